@@ -2,7 +2,6 @@ import { forEachLimited } from '../../functions/adapters/concurrency.ts';
 import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { changeHandover, OBSERVE_SETTING, objectionOf, readStanding } from '../../functions/adapters/standing.ts';
-import { isPaused } from '../../shared/disruption/pause.ts';
 import {
   adoptedAnnotations,
   assessAdoption,
@@ -15,6 +14,7 @@ import { crdAdoption, crdBlocker, isOurCrd } from '../../shared/handover/crds.ts
 import { claimedMachines } from '../../shared/handover/karpenter.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
+import { isPaused } from '../../shared/snapshot/pause.ts';
 import { type Adopter, tagAsOurs } from './instances.ts';
 import { CONCURRENT_WRITES, Trouble } from './operator.ts';
 import { claimRow, type HandoverReport, STORED_CRDS, type Survey, survey } from './survey.ts';

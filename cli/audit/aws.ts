@@ -6,7 +6,7 @@ import { listBilledInstances, listClusterInstances } from '../../functions/audit
 import { refreshCatalog } from '../../functions/catalog/refresh.ts';
 import type { Ports } from '../../functions/ports.ts';
 import { type ClusterInstance, instanceIdIn } from '../../shared/audit/census.ts';
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import type { Node } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { SYSTEM_PORTS } from '../aws/kubeconfig.ts';

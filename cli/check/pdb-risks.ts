@@ -1,4 +1,4 @@
-import { asksToSurge } from '../../shared/disruption/surge.ts';
+import { asksToSurge } from '../../shared/guards/surge/progress.ts';
 import { groupBy, sumOf } from '../../shared/model/collections.ts';
 import type { KubeObject, PodDisruptionBudget } from '../../shared/model/kube.ts';
 import { controllerOf, keyOf, namespaceOf } from '../../shared/model/pods.ts';

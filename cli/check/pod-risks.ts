@@ -1,5 +1,5 @@
 import { currentLabelName, WELL_KNOWN_LABELS } from '../../shared/catalog/labels.ts';
-import { unsafeToEvictReason } from '../../shared/disruption/opt-outs.ts';
+import { unsafeToEvictReason } from '../../shared/guards/do-not-disrupt.ts';
 import type { KubeObject, Pod, PodSpec, Requirement } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import { controllerOf } from '../../shared/model/pods.ts';

@@ -1,4 +1,4 @@
-import { asksToSurge, deploymentObstacle, podObstacle } from '../../shared/disruption/surge.ts';
+import { asksToSurge, deploymentObstacle, podObstacle } from '../../shared/guards/surge/progress.ts';
 import type { Deployment, KubeObject, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import { controllerOf } from '../../shared/model/pods.ts';

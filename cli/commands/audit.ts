@@ -1,7 +1,7 @@
 import { audit } from '../../shared/audit/audit.ts';
 import type { AuditReport } from '../../shared/audit/types.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import type { AwsFacts } from '../audit/aws.ts';
 import { renderHtml } from '../audit/html.ts';
 import { renderPrometheus } from '../audit/prometheus.ts';

@@ -1,5 +1,5 @@
-import { buffersOf } from '../../shared/headroom/buffers.ts';
 import { keyOf } from '../../shared/model/pods.ts';
+import { buffersOf } from '../../shared/provisioning/buffers/pods.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { didYouMean } from '../../shared/validation/suggest.ts';
 import { InputError } from '../errors.ts';

@@ -1,4 +1,4 @@
-import { previewPlan } from '../../shared/preview.ts';
+import { previewPlan } from '../../shared/preview/plan.ts';
 import { driftedIn, findingsIn, type PlanOutput, warningsAbout } from '../plan/output.ts';
 import { overlaysIn } from '../plan/overlay-text.ts';
 import { type OnStep, withProgress } from '../plan/progress.ts';

@@ -1,6 +1,6 @@
-import type { Buffer } from '../../shared/headroom/buffers.ts';
 import { formatResources } from '../../shared/model/resources.ts';
-import { previewPlan } from '../../shared/preview.ts';
+import { previewPlan } from '../../shared/preview/plan.ts';
+import type { Buffer } from '../../shared/provisioning/buffers/pods.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Answer } from './explanation.ts';

@@ -1,12 +1,12 @@
 import { describePlace, labelsOfOffering } from '../../shared/catalog/offerings.ts';
-import { describeSurge } from '../../shared/disruption/surge.ts';
-import { planCapacity, previewNames } from '../../shared/lifecycle/capacity.ts';
+import { describeSurge } from '../../shared/guards/surge/progress.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isDaemonPod, isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { formatResources } from '../../shared/model/resources.ts';
-import { createFitter } from '../../shared/scheduling/fitter.ts';
+import { planCapacity, previewNames } from '../../shared/provisioning/provision.ts';
+import { createFitter } from '../../shared/scheduling/filter.ts';
 import { describeMisfit, type Misfit } from '../../shared/scheduling/misfit.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';

@@ -1,13 +1,13 @@
 import { NODES, VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
 import { evictPod, podsOnNode } from '../../functions/adapters/kube/pods.ts';
 import { objectionOf, readStanding, whyKarpentersClaims } from '../../functions/adapters/standing.ts';
-import { workloadOf } from '../../shared/disruption/workloads.ts';
 import { leaving, leavingLoadBalancers } from '../../shared/handover/migration-marks.ts';
 import { instanceIdOfNode } from '../../shared/handover/node-group.ts';
 import { type NodeNames, protections, unreadyCounts, waveRound, workloadPodsOn } from '../../shared/handover/wave.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Node } from '../../shared/model/kube.ts';
 import { isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
+import { workloadOf } from '../../shared/model/workloads.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { isPlannerAlive, look, type Operator, Trouble, waitFor } from '../adopt/operator.ts';
 import type { Migrator } from './group.ts';

@@ -1,9 +1,9 @@
-import { driftOf } from '../../shared/disruption/drift.ts';
-import { memberOf } from '../../shared/disruption/member.ts';
+import { driftOf } from '../../shared/guards/drift.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
-import { findingsInContext } from '../../shared/overlays/status.ts';
-import type { PlanReport } from '../../shared/preview.ts';
+import type { PlanReport } from '../../shared/preview/plan.ts';
+import { memberOf } from '../../shared/snapshot/candidates.ts';
+import { findingsInContext } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
 import { findingsOf } from '../manifests/check.ts';

@@ -1,13 +1,13 @@
 // NodeOverlays, as `plan` and `explain` show them.
-import type { Offering } from '../../shared/catalog/types.ts';
+import type { Offering } from '../../shared/model/catalog.ts';
 import { pickEntries } from '../../shared/model/collections.ts';
 import type { Labels } from '../../shared/model/kube.ts';
 import { formatResources } from '../../shared/model/resources.ts';
-import { rulingOf } from '../../shared/overlays/conflicts.ts';
-import { pricingOverlay } from '../../shared/overlays/nodes.ts';
-import { isPriceable } from '../../shared/overlays/overlay.ts';
-import { matchingOfferings, overlaysForPool } from '../../shared/overlays/types.ts';
 import { instanceTypeOf, priceOf } from '../../shared/snapshot/expectation.ts';
+import { rulingOf } from '../../shared/snapshot/overlays/conflicts.ts';
+import { pricingOverlay } from '../../shared/snapshot/overlays/nodes.ts';
+import { isPriceable } from '../../shared/snapshot/overlays/overlay.ts';
+import { matchingOfferings, overlaysForPool } from '../../shared/snapshot/overlays/types.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 
 export interface OverlayReport {

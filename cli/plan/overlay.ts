@@ -1,5 +1,5 @@
 // A cluster as it would be just after `kubectl apply`, once its controllers have made their pods.
-import { CAPACITY_CONDITION } from '../../shared/model/class-capacity.ts';
+import { CAPACITY_CONDITION } from '../../shared/catalog/reservations/record.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';

@@ -1,6 +1,6 @@
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import { priceTypes, regionalPrices } from '../../shared/catalog/prices.ts';
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 

@@ -1,10 +1,11 @@
 // What applying a workload does to the pods that it already has.
-import { workloadOf } from '../../shared/disruption/workloads.ts';
+
 import { groupBy } from '../../shared/model/collections.ts';
 import { canonicalJson, compareText } from '../../shared/model/hash.ts';
 import type { KubeObject, Pod } from '../../shared/model/kube.ts';
 import { isDeleting, keyOf } from '../../shared/model/pods.ts';
 import { parseResources } from '../../shared/model/resources.ts';
+import { workloadOf } from '../../shared/model/workloads.ts';
 import type { Workload } from './workloads.ts';
 
 const SCALED_KINDS = ['Deployment', 'StatefulSet', 'ReplicaSet'];

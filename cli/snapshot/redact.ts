@@ -1,10 +1,10 @@
-import type { Fingerprint } from '../../shared/disruption/fingerprint.ts';
 import { type LaunchRecord, readRecord } from '../../shared/model/claim-records.ts';
 import { hashOf } from '../../shared/model/hash.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { Fingerprint } from '../../shared/snapshot/fingerprint.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import { ALLOWED, allowed } from './allowlist.ts';

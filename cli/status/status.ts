@@ -1,7 +1,6 @@
 // What `dovetail status -o json` prints.
 import type { Heartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import type { WorkflowName } from '../../functions/contracts/workflows.ts';
-import { isPaused } from '../../shared/disruption/pause.ts';
 import { isOurs, isReleased } from '../../shared/model/claim-records.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
@@ -11,6 +10,7 @@ import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
+import { isPaused } from '../../shared/snapshot/pause.ts';
 import { consoleUrl, isExecutionOf, siblingExecution } from './links.ts';
 import type { Readings } from './read.ts';
 

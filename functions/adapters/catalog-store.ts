@@ -1,5 +1,5 @@
 import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import { parseJson } from '../../shared/model/claim-records.ts';
 import type { Ports } from '../ports.ts';
 import { callAws, errorCode, errorMessage } from './retry.ts';

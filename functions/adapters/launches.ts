@@ -1,4 +1,4 @@
-import { chargeLaunches, launchAllowance } from '../../shared/lifecycle/pace.ts';
+import { chargeLaunches, launchAllowance } from '../../shared/lifecycle/launch-rate.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { Ports } from '../ports.ts';
 import { forEachLimited } from './concurrency.ts';

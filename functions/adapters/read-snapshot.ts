@@ -1,4 +1,4 @@
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Ports } from '../ports.ts';

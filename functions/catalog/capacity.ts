@@ -9,8 +9,8 @@ import {
   type PlacementGroup,
 } from '@aws-sdk/client-ec2';
 import { aliasOf, isWindows } from '../../shared/catalog/families.ts';
-import { isEnding, type Reservation } from '../../shared/catalog/reservations.ts';
-import type { ClassCapacity } from '../../shared/model/class-capacity.ts';
+import { isEnding, type Reservation } from '../../shared/catalog/reservations/offerings.ts';
+import type { ClassCapacity } from '../../shared/catalog/reservations/record.ts';
 import { MINUTE_MS, timestamp } from '../../shared/model/duration.ts';
 import { compareText } from '../../shared/model/hash.ts';
 import { TAG } from '../../shared/model/names.ts';

@@ -1,5 +1,5 @@
 // Decides a class's status from AWS's answers. Nothing here reads or writes.
-import { CAPACITY_CONDITION, type ClassCapacity, classCapacityOf } from '../../shared/model/class-capacity.ts';
+import { CAPACITY_CONDITION, type ClassCapacity, classCapacityOf } from '../../shared/catalog/reservations/record.ts';
 import { conditionOf, withConditions } from '../../shared/model/conditions.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { Condition } from '../../shared/model/kube.ts';

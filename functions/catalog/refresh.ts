@@ -11,7 +11,7 @@ import {
   withSpotPrices,
   zonalPrices,
 } from '../../shared/catalog/prices.ts';
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import { MINUTE_MS, timestamp } from '../../shared/model/duration.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import { type CatalogStore, DamagedCatalogError } from '../adapters/catalog-store.ts';

@@ -1,7 +1,8 @@
 // The right to change pods is a role of its own, which exists only with `surgePods`.
+
+import { SURGED, surgeUndoing } from '../../shared/guards/surge/record.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import type { Policy } from '../../shared/model/policy.ts';
-import { SURGED, surgeUndoing } from '../../shared/model/surge-record.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { type Kind, PODS } from '../adapters/kube/kinds.ts';
 import { allow, grant, type RbacObject } from './rbac.ts';

@@ -4,7 +4,7 @@ import { clusterConnector } from '../adapters/eks.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
 import { whyObserving } from '../adapters/standing.ts';
 import type { Handler, Ports } from '../ports.ts';
-import { heedAll } from './heed.ts';
+import { heedAll } from './handle-notices.ts';
 import { noticesIn } from './notices.ts';
 
 export function createInterruptHandler(ports: Ports<'eks' | 'sfn' | 'sqs'>): Handler<SQSEvent, SQSBatchResponse> {

@@ -1,10 +1,10 @@
-import { withMove } from '../../shared/disruption/what-if.ts';
-import { noteRefills } from '../../shared/headroom/refills.ts';
 import { type Decision, remembering, withAdmitted } from '../../shared/lifecycle/decide.ts';
-import { chargeLaunches, launchDueMs } from '../../shared/lifecycle/pace.ts';
+import { chargeLaunches, launchDueMs } from '../../shared/lifecycle/launch-rate.ts';
 import { claimSummary, logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { batchesOf } from '../../shared/model/collections.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
+import { noteRefills } from '../../shared/provisioning/buffers/refills.ts';
+import { withMove } from '../../shared/simulation/changes.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { deleteClaim } from '../adapters/kube/claims.ts';

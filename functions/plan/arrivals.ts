@@ -1,5 +1,5 @@
+import { runSeater, type Seater } from '../adapters/binder.ts';
 import { errorMessage } from '../adapters/retry.ts';
-import { runSeater, type Seater } from '../adapters/seater.ts';
 import { whyObserving } from '../adapters/standing.ts';
 
 const RETRY_MS = 150;

@@ -1,7 +1,8 @@
 // What `kubectl describe` shows of static pools and CapacityBuffers.
-import { bufferStatus, type Standing } from '../../shared/headroom/status.ts';
+
 import type { Decision } from '../../shared/lifecycle/decide.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
+import { bufferStatus, type Standing } from '../../shared/provisioning/buffers/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { recordEvent } from '../adapters/kube/events.ts';

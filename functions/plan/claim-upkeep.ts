@@ -1,11 +1,12 @@
 // Keeps each claim's conditions and its record of pod changes current.
-import { type Member, memberOf } from '../../shared/disruption/member.ts';
-import { hasUnrecordedPodEvent, podsHashOf } from '../../shared/disruption/quiet.ts';
+
+import { hasUnrecordedPodEvent, podsHashOf } from '../../shared/guards/consolidate-after.ts';
 import { changedClaimConditions } from '../../shared/lifecycle/statuses.ts';
 import { isReleased } from '../../shared/model/claim-records.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
+import { type Member, memberOf } from '../../shared/snapshot/candidates.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { annotateClaim, setClaimStatus } from '../adapters/kube/claims.ts';
 import type { PlanContext } from './context.ts';

@@ -1,4 +1,4 @@
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import type { Proposal } from '../../shared/model/move.ts';
 import type { Compute } from '../adapters/compute.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';

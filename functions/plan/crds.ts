@@ -1,13 +1,13 @@
 // Deleting a CRD deletes all of its objects, and a pool's claims follow their pool. Nobody means that to end the fleet.
 import { finalizerRemoval } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
+import { remember } from '../../shared/model/cache.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import { remember } from '../../shared/scheduling/memo.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { CRDS, NODE_CLAIMS } from '../adapters/kube/kinds.ts';

@@ -11,7 +11,7 @@ import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { heedAll } from '../interrupt/heed.ts';
+import { heedAll } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** Half of DescribeInstances' bucket. The next sweep takes the rest. */

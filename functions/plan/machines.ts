@@ -1,4 +1,4 @@
-import { type Chore, choresOf, isHoldOver } from '../../shared/lifecycle/chores.ts';
+import { type Chore, choresOf, isHoldOver } from '../../shared/lifecycle/next-actions.ts';
 import { finalizerAddition, release } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';

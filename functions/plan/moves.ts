@@ -1,5 +1,5 @@
 import { MOVE_TIMEOUT_MS } from '../../shared/disruption/recheck.ts';
-import { straySurges } from '../../shared/disruption/surge.ts';
+import { straySurges } from '../../shared/guards/surge/progress.ts';
 import { isSpent } from '../../shared/lifecycle/decide.ts';
 import { cancelMove, finishMove } from '../../shared/lifecycle/ledger-changes.ts';
 import { moveSummary } from '../../shared/lifecycle/summaries.ts';

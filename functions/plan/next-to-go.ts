@@ -1,7 +1,7 @@
 import { isConsolidating, nextToGo } from '../../shared/disruption/next-to-go.ts';
-import { withMove } from '../../shared/disruption/what-if.ts';
 import type { Decision } from '../../shared/lifecycle/decide.ts';
 import { nextToGoTaint, nextToGoUntaint } from '../../shared/lifecycle/node-patches.ts';
+import { withMove } from '../../shared/simulation/changes.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { NODES } from '../adapters/kube/kinds.ts';

@@ -1,7 +1,7 @@
 import { finishMove } from '../../shared/lifecycle/ledger-changes.ts';
 import { release } from '../../shared/lifecycle/node-patches.ts';
 import { holdOf, isOurs } from '../../shared/model/claim-records.ts';
-import { previewPlan } from '../../shared/preview.ts';
+import { previewPlan } from '../../shared/preview/plan.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { restoreClaim } from '../adapters/kube/claims.ts';

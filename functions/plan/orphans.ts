@@ -1,4 +1,3 @@
-import { randomName } from '../../shared/lifecycle/new-claim.ts';
 import { finalizerRemoval } from '../../shared/lifecycle/node-patches.ts';
 import {
   adoptingClaim,
@@ -13,6 +12,7 @@ import { chunks } from '../../shared/model/collections.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
+import { randomName } from '../../shared/simulation/new-claim.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { deleteClaim } from '../adapters/kube/claims.ts';

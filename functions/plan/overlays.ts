@@ -1,6 +1,6 @@
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
-import { overlayStatus } from '../../shared/overlays/status.ts';
+import { overlayStatus } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { NODE_OVERLAYS } from '../adapters/kube/kinds.ts';
 import type { PlanContext } from './context.ts';

@@ -1,5 +1,5 @@
 // Statuses and events: what `kubectl describe` shows of a plan.
-import { haltedRolloutsOf } from '../../shared/disruption/rollout.ts';
+import { haltedRolloutsOf } from '../../shared/guards/rollout.ts';
 import { poolStatus } from '../../shared/lifecycle/statuses.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { Pod } from '../../shared/model/kube.ts';

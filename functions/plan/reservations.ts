@@ -1,12 +1,12 @@
-import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations.ts';
-import { RECLAIMED_MS, shun } from '../../shared/lifecycle/ledger-changes.ts';
 import {
   claimsInBlocks,
   demotion,
   listedEndsOf,
   noticeOfBlockEnd,
   outlivedMachines,
-} from '../../shared/lifecycle/reservations.ts';
+} from '../../shared/catalog/reservations/ending.ts';
+import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations/offerings.ts';
+import { RECLAIMED_MS, shun } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { chunks } from '../../shared/model/collections.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
@@ -16,7 +16,7 @@ import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { updateLedger } from '../adapters/kube/ledger.ts';
 import { errorMessage } from '../adapters/retry.ts';
-import { heedAll } from '../interrupt/heed.ts';
+import { heedAll } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** Relabels as On-Demand the nodes whose reservation has expired or been cancelled. They keep running. */

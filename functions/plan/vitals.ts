@@ -1,4 +1,4 @@
-import { vitalsOf } from '../../shared/lifecycle/vitals.ts';
+import { vitalsOf } from '../../shared/lifecycle/alarms.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { writeHeartbeat } from '../adapters/kube/heartbeat.ts';

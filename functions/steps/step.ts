@@ -1,4 +1,4 @@
-import type { Catalog } from '../../shared/catalog/types.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { Compute } from '../adapters/compute.ts';

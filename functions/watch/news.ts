@@ -1,11 +1,11 @@
 // Which changes are worth a plan. Each rule reads one object alone, because the watcher keeps no copy of the cluster.
 import { once } from 'node:events';
-import { isPaused } from '../../shared/disruption/pause.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import type { Condition, KubeObject } from '../../shared/model/kube.ts';
 import { FINALIZER, LABEL, NAMESPACE } from '../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, needsRoom } from '../../shared/model/pods.ts';
+import { isPaused } from '../../shared/snapshot/pause.ts';
 import { hasStatus, type KubeClient } from '../adapters/kube/client.ts';
 import {
   CAPACITY_BUFFERS,

@@ -1,4 +1,4 @@
-import type { CapacityType } from '../../shared/catalog/types.ts';
+import type { CapacityType } from '../../shared/model/catalog.ts';
 import type { Authenticate } from '../cluster/types.ts';
 import { type AccountOptions, Context } from './context.ts';
 import { type AccessEntry, type ClusterDetails, Eks, IPV6_SERVICE_CIDR } from './eks.ts';

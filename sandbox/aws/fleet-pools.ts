@@ -1,6 +1,6 @@
 // What one override of a fleet request would launch, or why it cannot.
 import type { FleetLaunchTemplateOverridesRequest, RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
-import type { CapacityType } from '../../shared/catalog/types.ts';
+import type { CapacityType } from '../../shared/model/catalog.ts';
 import { type InstanceProfiles, nameIn } from './iam.ts';
 import type { Image, Images } from './images.ts';
 import { architectureOf } from './instance-types.ts';

@@ -4,7 +4,7 @@ import {
   type FleetLaunchTemplateConfigRequest,
   type FleetLaunchTemplateOverridesRequest,
 } from '@aws-sdk/client-ec2';
-import type { CapacityType } from '../../shared/catalog/types.ts';
+import type { CapacityType } from '../../shared/model/catalog.ts';
 import { hashOf } from '../../shared/model/hash.ts';
 import type { Context } from './context.ts';
 import { type Failure, failure, type Pool, placed, poolOf, type Supplies } from './fleet-pools.ts';

@@ -7,7 +7,7 @@ import {
   type InstanceTypeInfo,
   type PlacementGroupStrategy,
 } from '@aws-sdk/client-ec2';
-import type { Catalog, InstanceType, Offering } from '../../shared/catalog/types.ts';
+import type { Catalog, InstanceType, Offering } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
 import type { Market } from './market.ts';
 import { type Fields, matcher, pageOf } from './query.ts';

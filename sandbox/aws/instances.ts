@@ -1,5 +1,5 @@
 import type { LaunchTemplateCapacityReservationSpecificationRequest } from '@aws-sdk/client-ec2';
-import type { CapacityType, InstanceType, Offering } from '../../shared/catalog/types.ts';
+import type { CapacityType, InstanceType, Offering } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
 import type { Events } from './events.ts';
 import type { Image } from './images.ts';

@@ -1,5 +1,5 @@
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
-import type { CapacityType, Catalog, InstanceType, Offering } from '../../shared/catalog/types.ts';
+import type { CapacityType, Catalog, InstanceType, Offering } from '../../shared/model/catalog.ts';
 
 /** A field that is left out matches every offering. */
 export interface CapacityFilter {

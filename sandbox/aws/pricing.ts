@@ -1,5 +1,5 @@
 import { GetProductsCommand } from '@aws-sdk/client-pricing';
-import type { InstanceType } from '../../shared/catalog/types.ts';
+import type { InstanceType } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
 import { isMetal } from './instance-types.ts';
 import type { Market } from './market.ts';

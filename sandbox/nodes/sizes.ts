@@ -1,5 +1,5 @@
 // What a node reports, worked out apart from the planner's estimate so that the two can disagree.
-import type { InstanceType } from '../../shared/catalog/types.ts';
+import type { InstanceType } from '../../shared/model/catalog.ts';
 import type { ResourceList } from '../../shared/model/kube.ts';
 import { formatQuantity, parseQuantity } from '../../shared/model/resources.ts';
 import type { Launch } from '../aws/instances.ts';

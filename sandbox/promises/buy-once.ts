@@ -1,8 +1,8 @@
 // Promise 1: one claim never gets two instances, and one pod's need is never bought twice.
 import { NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
-import { isBeingMigrated } from '../../shared/handover/migration.ts';
 import { orderOf } from '../../shared/model/claim-records.ts';
 import type { Pod } from '../../shared/model/kube.ts';
+import { isBeingMigrated } from '../../shared/model/migration.ts';
 import { ANNOTATION, TAG } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { controllerOf, isDeleting, isFinished, keyOf } from '../../shared/model/pods.ts';

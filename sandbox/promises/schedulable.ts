@@ -3,7 +3,7 @@
 import { DAEMON_SETS, NODE_CLASSES, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import { sizeTypes } from '../../shared/catalog/sizing.ts';
-import type { SizedOffering, SizedType } from '../../shared/catalog/types.ts';
+import type { SizedOffering, SizedType } from '../../shared/model/catalog.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import type { Node, Pod, Requirement } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';

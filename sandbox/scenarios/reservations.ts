@@ -1,6 +1,6 @@
 // Capacity that EC2 counts, under the faults that the seed picks: no launch may ask for more than there is.
 import { NODE_CLASSES } from '../../functions/adapters/kube/kinds.ts';
-import { RESERVATION_LABEL } from '../../shared/catalog/reservations.ts';
+import { RESERVATION_LABEL } from '../../shared/catalog/reservations/offerings.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import type { SimulatedWorld } from '../simulate.ts';

@@ -8,7 +8,7 @@ import type { Node } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { isFinished, keyOf } from '../../shared/model/pods.ts';
 import { parseResources, type Resources } from '../../shared/model/resources.ts';
-import { previewPlan } from '../../shared/preview.ts';
+import { previewPlan } from '../../shared/preview/plan.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Violation } from '../promises/check.ts';
 import { instanceIdOf } from '../promises/facts.ts';

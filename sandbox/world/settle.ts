@@ -1,5 +1,5 @@
 import { NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
-import { REST_AFTER_MOVE_MS } from '../../shared/disruption/moved.ts';
+import { REST_AFTER_MOVE_MS } from '../../shared/guards/moved-workloads.ts';
 import { formatDuration, HOUR_MS, isDuration, MINUTE_MS, parseDurationMs } from '../../shared/model/duration.ts';
 import { looseEnds, unmetNeeds } from '../promises/settling.ts';
 import type { Parts } from './assemble.ts';

@@ -1,4 +1,6 @@
-import { RESERVED_SHARE } from '../catalog/reservations.ts';
+import { stockOf } from '../catalog/reservations/counts.ts';
+import { RESERVED_SHARE } from '../catalog/reservations/offerings.ts';
+import { remember } from '../model/cache.ts';
 import { sumOf } from '../model/collections.ts';
 import { LABEL } from '../model/names.ts';
 import { groupDemand, requiredStage, type Stage } from '../packing/groups.ts';
@@ -6,8 +8,6 @@ import { Market } from '../packing/market.ts';
 import { lowerBound } from '../packing/optimiser/lower-bound.ts';
 import type { Item } from '../packing/optimiser/problem.ts';
 import type { Choice, Shelf, Subset } from '../packing/shelf.ts';
-import { remember } from '../scheduling/memo.ts';
-import { stockOf } from '../snapshot/stock.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 
 /**

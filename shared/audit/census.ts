@@ -1,5 +1,5 @@
 // The second count: claims, nodes, instances and pods, joined without any of the planner's code.
-import type { CapacityType } from '../catalog/types.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import type { KubeObject, Labels, Node, Pod } from '../model/kube.ts';
 import { ANNOTATION, LABEL, TAG, TAINT } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';

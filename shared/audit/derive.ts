@@ -1,6 +1,6 @@
 // What a fresh plan needs and the cluster may lack: pools for nodes that have none, and DaemonSets for their pods.
 import { currentLabelName, typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
-import type { Catalog } from '../catalog/types.ts';
+import type { Catalog } from '../model/catalog.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { DaemonSet, Labels, Pod, PodSpec, Requirement, Taint } from '../model/kube.ts';

@@ -1,15 +1,15 @@
 // What a machine costs, worked out a second time. The planner's word is taken for which overlays are in force, their
 // order, and the labels that they see.
 import { currentLabelName } from '../catalog/labels.ts';
-import { reservedPrice } from '../catalog/reservations.ts';
-import type { CapacityType, InstanceType } from '../catalog/types.ts';
+import { reservedPrice } from '../catalog/reservations/offerings.ts';
+import type { CapacityType, InstanceType } from '../model/catalog.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import type { NodeOverlay } from '../model/node-overlay.ts';
 import { meetsRequirement } from '../model/selectors.ts';
-import { rulingOf } from '../overlays/conflicts.ts';
-import { labelsForOverlays } from '../overlays/nodes.ts';
-import { LEAST_SHARE } from '../overlays/overlay.ts';
+import { rulingOf } from '../snapshot/overlays/conflicts.ts';
+import { labelsForOverlays } from '../snapshot/overlays/nodes.ts';
+import { LEAST_SHARE } from '../snapshot/overlays/overlay.ts';
 import type { Sources } from '../snapshot/types.ts';
 
 interface Bought {

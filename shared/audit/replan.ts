@@ -1,5 +1,5 @@
 // Plans for the pods that run now, on a copy of the cluster that has lost some or all of its nodes.
-import { planHeadroom } from '../headroom/give-way.ts';
+
 import { groupBy, sumOf } from '../model/collections.ts';
 import type { Node, Pod } from '../model/kube.ts';
 import { EMPTY_LEDGER, type Shunned } from '../model/ledger.ts';
@@ -7,10 +7,11 @@ import { ANNOTATION, LABEL } from '../model/names.ts';
 import { keyOf } from '../model/pods.ts';
 import { packPods } from '../packing/pack.ts';
 import type { Packing, Placement } from '../packing/types.ts';
+import { planHeadroom } from '../provisioning/buffers/give-way.ts';
+import { isStatic } from '../provisioning/static-pools/replicas.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 import { buildSnapshot } from '../snapshot/build.ts';
 import type { Snapshot, Sources } from '../snapshot/types.ts';
-import { isStatic } from '../static/replicas.ts';
 import { isTenant, type Unit } from './census.ts';
 import { completeLabels, DERIVED, deriveDaemonSets, derivePools, keptLabels } from './derive.ts';
 

@@ -1,4 +1,4 @@
-import type { CapacityType } from '../catalog/types.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import type { Amounts } from './requests.ts';
 
 export const HOURS_PER_MONTH = 730;

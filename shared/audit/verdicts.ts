@@ -1,11 +1,12 @@
 // Excess on nodes of ours that no guard holds. The search for moves says whether it can be had.
-import { PdbTally } from '../disruption/pdbs.ts';
-import { minSavingOf } from '../disruption/pool-settings.ts';
+
 import { type Findings, searchMoves } from '../disruption/search.ts';
+import { PdbTally } from '../guards/pdbs.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
+import { minSavingOf } from '../model/pool-settings.ts';
 import { packPods } from '../packing/pack.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
-import { pdbNamedIn } from './holds.ts';
+import { pdbNamedIn } from './causes.ts';
 import type { Share } from './split.ts';
 import type { Hold } from './types.ts';
 

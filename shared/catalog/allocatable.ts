@@ -1,9 +1,10 @@
 // What the kubelet of a node reports. docs/catalog.md has the formula and a worked example.
+
+import type { InstanceType } from '../model/catalog.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import { parseQuantity, parseResources, type Resources } from '../model/resources.ts';
 import { eniLimitedPods, maxPodsOf, podAddresses } from './density.ts';
 import { imageFamilyNameOf, isWindows } from './families.ts';
-import type { InstanceType } from './types.ts';
 import { ephemeralBytes, GIB } from './volumes.ts';
 
 type Spec = EC2NodeClass['spec'];

@@ -1,4 +1,4 @@
-import type { Catalog, InstanceType, Offering } from './types.ts';
+import type { Catalog, InstanceType, Offering } from '../model/catalog.ts';
 import { US_EAST_1 } from './us-east-1.ts';
 
 const REGION = 'us-east-1';

@@ -1,10 +1,10 @@
+import type { InstanceType } from '../model/catalog.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import { imageFamilyOf } from './families.ts';
-import { PLACEMENT_LABEL } from './placement.ts';
-import { RESERVATION_LABEL } from './reservations.ts';
-import type { InstanceType } from './types.ts';
+import { RESERVATION_LABEL } from './reservations/offerings.ts';
+import { PLACEMENT_LABEL } from './reservations/placement-groups.ts';
 
 const AWS = 'karpenter.k8s.aws/';
 

@@ -1,9 +1,10 @@
 // What identifies an offering, and what follows from that alone.
+
+import type { OfferingRef } from '../model/catalog.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import { PLACEMENT_LABEL } from './placement.ts';
-import { RESERVATION_LABEL } from './reservations.ts';
-import type { OfferingRef } from './types.ts';
+import { RESERVATION_LABEL } from './reservations/offerings.ts';
+import { PLACEMENT_LABEL } from './reservations/placement-groups.ts';
 
 /** In place of a type, in a shunned offering: no type at all can launch there. */
 export const EVERY_TYPE = '*';

@@ -1,5 +1,5 @@
+import type { Catalog, InstanceType, Offering, PricedCapacityType } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
-import type { Catalog, InstanceType, Offering, PricedCapacityType } from './types.ts';
 
 /** Dollars an hour, or undefined for what is not on sale. */
 export type PriceOf = (instanceType: string, zone: string) => number | undefined;

@@ -1,3 +1,4 @@
+import type { Catalog, Offering, SizedOffering, SizedType } from '../model/catalog.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
@@ -9,10 +10,9 @@ import { aliasOf, imageFamilyNameOf } from './families.ts';
 import { imageFor } from './images.ts';
 import { bootedLabels } from './labels.ts';
 import { labelsOfOffering, stocksOf } from './offerings.ts';
-import { placedOfferings, placementGroupOf } from './placement.ts';
-import { reservationLabels, reservationOf, reservationsOf, reservedOfferings } from './reservations.ts';
+import { reservationLabels, reservationOf, reservationsOf, reservedOfferings } from './reservations/offerings.ts';
+import { placedOfferings, placementGroupOf } from './reservations/placement-groups.ts';
 import { suitsClass } from './suitability.ts';
-import type { Catalog, Offering, SizedOffering, SizedType } from './types.ts';
 import { volumeLimit } from './volumes.ts';
 
 /** Each entry takes over a megabyte. A cluster with more distinct classes than this only sizes them more often. */

@@ -1,7 +1,7 @@
+import type { InstanceType } from '../model/catalog.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { imageFamilyOf } from './families.ts';
-import type { InstanceType } from './types.ts';
 
 export type BlockDevice = NonNullable<EC2NodeClass['spec']['blockDeviceMappings']>[number];
 

@@ -1,7 +1,7 @@
 // Bounds a consolidation search by counted work, since the core reads no clock. A unit is one look at a machine.
 import { sumOf } from '../model/collections.ts';
+import type { Member } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { Member } from './member.ts';
 
 /** Fitted to trials of 8 to 400 pods among 10 to 5,000 nodes. */
 const COST = { trial: 2500, pod: 30, guard: 10 };

@@ -1,20 +1,21 @@
 // kube-scheduler likes the emptiest nodes, which are the ones that consolidation wants next. Pods that land there are
 // evicted a second time, and hold the node up while they rest. A soft taint sends them to the nodes that will stay.
+
+import { tenantsOf } from '../guards/consolidate-after.ts';
+import { nodeRefusals } from '../guards/node.ts';
+import { PdbTally } from '../guards/pdbs.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Move } from '../model/move.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
-import { profileOf } from '../scheduling/profile.ts';
+import { Room, subtract } from '../scheduling/existing-node.ts';
+import { profileOf } from '../scheduling/pod-info.ts';
 import { requestsOf } from '../scheduling/requests.ts';
-import { Room, subtract } from '../scheduling/room.ts';
+import { scatter } from '../simulation/rescheduling.ts';
+import { memberOf } from '../snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { nodeRefusals } from './guards.ts';
-import { memberOf } from './member.ts';
-import { PdbTally } from './pdbs.ts';
-import { tenantsOf } from './quiet.ts';
 import { MOVE_TIMEOUT_MS } from './recheck.ts';
-import { disturbanceOf } from './saving.ts';
-import { scatter } from './scatter.ts';
+import { disturbanceOf } from './savings.ts';
 
 /** Each is two writes, and a wave of moves seldom takes more. */
 const MOST_MARKED = 100;

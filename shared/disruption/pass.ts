@@ -1,17 +1,17 @@
-import { bufferOf } from '../headroom/buffers.ts';
-import { planHeadroom } from '../headroom/give-way.ts';
-import { refillRefusal } from '../headroom/refills.ts';
+import { tenantsOf } from '../guards/consolidate-after.ts';
+import { nodeRefusals } from '../guards/node.ts';
+import { withSurgeNote } from '../guards/surge/progress.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Packing, Placement } from '../packing/types.ts';
+import { planHeadroom } from '../provisioning/buffers/give-way.ts';
+import { bufferOf } from '../provisioning/buffers/pods.ts';
+import { refillRefusal } from '../provisioning/buffers/refills.ts';
+import { withMove } from '../simulation/changes.ts';
+import { type Member, memberOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { nodeRefusals } from './guards.ts';
-import { type Member, memberOf } from './member.ts';
-import { tenantsOf } from './quiet.ts';
-import { trialOf, withoutRoomless } from './rehouse.ts';
-import { withSurgeNote } from './surge.ts';
-import { withMove } from './what-if.ts';
+import { trialOf, withoutRoomless } from './replacements.ts';
 
 /** One round of looking for moves. Each move that it takes is part of the cluster in which it looks for the next. */
 export class Pass {

@@ -1,20 +1,21 @@
 // Whether a move that has tainted its nodes should still go ahead.
+
+import { allowanceOf } from '../guards/budgets.ts';
+import { podsHashOf } from '../guards/consolidate-after.ts';
+import { optOuts, overridesPods } from '../guards/node.ts';
+import { PdbTally } from '../guards/pdbs.ts';
+import { haltedRolloutsOf } from '../guards/rollout.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION } from '../model/names.ts';
 import { isDeleting, keyOf } from '../model/pods.ts';
 import type { Packing } from '../packing/types.ts';
+import type { Member } from '../snapshot/candidates.ts';
+import { membersOf } from '../snapshot/candidates.ts';
+import { pauseOf } from '../snapshot/pause.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { allowanceOf } from './budgets.ts';
-import { optOuts, overridesPods } from './guards.ts';
-import type { Member } from './member.ts';
-import { membersOf } from './member.ts';
-import { pauseOf } from './pause.ts';
-import { PdbTally } from './pdbs.ts';
-import { podsHashOf } from './quiet.ts';
-import { haltedRolloutsOf } from './rollout.ts';
-import { stalenessOf } from './stale.ts';
+import { stalenessOf } from './drift-and-expiry.ts';
 
 export const MOVE_TIMEOUT_MS = 15 * MINUTE_MS;
 

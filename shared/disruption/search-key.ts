@@ -1,13 +1,13 @@
-import { buffersOf } from '../headroom/buffers.ts';
-import { classCapacityOf } from '../model/class-capacity.ts';
+import { classCapacityOf } from '../catalog/reservations/record.ts';
+import { podsHashOf } from '../guards/consolidate-after.ts';
+import { MoveGuard, nodeRefusals } from '../guards/node.ts';
 import { HOUR_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import { isReady } from '../model/pods.ts';
+import { buffersOf } from '../provisioning/buffers/pods.ts';
+import { memberOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { MoveGuard, nodeRefusals } from './guards.ts';
-import { memberOf } from './member.ts';
-import { podsHashOf } from './quiet.ts';
-import { stalenessOf } from './stale.ts';
+import { stalenessOf } from './drift-and-expiry.ts';
 
 /**
  * Equal for two snapshots when a search that found nothing in one would find nothing in the other. It is far cheaper

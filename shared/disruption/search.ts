@@ -1,11 +1,11 @@
+import { dueRepairs } from '../guards/repair.ts';
 import type { Proposal } from '../model/move.ts';
 import type { Packing } from '../packing/types.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { takeUnderutilizedNodes } from './consolidate.ts';
-import { takeEmptyNodes } from './empty.ts';
+import { takeUnderutilizedNodes } from './consolidation.ts';
+import { takeStaleNodes } from './drift-and-expiry.ts';
+import { takeEmptyNodes } from './emptiness.ts';
 import { Pass } from './pass.ts';
-import { dueRepairs } from './repair.ts';
-import { takeStaleNodes } from './stale.ts';
 
 export interface Kept {
   machine: Machine;

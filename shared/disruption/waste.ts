@@ -1,7 +1,7 @@
-import type { SizedType } from '../catalog/types.ts';
-import { remember } from '../scheduling/memo.ts';
-import { usedBy } from '../scheduling/room.ts';
-import type { Member } from './member.ts';
+import { remember } from '../model/cache.ts';
+import type { SizedType } from '../model/catalog.ts';
+import { usedBy } from '../scheduling/existing-node.ts';
+import type { Member } from '../snapshot/candidates.ts';
 
 /** By resource, the price of one unit of it on each type. */
 const unitPrices = new WeakMap<readonly SizedType[], Map<string, Float64Array>>();

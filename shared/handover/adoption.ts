@@ -1,13 +1,14 @@
 // Taking a cluster over from Karpenter: what stands in the way, and what each object becomes.
-import { driftOf } from '../disruption/drift.ts';
-import { fingerprintOf } from '../disruption/fingerprint.ts';
-import { podsHashOf } from '../disruption/quiet.ts';
+
+import { podsHashOf } from '../guards/consolidate-after.ts';
+import { driftOf } from '../guards/drift.ts';
 import { instanceIdOf, isOurs, type LaunchRecord, type Order, providerIdOf } from '../model/claim-records.ts';
 import { isTrue } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
 import type { KubeObject, Node } from '../model/kube.ts';
 import { ANNOTATION, LABEL, TAG, TAINT } from '../model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf } from '../model/pods.ts';
+import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { hasTaint } from '../snapshot/machines.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 import { describeFinding } from '../validation/finding.ts';

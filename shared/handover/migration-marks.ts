@@ -1,9 +1,9 @@
 // What `dovetail migrate` writes on a group's nodes, and how it takes that off again.
 import { MINUTE_MS, timestamp } from '../model/duration.ts';
 import type { Node } from '../model/kube.ts';
+import { LEAVING_UNTIL } from '../model/migration.ts';
 import { LABEL, TAINT } from '../model/names.ts';
 import { withDisruptedTaint } from '../snapshot/machines.ts';
-import { LEAVING_UNTIL } from './migration.ts';
 
 type Patch = Record<string, Record<string, unknown>>;
 

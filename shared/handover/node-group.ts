@@ -1,5 +1,5 @@
 // What a node group is, the NodePool that stands in for it, and the order in which its nodes go.
-import type { CapacityType } from '../catalog/types.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf } from '../model/claim-records.ts';
 import { chunks, groupBy, pickEntries } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';

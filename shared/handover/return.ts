@@ -1,7 +1,6 @@
 // Handing a cluster back: what to wait for, what Karpenter would replace, and what each object becomes.
 import { typeLabels } from '../catalog/labels.ts';
-import { type Drift, driftOf } from '../disruption/drift.ts';
-import { isPaused } from '../disruption/pause.ts';
+import { type Drift, driftOf } from '../guards/drift.ts';
 import { holdOf, isOurs, isReleased } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import { MINUTE_MS, parseDurationMs } from '../model/duration.ts';
@@ -12,6 +11,7 @@ import { isDeleting } from '../model/pods.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { instanceTypeOf } from '../snapshot/expectation.ts';
 import { hasTaint } from '../snapshot/machines.ts';
+import { isPaused } from '../snapshot/pause.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { type Assessment, type MetadataPatch, poolNamed } from './common.ts';
 import { CLASS_HASH, type ClaimedMachine, claimedMachines, POOL_HASH } from './karpenter.ts';

@@ -1,16 +1,16 @@
 // Whether a group's pods can move, and which of a wave's may go now.
-import { doNotDisruptReason, optOutOf, unsafeToEvictReason } from '../disruption/opt-outs.ts';
-import { pauseOf } from '../disruption/pause.ts';
-import { surgeOf } from '../disruption/surge.ts';
-import { isReplicated, workloadOf } from '../disruption/workloads.ts';
+import { doNotDisruptReason, optOutOf, unsafeToEvictReason } from '../guards/do-not-disrupt.ts';
+import { surgeOf } from '../guards/surge/progress.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
 import { awaitsSuccessor, isDeleting, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
+import { isReplicated, workloadOf } from '../model/workloads.ts';
 import { packPods } from '../packing/pack.ts';
 import { demandOf } from '../snapshot/build.ts';
 import { withDisruptedTaint } from '../snapshot/machines.ts';
+import { pauseOf } from '../snapshot/pause.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 
 export type NodeNames = ReadonlySet<string>;

@@ -1,6 +1,6 @@
 // What every family's user data must tell a node, whatever its syntax.
 import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
-import type { CapacityType } from '../catalog/types.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
 import type { Taint } from '../model/kube.ts';
 import { LABEL, TAINT } from '../model/names.ts';

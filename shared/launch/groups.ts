@@ -3,7 +3,7 @@ import { type AddressNeed, addressNeed, maxPodsOf } from '../catalog/density.ts'
 import { imageFor } from '../catalog/images.ts';
 import { bootedLabels } from '../catalog/labels.ts';
 import { suitsClass } from '../catalog/suitability.ts';
-import type { Catalog, InstanceType, Offering } from '../catalog/types.ts';
+import type { Catalog, InstanceType, Offering } from '../model/catalog.ts';
 import { groupBy } from '../model/collections.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';

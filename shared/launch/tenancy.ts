@@ -1,4 +1,4 @@
-import type { SizedType } from '../catalog/types.ts';
+import type { SizedType } from '../model/catalog.ts';
 import type { Labels, Requirement } from '../model/kube.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { meetsRequirement } from '../model/selectors.ts';

@@ -1,24 +1,24 @@
 // The planner's one decision: what to buy, which moves to start or call off, and the ledger that commits to it all.
-import { type Admission, admitProposals } from '../disruption/admit.ts';
-import { takeEmptyNodes } from '../disruption/empty.ts';
-import { forgetMoved, noteMoved } from '../disruption/moved.ts';
+import { type Admission, admitProposals } from '../disruption/admission.ts';
+import { takeEmptyNodes } from '../disruption/emptiness.ts';
 import { Pass } from '../disruption/pass.ts';
 import { urgentObjection } from '../disruption/recheck.ts';
-import { followSoaks, noteSoak } from '../disruption/soak.ts';
-import { followSwings, notePurchase, noteShrink } from '../disruption/swings.ts';
-import { withClaims } from '../disruption/what-if.ts';
-import { stockedPurchaseOf } from '../headroom/pack.ts';
-import { type Standing, standingsOf } from '../headroom/status.ts';
+import { forgetMoved, noteMoved } from '../guards/moved-workloads.ts';
+import { followSwings, notePurchase, noteShrink } from '../guards/recurring-load.ts';
+import { followSoaks, noteSoak } from '../guards/soak.ts';
 import { groupBy } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import type { Packing, PlannedLaunch } from '../packing/types.ts';
+import { stockedPurchaseOf } from '../provisioning/buffers/pack.ts';
+import { type Standing, standingsOf } from '../provisioning/buffers/status.ts';
+import { type Capacity, planCapacity } from '../provisioning/provision.ts';
+import { withClaims } from '../simulation/changes.ts';
+import { newClaim } from '../simulation/new-claim.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { type Capacity, planCapacity } from './capacity.ts';
 import { withoutExpired } from './ledger-changes.ts';
-import { newClaim } from './new-claim.ts';
 
 export interface Decision extends Admission, Pick<Capacity, 'packing' | 'surplus' | 'obstacles'> {
   /** The most urgent first. */

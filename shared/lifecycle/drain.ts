@@ -1,5 +1,5 @@
-import { doNotDisruptReason } from '../disruption/opt-outs.ts';
-import { bulkOf } from '../disruption/scatter.ts';
+import { doNotDisruptReason } from '../guards/do-not-disrupt.ts';
+import { isSurged } from '../guards/surge/record.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
@@ -7,7 +7,7 @@ import { ANNOTATION, TAINT } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { isDaemonPod, isDeleting, isFinished, isMirrorPod, keyOf } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
-import { isSurged } from '../model/surge-record.ts';
+import { bulkOf } from '../simulation/rescheduling.ts';
 
 /** A pod that outstays its grace period by this much has a dead kubelet, or a finalizer that needs no node. */
 const STUCK_MS = MINUTE_MS;

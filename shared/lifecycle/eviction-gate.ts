@@ -1,6 +1,5 @@
-import { pauseOf } from '../disruption/pause.ts';
-import { isLastToGo } from '../disruption/replicas.ts';
-import { type Deployments, surgeOf } from '../disruption/surge.ts';
+import { isLastToGo } from '../guards/replicas.ts';
+import { type Deployments, surgeOf } from '../guards/surge/progress.ts';
 import { conditionOf, isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
@@ -8,6 +7,7 @@ import { LABEL } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { keyOf } from '../model/pods.ts';
 import { packPods } from '../packing/pack.ts';
+import { pauseOf } from '../snapshot/pause.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { deletedAtMs } from './drain.ts';
 

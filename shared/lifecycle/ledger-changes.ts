@@ -1,6 +1,6 @@
 import { isAvoided, offeringKey, refOf } from '../catalog/offerings.ts';
-import { RESERVATION_LABEL, reservedOfferingOf } from '../catalog/reservations.ts';
-import type { OfferingRef } from '../catalog/types.ts';
+import { RESERVATION_LABEL, reservedOfferingOf } from '../catalog/reservations/offerings.ts';
+import type { OfferingRef } from '../model/catalog.ts';
 import { pickEntries } from '../model/collections.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/duration.ts';
 import type { Backoff, Ledger } from '../model/ledger.ts';

@@ -1,6 +1,6 @@
 // Instances without claims, and claims without instances.
 import { PLACE_LABELS } from '../catalog/offerings.ts';
-import type { CapacityType } from '../catalog/types.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf, type LaunchRecord, type Order, providerIdOf } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import { conditionOf, isTrue } from '../model/conditions.ts';
@@ -9,8 +9,8 @@ import { ANNOTATION, FINALIZER, LABEL, NAMESPACE, TAG } from '../model/names.ts'
 import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting } from '../model/pods.ts';
 import { formatResources } from '../model/resources.ts';
+import { newClaim } from '../simulation/new-claim.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { newClaim } from './new-claim.ts';
 import { bounded } from './summaries.ts';
 
 /** Until then, an instance that EC2 does not list may only be new. */

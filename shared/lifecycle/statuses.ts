@@ -1,12 +1,13 @@
 // What pools and claims should say about themselves.
-import { driftOf } from '../disruption/drift.ts';
-import type { Member } from '../disruption/member.ts';
-import { quietAtMs } from '../disruption/quiet.ts';
-import { faultOf, HEALTH_CONDITION } from '../disruption/repair.ts';
+
+import { quietAtMs } from '../guards/consolidate-after.ts';
+import { driftOf } from '../guards/drift.ts';
+import { faultOf, HEALTH_CONDITION } from '../guards/repair.ts';
 import { conditionOf, isTrue, withConditions } from '../model/conditions.ts';
 import type { Condition } from '../model/kube.ts';
 import type { NodePool } from '../model/node-pool.ts';
 import { formatResources } from '../model/resources.ts';
+import type { Member } from '../snapshot/candidates.ts';
 import { problemOfClass } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 

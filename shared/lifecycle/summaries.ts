@@ -1,6 +1,6 @@
 // What a person reads in the Step Functions console. Bounded, and free of user data and tokens.
 
-import { tenantsOf } from '../disruption/quiet.ts';
+import { tenantsOf } from '../guards/consolidate-after.ts';
 import { instanceIdOf, type Order, orderOf, providerIdOf } from '../model/claim-records.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';

@@ -1,5 +1,5 @@
 // What Dovetail stores in annotations of claims and nodes. Each record is JSON with a format version.
-import type { Offering } from '../catalog/types.ts';
+import type { Offering } from './catalog.ts';
 import type { KubeObject, Node } from './kube.ts';
 import { ANNOTATION } from './names.ts';
 import type { NodeClaim } from './node-claim.ts';

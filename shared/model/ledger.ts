@@ -1,4 +1,4 @@
-import type { OfferingRef } from '../catalog/types.ts';
+import type { OfferingRef } from './catalog.ts';
 import type { Move } from './move.ts';
 import type { NodeClaim } from './node-claim.ts';
 import type { Resources } from './resources.ts';

@@ -1,4 +1,4 @@
-import type { Offering } from '../catalog/types.ts';
+import type { Offering } from './catalog.ts';
 import type { Seat } from './claim-records.ts';
 import type { Labels } from './kube.ts';
 import type { Resources } from './resources.ts';

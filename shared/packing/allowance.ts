@@ -1,6 +1,6 @@
-import type { SizedOffering, SizedType } from '../catalog/types.ts';
+import { type Stock, stockOf } from '../catalog/reservations/counts.ts';
+import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { parseResources, type Resources, sumResources } from '../model/resources.ts';
-import { type Stock, stockOf } from '../snapshot/stock.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 
 export interface Limit {

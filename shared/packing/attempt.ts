@@ -1,7 +1,7 @@
+import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isWide } from '../scheduling/binding.ts';
-import type { Host } from '../scheduling/host.ts';
-import { remember } from '../scheduling/memo.ts';
+import type { Host } from '../scheduling/node-info.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { Allowance } from './allowance.ts';
 import { Board, type Cohort, placeAll } from './board.ts';

@@ -1,8 +1,8 @@
+import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isWorkloadPod } from '../model/pods.ts';
-import { type Host, hostOf } from '../scheduling/host.ts';
-import { remember } from '../scheduling/memo.ts';
-import { Room } from '../scheduling/room.ts';
+import { Room } from '../scheduling/existing-node.ts';
+import { type Host, hostOf } from '../scheduling/node-info.ts';
 import { type HostCheck, Topology } from '../scheduling/topology.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { orderRooms, RoomScan } from './free-room.ts';

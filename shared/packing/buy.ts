@@ -1,5 +1,5 @@
 import { maxResources, minResources, type Resources } from '../model/resources.ts';
-import { shortResource, subtract } from '../scheduling/room.ts';
+import { shortResource, subtract } from '../scheduling/existing-node.ts';
 import { solveForScheduler } from './habits.ts';
 import { mayJoinHost } from './host-rules.ts';
 import { type Draft, type Load, type Lot, needsOf, priorityOf, type Share } from './lots.ts';

@@ -1,6 +1,7 @@
 // A node packed to fit one rare type leaves EC2 nothing to choose from. Such types are kept from the optimiser.
+
+import { remember } from '../model/cache.ts';
 import type { Resources } from '../model/resources.ts';
-import { remember } from '../scheduling/memo.ts';
 import type { Allowance } from './allowance.ts';
 import { type Choice, roomTest, type Shelf, type Size, type Subset } from './shelf.ts';
 

@@ -1,7 +1,8 @@
 // A pod's domain decides where others may go, so the choice looks ahead to the pods that are still waiting.
+
+import { remember } from '../model/cache.ts';
 import { isWide } from '../scheduling/binding.ts';
-import type { Host } from '../scheduling/host.ts';
-import { remember } from '../scheduling/memo.ts';
+import type { Host } from '../scheduling/node-info.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
 import type { HostCheck, Topology } from '../scheduling/topology.ts';

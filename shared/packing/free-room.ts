@@ -1,7 +1,7 @@
 import type { Pod } from '../model/kube.ts';
+import type { Room } from '../scheduling/existing-node.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
 import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
-import type { Room } from '../scheduling/room.ts';
 import type { HostCheck } from '../scheduling/topology.ts';
 import { bulkOf, type Stage } from './groups.ts';
 

@@ -1,10 +1,10 @@
+import { append } from '../model/cache.ts';
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import { bindingScope } from '../scheduling/binding.ts';
-import { append } from '../scheduling/memo.ts';
-import { type Profile, personalLabelsSelected, profileOf } from '../scheduling/profile.ts';
+import { type Profile, personalLabelsSelected, profileOf } from '../scheduling/pod-info.ts';
 import { mergeRules, type Rules } from '../scheduling/rules.ts';
 import { claimInUse, EBS_DRIVER, storageOf, type Volumes } from '../scheduling/volumes.ts';
 import type { Snapshot } from '../snapshot/types.ts';

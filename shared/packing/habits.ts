@@ -1,6 +1,6 @@
 // Packing for pods that kube-scheduler will place. It fills whichever node arrives first with whichever pods are
 // waiting, so a fleet of unlike nodes, each cut to fit certain pods, gets the wrong pods and leaves some out.
-import { remember } from '../scheduling/memo.ts';
+import { remember } from '../model/cache.ts';
 import type { Bin, Item, Problem, Solution } from './optimiser/problem.ts';
 import { solve } from './optimiser/solve.ts';
 

@@ -1,7 +1,8 @@
 // Which pods may share a new node: host ports, and anti-affinity and spread by hostname.
+
+import { increase, remember } from '../model/cache.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { isWide } from '../scheduling/binding.ts';
-import { increase, remember } from '../scheduling/memo.ts';
 import { type PodSelector, SelectorIndex } from '../scheduling/pod-selector.ts';
 import { clashingPort } from '../scheduling/ports.ts';
 import type { Stage } from './groups.ts';

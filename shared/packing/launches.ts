@@ -1,10 +1,10 @@
 import { refOf } from '../catalog/offerings.ts';
-import type { Offering } from '../catalog/types.ts';
+import { increase, remember } from '../model/cache.ts';
+import type { Offering } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
-import { increase, remember } from '../scheduling/memo.ts';
-import { profileOf } from '../scheduling/profile.ts';
+import { profileOf } from '../scheduling/pod-info.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Group } from './groups.ts';
 import { type Draft, podsOf } from './lots.ts';

@@ -1,6 +1,6 @@
 import type { Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
-import type { Host } from '../scheduling/host.ts';
+import type { Host } from '../scheduling/node-info.ts';
 import type { Stage } from './groups.ts';
 import type { Access } from './market.ts';
 import type { Choice, Shelf } from './shelf.ts';

@@ -1,8 +1,8 @@
+import { increase, remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
 import { isWide } from '../scheduling/binding.ts';
-import { increase, remember } from '../scheduling/memo.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
 import type { HostCheck, Topology } from '../scheduling/topology.ts';
 import type { Allowance } from './allowance.ts';

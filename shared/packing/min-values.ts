@@ -1,6 +1,6 @@
+import { remember } from '../model/cache.ts';
 import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import { remember } from '../scheduling/memo.ts';
 import type { Choice, Shelf } from './shelf.ts';
 
 /** The first `minValues` that these choices fall short of. A launch into a reservation needs no alternatives. */

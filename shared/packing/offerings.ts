@@ -1,5 +1,5 @@
 // Which offerings a launch names to EC2.
-import type { CapacityType } from '../catalog/types.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import type { Policy } from '../model/policy.ts';
 import { maxResources, type Resources } from '../model/resources.ts';
 import type { Allowance } from './allowance.ts';

@@ -1,5 +1,5 @@
+import { increase } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
-import { increase } from '../scheduling/memo.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
 import { Attempt, type Lessons, type Task } from './attempt.ts';
 import type { Group } from './groups.ts';

@@ -1,5 +1,5 @@
-import { PLACEMENT_LABEL } from '../catalog/placement.ts';
-import { increase } from '../scheduling/memo.ts';
+import { PLACEMENT_LABEL } from '../catalog/reservations/placement-groups.ts';
+import { increase } from '../model/cache.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Choice } from './shelf.ts';
 

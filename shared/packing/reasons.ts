@@ -1,10 +1,10 @@
 import { formatQuantity, maxResources, type Resources } from '../model/resources.ts';
+import { isStatic } from '../provisioning/static-pools/replicas.ts';
 import { isWide } from '../scheduling/binding.ts';
 import { describeClause, describeMisfit, type Misfit } from '../scheduling/misfit.ts';
 import { type Clause, untoleratedTaint } from '../scheduling/node-rules.ts';
 import { clashingPort } from '../scheduling/ports.ts';
 import type { Pool } from '../snapshot/types.ts';
-import { isStatic } from '../static/replicas.ts';
 import type { Limit } from './allowance.ts';
 import type { Attempt, Task } from './attempt.ts';
 import type { Stage } from './groups.ts';

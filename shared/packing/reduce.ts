@@ -1,4 +1,4 @@
-import { remember } from '../scheduling/memo.ts';
+import { remember } from '../model/cache.ts';
 import { type Allowance, useOf } from './allowance.ts';
 import { flexibleSubset } from './flexibility.ts';
 import { reduceHostRules } from './host-rules.ts';

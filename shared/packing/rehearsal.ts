@@ -1,8 +1,9 @@
 // Domains are assigned before nodes are chosen, on assumptions. This checks the result on the nodes themselves.
+
+import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
-import type { Host } from '../scheduling/host.ts';
-import { remember } from '../scheduling/memo.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
+import type { Host } from '../scheduling/node-info.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
 import { type HostCheck, Topology } from '../scheduling/topology.ts';
 import type { Snapshot } from '../snapshot/types.ts';

@@ -1,8 +1,8 @@
+import { increase, remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isWorkloadPod, keyOf } from '../model/pods.ts';
-import { increase, remember } from '../scheduling/memo.ts';
+import type { Room } from '../scheduling/existing-node.ts';
 import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
-import type { Room } from '../scheduling/room.ts';
 import { shapeOf } from '../scheduling/shape.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Group } from './groups.ts';

@@ -1,8 +1,9 @@
 // kube-scheduler lets pods that share a ReadWriteOnce EBS volume go to different nodes, but only one node can attach it.
+
+import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
-import { remember } from '../scheduling/memo.ts';
 import { claimSelectorOf } from '../scheduling/pod-selector.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
 import { storageOf } from '../scheduling/volumes.ts';

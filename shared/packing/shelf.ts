@@ -1,16 +1,16 @@
 // What a pool can buy, laid out so that the planner can ask "which of these suit this pod" cheaply and often.
 import { currentLabelName, WELL_KNOWN_LABELS, withAliases } from '../catalog/labels.ts';
-import type { SizedOffering, SizedType } from '../catalog/types.ts';
+import { BoundedCache, remember } from '../model/cache.ts';
+import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
 import type { Labels, Requirement, Taint } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import type { Daemon } from '../scheduling/daemons.ts';
-import { type Host, LIFECYCLE_LABELS } from '../scheduling/host.ts';
-import { BoundedCache, remember } from '../scheduling/memo.ts';
+import { subtract } from '../scheduling/existing-node.ts';
+import { type Host, LIFECYCLE_LABELS } from '../scheduling/node-info.ts';
 import { type Clause, NODE_NAME, untoleratedTaint } from '../scheduling/node-rules.ts';
-import { subtract } from '../scheduling/room.ts';
 import type { Pool } from '../snapshot/types.ts';
 import { bulkOf, VOLUME_SLOTS } from './groups.ts';
 

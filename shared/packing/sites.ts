@@ -1,7 +1,8 @@
 // Rules wider than a host are settled before any node is chosen, by pinning each pod to a domain.
+
+import { remember } from '../model/cache.ts';
 import { isWide } from '../scheduling/binding.ts';
-import type { Host } from '../scheduling/host.ts';
-import { remember } from '../scheduling/memo.ts';
+import type { Host } from '../scheduling/node-info.ts';
 import { labelClause } from '../scheduling/node-rules.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
 import { podTermsOf } from '../scheduling/rules.ts';

@@ -1,6 +1,7 @@
 // Any new node can change a spread: by holding pods that it counts, or just by bringing an empty domain into being.
+
+import { remember } from '../model/cache.ts';
 import { isWide } from '../scheduling/binding.ts';
-import { remember } from '../scheduling/memo.ts';
 import { untoleratedTaint } from '../scheduling/node-rules.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
 import type { Scope } from '../scheduling/rules.ts';

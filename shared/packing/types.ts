@@ -1,4 +1,4 @@
-import type { Offering } from '../catalog/types.ts';
+import type { Offering } from '../model/catalog.ts';
 import type { Labels, Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
 

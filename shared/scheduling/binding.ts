@@ -1,10 +1,10 @@
+import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isFinished } from '../model/pods.ts';
 import type { ClusterObjects, Snapshot } from '../snapshot/types.ts';
-import { remember } from './memo.ts';
+import { profileOf } from './pod-info.ts';
 import { SelectorIndex } from './pod-selector.ts';
-import { profileOf } from './profile.ts';
 import { residentsOf } from './residents.ts';
 import type { PodTerm } from './rules.ts';
 import { storageOf } from './volumes.ts';

@@ -1,9 +1,9 @@
+import { remember } from '../model/cache.ts';
 import { compareText } from '../model/hash.ts';
 import type { DaemonSet, LimitRange, Pod, ResourceList, Toleration } from '../model/kube.ts';
 import { controllerOf, isDaemonPod, isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import { maxResources, type Resources } from '../model/resources.ts';
 import type { ClusterObjects } from '../snapshot/types.ts';
-import { remember } from './memo.ts';
 import { type Clause, clausesOf, NODE_NAME } from './node-rules.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { requestsOf, requestsOfSpec } from './requests.ts';

@@ -1,6 +1,6 @@
+import { remember } from '../model/cache.ts';
 import type { LabelSelector, Labels } from '../model/kube.ts';
 import { matchesSelector } from '../model/selectors.ts';
-import { remember } from './memo.ts';
 
 interface Entry<Item> {
   item: Item;

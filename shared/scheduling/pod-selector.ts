@@ -1,8 +1,8 @@
+import { append, remember } from '../model/cache.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { LabelSelector, Labels, Pod, PodAffinityTerm, Requirement } from '../model/kube.ts';
 import { isDeleting, namespaceOf } from '../model/pods.ts';
 import { matchesSelector } from '../model/selectors.ts';
-import { append, remember } from './memo.ts';
 
 /** Which pods a spread constraint or an affinity term is about. */
 export interface PodSelector {

@@ -1,7 +1,7 @@
+import { BoundedCache, remember } from '../model/cache.ts';
 import { conditionOf } from '../model/conditions.ts';
 import type { Container, ContainerStatus, Pod, PodSpec, ResourceList } from '../model/kube.ts';
 import { isQuantity, maxResources, parseQuantity, type Resources, sumResources } from '../model/resources.ts';
-import { BoundedCache, remember } from './memo.ts';
 
 const requestsByPod = new WeakMap<Pod, Resources>();
 const amounts = new BoundedCache<number>();

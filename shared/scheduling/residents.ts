@@ -1,10 +1,10 @@
+import { append, remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isFinished } from '../model/pods.ts';
 import type { ClusterObjects } from '../snapshot/types.ts';
-import type { Host } from './host.ts';
-import { append, remember } from './memo.ts';
+import type { Host } from './node-info.ts';
+import { profileOf } from './pod-info.ts';
 import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex } from './pod-selector.ts';
-import { profileOf } from './profile.ts';
 import type { PodTerm } from './rules.ts';
 
 /** A bound pod, and the `Machine.pods` that it is in. Copies of a machine share that list. */

@@ -1,7 +1,7 @@
+import { remember } from '../model/cache.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import { remember } from './memo.ts';
-import { profileOf } from './profile.ts';
+import { profileOf } from './pod-info.ts';
 
 const shapes = new WeakMap<Pod, string>();
 

@@ -1,6 +1,6 @@
+import { increase } from '../model/cache.ts';
 import { LABEL } from '../model/names.ts';
-import type { Host } from './host.ts';
-import { increase } from './memo.ts';
+import type { Host } from './node-info.ts';
 import { unmetClause, untoleratedTaint } from './node-rules.ts';
 import type { Scope } from './rules.ts';
 

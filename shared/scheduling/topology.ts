@@ -1,13 +1,14 @@
 // Topology spread, pod affinity and anti-affinity: the rules that depend on where other pods are.
+
+import { increase, remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
 import type { ClusterObjects } from '../snapshot/types.ts';
-import type { Host } from './host.ts';
-import { increase, remember } from './memo.ts';
 import type { Misfit } from './misfit.ts';
+import type { Host } from './node-info.ts';
+import { profileOf } from './pod-info.ts';
 import { PodIndex, type PodSelector, SelectorIndex, selects } from './pod-selector.ts';
-import { profileOf } from './profile.ts';
 import { type HostFinder, type Residents, residentsOf } from './residents.ts';
 import type { PodTerm, Rules, Spread } from './rules.ts';
 import { Domains, isBeyond, SpreadTally, Tally } from './tally.ts';

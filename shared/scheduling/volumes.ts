@@ -1,10 +1,10 @@
 import { currentLabelName } from '../catalog/labels.ts';
+import { remember } from '../model/cache.ts';
 import { compareText } from '../model/hash.ts';
 import type { PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, Volume } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import type { ClusterObjects } from '../snapshot/types.ts';
-import { remember } from './memo.ts';
 import { type Clause, clauseOf, NODE_NAME } from './node-rules.ts';
 
 export const EBS_DRIVER = 'ebs.csi.aws.com';

@@ -1,14 +1,14 @@
 import { EFA_RESOURCE } from '../catalog/allocatable.ts';
 import { isSameOffering, labelsOfOffering } from '../catalog/offerings.ts';
-import { reservedPrice } from '../catalog/reservations.ts';
-import type { Catalog, InstanceType, SizedType } from '../catalog/types.ts';
+import { reservedPrice } from '../catalog/reservations/offerings.ts';
+import { remember } from '../model/cache.ts';
+import type { Catalog, InstanceType, SizedType } from '../model/catalog.ts';
 import type { Order } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { maxResources, minResources, parseResources } from '../model/resources.ts';
-import { remember } from '../scheduling/memo.ts';
 import type { Machine } from './types.ts';
 
 type Expectation = Pick<Machine, 'labels' | 'allocatable' | 'charge' | 'pricePerHour' | 'volumeLimit'>;

@@ -1,17 +1,17 @@
-import type { Catalog, SizedType } from '../catalog/types.ts';
-import { isBeingMigrated } from '../handover/migration.ts';
+import { type LastMade, rememberWhile } from '../model/cache.ts';
+import type { Catalog, SizedType } from '../model/catalog.ts';
 import { holdOf, isOurs, isReleased, orderOf, providerIdOf } from '../model/claim-records.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { compareText } from '../model/hash.ts';
 import type { Node, Pod, Taint } from '../model/kube.ts';
+import { isBeingMigrated } from '../model/migration.ts';
 import { ANNOTATION, LABEL, TAINT } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting, isFinished } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
-import { overlaidMachine } from '../overlays/machines.ts';
-import { type LastMade, rememberWhile } from '../scheduling/memo.ts';
 import { expectationOf, priceOf } from './expectation.ts';
+import { overlaidMachine } from './overlays/machines.ts';
 import { typesOfClass } from './pools.ts';
 import type { Machine, Phase, Sources } from './types.ts';
 

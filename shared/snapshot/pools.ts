@@ -1,9 +1,9 @@
 import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import { isAvoided, offeringKey } from '../catalog/offerings.ts';
-import { placementGroupOf } from '../catalog/placement.ts';
+import { placementGroupOf } from '../catalog/reservations/placement-groups.ts';
 import { sizeTypes } from '../catalog/sizing.ts';
-import type { SizedOffering, SizedType } from '../catalog/types.ts';
 import { withTenancy } from '../launch/tenancy.ts';
+import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { groupBy } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
@@ -15,11 +15,11 @@ import type { NodePool } from '../model/node-pool.ts';
 import { isDeleting } from '../model/pods.ts';
 import { parseResources, sumResources } from '../model/resources.ts';
 import { meetsRequirement } from '../model/selectors.ts';
-import { rulingOf } from '../overlays/conflicts.ts';
-import { withOverlays } from '../overlays/types.ts';
 import { describeFinding, type Finding } from '../validation/finding.ts';
 import { checkNodeClass } from '../validation/node-class.ts';
 import { checkNodePool } from '../validation/node-pool.ts';
+import { rulingOf } from './overlays/conflicts.ts';
+import { withOverlays } from './overlays/types.ts';
 import type { Machine, Pool, Sources } from './types.ts';
 
 /** EKS Auto Mode keeps its own NodePools in the same API. */

@@ -1,5 +1,5 @@
-import type { Catalog, SizedType } from '../catalog/types.ts';
 import type { CapacityBuffer } from '../model/capacity-buffer.ts';
+import type { Catalog, SizedType } from '../model/catalog.ts';
 import type { Order } from '../model/claim-records.ts';
 import type {
   CsiNode,

@@ -1,4 +1,4 @@
-import { remember } from '../scheduling/memo.ts';
+import { remember } from '../model/cache.ts';
 import type { Finding } from './finding.ts';
 
 /** A plan checks each spec several times. Specs are never changed in place, so once is enough. */

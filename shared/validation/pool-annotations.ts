@@ -1,6 +1,6 @@
-import { isMinSaving, isSoak } from '../disruption/pool-settings.ts';
+import { BoundedCache, remember } from '../model/cache.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { BoundedCache, remember } from '../scheduling/memo.ts';
+import { isMinSaving, isSoak } from '../model/pool-settings.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { quote } from './shape.ts';
 import { didYouMean } from './suggest.ts';

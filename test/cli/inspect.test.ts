@@ -7,8 +7,8 @@ import { withCrdDefaults } from '../../cli/plan/defaults.ts';
 import { renderPlan } from '../../cli/plan/render.ts';
 import { readSource } from '../../cli/plan/source.ts';
 import { saveSnapshot } from '../../cli/snapshot/format.ts';
-import { fingerprintOf } from '../../shared/disruption/fingerprint.ts';
 import { EMPTY_LEDGER } from '../../shared/model/ledger.ts';
+import { fingerprintOf } from '../../shared/snapshot/fingerprint.ts';
 import {
   daemonSet,
   deployment,

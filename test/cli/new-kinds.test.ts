@@ -10,7 +10,7 @@ import { renderPlan } from '../../cli/plan/render.ts';
 import { readSource } from '../../cli/plan/source.ts';
 import { saveSnapshot } from '../../cli/snapshot/format.ts';
 import { deployment, NOW, nodeClass, nodePool, ON_DEMAND, oneOf, ourNode, pod } from '../builders.ts';
-import { family, overlay } from '../shared/overlays/builders.ts';
+import { family, overlay } from '../shared/snapshot/overlay-builders.ts';
 import { clusterWith, fileOf } from './live-cluster.ts';
 
 const FUSE = 'example.com/fuse';

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { startRealCluster } from '../../sandbox/cluster/real.ts';
 import { whyNot } from '../../sandbox/scheduler/filters.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
-import { createFitter } from '../../shared/scheduling/fitter.ts';
+import { createFitter } from '../../shared/scheduling/filter.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import { NOW } from '../builders.ts';
 import { generateCases } from './differential/cases.ts';

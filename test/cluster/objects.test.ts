@@ -11,10 +11,10 @@ import { readCluster } from '../../cli/plan/from-cluster.ts';
 import { RUNTIME_GROUP } from '../../functions/contracts/settings.ts';
 import { type RealCluster, startRealCluster } from '../../sandbox/cluster/real.ts';
 import { buildCrds } from '../../shared/model/crds.ts';
-import { overlayStatus } from '../../shared/overlays/status.ts';
+import { overlayStatus } from '../../shared/snapshot/overlays/status.ts';
 import { nodeClass, nodePool, oneOf, ourNode, snapshotOf } from '../builders.ts';
 import { installerWorld } from '../functions/install/world.ts';
-import { family, overlay } from '../shared/overlays/builders.ts';
+import { family, overlay } from '../shared/snapshot/overlay-builders.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'dovetail-'));
 const kubeconfig = join(folder, 'kubeconfig');

@@ -7,12 +7,12 @@ import { readLedger } from '../../functions/adapters/kube/ledger.ts';
 import { readStanding } from '../../functions/adapters/standing.ts';
 import { readInstallations } from '../../functions/install/register.ts';
 import { simulate } from '../../sandbox/simulate.ts';
-import { driftOf } from '../../shared/disruption/drift.ts';
-import { fingerprintOf } from '../../shared/disruption/fingerprint.ts';
+import { classCapacityOf } from '../../shared/catalog/reservations/record.ts';
+import { driftOf } from '../../shared/guards/drift.ts';
+import { surgeRecordOf, surgeUndoing } from '../../shared/guards/surge/record.ts';
 import { damageOf, holdOf, launchRecordOf, orderOf, providerIdOf } from '../../shared/model/claim-records.ts';
-import { classCapacityOf } from '../../shared/model/class-capacity.ts';
-import { surgeRecordOf, surgeUndoing } from '../../shared/model/surge-record.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
+import { fingerprintOf } from '../../shared/snapshot/fingerprint.ts';
 import type { Json } from './template.ts';
 
 const text = (name: string) => readFileSync(new URL(`version-1/${name}.json`, import.meta.url), 'utf8');

@@ -5,7 +5,7 @@ import { FEW_TYPES, startFaults } from '../../sandbox/scenarios/seeded-faults.ts
 import { simulate } from '../../sandbox/simulate.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { deployment, nodeClass, nodePool, ON_DEMAND, oneOf } from '../builders.ts';
-import { family, overlay } from '../shared/overlays/builders.ts';
+import { family, overlay } from '../shared/snapshot/overlay-builders.ts';
 import { FILLS_A_NODE, startFleet } from './fleet.ts';
 
 const FUSE = 'example.com/fuse';

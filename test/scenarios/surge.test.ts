@@ -6,7 +6,7 @@ import { play } from '../../sandbox/scenarios/scenario.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { problemsOf } from '../../sandbox/world/report.ts';
 import { DEPLOYMENTS } from '../../sandbox/world.ts';
-import { isSurged } from '../../shared/model/surge-record.ts';
+import { isSurged } from '../../shared/guards/surge/record.ts';
 import { deployment, disruptionBudget, oneOf } from '../builders.ts';
 import { startKarpenter } from '../cli/switch/rig.ts';
 import { eventsOf, FILLS_A_NODE, idsOf, startFleet, TYPE, taintedNodes, track } from './fleet.ts';

@@ -1,6 +1,5 @@
 import type { CreateFleetResult, FleetLaunchTemplateOverrides } from '@aws-sdk/client-ec2';
 import { EVERY_TYPE } from '../../../shared/catalog/offerings.ts';
-import type { CapacityType } from '../../../shared/catalog/types.ts';
 import {
   describeFailures,
   type Failure,
@@ -9,6 +8,7 @@ import {
   sortFailure,
   sortFailures,
 } from '../../../shared/launch/failures.ts';
+import type { CapacityType } from '../../../shared/model/catalog.ts';
 import type { FleetRequest, Instance, LaunchResult, OfferingRef } from '../compute.ts';
 
 /** EC2 echoes only some of an override's fields, and none for a failure of the whole fleet. */

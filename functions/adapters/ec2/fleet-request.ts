@@ -1,8 +1,8 @@
 import type { _InstanceType } from '@aws-sdk/client-ec2';
-import type { PricedCapacityType } from '../../../shared/catalog/types.ts';
 import { type FreeAddresses, groupOfferings } from '../../../shared/launch/groups.ts';
+import { prioritiesOf } from '../../../shared/launch/priorities.ts';
 import { claimTags } from '../../../shared/launch/tags.ts';
-import { prioritiesOf } from '../../../shared/overlays/priorities.ts';
+import type { PricedCapacityType } from '../../../shared/model/catalog.ts';
 import type { FleetRequest, LaunchInput } from '../compute.ts';
 import { reservedFleetOptions } from './targeting.ts';
 import { type Template, tagSpecifications, templateFor } from './template-data.ts';

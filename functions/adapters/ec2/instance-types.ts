@@ -5,7 +5,7 @@ import {
   type InstanceTypeInfo,
 } from '@aws-sdk/client-ec2';
 import type { Hardware } from '../../../shared/catalog/prices.ts';
-import type { Catalog, InstanceType } from '../../../shared/catalog/types.ts';
+import type { Catalog, InstanceType } from '../../../shared/model/catalog.ts';
 import { compareText } from '../../../shared/model/hash.ts';
 import type { Ports } from '../../ports.ts';
 import { callAws } from '../retry.ts';

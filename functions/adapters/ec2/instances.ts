@@ -4,7 +4,7 @@ import {
   type Instance as Ec2Instance,
   TerminateInstancesCommand,
 } from '@aws-sdk/client-ec2';
-import type { CapacityType } from '../../../shared/catalog/types.ts';
+import type { CapacityType } from '../../../shared/model/catalog.ts';
 import { TAG } from '../../../shared/model/names.ts';
 import type { Ports } from '../../ports.ts';
 import type { DescribedInstance } from '../compute.ts';

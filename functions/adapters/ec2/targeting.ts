@@ -1,6 +1,6 @@
 // How a launch is aimed at a market, a capacity reservation and a placement group.
 import type { RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
-import { reservationOf } from '../../../shared/catalog/reservations.ts';
+import { reservationOf } from '../../../shared/catalog/reservations/offerings.ts';
 import { LaunchRefusal } from '../../../shared/launch/refusal.ts';
 import { isDedicated } from '../../../shared/launch/tenancy.ts';
 import type { FleetRequest, LaunchInput } from '../compute.ts';

@@ -5,13 +5,13 @@ import type {
   ResourceType,
   Tag,
 } from '@aws-sdk/client-ec2';
-import type { CapacityType } from '../../../shared/catalog/types.ts';
 import { type BlockDevice, blockDevicesOf, volumeGib } from '../../../shared/catalog/volumes.ts';
 import type { LaunchGroup } from '../../../shared/launch/groups.ts';
 import { LaunchRefusal } from '../../../shared/launch/refusal.ts';
 import { poolTags, type Tags } from '../../../shared/launch/tags.ts';
 import { TEMPLATE_PREFIX } from '../../../shared/launch/unused-templates.ts';
 import { userDataOf } from '../../../shared/launch/user-data.ts';
+import type { CapacityType } from '../../../shared/model/catalog.ts';
 import { compareText, hashOf } from '../../../shared/model/hash.ts';
 import type { LaunchInput } from '../compute.ts';
 import { networkInterfaces } from './interfaces.ts';

@@ -1,5 +1,5 @@
+import { isSurged } from '../../../shared/guards/surge/record.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
-import { isSurged } from '../../../shared/model/surge-record.ts';
 import { type KubeClient, KubeError } from './client.ts';
 import { PODS, pathOf } from './kinds.ts';
 import type { KubeRequest, KubeResponse, Status } from './transport.ts';

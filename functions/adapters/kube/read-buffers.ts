@@ -1,6 +1,6 @@
-import { MOST_BUFFERS, oldestFirst } from '../../../shared/headroom/bounds.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { namespaceOf } from '../../../shared/model/pods.ts';
+import { MOST_BUFFERS, oldestFirst } from '../../../shared/provisioning/buffers/limits.ts';
 import type { ClusterObjects } from '../../../shared/snapshot/types.ts';
 import { isObjectName } from '../../../shared/validation/capacity-buffer.ts';
 import { forEachLimited } from '../concurrency.ts';

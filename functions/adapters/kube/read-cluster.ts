@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
+import { remember } from '../../../shared/model/cache.ts';
 import type { KubeObject, Node, Pod } from '../../../shared/model/kube.ts';
-import { remember } from '../../../shared/scheduling/memo.ts';
 import type { ClusterObjects } from '../../../shared/snapshot/types.ts';
 import type { Ports } from '../../ports.ts';
 import type { Source } from './catch-up.ts';

@@ -1,7 +1,7 @@
-import { asksToSurge, type Deployments, deploymentKeyOf } from '../../../shared/disruption/surge.ts';
+import { asksToSurge, type Deployments, deploymentKeyOf } from '../../../shared/guards/surge/progress.ts';
+import { deploymentNameOf, isSurged, surgeStart, surgeUndoing } from '../../../shared/guards/surge/record.ts';
 import type { Deployment, Pod } from '../../../shared/model/kube.ts';
 import { keyOf } from '../../../shared/model/pods.ts';
-import { deploymentNameOf, isSurged, surgeStart, surgeUndoing } from '../../../shared/model/surge-record.ts';
 import { forEachLimited } from '../concurrency.ts';
 import { errorMessage } from '../retry.ts';
 import { hasStatus, isDeadWebhook, type KubeClient, type Patch } from './client.ts';

@@ -1,10 +1,11 @@
 // The two ways in which a move ends.
+
+import { isSurged } from '../../../shared/guards/surge/record.ts';
 import { isSpent } from '../../../shared/lifecycle/decide.ts';
 import { cancelMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { claimSummary } from '../../../shared/lifecycle/summaries.ts';
 import { conditionOf } from '../../../shared/model/conditions.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
-import { isSurged } from '../../../shared/model/surge-record.ts';
 import { deleteClaim, restoreClaim } from '../../adapters/kube/claims.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { podsOnNode } from '../../adapters/kube/pods.ts';

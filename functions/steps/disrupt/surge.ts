@@ -1,13 +1,14 @@
 // A move's surges come before its point of no return, so that one which fails leaves the node and the pod as they were.
-import { overridesPods } from '../../../shared/disruption/guards.ts';
-import { membersOf } from '../../../shared/disruption/member.ts';
-import { doNotDisruptReason } from '../../../shared/disruption/opt-outs.ts';
+
 import { isForcedOut } from '../../../shared/disruption/recheck.ts';
-import { type Surge, surgeOf } from '../../../shared/disruption/surge.ts';
+import { doNotDisruptReason } from '../../../shared/guards/do-not-disrupt.ts';
+import { overridesPods } from '../../../shared/guards/node.ts';
+import { type Surge, surgeOf } from '../../../shared/guards/surge/progress.ts';
+import { isSurged } from '../../../shared/guards/surge/record.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
 import type { Move } from '../../../shared/model/move.ts';
-import { isSurged } from '../../../shared/model/surge-record.ts';
 import { bindingScope } from '../../../shared/scheduling/binding.ts';
+import { membersOf } from '../../../shared/snapshot/candidates.ts';
 import type { Snapshot } from '../../../shared/snapshot/types.ts';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { readDeployments } from '../../adapters/kube/surge.ts';

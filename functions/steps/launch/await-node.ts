@@ -1,3 +1,4 @@
+import { STAGE_TIMEOUT_MS } from '../../../shared/lifecycle/binding/deadline.ts';
 import { wasReclaimed } from '../../../shared/lifecycle/health.ts';
 import { whyNeverJoined } from '../../../shared/lifecycle/initialization.ts';
 import { RECLAIMED_MS, shunSpotOf } from '../../../shared/lifecycle/ledger-changes.ts';
@@ -5,7 +6,6 @@ import { INSTANCE_VISIBLE_MS } from '../../../shared/lifecycle/orphans.ts';
 import { instanceIdOf, providerIdOf } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import type { NodeClaim } from '../../../shared/model/node-claim.ts';
-import { STAGE_TIMEOUT_MS } from '../../../shared/seating/patience.ts';
 import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';

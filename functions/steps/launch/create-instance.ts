@@ -1,9 +1,9 @@
 import { isSameOffering, labelsOfOffering, withPlaceOf } from '../../../shared/catalog/offerings.ts';
-import type { Offering, SizedType } from '../../../shared/catalog/types.ts';
 import { tenancyLabels } from '../../../shared/launch/tenancy.ts';
 import type { Obstacle } from '../../../shared/lifecycle/initialization.ts';
 import { isEcho, NO_CAPACITY_MS, shun, withoutShunned } from '../../../shared/lifecycle/ledger-changes.ts';
 import { claimSummary } from '../../../shared/lifecycle/summaries.ts';
+import type { Offering, SizedType } from '../../../shared/model/catalog.ts';
 import { damageOf, type LaunchRecord, launchRecordOf, orderOf } from '../../../shared/model/claim-records.ts';
 import { pickEntries } from '../../../shared/model/collections.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';

@@ -1,5 +1,5 @@
-import { exhaustedBudgetOf } from '../../../shared/disruption/pdbs.ts';
-import { asksToSurge } from '../../../shared/disruption/surge.ts';
+import { exhaustedBudgetOf } from '../../../shared/guards/pdbs.ts';
+import { asksToSurge } from '../../../shared/guards/surge/progress.ts';
 import {
   type DrainRound,
   deletedAtMs,

@@ -1,4 +1,4 @@
-import { remember } from '../../scheduling/memo.ts';
+import { remember } from '../../model/cache.ts';
 import { type Candidate, type Need, needsOf, Permissions, undominated } from './dominance.ts';
 import type { Model, Shape, Type } from './model.ts';
 import type { Item, Problem } from './problem.ts';

@@ -1,10 +1,10 @@
 // A settled fleet of Dovetail's own nodes with 30 pods each, and the changes that go on in it.
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
-import { fingerprintOf } from '../../../shared/disruption/fingerprint.ts';
-import { podsHashOf } from '../../../shared/disruption/quiet.ts';
+import { podsHashOf } from '../../../shared/guards/consolidate-after.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import { ANNOTATION, FINALIZER, LABEL, TAG } from '../../../shared/model/names.ts';
 import { formatResources } from '../../../shared/model/resources.ts';
+import { fingerprintOf } from '../../../shared/snapshot/fingerprint.ts';
 import { nodeClass, nodePool, snapshotOf } from '../../builders.ts';
 import { digest, managedBy, nodeStatus, podMaker } from './full-size.ts';
 

@@ -10,7 +10,7 @@ import { isOurs } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { deployment, nodeClass, nodePool } from '../../builders.ts';
 import { FILLS_A_NODE, idsOf, SMALL_NODES, startFleet } from '../../scenarios/fleet.ts';
-import { overlay } from '../../shared/overlays/builders.ts';
+import { overlay } from '../../shared/snapshot/overlay-builders.ts';
 import {
   deleteLease,
   Killed,

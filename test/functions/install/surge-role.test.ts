@@ -4,9 +4,9 @@ import { installInCluster } from '../../../functions/install/cluster.ts';
 import { letGo } from '../../../functions/install/let-go.ts';
 import { CLUSTER_ROLES } from '../../../sandbox/cluster/api/rbac.ts';
 import { simulate } from '../../../sandbox/simulate.ts';
+import { surgeStart } from '../../../shared/guards/surge/record.ts';
 import { controllerOf } from '../../../shared/model/pods.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
-import { surgeStart } from '../../../shared/model/surge-record.ts';
 import { deployment } from '../../builders.ts';
 
 const mayPatchPods = (world) =>

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { workloadKey } from '../../../shared/disruption/moved.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
+import { workloadKey } from '../../../shared/guards/moved-workloads.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { minutesAgo, NOW, node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';

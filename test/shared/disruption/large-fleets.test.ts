@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { SavingCeiling } from '../../../shared/disruption/ceiling.ts';
-import { memberOf } from '../../../shared/disruption/member.ts';
-import { rehouse } from '../../../shared/disruption/rehouse.ts';
-import { likeliestPrice, priceOfMembers } from '../../../shared/disruption/saving.ts';
-import { playScheduler } from '../../../shared/disruption/scheduler-play.ts';
+import { SavingCeiling } from '../../../shared/disruption/max-savings.ts';
+import { rehouse } from '../../../shared/disruption/replacements.ts';
+import { likeliestPrice, priceOfMembers } from '../../../shared/disruption/savings.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
+import { playScheduler } from '../../../shared/simulation/kube-scheduler.ts';
+import { memberOf } from '../../../shared/snapshot/candidates.ts';
 import { NOW, node, nodePool, ON_DEMAND, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { host, pool, preview, TYPE } from './previews.ts';
 

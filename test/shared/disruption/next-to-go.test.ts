@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { isConsolidating, nextToGo } from '../../../shared/disruption/next-to-go.ts';
-import { withLeaving } from '../../../shared/disruption/what-if.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
+import { withLeaving } from '../../../shared/simulation/changes.ts';
 import { NOW, node, snapshotOf } from '../../builders.ts';
 import { spread, ZONE } from '../scheduling/builders.ts';
 import { host, pdb, pool } from './previews.ts';

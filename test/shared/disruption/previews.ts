@@ -1,4 +1,4 @@
-import { previewPlan } from '../../../shared/preview.ts';
+import { previewPlan } from '../../../shared/preview/plan.ts';
 import { disruptionBudget, nodePool, ON_DEMAND, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 export const TYPE = 'node.kubernetes.io/instance-type';

@@ -3,13 +3,13 @@ import { seededRandom } from '../../../sandbox/random.ts';
 import { audit } from '../../../shared/audit/audit.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { priceTypes } from '../../../shared/catalog/prices.ts';
-import { isEnding } from '../../../shared/catalog/reservations.ts';
-import { admitProposals } from '../../../shared/disruption/admit.ts';
+import { noticeOfBlockEnd } from '../../../shared/catalog/reservations/ending.ts';
+import { isEnding } from '../../../shared/catalog/reservations/offerings.ts';
+import { admitProposals } from '../../../shared/disruption/admission.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
-import { withClaims } from '../../../shared/disruption/what-if.ts';
-import { newClaim, purchaseOf } from '../../../shared/lifecycle/new-claim.ts';
-import { noticeOfBlockEnd } from '../../../shared/lifecycle/reservations.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
+import { withClaims } from '../../../shared/simulation/changes.ts';
+import { newClaim, purchaseOf } from '../../../shared/simulation/new-claim.ts';
 import { minutesAgo, NOW, node, nodeClass, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 const AWS = 'karpenter.k8s.aws/';

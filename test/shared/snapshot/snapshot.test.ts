@@ -1,8 +1,8 @@
 import { expect, it } from 'vitest';
-import { newClaim, purchaseOf } from '../../../shared/lifecycle/new-claim.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { formatQuantity, parseQuantity } from '../../../shared/model/resources.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
+import { newClaim, purchaseOf } from '../../../shared/simulation/new-claim.ts';
 import { minutesAgo, node, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 const deleting = (object) => ({ ...object, metadata: { ...object.metadata, deletionTimestamp: minutesAgo(0) } });

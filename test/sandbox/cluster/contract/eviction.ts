@@ -1,8 +1,8 @@
 import { describe, expect } from 'vitest';
 import { DISRUPTION_BUDGETS, PODS } from '../../../../functions/adapters/kube/kinds.ts';
 import { DEPLOYMENTS, JOBS } from '../../../../sandbox/cluster/kinds/types.ts';
+import { surgeStart, surgeUndoing } from '../../../../shared/guards/surge/record.ts';
 import type { Pod } from '../../../../shared/model/kube.ts';
-import { surgeStart, surgeUndoing } from '../../../../shared/model/surge-record.ts';
 import type { Api, ContractTest } from './harness.ts';
 
 async function budget(api: Api, spec: object, status: object, name = 'web') {

@@ -1,9 +1,9 @@
 // What must hold of the plan for any cluster. Each gives the faults that it finds.
 import { seededRandom } from '../../../../sandbox/random.ts';
 import { idOf } from '../../../../sandbox/scheduler/matching.ts';
-import { withClaims } from '../../../../shared/disruption/what-if.ts';
-import { newClaim, purchaseOf } from '../../../../shared/lifecycle/new-claim.ts';
 import { packPods } from '../../../../shared/packing/pack.ts';
+import { withClaims } from '../../../../shared/simulation/changes.ts';
+import { newClaim, purchaseOf } from '../../../../shared/simulation/new-claim.ts';
 import { faultsOf, validityFaults } from './checker.ts';
 import { snapshotFrom } from './clusters.ts';
 import { World } from './world.ts';

@@ -1,0 +1,105 @@
+import { type Lane, type Wave, wavesOf } from '../../shared/lifecycle/binding/batches.ts';
+import { type Binding, planSeating } from '../../shared/lifecycle/binding/plan.ts';
+import { release } from '../../shared/lifecycle/node-patches.ts';
+import type { Catalog } from '../../shared/model/catalog.ts';
+import { providerIdOf } from '../../shared/model/claim-records.ts';
+import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
+import { SECOND_MS } from '../../shared/model/duration.ts';
+import { NAMESPACE } from '../../shared/model/names.ts';
+import { isDeleting } from '../../shared/model/pods.ts';
+import type { Machine, Snapshot } from '../../shared/snapshot/types.ts';
+import type { Invocation, Ports } from '../ports.ts';
+import { forEachLimited } from './concurrency.ts';
+import type { KubeClient } from './kube/client.ts';
+import { LEASES, NODE_CLAIMS, NODES } from './kube/kinds.ts';
+import { isLeaseLive, releaseLease, takeLease } from './kube/lease.ts';
+import { bindPod } from './kube/pods.ts';
+import type { ReadPorts } from './kube/read-cluster.ts';
+import { registerNode } from './kube/registration.ts';
+import { lastLook } from './kube/room.ts';
+import { readSnapshot } from './read-snapshot.ts';
+import { errorMessage } from './retry.ts';
+
+const LEASE_NAME = 'seater';
+const LEASE_SECONDS = 50;
+/** The seater stops binding this long before its lease ends, so that its last request lands before the next seater reads. */
+const FENCE_MS = 10 * SECOND_MS;
+const CONCURRENT_WRITES = 16;
+
+export interface Seater {
+  ports: ReadPorts & Pick<Ports, 'settings' | 'logger'>;
+  kube: KubeClient;
+  invocation: Invocation;
+  catalog(): Promise<Catalog>;
+}
+
+/**
+ * Registers every node that has joined, and seats the pods of every held one. One seater at a time keeps constraints
+ * that span nodes true, and reads the cluster once for a thousand nodes. Gives the names of the nodes that it released,
+ * or undefined when another round is under way, or began less than `sinceLastMs` ago.
+ */
+export async function runSeater(seater: Seater, sinceLastMs = 0): Promise<string[] | undefined> {
+  const { kube, ports } = seater;
+  const last = await kube.get(LEASES, { name: LEASE_NAME, namespace: NAMESPACE });
+  if (isLeaseLive(last, ports.clock.now()) || Date.parse(last?.spec?.renewTime ?? '') + sinceLastMs > ports.clock.now())
+    return undefined;
+  const fenceMs = ports.clock.now() + LEASE_SECONDS * SECOND_MS - FENCE_MS;
+  const lease = await takeLease(kube, ports.clock, {
+    name: LEASE_NAME,
+    holder: seater.invocation.awsRequestId,
+    seconds: LEASE_SECONDS,
+  });
+  if (!lease) return undefined;
+  try {
+    const snapshot = await readRegistered(seater);
+    if (!ports.settings.policy.seatPods) return [];
+    const { bindings, settled } = planSeating(snapshot);
+    const isStaying = lastLook(kube, ports.clock);
+    await bindAll(
+      wavesOf(bindings, snapshot.objects),
+      async ({ pod, node }) => (await isStaying(node)) && ports.clock.now() < fenceMs && bindPod(kube, pod, node),
+    );
+    await forEachLimited(settled, CONCURRENT_WRITES, async ({ node }) => node && kube.update(NODES, node, release));
+    return settled.map((machine) => machine.name);
+  } finally {
+    await releaseLease(kube, lease);
+  }
+}
+
+/** Whether a round that began by that time is still under way. */
+export async function isSeatingSince({ kube, ports }: Seater, atMs: number): Promise<boolean> {
+  const lease = await kube.get(LEASES, { name: LEASE_NAME, namespace: NAMESPACE });
+  return isLeaseLive(lease, ports.clock.now()) && Date.parse(lease?.spec?.renewTime ?? '') <= atMs;
+}
+
+/** The cluster, once the nodes that have joined are registered. */
+async function readRegistered({ ports, kube, catalog }: Seater): Promise<Snapshot> {
+  const known = await catalog();
+  const snapshot = await readSnapshot(ports, kube, known);
+  const joined = snapshot.machines.filter(awaitsRegistration);
+  await forEachLimited(joined, CONCURRENT_WRITES, async (machine) => {
+    const claim = machine.claim && (await kube.get(NODE_CLAIMS, machine.claim.metadata));
+    if (!claim || !machine.node || !awaitsRegistration({ ...machine, claim })) return;
+    // Its own workflow meets the same trouble and reports it; the other nodes need not wait.
+    await registerNode(ports, kube, claim, machine.node).catch((error: unknown) =>
+      ports.logger.warn('Could not register a node', { node: machine.name, cause: errorMessage(error) }),
+    );
+  });
+  return joined.some(({ node }) => node && isTrue(node, 'Ready')) ? readSnapshot(ports, kube, known) : snapshot;
+}
+
+function awaitsRegistration({ ours, phase, claim, node }: Machine): boolean {
+  if (!ours || phase !== 'booting' || !claim || !node || isDeleting(claim)) return false;
+  return node.spec?.providerID === providerIdOf(claim) && conditionOf(claim, 'Registered')?.status === 'Unknown';
+}
+
+/** When a binding is not made, its lane stops, and the next round starts from what is true. */
+async function bindAll(waves: readonly Wave[], bind: (binding: Binding) => Promise<boolean>): Promise<void> {
+  const stopped = new Set<Lane>();
+  for (const wave of waves) {
+    const due = wave.filter(({ lane }) => !stopped.has(lane));
+    await forEachLimited(due, CONCURRENT_WRITES, async ({ binding, lane }) => {
+      if (!(await bind(binding))) stopped.add(lane);
+    });
+  }
+}

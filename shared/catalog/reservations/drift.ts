@@ -1,0 +1,23 @@
+import type { Drift } from '../../guards/drift.ts';
+import type { Labels } from '../../model/kube.ts';
+import type { EC2NodeClass } from '../../model/node-class.ts';
+import { RESERVATION_LABEL, reservationOf } from './offerings.ts';
+import { PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
+
+/** A node whose reservation has ended does not drift: the class lists that one until the node has been demoted. */
+export function placementDrift(labels: Labels, nodeClass: EC2NodeClass): Drift | undefined {
+  // Without a status, as in files, nothing is known of what the selectors find.
+  if (!nodeClass.status) return undefined;
+  const reservationId = labels[RESERVATION_LABEL.id];
+  if (reservationId && !reservationOf(nodeClass, reservationId))
+    return {
+      reason: 'CapacityReservationDrift',
+      message: `the class no longer selects its reservation ${reservationId}`,
+    };
+
+  const wanted = placementGroupOf(nodeClass);
+  const isUnknown = !wanted && nodeClass.spec.placementGroupSelector !== undefined;
+  if (isUnknown || wanted?.id === labels[PLACEMENT_LABEL.id]) return undefined;
+  const selection = wanted ? `the placement group "${wanted.name}"` : 'no placement group';
+  return { reason: 'PlacementGroupDrift', message: `the class now selects ${selection}` };
+}

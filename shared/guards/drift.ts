@@ -1,0 +1,109 @@
+import { imageFor } from '../catalog/images.ts';
+import { typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
+import { placementDrift } from '../catalog/reservations/drift.ts';
+import { type LastMade, remember, rememberWhile } from '../model/cache.ts';
+import { launchRecordOf, orderOf, readRecord } from '../model/claim-records.ts';
+import { conditionOf } from '../model/conditions.ts';
+import type { Labels } from '../model/kube.ts';
+import { ANNOTATION, LABEL } from '../model/names.ts';
+import type { NodeClaim } from '../model/node-claim.ts';
+import type { EC2NodeClass } from '../model/node-class.ts';
+import { meetsRequirement } from '../model/selectors.ts';
+import { instanceTypeOf } from '../snapshot/expectation.ts';
+import { type Fingerprint, fingerprintOf } from '../snapshot/fingerprint.ts';
+import { problemOfClass } from '../snapshot/pools.ts';
+import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
+
+export interface Drift {
+  /** Karpenter's name for it, for the claim's condition. */
+  reason: string;
+  message: string;
+}
+
+const fingerprints = new WeakMap<Pool, Fingerprint>();
+const wishes = new WeakMap<Pool, string>();
+const lastDrifts: LastMade<Machine, Drift | undefined> = new WeakMap();
+
+/** A pool or class that is broken drifts nothing: it describes no node that could take this one's place. */
+export function driftOf(snapshot: Snapshot, machine: Machine, pool: Pool): Drift | undefined {
+  const { claim } = machine;
+  const { nodeClass } = pool;
+  if (!claim?.status?.providerID && !machine.node) return undefined;
+  if (!claim || !nodeClass || problemOfClass(snapshot, nodeClass.metadata.name, nodeClass)) return undefined;
+  // As text, since each change of a pool's status makes it another object.
+  const wish = remember(wishes, pool, () => JSON.stringify([fieldsOf(pool), pool.requirements]));
+  return rememberWhile(lastDrifts, machine, [snapshot.catalog, nodeClass, wish], () => {
+    if (orderOf(claim)?.isOrphan) return { reason: 'ClaimLost', message: 'its original NodeClaim was lost' };
+    const type = instanceTypeOf(snapshot.catalog, machine.labels);
+    const labels = { ...(type && typeLabels(type, snapshot.catalog.region)), ...machine.labels };
+    return (
+      fieldDrift(claim, pool) ??
+      requirementDrift(labels, pool, type !== undefined) ??
+      placementDrift(labels, nodeClass) ??
+      resolvedDrift(claim, labels, nodeClass)
+    );
+  });
+}
+
+function fieldsOf(pool: Pool): Fingerprint['fields'] {
+  return remember(fingerprints, pool, () => fingerprintOf(pool)).fields;
+}
+
+function fieldDrift(claim: NodeClaim, pool: Pool): Drift | undefined {
+  const stored = readRecord<Fingerprint>(claim, ANNOTATION.fingerprint);
+  if (!stored) {
+    // Karpenter's claims carry its own verdict in place of our hashes.
+    const verdict = orderOf(claim) ? undefined : conditionOf(claim, 'Drifted');
+    return verdict?.status === 'True'
+      ? { reason: verdict.reason ?? 'Drifted', message: 'its claim is marked Drifted' }
+      : undefined;
+  }
+  if (stored.inherited) return stored.inherited;
+  const fields = fieldsOf(pool);
+  const changed = Object.keys(stored.fields).filter(
+    (field) => field in fields && fields[field] !== stored.fields[field],
+  );
+  if (changed.length === 0) return undefined;
+  return {
+    reason: changed[0]?.startsWith('NodePool') ? 'NodePoolDrifted' : 'NodeClassDrift',
+    message: `${changed.join(', ')} changed`,
+  };
+}
+
+function requirementDrift(labels: Labels, pool: Pool, isTypeKnown: boolean): Drift | undefined {
+  // That a label is missing proves nothing when it is one that we failed to learn.
+  const isUnknown = (key: string): boolean =>
+    labels[key] === undefined &&
+    WELL_KNOWN_LABELS.has(key) &&
+    (!isTypeKnown || key === LABEL.zone || key === LABEL.zoneId || key === LABEL.capacityType);
+  const unmet = pool.requirements.find(
+    (requirement) => !isUnknown(requirement.key) && !meetsRequirement(requirement, labels[requirement.key]),
+  );
+  return (
+    unmet && {
+      reason: 'RequirementsDrifted',
+      message: `its ${unmet.key} (${labels[unmet.key] ?? 'none'}) no longer meets the pool's requirements`,
+    }
+  );
+}
+
+function resolvedDrift(claim: NodeClaim, labels: Labels, { status }: EC2NodeClass): Drift | undefined {
+  const running = claim.status?.imageID;
+  const wanted = imageFor(status?.amis ?? [], labels)?.id;
+  if (running && wanted && running !== wanted)
+    return { reason: 'AMIDrift', message: `its AMI is ${running}, and the class now gives ${wanted}` };
+
+  const { network } = launchRecordOf(claim);
+  const subnet = network?.subnets[labels[LABEL.zone] ?? ''];
+  if (subnet && status?.subnets?.length && !status.subnets.some(({ id }) => id === subnet)) {
+    return { reason: 'SubnetDrift', message: `the class no longer selects its subnet ${subnet}` };
+  }
+  const groups = (status?.securityGroups ?? [])
+    .map(({ id }) => id)
+    .sort()
+    .join(', ');
+  if (network && groups && groups !== network.securityGroups.toSorted().join(', ')) {
+    return { reason: 'SecurityGroupDrift', message: `the class now selects the security groups ${groups}` };
+  }
+  return undefined;
+}

@@ -1,0 +1,81 @@
+import { groupBy } from '../model/collections.ts';
+import { conditionOf } from '../model/conditions.ts';
+import { formatDuration, MINUTE_MS } from '../model/duration.ts';
+import type { Condition } from '../model/kube.ts';
+import { pauseOf } from '../snapshot/pause.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
+
+/** The claim's condition that times a fault. A node's own restarts whenever it flips between False and Unknown. */
+export const HEALTH_CONDITION = 'NodeHealthy';
+
+/** The kubelet's condition, then those of the EKS node monitoring agent. */
+const TOLERATED_MS: Record<string, number> = {
+  AcceleratedHardwareReady: 10 * MINUTE_MS,
+  Ready: 30 * MINUTE_MS,
+  StorageReady: 30 * MINUTE_MS,
+  NetworkingReady: 30 * MINUTE_MS,
+  KernelReady: 30 * MINUTE_MS,
+  ContainerRuntimeReady: 30 * MINUTE_MS,
+};
+/** More than this points to a cause that new nodes would share. */
+const MOST_UNHEALTHY_PERCENT = 20;
+
+export interface Fault {
+  message: string;
+  dueAtMs: number;
+}
+
+function isFaulty({ type, status }: Condition): boolean {
+  return Object.hasOwn(TOLERATED_MS, type) && (status === 'False' || (type === 'Ready' && status === 'Unknown'));
+}
+
+export function faultOf({ node, claim, phase }: Machine, nowMs: number): Fault | undefined {
+  if (phase === 'booting' || !node?.status?.conditions?.some(isFaulty)) return undefined;
+  const recorded = conditionOf(claim, HEALTH_CONDITION);
+  const recordedSince = recorded?.status === 'False' ? recorded.lastTransitionTime : undefined;
+  const faults = Object.entries(TOLERATED_MS).flatMap(([type, toleratedMs]): Fault[] => {
+    const condition = conditionOf(node, type);
+    if (!condition || !isFaulty(condition)) return [];
+    const sinceMs = Math.min(
+      ...[condition.lastTransitionTime, recordedSince].map((time) => Date.parse(time ?? '') || nowMs),
+    );
+    return [
+      {
+        message: `its condition ${type} is not True, which is tolerated for ${formatDuration(toleratedMs)}`,
+        dueAtMs: sinceMs + toleratedMs,
+      },
+    ];
+  });
+  return faults.sort((a, b) => a.dueAtMs - b.dueAtMs)[0];
+}
+
+export interface Repair {
+  machine: Machine;
+  message: string;
+  /** Why it is not carried out. */
+  halted?: string;
+  isPaused: boolean;
+}
+
+/** Nodes that have been unhealthy for too long. No budget holds a repair up. */
+export function dueRepairs({ machines, nowMs, objects }: Snapshot): Repair[] {
+  const pools = groupBy(
+    machines.filter((machine) => machine.ours && machine.node),
+    (machine) => machine.poolName,
+  );
+  return [...pools].flatMap(([poolName, members]) => {
+    const unhealthy = members.flatMap((machine) => {
+      const fault = faultOf(machine, nowMs);
+      return fault ? [{ machine, ...fault }] : [];
+    });
+    // Rounded up, or a pool of four could never be repaired.
+    const isEpidemic = unhealthy.length > Math.ceil((members.length * MOST_UNHEALTHY_PERCENT) / 100);
+    const pause = pauseOf(objects, poolName);
+    const epidemic = isEpidemic
+      ? `repair has stopped, as more than ${MOST_UNHEALTHY_PERCENT}% of NodePool ${poolName} is unhealthy`
+      : undefined;
+    return unhealthy
+      .filter(({ machine, dueAtMs }) => machine.phase !== 'leaving' && dueAtMs <= nowMs)
+      .map(({ machine, message }) => ({ machine, message, halted: pause ?? epidemic, isPaused: pause !== undefined }));
+  });
+}

@@ -1,0 +1,98 @@
+// What each machine needs next, so that a lost event or a dead workflow costs a minute and no more.
+
+import { dueRepairs } from '../guards/repair.ts';
+import { holdOf, isReleased, launchRecordOf, orderOf } from '../model/claim-records.ts';
+import { isTrue } from '../model/conditions.ts';
+import { MINUTE_MS } from '../model/duration.ts';
+import type { Node } from '../model/kube.ts';
+import { ANNOTATION, TAINT } from '../model/names.ts';
+import type { NodeClaim } from '../model/node-claim.ts';
+import { isDeleting, isWorkloadPod } from '../model/pods.ts';
+import type { Packing } from '../packing/types.ts';
+import { isStatic } from '../provisioning/static-pools/replicas.ts';
+import { fingerprintOf } from '../snapshot/fingerprint.ts';
+import { hasTaint } from '../snapshot/machines.ts';
+import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
+import { isEcho } from './ledger-changes.ts';
+import { finalizerAddition, finalizerRemoval } from './node-patches.ts';
+
+/** An unhealthy node whose kubelet still answers gets this long to stop its pods. */
+const REPAIR_DRAIN_MS = 5 * MINUTE_MS;
+
+export type Chore =
+  | { kind: 'launch' | 'terminate' | 'restore'; claim: NodeClaim }
+  | { kind: 'delete'; claim: NodeClaim; reason: string }
+  | { kind: 'repair'; claim: NodeClaim; reason: string; deadlineMs: number }
+  | { kind: 'guard'; claim: NodeClaim; node?: Node }
+  | { kind: 'own'; claim: NodeClaim; metadata: Record<string, unknown> }
+  | { kind: 'release'; node: Node };
+
+export function choresOf(snapshot: Snapshot, packing: Packing): Chore[] {
+  const needed = new Set(packing.placements.map(({ machine }) => machine));
+  // A static pool decides by its count which of its nodes go.
+  const staticPools = new Set(snapshot.pools.filter(isStatic).map(({ name }) => name));
+  for (const { name, poolName = '' } of snapshot.machines) if (staticPools.has(poolName)) needed.add(name);
+  const repairs = dueRepairs(snapshot).flatMap(({ machine: { claim, node }, message, halted }): Chore[] => {
+    const deadlineMs = snapshot.nowMs + (isTrue(node, 'Ready') ? REPAIR_DRAIN_MS : 0);
+    return claim && !halted ? [{ kind: 'repair', claim, reason: `Unhealthy: ${message}`, deadlineMs }] : [];
+  });
+  return [
+    ...snapshot.machines.flatMap((machine) => claimChore(snapshot, machine, needed.has(machine.name)) ?? []),
+    ...snapshot.machines.flatMap(({ node }): Chore[] =>
+      node && isHoldOver(node, snapshot.nowMs) ? [{ kind: 'release', node }] : [],
+    ),
+    ...repairs,
+    ...snapshot.machines.flatMap((machine) => guardChore(machine) ?? []),
+    ...snapshot.machines.flatMap((machine) => ownerChore(snapshot.pools, machine) ?? []),
+  ];
+}
+
+export function isHoldOver(node: Node, nowMs: number): boolean {
+  return Date.parse(holdOf(node)?.until ?? '') <= nowMs;
+}
+
+/** Destroying the stack lifts our finalizers, and a later deployment needs them back. */
+function guardChore({ ours, claim, node }: Machine): Chore | undefined {
+  if (!ours || !claim || isDeleting(claim)) return undefined;
+  const registered = isTrue(claim, 'Registered') ? node : undefined;
+  const isBare = finalizerAddition(claim) ?? (registered && finalizerAddition(registered));
+  return isBare && { kind: 'guard', claim, node: registered };
+}
+
+/** A claim that was made anew while its pool was missing must still go when the pool does, and drift when it changes. */
+function ownerChore(pools: readonly Pool[], { ours, claim, poolName }: Machine): Chore | undefined {
+  if (!ours || !claim || isDeleting(claim) || claim.metadata.ownerReferences?.length) return undefined;
+  const pool = pools.find(({ name, isValid, object }) => name === poolName && isValid && !isDeleting(object));
+  if (!pool || claim.metadata.annotations?.[ANNOTATION.fingerprint] || !launchRecordOf(claim).nodeName)
+    return undefined;
+  const { name, uid } = pool.object.metadata;
+  const metadata = {
+    ownerReferences: [{ apiVersion: 'karpenter.sh/v1', kind: 'NodePool', name, uid, blockOwnerDeletion: true }],
+    annotations: { [ANNOTATION.fingerprint]: JSON.stringify(fingerprintOf(pool)) },
+  };
+  return { kind: 'own', claim, metadata };
+}
+
+function claimChore({ ledger }: Snapshot, { ours, claim, node, pods }: Machine, isNeeded: boolean): Chore | undefined {
+  // One without a UID is only an intent.
+  if (!ours || !claim?.metadata.uid) return undefined;
+  // Without our finalizer it has been let go, and waits only for someone else's.
+  if (isDeleting(claim)) return finalizerRemoval(claim) && { kind: 'terminate', claim };
+  if (isEcho(ledger, claim)) return { kind: 'delete', claim, reason: 'A planner that had stalled made it twice' };
+  if (isDeleting(node)) return { kind: 'delete', claim, reason: `Node ${node?.metadata.name} was deleted` };
+  if (claim.metadata.annotations?.[ANNOTATION.interruptedAt])
+    return { kind: 'delete', claim, reason: 'AWS is taking the instance back' };
+
+  if (isReleased(claim)) {
+    if (!node) return { kind: 'delete', claim, reason: 'Its node was removed from the cluster' };
+    const isMarked = hasTaint(node, TAINT.disrupted) || isTrue(claim, 'DisruptionReason');
+    return isMarked && !ledger.moves.some((move) => move.claims.includes(claim.metadata.name))
+      ? { kind: 'restore', claim }
+      : undefined;
+  }
+  const moveId = orderOf(claim)?.move;
+  const move = ledger.moves.find(({ id }) => id === moveId);
+  if (moveId && !move && !isNeeded && !pods.some(isWorkloadPod))
+    return { kind: 'delete', claim, reason: `Move ${moveId} ended without needing it` };
+  return move?.stage === 'checking' ? undefined : { kind: 'launch', claim };
+}

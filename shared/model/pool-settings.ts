@@ -1,0 +1,38 @@
+// The pool annotations that tune disruption. An invalid one is a validation error, so these see only valid values.
+import { isDuration, parseDurationMs } from './duration.ts';
+import { ANNOTATION } from './names.ts';
+import type { NodePool } from './node-pool.ts';
+
+/** Old and new nodes overlap for about five minutes, which a saving of 5% repays in under two hours. */
+const DEFAULT_MIN_SAVING = '5%';
+
+export function isMinSaving(text: string): boolean {
+  return /^(\d\d?(\.\d+)?%|\$\d+(\.\d+)?)$/.test(text);
+}
+
+/** In dollars an hour, for a move that removes nodes costing `pricePerHour`. */
+export function minSavingOf(pool: NodePool, pricePerHour: number): number {
+  const text = pool.metadata.annotations?.[ANNOTATION.minSaving] ?? DEFAULT_MIN_SAVING;
+  return text.startsWith('$') ? Number(text.slice(1)) : (Number.parseFloat(text) / 100) * pricePerHour;
+}
+
+export function timeZoneOf(pool: NodePool): string {
+  return pool.metadata.annotations?.[ANNOTATION.timeZone] ?? 'UTC';
+}
+
+export function expiryObeysBudgets(pool: NodePool): boolean {
+  return pool.metadata.annotations?.[ANNOTATION.expiryObeysBudgets] === 'true';
+}
+
+export function isSoak(text: string): boolean {
+  return isDuration(text) && parseDurationMs(text) > 0 && parseDurationMs(text) <= parseDurationMs('720h');
+}
+
+/** A duration. */
+export function soakOf(pool: NodePool): string | undefined {
+  return pool.metadata.annotations?.[ANNOTATION.soak];
+}
+
+export function fitsDaemonSets(pool: NodePool): boolean {
+  return pool.metadata.annotations?.[ANNOTATION.fitDaemonSets] === 'true';
+}

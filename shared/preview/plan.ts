@@ -1,0 +1,161 @@
+import { refOf } from '../catalog/offerings.ts';
+import { searchMoves } from '../disruption/search.ts';
+import { dueRepairs } from '../guards/repair.ts';
+import type { CapacityType } from '../model/catalog.ts';
+import { groupBy, sumOf } from '../model/collections.ts';
+import type { Move, Purchase } from '../model/move.ts';
+import { keyOf } from '../model/pods.ts';
+import { type StockedLaunch, withLaunched } from '../provisioning/buffers/pack.ts';
+import { bufferOf } from '../provisioning/buffers/pods.ts';
+import { standingsOf } from '../provisioning/buffers/status.ts';
+import { planCapacity, previewNames } from '../provisioning/provision.ts';
+import { isStatic, stayingIn } from '../provisioning/static-pools/replicas.ts';
+import { withLeaving } from '../simulation/changes.ts';
+import { purchaseOf } from '../simulation/new-claim.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+
+export interface LaunchReport {
+  nodePool: string;
+  instanceType: string;
+  zone: string;
+  capacityType: CapacityType;
+  reservationId?: string;
+  placementGroupId?: string;
+  partition?: number;
+  pricePerHour: number;
+  pods: string[];
+  /** By CapacityBuffer: the chunks that it has room for. Replacements do not say. */
+  headroom?: Record<string, number>;
+}
+
+export interface DisruptionReport {
+  reason: Move['reason'] | 'Unhealthy' | 'ScaledDown';
+  detail: string;
+  nodes: string[];
+  replacements: LaunchReport[];
+  savingsPerHour: number;
+}
+
+/** The output of `dovetail plan`. */
+export interface PlanReport {
+  launches: LaunchReport[];
+  placements: { pod: string; node: string }[];
+  unschedulable: { pod: string; reasons: string[] }[];
+  disruptions: DisruptionReport[];
+  kept: { node: string; reasons: string[] }[];
+  /** `nodes` counts those that stay, and the launches. */
+  staticPools: { nodePool: string; replicas: number; nodes: number; reasons: string[] }[];
+  /** In chunks. `coming` have room on nodes that are starting or to be launched. */
+  buffers: { buffer: string; replicas: number; ready: number; coming: number; nodes: string[]; reasons: string[] }[];
+  costPerHour: { before: number; after: number };
+}
+
+/** What plan and consolidate would do now. */
+export function previewPlan(given: Snapshot): PlanReport {
+  const repairs = dueRepairs(given).filter(({ halted }) => !halted);
+  // Their pods need room like any others.
+  const repairing = withLeaving(
+    given,
+    repairs.map(({ machine }) => machine.claim?.metadata.name ?? ''),
+  );
+  const { snapshot, packing, headroom, replicas, surplus, obstacles } = planCapacity(repairing, previewNames());
+  // The launches take their share of the limits before any replacement does.
+  const launched = withLaunched(snapshot, headroom.launches, (index) => `launch-${index}`);
+  const { proposals, kept } = searchMoves(launched, packing);
+  const nodeNames = new Map(snapshot.machines.map((machine) => [machine.claim?.metadata.name, machine.name]));
+
+  const disruptions: DisruptionReport[] = proposals.map(
+    ({ reason, detail, claims: names, replacements, savingsPerHour }) => ({
+      reason,
+      detail,
+      nodes: names.map((name) => nodeNames.get(name) ?? name),
+      replacements: replacements.flatMap(reportOf),
+      savingsPerHour: dollars(savingsPerHour),
+    }),
+  );
+  const repaired = repairs.map(
+    ({ machine, message }): DisruptionReport => ({
+      reason: 'Unhealthy',
+      detail: message,
+      nodes: [machine.name],
+      replacements: [],
+      savingsPerHour: machine.pricePerHour,
+    }),
+  );
+  const scaledDown = surplus.flatMap(({ claim, detail }) =>
+    given.machines
+      .filter((machine) => machine.claim === claim)
+      .map(
+        ({ name, pricePerHour }): DisruptionReport => ({
+          reason: 'ScaledDown',
+          detail,
+          nodes: [name],
+          replacements: [],
+          savingsPerHour: pricePerHour,
+        }),
+      ),
+  );
+  const all = [...disruptions, ...repaired, ...scaledDown];
+  const going = new Set(all.flatMap(({ nodes }) => nodes));
+
+  const present = new Set(given.machines.map(({ name }) => name));
+  const placed = groupBy(packing.placements, ({ machine }) => machine);
+  const launches = [
+    ...replicas.map(({ claim, launch }) => ({
+      ...launch,
+      pods: placed.get(claim.metadata.name)?.map(({ pod }) => pod) ?? [],
+    })),
+    ...headroom.launches,
+  ].flatMap(launchReportOf);
+  const before = sumOf(given.machines, (machine) => machine.pricePerHour);
+  const leaving = sumOf(snapshot.machines, (machine) => (machine.phase === 'leaving' ? machine.pricePerHour : 0));
+  const after =
+    before -
+    leaving +
+    sumOf(launches, (launch) => launch.pricePerHour) -
+    sumOf(disruptions, (each) => each.savingsPerHour);
+  return {
+    launches,
+    placements: packing.placements
+      .filter(({ machine }) => present.has(machine))
+      .map(({ pod, machine }) => ({ pod: keyOf(pod), node: machine })),
+    unschedulable: packing.unschedulable.map(({ pod, reasons }) => ({ pod: keyOf(pod), reasons })),
+    disruptions: all,
+    kept: kept
+      .filter(({ machine }) => present.has(machine.name) && !going.has(machine.name))
+      .map(({ machine, reasons }) => ({ node: machine.name, reasons })),
+    staticPools: snapshot.pools.filter(isStatic).map((pool) => ({
+      nodePool: pool.name,
+      replicas: pool.object.spec.replicas ?? 0,
+      nodes: stayingIn(snapshot, pool).length,
+      reasons: [obstacles.get(pool.name) ?? []].flat(),
+    })),
+    buffers: standingsOf(snapshot, headroom).map(({ buffer, ...standing }) => ({
+      buffer: buffer.key,
+      replicas: buffer.chunks.length,
+      ...standing,
+    })),
+    costPerHour: { before: dollars(before), after: dollars(after) },
+  };
+}
+
+function launchReportOf(launch: StockedLaunch): LaunchReport[] {
+  const counts = [...groupBy(launch.chunks ?? [], bufferOf)].map(([buffer, chunks]) => [buffer, chunks.length]);
+  const headroom = counts.length > 0 ? { headroom: Object.fromEntries(counts) } : {};
+  return reportOf(purchaseOf(launch)).map((report) => ({ ...report, ...headroom }));
+}
+
+function reportOf({ poolName, offerings, seats }: Purchase): LaunchReport[] {
+  const pods = seats.flatMap((seat) => seat.pods);
+  return offerings.slice(0, 1).map((offering) => ({
+    nodePool: poolName,
+    ...refOf(offering),
+    pricePerHour: offering.pricePerHour,
+    pods,
+  }));
+}
+
+/** Sums of prices gather floating-point dust. */
+function dollars(amount: number): number {
+  return Math.round(amount * 1e6) / 1e6 || 0;
+}

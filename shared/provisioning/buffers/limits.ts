@@ -1,0 +1,15 @@
+// Anyone with a namespace may make CapacityBuffers, so what they can cost a plan is bounded.
+import type { CapacityBuffer } from '../../model/capacity-buffer.ts';
+import { compareText } from '../../model/hash.ts';
+import { isDeleting, keyOf } from '../../model/pods.ts';
+
+/** Every plan, and every move that the search weighs, packs them all again. */
+export const MOST_CHUNKS = { each: 1000, all: 5000 };
+/** Each costs every reading of the cluster a request. */
+export const MOST_BUFFERS = 1000;
+
+/** So that a newcomer never takes another's share of a bound. */
+export function oldestFirst(buffers: readonly CapacityBuffer[]): CapacityBuffer[] {
+  const age = (buffer: CapacityBuffer): string => `${buffer.metadata.creationTimestamp ?? '~'} ${keyOf(buffer)}`;
+  return buffers.filter((buffer) => !isDeleting(buffer)).sort((a, b) => compareText(age(a), age(b)));
+}

@@ -1,0 +1,71 @@
+// Which nodes a static pool gives up when it has more than its replicas.
+
+import { stalenessOf } from '../../disruption/drift-and-expiry.ts';
+import { disturbanceOf } from '../../disruption/savings.ts';
+import { tenantsOf } from '../../guards/consolidate-after.ts';
+import { optOuts } from '../../guards/node.ts';
+import { PdbTally } from '../../guards/pdbs.ts';
+import { faultOf } from '../../guards/repair.ts';
+import { isReleased } from '../../model/claim-records.ts';
+import type { NodeClaim } from '../../model/node-claim.ts';
+import { isDeleting } from '../../model/pods.ts';
+import { withLeaving } from '../../simulation/changes.ts';
+import { type Member, memberOf } from '../../snapshot/candidates.ts';
+import { pauseOf } from '../../snapshot/pause.ts';
+import type { Pool, Snapshot } from '../../snapshot/types.ts';
+import { excessOf, isStatic, stayingIn } from './replicas.ts';
+
+export interface Surplus {
+  claim: NodeClaim;
+  /** Why, in a sentence. */
+  detail: string;
+}
+
+/** Those that an earlier plan chose and did not get to delete, and as many more as it takes. No budget holds them up. */
+export function surplusOf(snapshot: Snapshot): Surplus[] {
+  const pools = snapshot.pools.filter((pool) => isStatic(pool) && !pauseOf(snapshot.objects, pool.name));
+  return pools.flatMap((pool) => {
+    const chosen = stayingIn(snapshot, pool)
+      .flatMap(({ claim }) => claim ?? [])
+      .filter((claim) => snapshot.ledger.surplus?.includes(claim.metadata.name));
+    const rest = withSurplus(snapshot, chosen);
+    const excess = excessOf(rest, pool);
+    const further = excess > 0 && !isDeleting(pool.object) ? leastHarmful(rest, pool).slice(0, excess) : [];
+    const detail = `NodePool ${pool.name} has more nodes than its replicas (${pool.object.spec.replicas})`;
+    return [...chosen, ...further].map((claim) => ({ claim, detail }));
+  });
+}
+
+export function withSurplus(snapshot: Snapshot, claims: readonly NodeClaim[]): Snapshot {
+  const names = claims.map(({ metadata }) => metadata.name);
+  return names.length > 0 ? withLeaving(snapshot, names) : snapshot;
+}
+
+function leastHarmful(snapshot: Snapshot, pool: Pool): NodeClaim[] {
+  const { nowMs, ledger } = snapshot;
+  const pdbs = new PdbTally(snapshot);
+  const replacements = new Set(ledger.moves.flatMap((move) => move.replacements));
+  /** Each figure counts only where those before it are equal. */
+  const harmOf = (member: Member): number[] => {
+    const { machine, name } = member;
+    const tenants = tenantsOf(machine.pods);
+    const isServing = machine.claim !== undefined && isReleased(machine.claim);
+    return [
+      optOuts(member, 'Underutilized', nowMs).length > 0,
+      replacements.has(name),
+      !faultOf(machine, nowMs) && !(isServing && !machine.node),
+      pdbs.refusal(machine) !== undefined,
+      tenants.length > 0,
+      isServing,
+      !stalenessOf(snapshot, member),
+      disturbanceOf(machine),
+      machine.node !== undefined,
+      -machine.pricePerHour,
+    ].map(Number);
+  };
+  return stayingIn(snapshot, pool)
+    .flatMap((machine) => memberOf(snapshot, machine) ?? [])
+    .map((member) => ({ claim: member.machine.claim, harm: harmOf(member) }))
+    .sort((a, b) => a.harm.map((figure, at) => figure - (b.harm[at] ?? 0)).find(Boolean) ?? 0)
+    .flatMap(({ claim }) => claim ?? []);
+}

@@ -1,0 +1,166 @@
+import { remember } from '../model/cache.ts';
+import type { Pod } from '../model/kube.ts';
+import { isDeleting, isFinished, isWorkloadPod, keyOf } from '../model/pods.ts';
+import { type Resources, sumResources } from '../model/resources.ts';
+import type { ClusterObjects, Machine } from '../snapshot/types.ts';
+import { daemonKeyOf, daemonsOf } from './daemons.ts';
+import type { Misfit } from './misfit.ts';
+import { type Host, hostOf } from './node-info.ts';
+import { unmetClause, untoleratedTaint } from './node-rules.ts';
+import { profileOf } from './pod-info.ts';
+import { clashingPort, type HostPort, hostPortsOf } from './ports.ts';
+import { requestsOf } from './requests.ts';
+import { EBS_DRIVER, storageOf } from './volumes.ts';
+
+interface Vacancy {
+  free: Resources;
+  ports: readonly HostPort[];
+}
+
+/** What one list of pods holds. */
+interface Occupancy {
+  used: Resources;
+  ports: readonly HostPort[];
+  daemons: ReadonlySet<string | undefined>;
+}
+
+const occupancies = new WeakMap<readonly Pod[], Occupancy>();
+const vacancies = new WeakMap<ClusterObjects, WeakMap<Machine, Vacancy>>();
+const nominations = new WeakMap<ClusterObjects, Map<string, Pod[]>>();
+
+/** What is left on one machine as pods are added: resources, host ports and volume attachments. */
+export class Room {
+  readonly machine: Machine;
+  readonly host: Host;
+  private readonly objects: ClusterObjects;
+  private vacancy: Vacancy;
+  private readonly added: Pod[] = [];
+  private attached?: Map<string, Set<string>>;
+
+  constructor(machine: Machine, objects: ClusterObjects) {
+    this.machine = machine;
+    this.host = hostOf(machine);
+    this.objects = objects;
+    const known = remember(vacancies, objects, () => new WeakMap());
+    this.vacancy = remember(known, machine, () => vacancyOf(machine, objects));
+  }
+
+  get free(): Resources {
+    return this.vacancy.free;
+  }
+
+  /** Without the wording of `misfit`, for scanning many machines. */
+  holds(requests: Resources): boolean {
+    return shortResource(requests, this.vacancy.free) === undefined;
+  }
+
+  misfit(pod: Pod): Misfit | undefined {
+    const { requests, ports, priority } = profileOf(pod);
+    const free = this.freeFor(pod, priority);
+    const resource = shortResource(requests, free);
+    if (resource) return { kind: 'short', resource, needed: requests[resource] ?? 0, free: free[resource] ?? 0 };
+    const port = clashingPort(ports, this.vacancy.ports);
+    return port ? { kind: 'port', port } : this.attachmentMisfit(pod);
+  }
+
+  add(pod: Pod): void {
+    const { requests, ports } = profileOf(pod);
+    const held = this.vacancy.ports;
+    this.vacancy = { free: subtract(this.vacancy.free, requests), ports: ports.length ? [...held, ...ports] : held };
+    this.added.push(pod);
+    if (pod.spec.volumes?.length) this.attached = undefined;
+  }
+
+  /** A pod that has preempted others holds its room against pods of no higher priority. */
+  private freeFor(pod: Pod, priority: number): Resources {
+    const waiting = nominatedPods(this.objects).get(this.machine.name);
+    if (!waiting) return this.vacancy.free;
+    const ahead = waiting.filter(
+      (other) => (other.spec.priority ?? 0) >= priority && keyOf(other) !== keyOf(pod) && !this.added.includes(other),
+    );
+    return subtract(this.vacancy.free, sumResources(ahead.map(requestsOf)));
+  }
+
+  private attachmentMisfit(pod: Pod): Misfit | undefined {
+    const storage = storageOf(this.objects);
+    const { attachments } = storage.neededBy(pod);
+    for (const { driver } of attachments) {
+      const expected = driver === EBS_DRIVER ? this.machine.volumeLimit : undefined;
+      const limit = storage.attachmentLimit(this.machine.name, driver) ?? expected ?? Infinity;
+      if (limit === Infinity) continue;
+      const held = this.attachedVolumes().get(driver);
+      const fresh = attachments.filter((other) => other.driver === driver && !held?.has(other.id)).length;
+      if (fresh > 0 && fresh + (held?.size ?? 0) > limit) return { kind: 'attachments', driver, limit };
+    }
+    return undefined;
+  }
+
+  private attachedVolumes(): Map<string, Set<string>> {
+    if (this.attached) return this.attached;
+    const storage = storageOf(this.objects);
+    const all = [
+      ...this.machine.pods.map((pod) => storage.heldBy(pod)),
+      ...this.added.map((pod) => storage.neededBy(pod)),
+    ];
+    this.attached = new Map();
+    for (const { driver, id } of all.flatMap((volumes) => volumes.attachments))
+      remember(this.attached, driver, () => new Set()).add(id);
+    return this.attached;
+  }
+}
+
+/** As in kube-scheduler, a resource that the pod does not ask for may be overdrawn. */
+export function shortResource(requests: Resources, free: Resources): string | undefined {
+  for (const name in requests) {
+    const needed = requests[name] ?? 0;
+    if (needed > 0 && needed > (free[name] ?? 0)) return name;
+  }
+  return undefined;
+}
+
+export function subtract(from: Resources, amount: Resources): Resources {
+  const left = { ...from };
+  for (const name in amount) left[name] = (left[name] ?? 0) - (amount[name] ?? 0);
+  return left;
+}
+
+function vacancyOf(machine: Machine, objects: ClusterObjects): Vacancy {
+  const host = hostOf(machine);
+  const { used, ports, daemons } = remember(occupancies, machine.pods, () => occupancyOf(machine.pods));
+  const awaited = daemonsOf(objects).filter(
+    (daemon) =>
+      !daemons.has(daemon.key) &&
+      !untoleratedTaint(machine.taints, daemon.tolerations) &&
+      !unmetClause(daemon.node, host, true),
+  );
+  return {
+    free: awaited.reduce((free, { requests }) => subtract(free, requests), subtract(machine.allocatable, used)),
+    ports: ports.concat(...awaited.map((daemon) => daemon.ports)),
+  };
+}
+
+function occupancyOf(list: readonly Pod[]): Occupancy {
+  const pods = list.filter((pod) => !isFinished(pod));
+  return {
+    used: sumResources(pods.map(requestsOf)),
+    ports: pods.flatMap((pod) => hostPortsOf(pod.spec)),
+    daemons: new Set(pods.map(daemonKeyOf)),
+  };
+}
+
+/** The requests of a machine's pods. */
+export function usedBy(pods: readonly Pod[]): Resources {
+  return remember(occupancies, pods, () => occupancyOf(pods)).used;
+}
+
+function nominatedPods(objects: ClusterObjects): Map<string, Pod[]> {
+  return remember(nominations, objects, () => {
+    const byNode = new Map<string, Pod[]>();
+    for (const pod of objects.pods) {
+      const node = pod.status?.nominatedNodeName;
+      if (node && !pod.spec.nodeName && !isDeleting(pod) && isWorkloadPod(pod))
+        remember(byNode, node, () => []).push(pod);
+    }
+    return byNode;
+  });
+}

@@ -1,0 +1,161 @@
+// The free room of every machine as plain numbers, since each pod of each trial scores hundreds of them.
+import type { Resources } from '../model/resources.ts';
+import { Room } from '../scheduling/existing-node.ts';
+import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
+
+/** The scheduler weighs its default spreading twice and a soft taint three times as much as emptiness, here a sum of two shares. */
+const SPREAD_WEIGHT = 4;
+const TAINT_WEIGHT = 6;
+/** One of the top few scores usually fits, which saves the sort. */
+const PICKS_BEFORE_SORTING = 24;
+
+/** The places of a machine's figures in its row. */
+const CPU = 0;
+const MEMORY = 1;
+const PODS = 2;
+const CPU_SIZE = 3;
+const MEMORY_SIZE = 4;
+const PENALTY = 5;
+const ROW = 6;
+
+interface Table {
+  machines: readonly Machine[];
+  positions: Map<string, number>;
+  rows: Float64Array;
+}
+
+/** One trial's cluster differs from the last one's in a few machines, and only those are read again. */
+const lastTables = new WeakMap<ClusterObjects, Table>();
+
+function tableOf({ machines, objects }: Snapshot): Table {
+  const last = lastTables.get(objects);
+  if (last?.machines === machines) return last;
+  const rows = new Float64Array(machines.length * ROW);
+  if (last) rows.set(last.rows.subarray(0, rows.length));
+  let hasSameNames = last?.machines.length === machines.length;
+  machines.forEach((machine, at) => {
+    const before = last?.machines[at];
+    if (machine === before) return;
+    hasSameNames &&= machine.name === before?.name;
+    const { cpu = 0, memory = 0, pods = 0 } = machine.phase === 'ready' ? new Room(machine, objects).free : {};
+    rows.set([cpu, memory, pods, machine.allocatable.cpu || 1, machine.allocatable.memory || 1], at * ROW);
+  });
+  const positions = last && hasSameNames ? last.positions : new Map(machines.map(({ name }, at) => [name, at]));
+  const table = { machines, positions, rows };
+  lastTables.set(objects, table);
+  return table;
+}
+
+/** kube-scheduler scores only this many of the nodes that have room, and goes on from there for the next pod. */
+function sampleSizeOf(nodes: number): number {
+  return Math.min(nodes, Math.max(100, Math.floor((nodes * Math.max(5, 50 - Math.floor(nodes / 125))) / 100)));
+}
+
+/** Machines go by their position in the snapshot. One that is not ready, or is closed, has room for no pod. */
+export class Gaps {
+  private readonly table: Table;
+  private readonly rows: Float64Array;
+  /** The positions and scores of a sample of the machines with room for the pod at hand. */
+  private readonly sample: Int32Array;
+  private readonly scores: Float64Array;
+  private cursor = 0;
+  /** How many machines the pod at hand has yet to be tried on. */
+  private unseen = 0;
+
+  constructor(snapshot: Snapshot, closed: ReadonlySet<string>, avoided: ReadonlySet<string>) {
+    this.table = tableOf(snapshot);
+    this.rows = this.table.rows.slice();
+    this.sample = new Int32Array(sampleSizeOf(snapshot.machines.length));
+    this.scores = new Float64Array(this.sample.length);
+    const set = (name: string, place: number, value: number): void => {
+      const at = this.positionOf(name);
+      if (at !== undefined) this.rows[at * ROW + place] = value;
+    };
+    for (const name of closed) set(name, PODS, 0);
+    for (const name of avoided) set(name, PENALTY, TAINT_WEIGHT);
+  }
+
+  positionOf(name: string): number | undefined {
+    return this.table.positions.get(name);
+  }
+
+  take(at: number, { cpu = 0, memory = 0 }: Resources): void {
+    const { rows } = this;
+    const row = at * ROW;
+    rows[row + CPU] = (rows[row + CPU] ?? 0) - cpu;
+    rows[row + MEMORY] = (rows[row + MEMORY] ?? 0) - memory;
+    rows[row + PODS] = (rows[row + PODS] ?? 0) - 1;
+  }
+
+  /** The position of the machine with the top score in the first sample that has any that fit, the first of equals; or -1. */
+  best(
+    requests: Resources,
+    replicas: (() => ReadonlyMap<number, number>) | undefined,
+    fits: (machine: Machine) => boolean,
+  ): number {
+    const fitsAt = (index: number): boolean => {
+      const machine = this.table.machines[this.sample[index] ?? -1];
+      return machine !== undefined && fits(machine);
+    };
+    for (this.unseen = this.table.machines.length; this.unseen > 0; ) {
+      const scores = this.scoreSample(requests);
+      if (replicas && scores.length > 1) this.markDown(scores, replicas());
+      const top = indexOfBest(scores, fitsAt);
+      if (top >= 0) return this.sample[top] ?? -1;
+    }
+    return -1;
+  }
+
+  private scoreSample({ cpu = 0, memory = 0 }: Resources): Float64Array {
+    const { rows, sample, scores } = this;
+    const count = this.table.machines.length;
+    let { cursor: at, unseen } = this;
+    let size = 0;
+    for (; unseen > 0 && size < sample.length; unseen--, at = at + 1 < count ? at + 1 : 0) {
+      const row = at * ROW;
+      const cpuLeft = (rows[row + CPU] ?? 0) - cpu;
+      const memoryLeft = (rows[row + MEMORY] ?? 0) - memory;
+      if ((cpu > 0 && cpuLeft < 0) || (memory > 0 && memoryLeft < 0) || (rows[row + PODS] ?? 0) <= 0) continue;
+      sample[size] = at;
+      const emptiness = cpuLeft / (rows[row + CPU_SIZE] ?? 1) + memoryLeft / (rows[row + MEMORY_SIZE] ?? 1);
+      scores[size++] = emptiness - (rows[row + PENALTY] ?? 0);
+    }
+    this.cursor = at;
+    this.unseen = unseen;
+    return scores.subarray(0, size);
+  }
+
+  private markDown(scores: Float64Array, replicas: ReadonlyMap<number, number>): void {
+    const crowded: { index: number; count: number }[] = [];
+    let most = 1;
+    for (let index = 0; index < scores.length; index++) {
+      const count = replicas.get(this.sample[index] ?? -1);
+      if (!count) continue;
+      crowded.push({ index, count });
+      most = Math.max(most, count);
+    }
+    for (const { index, count } of crowded) scores[index] = (scores[index] ?? 0) - (SPREAD_WEIGHT * count) / most;
+  }
+}
+
+function indexOfBest(scores: Float64Array, fitsAt: (index: number) => boolean): number {
+  for (let pick = 0; pick < PICKS_BEFORE_SORTING; pick++) {
+    const top = indexOfMost(scores);
+    if (top < 0 || fitsAt(top)) return top;
+    scores[top] = -Infinity;
+  }
+  const untried = [...scores.keys()].filter((index) => scores[index] !== -Infinity);
+  return untried.sort((a, b) => (scores[b] ?? 0) - (scores[a] ?? 0)).find(fitsAt) ?? -1;
+}
+
+function indexOfMost(scores: Float64Array): number {
+  let top = -1;
+  let most = -Infinity;
+  for (let at = 0; at < scores.length; at++) {
+    const score = scores[at] ?? most;
+    if (score <= most) continue;
+    top = at;
+    most = score;
+  }
+  return top;
+}

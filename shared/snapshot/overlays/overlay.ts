@@ -1,0 +1,61 @@
+// One NodeOverlay, parsed, and what a list of them does to a price or a size.
+import { currentLabelName } from '../../catalog/labels.ts';
+import type { Labels, Requirement } from '../../model/kube.ts';
+import type { NodeOverlay } from '../../model/node-overlay.ts';
+import { parseResources, type Resources } from '../../model/resources.ts';
+import { meetsRequirement } from '../../model/selectors.ts';
+
+/**
+ * No price falls below this share of the list price. Were free nodes really free, one pod could get the largest type,
+ * and no node of them would ever be worth removing.
+ */
+export const LEAST_SHARE = 0.001;
+
+export interface Overlay {
+  name: string;
+  weight: number;
+  /** With deprecated label names replaced by current ones. */
+  requirements: Requirement[];
+  /** As written: "0.5" replaces the list price, and "+0.5" or "-30%" change it. */
+  price?: string;
+  capacity: Resources;
+}
+
+export function parseOverlay({ metadata, spec }: NodeOverlay): Overlay {
+  return {
+    name: metadata.name,
+    weight: spec.weight ?? 0,
+    requirements: spec.requirements.map((each) => ({ ...each, key: currentLabelName(each.key) })),
+    price: spec.price ?? spec.priceAdjustment,
+    capacity: parseResources(spec.capacity),
+  };
+}
+
+export function meetsAll(requirements: readonly Requirement[], labels: Labels): boolean {
+  return requirements.every((requirement) => meetsRequirement(requirement, labels[requirement.key]));
+}
+
+/** A reservation is paid for whether or not it is used, so no overlay changes what using it costs. */
+export function isPriceable(capacityType: string | undefined): boolean {
+  return capacityType === 'spot' || capacityType === 'on-demand';
+}
+
+export function adjustedPrice(listPrice: number, change: string): number {
+  const amount = Number.parseFloat(change);
+  const isRelative = /^[+-]/.test(change);
+  const price = change.endsWith('%') ? listPrice * (1 + amount / 100) : isRelative ? listPrice + amount : amount;
+  return Number(Math.max(price, listPrice * LEAST_SHARE).toPrecision(10));
+}
+
+/** Of overlays that come heaviest first, each resource is the first one's that names it. */
+export function addedCapacity(overlays: readonly Overlay[]): Resources {
+  return Object.assign({}, ...overlays.map(({ capacity }) => capacity).reverse());
+}
+
+/** Huge pages come out of the memory that other pods can have. Safe to apply twice. */
+export function allocatableWith(allocatable: Resources, added: Resources): Resources {
+  let { memory = 0 } = allocatable;
+  for (const [name, amount] of Object.entries(added))
+    if (name.startsWith('hugepages-')) memory -= amount - (allocatable[name] ?? 0);
+  return { ...allocatable, ...added, memory: Math.max(0, memory) };
+}

@@ -1,0 +1,108 @@
+import { expect, it } from 'vitest';
+import { planSeating } from '../../../shared/lifecycle/binding/plan.ts';
+import { shapeOf } from '../../../shared/scheduling/shape.ts';
+import { daemonSet, minutesAgo, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
+import { awayFrom, inZone, replicas, spread, term, ZONE } from '../scheduling/builders.ts';
+
+/** A Ready node under our cordon, with seats for these pods. */
+function held(name, pods, { until = minutesAgo(-5), ...options } = {}) {
+  const seats = [...new Set(pods.map(shapeOf))].map((shape) => ({
+    shape,
+    pods: pods.filter((each) => shapeOf(each) === shape).map(({ metadata }) => `default/${metadata.name}`),
+  }));
+  const annotations = { 'dovetail/hold': JSON.stringify({ version: 1, claim: name, until }) };
+  return ourNode(name, {
+    seats,
+    annotations,
+    unschedulable: true,
+    taints: [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }],
+    ...options,
+  });
+}
+
+function seat(...objects) {
+  const { bindings, settled } = planSeating(snapshotOf([nodePool(), objects]));
+  return {
+    bound: bindings.map(({ pod, node }) => `${pod.metadata.name} ${node}`),
+    settled: settled.map(({ name }) => name),
+  };
+}
+
+const web = pod('web-0', { cpu: '3' });
+
+it('binds planned pods, and releases the node only once its kubelet has acknowledged them', () => {
+  const bound = pod('web-0', { cpu: '3', nodeName: 'a' });
+  expect(seat(held('a', [web]), web)).toEqual({ bound: ['web-0 a'], settled: [] });
+  expect(seat(held('a', [web]), { ...bound, status: { phase: 'Pending' } }).settled).toEqual([]);
+  expect(seat(held('a', [web]), bound)).toEqual({ bound: [], settled: ['a'] });
+});
+
+it('gives the seat of a pod that is gone to another of its shape', () => {
+  expect(seat(held('a', [web]), pod('web-7', { cpu: '3' })).bound).toEqual(['web-7 a']);
+});
+
+it('waits for a pod that the scheduler has not tried yet, and does not bind it', () => {
+  expect(seat(held('a', [web]), { ...web, status: { phase: 'Pending' } })).toEqual({ bound: [], settled: [] });
+});
+
+it.each([
+  ['under a hold that is about to end', [held('a', [web], { until: minutesAgo(-0.5) })]],
+  ['to a node that turned out too small', [held('a', [web], { allocatable: { cpu: '2900m' } })]],
+  ['into the room of a DaemonSet that has not arrived', [held('a', [web]), daemonSet('agent', { cpu: '1500m' })]],
+  ['past a taint', [held('a', [web], { taints: [{ key: 'cni', effect: 'NoSchedule' }] })]],
+])('binds nothing %s', (_, objects) => {
+  expect(seat(objects, web).bound).toEqual([]);
+});
+
+it.each([
+  ['initialized', 3, 6],
+  ['registered', 2, 16],
+])('binds nothing to a node that %s so long ago that its workflow may release it', (_, stages, minutes) => {
+  const [node, claim] = held('a', [web]);
+  const boundAfter = (ago) => {
+    const conditions = claim.status.conditions
+      .slice(0, stages)
+      .map((condition) => ({ ...condition, lastTransitionTime: minutesAgo(ago) }));
+    return seat(node, { ...claim, status: { ...claim.status, conditions } }, web).bound;
+  };
+  expect([boundAfter(minutes - 2), boundAfter(minutes)]).toEqual([['web-0 a'], []]);
+});
+
+it('seats the operator while the pods that need its devices wait', () => {
+  const pods = [pod('operator'), pod('train', { requests: { 'nvidia.com/gpu': '1' } })];
+  const [node, claim] = held('a', pods);
+  const booting = { ...claim, status: { ...claim.status, conditions: claim.status.conditions.slice(0, 2) } };
+  expect(seat(node, booting, pods)).toEqual({ bound: ['operator a'], settled: [] });
+});
+
+it.each([
+  ["another scheduler's pod", { schedulerName: 'other' }],
+  ['a pod with anti-affinity wider than a host', awayFrom(term(ZONE, 'web'))],
+])('leaves %s to its scheduler', (_, spec) => {
+  const theirs = pod('web-0', spec);
+  expect(seat(held('a', [theirs]), theirs)).toEqual({ bound: [], settled: ['a'] });
+});
+
+it('seats a zone spread in rounds across the held nodes', () => {
+  const pods = replicas('web', 4, spread(ZONE, 'web'));
+  const nodes = [held('a', pods.slice(0, 2)), held('b', pods.slice(2), { labels: inZone('b') })];
+  expect(seat(nodes, pods).bound).toEqual(['web-0 a', 'web-2 b', 'web-3 b', 'web-1 a']);
+});
+
+it('does not pass over a pending pod of higher priority that needs the room', () => {
+  expect(seat(held('a', [web]), web, pod('urgent', { cpu: '3', priority: 10 })).bound).toEqual(['urgent a']);
+  expect(seat(held('a', [web]), web, pod('urgent', { cpu: '3', priority: 10, schedulerName: 'other' }))).toEqual({
+    bound: [],
+    settled: ['a'],
+  });
+  expect(seat(held('a', [web]), web, pod('peer', { cpu: '3' })).bound).toEqual(['web-0 a']);
+});
+
+it('holds a replacement while the pods that it is for are still on the leaving node', () => {
+  const doomed = pod('web-0', { cpu: '3', nodeName: 'old' });
+  const old = ourNode('old', { taints: [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }] });
+  const stopping = { ...doomed, metadata: { ...doomed.metadata, deletionTimestamp: minutesAgo(-1) } };
+  for (const each of [doomed, stopping])
+    expect(seat(held('a', [doomed]), old, each)).toEqual({ bound: [], settled: [] });
+  expect(seat(held('a', [doomed]), old).settled).toEqual(['a']);
+});
