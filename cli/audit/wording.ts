@@ -1,7 +1,7 @@
 // Words and figures that the table and the page share.
-import { type AuditReport, HOURS_PER_MONTH, type Hold, type Totals } from '../../shared/audit/types.ts';
+import { type AuditReport, type Cause, HOURS_PER_MONTH, type Totals } from '../../shared/audit/types.ts';
 
-export const CAUSE_TITLES: Record<Hold['cause'], string> = {
+export const CAUSE_TITLES: Record<Cause['cause'], string> = {
   pdb: 'PodDisruptionBudget',
   'do-not-disrupt': 'Do not disrupt',
   budget: 'Disruption budget',

@@ -1,7 +1,7 @@
 import { describePlace } from '../../shared/catalog/offerings.ts';
 import { takeUnderutilizedNodes } from '../../shared/disruption/consolidation.ts';
 import { Pass } from '../../shared/disruption/pass.ts';
-import { tenantsOf } from '../../shared/guards/consolidate-after.ts';
+import { reschedulablePods } from '../../shared/guards/consolidate-after.ts';
 import { doNotDisruptReason } from '../../shared/guards/do-not-disrupt.ts';
 import { PdbTally } from '../../shared/guards/pdbs.ts';
 import { describeSurge } from '../../shared/guards/surge/progress.ts';
@@ -10,7 +10,7 @@ import { sumResources } from '../../shared/model/resources.ts';
 import { packPods } from '../../shared/packing/pack.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
-import { memberOf } from '../../shared/snapshot/candidates.ts';
+import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../../shared/snapshot/types.ts';
 import { nodeOverlayFacts } from '../plan/overlay-text.ts';
 import type { Answer } from './explanation.ts';
@@ -44,7 +44,7 @@ export function explainNode(snapshot: Snapshot, machine: Machine): Answer {
 
 /** One pass does not reach every node of a large cluster. */
 function examineAlone(snapshot: Snapshot, machine: Machine, reasons: string[]): string[] {
-  if (!memberOf(snapshot, machine)) return reasons;
+  if (!candidateOf(snapshot, machine)) return reasons;
   const pass = new Pass(snapshot, packPods(snapshot));
   takeUnderutilizedNodes(pass, new Set(snapshot.machines.filter((each) => each !== machine).map(({ name }) => name)));
   return pass.kept.get(machine.name) ?? [...reasons, ...pass.proposals.map(({ detail }) => detail)];
@@ -55,7 +55,7 @@ function drainReasons(snapshot: Snapshot, machine: Machine): string[] {
   const move = snapshot.ledger.moves.find(({ claims }) => claims.includes(machine.claim?.metadata.name ?? ''));
   const notice = annotations[ANNOTATION.interruptedAt];
   const deadline = annotations[ANNOTATION.terminationDeadline];
-  const tenants = tenantsOf(machine.pods);
+  const tenants = reschedulablePods(machine.pods);
   const waits = notice
     ? []
     : [

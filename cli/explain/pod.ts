@@ -5,8 +5,8 @@ import { conditionOf } from '../../shared/model/conditions.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isDaemonPod, isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { formatResources } from '../../shared/model/resources.ts';
-import { planCapacity, previewNames } from '../../shared/provisioning/provision.ts';
-import { createFitter } from '../../shared/scheduling/filter.ts';
+import { previewNames, provision } from '../../shared/provisioning/provision.ts';
+import { createFilter } from '../../shared/scheduling/filter.ts';
 import { describeMisfit, type Misfit } from '../../shared/scheduling/misfit.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
@@ -25,7 +25,7 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
   if (!snapshot.demand.includes(pod)) return { summary: whyNotPlanned(snapshot, pod), reasons: [], facts };
 
   const state = pod.spec.nodeName ? `is on node ${pod.spec.nodeName}, which is leaving` : 'is pending';
-  const { packing, replicas } = planCapacity(snapshot, previewNames());
+  const { packing, replicas } = provision(snapshot, previewNames());
   const { launches, placements, unschedulable } = packing;
   const launch = launches.find(({ pods }) => pods.includes(pod));
   const [offering] = launch?.offerings ?? [];
@@ -78,7 +78,7 @@ function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
 
 /** One line for each kind of refusal, the commonest first. */
 function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
-  const fitter = createFitter(snapshot);
+  const fitter = createFilter(snapshot);
   const refusals = snapshot.machines
     .filter(({ node, name }) => node && name !== pod.spec.nodeName)
     .map((machine) => {

@@ -2,7 +2,7 @@ import { driftOf } from '../../shared/guards/drift.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
 import type { PlanReport } from '../../shared/preview/plan.ts';
-import { memberOf } from '../../shared/snapshot/candidates.ts';
+import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import { findingsInContext } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
@@ -55,8 +55,8 @@ export function warningsAbout({ pools, catalog }: Snapshot): string[] {
 export function driftedIn(snapshot: Snapshot, before: Snapshot | undefined): PlanOutput['drifted'] {
   const driftsIn = (each: Snapshot): { node: string; reason: string }[] =>
     each.machines.flatMap((machine) => {
-      const member = machine.phase === 'leaving' ? undefined : memberOf(each, machine);
-      const drift = member && driftOf(each, machine, member.pool);
+      const candidate = machine.phase === 'leaving' ? undefined : candidateOf(each, machine);
+      const drift = candidate && driftOf(each, machine, candidate.pool);
       return drift ? { node: machine.name, reason: drift.message } : [];
     });
   const known = before && new Set(driftsIn(before).map(({ node }) => node));

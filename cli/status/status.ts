@@ -1,7 +1,7 @@
 // What `dovetail status -o json` prints.
 import type { Heartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import type { WorkflowName } from '../../functions/contracts/workflows.ts';
-import { isOurs, isReleased } from '../../shared/model/claim-records.ts';
+import { isInService, isOurs } from '../../shared/model/claim-records.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
 import { compareText } from '../../shared/model/hash.ts';
@@ -107,7 +107,7 @@ function moveWorkflow(move: Move, claims: readonly NodeClaim[], nowMs: number): 
 
 function claimWorkflow(claim: NodeClaim, nowMs: number): Workflow | undefined {
   const isLeaving = isDeleting(claim);
-  if (!isLeaving && isReleased(claim)) return undefined;
+  if (!isLeaving && isInService(claim)) return undefined;
   const { name, annotations, creationTimestamp, deletionTimestamp } = claim.metadata;
   const workflow = isLeaving ? 'terminate' : 'launch';
   const recorded = annotations?.[ANNOTATION.execution];

@@ -1,6 +1,6 @@
 import { type Lane, type Wave, wavesOf } from '../../shared/lifecycle/binding/batches.ts';
-import { type Binding, planSeating } from '../../shared/lifecycle/binding/plan.ts';
-import { release } from '../../shared/lifecycle/node-patches.ts';
+import { type Binding, planBindings } from '../../shared/lifecycle/binding/plan.ts';
+import { uncordon } from '../../shared/lifecycle/node-patches.ts';
 import type { Catalog } from '../../shared/model/catalog.ts';
 import { providerIdOf } from '../../shared/model/claim-records.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
@@ -26,7 +26,7 @@ const LEASE_SECONDS = 50;
 const FENCE_MS = 10 * SECOND_MS;
 const CONCURRENT_WRITES = 16;
 
-export interface Seater {
+export interface Binder {
   ports: ReadPorts & Pick<Ports, 'settings' | 'logger'>;
   kube: KubeClient;
   invocation: Invocation;
@@ -38,7 +38,7 @@ export interface Seater {
  * that span nodes true, and reads the cluster once for a thousand nodes. Gives the names of the nodes that it released,
  * or undefined when another round is under way, or began less than `sinceLastMs` ago.
  */
-export async function runSeater(seater: Seater, sinceLastMs = 0): Promise<string[] | undefined> {
+export async function bindPlannedPods(seater: Binder, sinceLastMs = 0): Promise<string[] | undefined> {
   const { kube, ports } = seater;
   const last = await kube.get(LEASES, { name: LEASE_NAME, namespace: NAMESPACE });
   if (isLeaseLive(last, ports.clock.now()) || Date.parse(last?.spec?.renewTime ?? '') + sinceLastMs > ports.clock.now())
@@ -53,13 +53,13 @@ export async function runSeater(seater: Seater, sinceLastMs = 0): Promise<string
   try {
     const snapshot = await readRegistered(seater);
     if (!ports.settings.policy.seatPods) return [];
-    const { bindings, settled } = planSeating(snapshot);
+    const { bindings, settled } = planBindings(snapshot);
     const isStaying = lastLook(kube, ports.clock);
     await bindAll(
       wavesOf(bindings, snapshot.objects),
       async ({ pod, node }) => (await isStaying(node)) && ports.clock.now() < fenceMs && bindPod(kube, pod, node),
     );
-    await forEachLimited(settled, CONCURRENT_WRITES, async ({ node }) => node && kube.update(NODES, node, release));
+    await forEachLimited(settled, CONCURRENT_WRITES, async ({ node }) => node && kube.update(NODES, node, uncordon));
     return settled.map((machine) => machine.name);
   } finally {
     await releaseLease(kube, lease);
@@ -67,13 +67,13 @@ export async function runSeater(seater: Seater, sinceLastMs = 0): Promise<string
 }
 
 /** Whether a round that began by that time is still under way. */
-export async function isSeatingSince({ kube, ports }: Seater, atMs: number): Promise<boolean> {
+export async function isBindingSince({ kube, ports }: Binder, atMs: number): Promise<boolean> {
   const lease = await kube.get(LEASES, { name: LEASE_NAME, namespace: NAMESPACE });
   return isLeaseLive(lease, ports.clock.now()) && Date.parse(lease?.spec?.renewTime ?? '') <= atMs;
 }
 
 /** The cluster, once the nodes that have joined are registered. */
-async function readRegistered({ ports, kube, catalog }: Seater): Promise<Snapshot> {
+async function readRegistered({ ports, kube, catalog }: Binder): Promise<Snapshot> {
   const known = await catalog();
   const snapshot = await readSnapshot(ports, kube, known);
   const joined = snapshot.machines.filter(awaitsRegistration);

@@ -14,7 +14,7 @@ export function wakePlanner(
 }
 
 /** Any number of callers may ask: SQS passes on one message for each stretch of time. */
-export function askPlannerToSeat(ports: Ports<'sqs'>): Promise<void> {
+export function askPlannerToBind(ports: Ports<'sqs'>): Promise<void> {
   const message = { version: 1, reason: 'nodes are held', arrivals: true } as const;
   const id = `seat-${Math.floor(ports.clock.now() / BETWEEN_ASKS_MS)}`;
   return send(ports, ports.settings.planQueueUrl, 'plan', message, id);

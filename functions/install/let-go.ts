@@ -76,7 +76,7 @@ function nodesOfOurs(nodes: Node[], claims: NodeClaim[]): Node[] {
   return nodes.filter(({ metadata, spec }) => {
     const claim = spec?.providerID ? byProviderId.get(spec.providerID) : undefined;
     if (claim) return isOurs(claim);
-    return ANNOTATION.hold in (metadata.annotations ?? {}) || (isAlone && LABEL.nodeClass in (metadata.labels ?? {}));
+    return ANNOTATION.cordon in (metadata.annotations ?? {}) || (isAlone && LABEL.nodeClass in (metadata.labels ?? {}));
   });
 }
 

@@ -1,7 +1,7 @@
 // Acts on AWS's notices, whether an event brought them or the sweep found them.
 import { deletedAtMs } from '../../shared/lifecycle/drain.ts';
 import type { InstanceNotice } from '../../shared/lifecycle/health.ts';
-import { AT_RISK_MS, RECLAIMED_MS, shunSpotOf } from '../../shared/lifecycle/ledger-changes.ts';
+import { AT_RISK_MS, markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
@@ -10,7 +10,13 @@ import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { within } from '../adapters/concurrency.ts';
-import { annotateClaim, condemnClaim, deleteClaim, earlierDeadline, nodeOfClaim } from '../adapters/kube/claims.ts';
+import {
+  annotateClaim,
+  deleteClaim,
+  deleteClaimByDeadline,
+  earlierDeadline,
+  nodeOfClaim,
+} from '../adapters/kube/claims.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
@@ -41,7 +47,11 @@ const EVENT_REASONS: Record<InstanceNotice['kind'], string> = {
 };
 
 /** Gives the cases that must be tried again. */
-export async function heedAll<T extends Case>(ports: HeedPorts, kube: KubeClient, all: readonly T[]): Promise<T[]> {
+export async function handleNotices<T extends Case>(
+  ports: HeedPorts,
+  kube: KubeClient,
+  all: readonly T[],
+): Promise<T[]> {
   const cases = all.filter(isNews);
   const failures = new Set<T>();
   const attempt = (some: readonly T[], work: Promise<unknown>): Promise<unknown> =>
@@ -86,7 +96,11 @@ function isNews({ claim, notice }: Case): boolean {
 function shunPools(kube: KubeClient, reclaimed: Case[], atRisk: Case[], nowMs: number): Promise<unknown> {
   const claimsOf = (cases: Case[]): NodeClaim[] => cases.map(({ claim }) => claim);
   return updateLedger(kube, (ledger) =>
-    shunSpotOf(shunSpotOf(ledger, claimsOf(reclaimed), nowMs + RECLAIMED_MS), claimsOf(atRisk), nowMs + AT_RISK_MS),
+    markSpotUnavailable(
+      markSpotUnavailable(ledger, claimsOf(reclaimed), nowMs + RECLAIMED_MS),
+      claimsOf(atRisk),
+      nowMs + AT_RISK_MS,
+    ),
   );
 }
 
@@ -115,7 +129,7 @@ async function evacuate(ports: HeedPorts, kube: KubeClient, { claim, notice }: C
   const node = await nodeOfClaim(kube, marked);
   if (node) await kube.update(NODES, node, (current) => ({ ...disruptionTaint(current), metadata: { annotations } }));
   if (notice.deadlineMs === undefined) await deleteClaim(kube, marked, notice.message);
-  else await condemnClaim(kube, marked, notice.message, notice.deadlineMs);
+  else await deleteClaimByDeadline(kube, marked, notice.message, notice.deadlineMs);
 
   const deleted = await kube.get(NODE_CLAIMS, claim.metadata);
   if (!deleted) return;

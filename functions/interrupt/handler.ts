@@ -4,7 +4,7 @@ import { clusterConnector } from '../adapters/eks.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
 import { whyObserving } from '../adapters/standing.ts';
 import type { Handler, Ports } from '../ports.ts';
-import { heedAll } from './handle-notices.ts';
+import { handleNotices } from './handle-notices.ts';
 import { noticesIn } from './notices.ts';
 
 export function createInterruptHandler(ports: Ports<'eks' | 'sfn' | 'sqs'>): Handler<SQSEvent, SQSBatchResponse> {
@@ -23,7 +23,7 @@ export function createInterruptHandler(ports: Ports<'eks' | 'sfn' | 'sqs'>): Han
       const claim = claims.get(notice.instanceId);
       return claim ? [{ messageId, notice, claim }] : [];
     });
-    const failed = new Set((await heedAll(ports, kube, cases)).map(({ messageId }) => messageId));
+    const failed = new Set((await handleNotices(ports, kube, cases)).map(({ messageId }) => messageId));
     return { batchItemFailures: [...failed].map((itemIdentifier) => ({ itemIdentifier })) };
   };
 }

@@ -1,4 +1,4 @@
-import { runSeater, type Seater } from '../adapters/binder.ts';
+import { type Binder, bindPlannedPods } from '../adapters/binder.ts';
 import { errorMessage } from '../adapters/retry.ts';
 import { whyObserving } from '../adapters/standing.ts';
 
@@ -9,7 +9,7 @@ const MOST_TRIES = 10;
  * Registers and seats the nodes that the watcher has seen arrive, ahead of their workflows' next look. Those do the
  * same work a few seconds later, so a failure here must not cost a plan.
  */
-export function arrivalGreeter(): (seater: Seater, toldAtMs: number) => Promise<void> {
+export function arrivalGreeter(): (seater: Binder, toldAtMs: number) => Promise<void> {
   let lastRoundAtMs = -Infinity;
   return async (seater, toldAtMs) => {
     const { ports, kube } = seater;
@@ -21,7 +21,7 @@ export function arrivalGreeter(): (seater: Seater, toldAtMs: number) => Promise<
       for (let tries = 0; tries < MOST_TRIES; tries++) {
         if (tries > 0) await ports.clock.sleep(RETRY_MS);
         const startedAtMs = ports.clock.now();
-        if (!(await runSeater(seater))) continue;
+        if (!(await bindPlannedPods(seater))) continue;
         lastRoundAtMs = startedAtMs;
         return;
       }

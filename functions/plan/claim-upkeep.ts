@@ -2,11 +2,11 @@
 
 import { hasUnrecordedPodEvent, podsHashOf } from '../../shared/guards/consolidate-after.ts';
 import { changedClaimConditions } from '../../shared/lifecycle/statuses.ts';
-import { isReleased } from '../../shared/model/claim-records.ts';
+import { isInService } from '../../shared/model/claim-records.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import { type Member, memberOf } from '../../shared/snapshot/candidates.ts';
+import { type Candidate, candidateOf } from '../../shared/snapshot/candidates.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { annotateClaim, setClaimStatus } from '../adapters/kube/claims.ts';
 import type { PlanContext } from './context.ts';
@@ -31,17 +31,17 @@ export function claimWrites(context: PlanContext, snapshot: Snapshot): Write[] {
   };
   const examined = new Set(stretchOf(snapshot.machines, isSweep ? Infinity : MOST_EXAMINED));
   const writes = snapshot.machines.flatMap((machine) => {
-    const member = examined.has(machine) || machine.name in podEvents ? memberOf(snapshot, machine) : undefined;
-    return (member && writeFor(context, snapshot, member)) ?? [];
+    const candidate = examined.has(machine) || machine.name in podEvents ? candidateOf(snapshot, machine) : undefined;
+    return (candidate && writeFor(context, snapshot, candidate)) ?? [];
   });
   return stretchOf(writes, isSweep ? MOST_CLAIMS.sweep : MOST_CLAIMS.pass);
 }
 
-function writeFor({ kube, news }: PlanContext, snapshot: Snapshot, member: Member): Write | undefined {
-  const { claim, name, pods } = member.machine;
-  if (!claim || !isReleased(claim) || isDeleting(claim)) return undefined;
-  const conditions = changedClaimConditions(snapshot, member);
-  const isUnrecorded = hasUnrecordedPodEvent(member.machine);
+function writeFor({ kube, news }: PlanContext, snapshot: Snapshot, candidate: Candidate): Write | undefined {
+  const { claim, name, pods } = candidate.machine;
+  if (!claim || !isInService(claim) || isDeleting(claim)) return undefined;
+  const conditions = changedClaimConditions(snapshot, candidate);
+  const isUnrecorded = hasUnrecordedPodEvent(candidate.machine);
   // The watcher's time is exact, but may be of an earlier change than the one that we see now.
   const eventMs = isUnrecorded ? snapshot.nowMs : news.podEvents[name];
   const isNews = eventMs !== undefined && timestamp(eventMs) > (claim.status?.lastPodEventTime ?? '');

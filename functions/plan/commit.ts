@@ -1,4 +1,4 @@
-import { restPool, strikeIntents } from '../../shared/lifecycle/ledger-changes.ts';
+import { backOffPool, finishIntents } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { LABEL } from '../../shared/model/names.ts';
@@ -68,8 +68,8 @@ export class Committer {
     const nowMs = ports.clock.now();
     await this.commit((ledger) =>
       [...refusals].reduce(
-        (next, [pool, cause]) => restPool(next, pool, cause, nowMs, true),
-        strikeIntents(ledger, created, nowMs),
+        (next, [pool, cause]) => backOffPool(next, pool, cause, nowMs, true),
+        finishIntents(ledger, created, nowMs),
       ),
     );
     if (created.length > 0) ports.metrics({ NodeClaimsCreated: created.length });

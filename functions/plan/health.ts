@@ -11,7 +11,7 @@ import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { heedAll } from '../interrupt/handle-notices.ts';
+import { handleNotices } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** Half of DescribeInstances' bucket. The next sweep takes the rest. */
@@ -52,5 +52,5 @@ async function heed(
     const claim = claims.get(notice.instanceId);
     return claim ? [{ claim, notice }] : [];
   });
-  for (const batch of chunks(cases, CONCURRENT_WRITES)) await heedAll(ports, kube, batch);
+  for (const batch of chunks(cases, CONCURRENT_WRITES)) await handleNotices(ports, kube, batch);
 }

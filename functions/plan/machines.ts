@@ -1,12 +1,12 @@
-import { type Chore, choresOf, isHoldOver } from '../../shared/lifecycle/next-actions.ts';
-import { finalizerAddition, release } from '../../shared/lifecycle/node-patches.ts';
+import { type Chore, choresOf, isCordonOver } from '../../shared/lifecycle/next-actions.ts';
+import { finalizerAddition, uncordon } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { Packing } from '../../shared/packing/types.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { condemnClaim, deleteClaim, restoreClaim } from '../adapters/kube/claims.ts';
+import { deleteClaim, deleteClaimByDeadline, restoreClaim } from '../adapters/kube/claims.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { startLaunches } from '../adapters/launches.ts';
 import { ensureWorkflow, recordedExecution } from '../adapters/workflows.ts';
@@ -52,7 +52,9 @@ async function perform(context: PlanContext, snapshot: Snapshot, chore: Chore): 
   switch (chore.kind) {
     case 'release':
       ports.logger.warn('Lifted a hold that had expired', { node: chore.node.metadata.name });
-      return kube.update(NODES, chore.node, (node) => (isHoldOver(node, snapshot.nowMs) ? release(node) : undefined));
+      return kube.update(NODES, chore.node, (node) =>
+        isCordonOver(node, snapshot.nowMs) ? uncordon(node) : undefined,
+      );
     case 'restore':
       return restoreClaim(kube, chore.claim);
     case 'guard':
@@ -65,7 +67,7 @@ async function perform(context: PlanContext, snapshot: Snapshot, chore: Chore): 
     case 'terminate':
       return supervise(context, 'terminate', chore.claim);
     case 'repair':
-      await condemnClaim(kube, chore.claim, chore.reason, chore.deadlineMs);
+      await deleteClaimByDeadline(kube, chore.claim, chore.reason, chore.deadlineMs);
       return startTerminating(context, chore.claim, chore.reason);
     case 'delete':
       await deleteClaim(kube, chore.claim, chore.reason);

@@ -1,6 +1,6 @@
 import { finishMove } from '../../shared/lifecycle/ledger-changes.ts';
-import { release } from '../../shared/lifecycle/node-patches.ts';
-import { holdOf, isOurs } from '../../shared/model/claim-records.ts';
+import { uncordon } from '../../shared/lifecycle/node-patches.ts';
+import { cordonOf, isOurs } from '../../shared/model/claim-records.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
@@ -24,7 +24,7 @@ export async function observe(
   observing: Observing,
 ): Promise<void> {
   const { ports, kube } = context;
-  for (const node of snapshot.objects.nodes) if (holdOf(node)) await kube.update(NODES, node, release);
+  for (const node of snapshot.objects.nodes) if (cordonOf(node)) await kube.update(NODES, node, uncordon);
   for (const move of snapshot.ledger.moves) {
     for (const claim of snapshot.objects.nodeClaims)
       if (move.claims.includes(claim.metadata.name)) await restoreClaim(kube, claim);

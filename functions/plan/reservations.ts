@@ -6,7 +6,7 @@ import {
   outlivedMachines,
 } from '../../shared/catalog/reservations/ending.ts';
 import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations/offerings.ts';
-import { RECLAIMED_MS, shun } from '../../shared/lifecycle/ledger-changes.ts';
+import { markUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { chunks } from '../../shared/model/collections.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
@@ -16,7 +16,7 @@ import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { updateLedger } from '../adapters/kube/ledger.ts';
 import { errorMessage } from '../adapters/retry.ts';
-import { heedAll } from '../interrupt/handle-notices.ts';
+import { handleNotices } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** Relabels as On-Demand the nodes whose reservation has expired or been cancelled. They keep running. */
@@ -29,7 +29,7 @@ export async function demoteNodes(
   if (machines.length === 0) return;
   // First, since its class may list it for some minutes yet, and the demoted nodes would seem to have left room in it.
   const ended = machines.flatMap(({ labels }) => reservedOfferingOf(labels) ?? []);
-  await updateLedger(kube, (ledger) => shun(ledger, ended, snapshot.nowMs + RECLAIMED_MS));
+  await updateLedger(kube, (ledger) => markUnavailable(ledger, ended, snapshot.nowMs + RECLAIMED_MS));
   await forEachLimited(machines, CONCURRENT_WRITES, async ({ claim, node, labels }) => {
     if (!claim) return;
     await kube.update(NODE_CLAIMS, claim, demotion);
@@ -55,5 +55,5 @@ export async function leaveEndingBlocks({ kube, ports, compute }: PlanContext, s
     return notice ? [{ claim: tenant.claim, notice }] : [];
   });
   // What fails is logged, and found again by the next sweep.
-  for (const batch of chunks(cases, CONCURRENT_WRITES)) await heedAll(ports, kube, batch);
+  for (const batch of chunks(cases, CONCURRENT_WRITES)) await handleNotices(ports, kube, batch);
 }

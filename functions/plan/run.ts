@@ -1,7 +1,7 @@
 import { withoutNewWork } from '../../shared/handover/record.ts';
 import { decide } from '../../shared/lifecycle/decide.ts';
-import { isOnCountdown } from '../../shared/lifecycle/drain.ts';
-import { cancelMove, RECLAIMED_MS, shunSpotOf } from '../../shared/lifecycle/ledger-changes.ts';
+import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
+import { cancelMove, markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
@@ -69,7 +69,11 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
       objects,
       catalog,
       // The notice's own entry may have failed, or be newer than our read of the ledger.
-      ledger: shunSpotOf(committer.ledger, objects.nodeClaims.filter(isOnCountdown), ports.clock.now() + RECLAIMED_MS),
+      ledger: markSpotUnavailable(
+        committer.ledger,
+        objects.nodeClaims.filter(hasInterruptionDeadline),
+        ports.clock.now() + RECLAIMED_MS,
+      ),
       nowMs: ports.clock.now(),
       policy: ports.settings.policy,
     });

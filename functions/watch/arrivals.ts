@@ -1,4 +1,4 @@
-import { holdOf } from '../../shared/model/claim-records.ts';
+import { cordonOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { hashOf } from '../../shared/model/hash.ts';
 import type { Node, Pod } from '../../shared/model/kube.ts';
@@ -30,6 +30,6 @@ export class Arrivals {
 function stateOf(node: Node): string | undefined {
   const taints = node.spec?.taints?.map(({ key }) => key) ?? [];
   if (taints.includes(TAINT.unregistered)) return 'unregistered';
-  if (!holdOf(node) || !isTrue(node, 'Ready')) return undefined;
+  if (!cordonOf(node) || !isTrue(node, 'Ready')) return undefined;
   return hashOf([taints.filter((key) => key !== TAINT.cordon), node.status?.allocatable]);
 }

@@ -19,7 +19,7 @@ export interface GroupOptions {
   isManaged?: boolean;
 }
 
-export interface Member {
+export interface Candidate {
   instance: FakeInstance;
   /** When its lifecycle hook lets it go. */
   endsAtMs?: number;
@@ -35,7 +35,7 @@ export class FakeGroup {
   readonly tags: Record<string, string>;
   /** The instances that it chose to end by itself, without a drain. */
   readonly victims: string[] = [];
-  members: Member[] = [];
+  members: Candidate[] = [];
   min: number;
   max: number;
   desired: number;
@@ -59,7 +59,7 @@ export class FakeGroup {
     this.reconcile();
   }
 
-  staying(): Member[] {
+  staying(): Candidate[] {
     return this.members.filter(({ endsAtMs }) => endsAtMs === undefined);
   }
 
@@ -74,7 +74,7 @@ export class FakeGroup {
   }
 
   /** Asked twice, it decrements twice. */
-  terminate(member: Member, decrements: boolean): void {
+  terminate(member: Candidate, decrements: boolean): void {
     if (decrements && this.desired <= this.min)
       throw awsError(
         'ValidationError',
@@ -108,7 +108,7 @@ export class FakeGroup {
     return !this.suspended.has(process);
   }
 
-  private inZone(zone: string | undefined): Member[] {
+  private inZone(zone: string | undefined): Candidate[] {
     return this.staying().filter(({ instance }) => instance.zone === zone);
   }
 

@@ -12,7 +12,7 @@ import type { Account } from '../aws/account.ts';
 import { tagList } from '../aws/query.ts';
 import { awsError, type FakeService, fakeService, route } from '../aws/service.ts';
 import type { Timers } from '../stack/clock.ts';
-import { FakeGroup, type GroupOptions, type Member } from './group.ts';
+import { type Candidate, FakeGroup, type GroupOptions } from './group.ts';
 
 /** Groups act, and what Describe shows catches up, only this often. */
 const TICK_MS = 10_000;
@@ -122,7 +122,7 @@ function describeGroup(group: FakeGroup): object {
   };
 }
 
-function stateOf({ instance, endsAtMs }: Member): string {
+function stateOf({ instance, endsAtMs }: Candidate): string {
   if (endsAtMs !== undefined) return instance.state === 'running' ? 'Terminating:Wait' : 'Terminating';
   return instance.state === 'pending' ? 'Pending' : 'InService';
 }

@@ -116,7 +116,7 @@ export function isOutOfTime(outside: Outside, claim: NodeClaim, pod: Pod): boole
 }
 
 export function withoutOurCordon(node: Node): Node {
-  if (node.metadata.annotations?.[ANNOTATION.hold] === undefined) return node;
+  if (node.metadata.annotations?.[ANNOTATION.cordon] === undefined) return node;
   const taints = node.spec?.taints?.filter((taint) => taint.key !== TAINT.cordon);
   return { ...node, spec: { ...node.spec, unschedulable: false, taints } };
 }

@@ -22,7 +22,7 @@ export function looseEnds(outside: Outside): string[] {
   const ofNodes = outside.objects(NODES).flatMap((node) => {
     const marks = [
       ...[TAINT.disrupted, TAINT.nextToGo, TAINT.unregistered].filter((key) => hasTaint(node, key)),
-      ...(node.metadata.annotations?.[ANNOTATION.hold] ? [ANNOTATION.hold] : []),
+      ...(node.metadata.annotations?.[ANNOTATION.cordon] ? [ANNOTATION.cordon] : []),
       ...(isDeleting(node) ? ['a deletion timestamp'] : []),
     ];
     return marks.map((mark) => `Node ${node.metadata.name} still has ${mark}`);

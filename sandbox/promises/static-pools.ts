@@ -1,6 +1,6 @@
 // Promises 1, 4 and 7 for static pools: no replica is bought twice or consolidated, and the count comes to rest.
 import { CONFIG_MAPS, NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
-import { isReleased, orderOf } from '../../shared/model/claim-records.ts';
+import { isInService, orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
@@ -27,7 +27,7 @@ export function replicasBoughtOnce(outside: Outside): Check {
     const moves = movesOf(outside);
     const isCalledOff = (claim: NodeClaim): boolean => {
       const id = orderOf(claim)?.move;
-      return id !== undefined && !isReleased(claim) && !moves.some((move) => move.id === id);
+      return id !== undefined && !isInService(claim) && !moves.some((move) => move.id === id);
     };
     const count = claimsOf(outside, pool)
       .filter((claim) => !isClaimLeaving(claim) && !isDeleting(nodeNamed(outside, claim.status?.nodeName)))

@@ -1,7 +1,7 @@
 // Capacity that is kept ahead of demand, under the faults that the seed picks.
 import { CAPACITY_BUFFERS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
-import { isReleased } from '../../shared/model/claim-records.ts';
+import { isInService } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { SimulatedWorld } from '../simulate.ts';
@@ -16,8 +16,8 @@ const PATIENCE_MINUTES = 8;
 const RESTS_MINUTES = 90;
 const QUIET = { quiet: '10s' };
 
-function isInService(world: SimulatedWorld, nodes = world.claims().length): boolean {
-  return world.claims().length === nodes && world.claims().every((claim) => isReleased(claim) && !isDeleting(claim));
+function isPoolInService(world: SimulatedWorld, nodes = world.claims().length): boolean {
+  return world.claims().length === nodes && world.claims().every((claim) => isInService(claim) && !isDeleting(claim));
 }
 
 async function interruptOne(world: SimulatedWorld): Promise<void> {
@@ -34,7 +34,7 @@ export const staticPool: Scenario = {
     startFaults(world);
     const pool = nodePool(['spot', 'on-demand'], { name: 'fixed', replicas: 3, limits: { nodes: 4 } });
     await world.apply(NODE_CLASS, pool, deployment('web', 2, '700m', '1Gi'));
-    await awaitAtMost(world, PATIENCE_MINUTES, () => isInService(world, 3));
+    await awaitAtMost(world, PATIENCE_MINUTES, () => isPoolInService(world, 3));
     await interruptOne(world);
     await world.patch(NODE_POOLS, 'fixed', {
       spec: { replicas: 2, template: { metadata: { labels: { release: 'next' } } } },
@@ -66,7 +66,7 @@ export const capacityBuffer: Scenario = {
       disruption: { consolidateAfter: '0s', budgets: [{ nodes: '100%' }] },
     });
     await world.apply(NODE_CLASS, pool, deployment('web', 1, '1100m', '1Gi'), BUFFER);
-    const isFull = (): boolean => isTrue(world.objects(CAPACITY_BUFFERS)[0], 'Provisioning') && isInService(world);
+    const isFull = (): boolean => isTrue(world.objects(CAPACITY_BUFFERS)[0], 'Provisioning') && isPoolInService(world);
     await awaitAtMost(world, PATIENCE_MINUTES, isFull);
     await world.settle(QUIET);
 

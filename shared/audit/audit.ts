@@ -4,14 +4,14 @@ import { timestamp } from '../model/duration.ts';
 import { LABEL } from '../model/names.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { boundOn } from './bound.ts';
-import { Holds } from './causes.ts';
+import { CauseFinder } from './causes.ts';
 import { type Census, type ClusterInstance, takeCensus, type Unit } from './census.ts';
 import { disagreementsWith, instancesWithoutNodes, nodesWithoutInstances } from './compare.ts';
 import { percent, poolsOf, rounded, rowOf, rowsAfter, totalsOf } from './fleet.ts';
 import { overlayAssumptions, priceList } from './prices.ts';
 import { costOf, type Replan, Replanner } from './replan.ts';
 import { causesOf, deal, type Share, wasteIn } from './split.ts';
-import { type AuditReport, HOURS_PER_MONTH, type Hold } from './types.ts';
+import { type AuditReport, type Cause, HOURS_PER_MONTH } from './types.ts';
 import { judge, unexplained } from './verdicts.ts';
 
 export interface AuditOptions {
@@ -82,10 +82,10 @@ function explainExcess(
 ): { shares: Share[]; reachable: number; after?: Replan } {
   const now = costOf(units);
   if (fresh.costPerHour >= now) return { shares: [], reachable: now };
-  const holds = new Holds(snapshot);
+  const holds = new CauseFinder(snapshot);
   const isAutoscaled = units.some(({ isOurs }) => isOurs);
-  const held = new Map<Unit, Hold>();
-  const free = new Map<Unit, Hold>();
+  const held = new Map<Unit, Cause>();
+  const free = new Map<Unit, Cause>();
   for (const unit of units.filter((each) => !fresh.kept.has(each))) {
     const hold = holds.on(unit);
     // Where Dovetail runs, it leaves other nodes alone. Where it does not, the question is what it would save on them.
@@ -98,7 +98,7 @@ function explainExcess(
 
   const wasteOf = wasteIn(fresh);
   const available = deal(now - reachable, free, wasteOf);
-  const isSearched = ({ unit }: Share): boolean => isInService(unit) && holds.memberOf(unit) !== undefined;
+  const isSearched = ({ unit }: Share): boolean => isInService(unit) && holds.candidateOf(unit) !== undefined;
   const shares = [
     ...deal(reachable - fresh.costPerHour, held, wasteOf),
     ...judge(snapshot, available.filter(isSearched)),
@@ -112,12 +112,12 @@ function isInService({ node, claim, leavingSinceMs }: Unit): boolean {
   return node !== undefined && isTrue(claim, 'Initialized') && leavingSinceMs === undefined;
 }
 
-function withoutHold(unit: Unit, holds: Holds): Hold {
+function withoutHold(unit: Unit, holds: CauseFinder): Cause {
   const subject = unit.group;
   if (!unit.isOurs)
     return { cause: 'unmanaged', subject, detail: 'no guard holds it, and a NodePool could take its pods' };
   if (!unit.claim) return unexplained(subject, 'its instance has no NodeClaim');
-  if (!holds.memberOf(unit)) return { cause: 'unmanaged', subject, detail: 'its NodePool is missing or invalid' };
+  if (!holds.candidateOf(unit)) return { cause: 'unmanaged', subject, detail: 'its NodePool is missing or invalid' };
   return unexplained(subject, 'it is stuck starting or leaving');
 }
 

@@ -35,7 +35,7 @@ export function disagreementsWith(snapshot: Snapshot, { units, pending }: Census
 function differences(unit: Unit, machine: Machine): string[] {
   const { cpu = 0, memory = 0 } = sumResources(machine.pods.map(requestsOf));
   // A new node's size and price are still the planner's estimates.
-  const isSettled = unit.node !== undefined && machine.phase !== 'booting' && machine.phase !== 'held';
+  const isSettled = unit.node !== undefined && machine.phase !== 'booting' && machine.phase !== 'cordoned';
   const figures: [what: string, audit: number, planner: number][] = [
     ['pods', unit.pods.length, machine.pods.length],
     ['cores requested', unit.requested.cpu, cpu / 1000],

@@ -2,7 +2,7 @@
 
 import { groupBy, sumOf } from '../model/collections.ts';
 import type { Node, Pod } from '../model/kube.ts';
-import { EMPTY_LEDGER, type Shunned } from '../model/ledger.ts';
+import { EMPTY_LEDGER, type UnavailableOffering } from '../model/ledger.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
 import { keyOf } from '../model/pods.ts';
 import { packPods } from '../packing/pack.ts';
@@ -33,9 +33,9 @@ export function costOf(units: Iterable<Unit>): number {
 }
 
 /** The planner buys no more of an offering while a node of it has EC2's advice to leave. */
-function atRisk({ claim, instanceType = '', zone = '' }: Unit): Shunned[] {
-  const isAtRisk = claim?.metadata.annotations?.[ANNOTATION.rebalanceAt] !== undefined;
-  return isAtRisk ? [{ instanceType, zone, capacityType: 'spot', untilMs: Infinity }] : [];
+function atRisk({ claim, instanceType = '', zone = '' }: Unit): UnavailableOffering[] {
+  const hasRebalanceRecommendation = claim?.metadata.annotations?.[ANNOTATION.rebalanceAt] !== undefined;
+  return hasRebalanceRecommendation ? [{ instanceType, zone, capacityType: 'spot', untilMs: Infinity }] : [];
 }
 
 export class Replanner {

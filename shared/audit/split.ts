@@ -6,11 +6,11 @@ import { keyOf } from '../model/pods.ts';
 import type { Unit } from './census.ts';
 import type { Replan } from './replan.ts';
 import { heldBy } from './requests.ts';
-import { type CauseReport, HOURS_PER_MONTH, type Hold } from './types.ts';
+import { type Cause, type CauseReport, HOURS_PER_MONTH } from './types.ts';
 
 export interface Share {
   unit: Unit;
-  hold: Hold;
+  hold: Cause;
   perHour: number;
 }
 
@@ -31,7 +31,7 @@ export function wasteIn({ packing }: Replan): (unit: Unit) => number {
 }
 
 /** In proportion to waste, or to price when none of the nodes wastes any. */
-export function deal(perHour: number, holds: ReadonlyMap<Unit, Hold>, wasteOf: (unit: Unit) => number): Share[] {
+export function deal(perHour: number, holds: ReadonlyMap<Unit, Cause>, wasteOf: (unit: Unit) => number): Share[] {
   const weightOf = sumOf(holds.keys(), wasteOf) > 0 ? wasteOf : (unit: Unit): number => unit.pricePerHour ?? 0;
   const total = sumOf(holds.keys(), weightOf);
   return [...holds].map(([unit, hold]) => ({

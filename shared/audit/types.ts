@@ -16,14 +16,14 @@ export const CAUSES = [
 ] as const;
 
 /** Why a node costs more than it need. */
-export interface Hold {
+export interface Cause {
   cause: (typeof CAUSES)[number];
   /** The PDB, workload, node, pool or node group to look at. */
   subject: string;
   detail: string;
 }
 
-export interface CauseReport extends Hold {
+export interface CauseReport extends Cause {
   dollarsPerMonth: number;
   /** Dearest first. `detail` is about the first. */
   nodes: string[];

@@ -8,7 +8,7 @@ import { packPods } from '../packing/pack.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 import { pdbNamedIn } from './causes.ts';
 import type { Share } from './split.ts';
-import type { Hold } from './types.ts';
+import type { Cause } from './types.ts';
 
 const NO_GAIN = /less than the minimum|nothing cheaper/;
 const BY_RULE = /Spot|Balanced|minValues|nowhere to go/;
@@ -43,7 +43,11 @@ export function judge(whole: Snapshot, shares: readonly Share[]): Share[] {
     const pool = snapshot.pools.find(({ name }) => name === subject);
     const minimum = sumOf(own, ({ unit }) => (pool ? minSavingOf(pool.object, unit.pricePerHour ?? 0) : 0));
     const small = Math.min(1, minimum / sumOf(own, ({ perHour }) => perHour)) || 0;
-    const below: Hold = { cause: 'below-minimum-saving', subject, detail: 'no move would save as much as the minimum' };
+    const below: Cause = {
+      cause: 'below-minimum-saving',
+      subject,
+      detail: 'no move would save as much as the minimum',
+    };
     judged.push(...own.map((share) => ({ ...share, hold: below, perHour: share.perHour * small })));
     if (small === 1) continue;
     const hold =
@@ -54,12 +58,12 @@ export function judge(whole: Snapshot, shares: readonly Share[]): Share[] {
   return judged;
 }
 
-export function unexplained(subject: string, detail: string): Hold {
+export function unexplained(subject: string, detail: string): Cause {
   return { cause: 'unexplained', subject, detail };
 }
 
 /** Finds the budget or PDB that lets each node go alone, but not the several that a saving takes. */
-function limitFinder(snapshot: Snapshot): (pool: string, own: readonly Share[]) => Hold | undefined {
+function limitFinder(snapshot: Snapshot): (pool: string, own: readonly Share[]) => Cause | undefined {
   const loose = { ...snapshot, pools: snapshot.pools.map(withoutBudgets) };
   let unbudgeted: Findings | undefined;
   let unguarded: Findings | undefined;
@@ -77,7 +81,7 @@ function limitFinder(snapshot: Snapshot): (pool: string, own: readonly Share[]) 
   };
 }
 
-function pdbAgainst(snapshot: Snapshot, claims: readonly string[]): Hold | undefined {
+function pdbAgainst(snapshot: Snapshot, claims: readonly string[]): Cause | undefined {
   const tally = new PdbTally(snapshot);
   for (const machine of snapshot.machines.filter(({ claim }) => claims.includes(claim?.metadata.name ?? ''))) {
     const refusal = tally.refusal(machine);

@@ -10,13 +10,13 @@ import { packPods } from '../packing/pack.ts';
 import { packHeadroom } from '../provisioning/buffers/pack.ts';
 import { countRefusal } from '../provisioning/static-pools/replacement.ts';
 import { type Commitment, commitmentOf, withMove } from '../simulation/changes.ts';
-import { type Member, membersOf } from '../snapshot/candidates.ts';
+import { type Candidate, candidatesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { stalenessOf } from './drift-and-expiry.ts';
+import { replacementCauseOf } from './drift-and-expiry.ts';
 import { withoutRoomless } from './replacements.ts';
 
 export interface Admission {
-  admitted: (Commitment & { members: Member[] })[];
+  admitted: (Commitment & { candidates: Candidate[] })[];
   refused: { proposal: Proposal; reason: string }[];
 }
 
@@ -29,32 +29,34 @@ export function admitProposals(
   const admission: Admission = { admitted: [], refused: [] };
   let current = snapshot;
   for (const proposal of proposals) {
-    const members = membersOf(current, proposal.claims);
+    const candidates = candidatesOf(current, proposal.claims);
     const commitment = commitmentOf(current, proposal, nameFor);
     const next = commitment && withMove(current, commitment);
     const reason =
-      sourceRefusal(current, proposal, members) ??
+      sourceRefusal(current, proposal, candidates) ??
       (next ? roomRefusal(next, proposal) : 'the pool of a replacement cannot launch');
     if (reason) {
       admission.refused.push({ proposal, reason });
     } else if (commitment && next) {
-      admission.admitted.push({ ...commitment, members });
+      admission.admitted.push({ ...commitment, candidates });
       current = proposal.reason === 'Expired' ? withoutRoomless(next) : next;
     }
   }
   return admission;
 }
 
-function sourceRefusal(snapshot: Snapshot, proposal: Proposal, members: readonly Member[]): string | undefined {
+function sourceRefusal(snapshot: Snapshot, proposal: Proposal, candidates: readonly Candidate[]): string | undefined {
   const { reason, claims, podsHash } = proposal;
-  if (members.length < claims.length) return 'a node is gone';
-  if (podsHashOf(members.flatMap(({ machine }) => machine.pods)) !== podsHash) return 'a pod came or went';
+  if (candidates.length < claims.length) return 'a node is gone';
+  if (podsHashOf(candidates.flatMap(({ machine }) => machine.pods)) !== podsHash) return 'a pod came or went';
   const guard = new MoveGuard(snapshot, reason);
-  for (const member of members) {
-    if ((reason === 'Drifted' || reason === 'Expired') && stalenessOf(snapshot, member)?.reason !== reason)
+  for (const candidate of candidates) {
+    if ((reason === 'Drifted' || reason === 'Expired') && replacementCauseOf(snapshot, candidate)?.reason !== reason)
       return `it is no longer ${reason.toLowerCase()}`;
     const refusal =
-      nodeRefusals(snapshot, member, reason)[0] ?? countRefusal(snapshot, proposal, member) ?? guard.admit(member);
+      nodeRefusals(snapshot, candidate, reason)[0] ??
+      countRefusal(snapshot, proposal, candidate) ??
+      guard.admit(candidate);
     if (refusal) return refusal;
   }
   return undefined;

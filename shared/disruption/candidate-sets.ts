@@ -1,6 +1,6 @@
 // Which sets of nodes a consolidation search tries, and in what order.
 import { chunks } from '../model/collections.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 
 const LARGEST_MOVE = 16;
 const LEADERS = 5;
@@ -8,11 +8,11 @@ const LEADERS = 5;
 export const OPENING = { trials: 12, nodes: 56 };
 export const STRETCH = { trials: 26, nodes: 79 };
 
-export type Round = Member[][];
+export type Round = Candidate[][];
 
 export interface Sieve {
-  mayTake(member: Member): boolean;
-  mightPay(members: readonly Member[]): boolean;
+  mayTake(candidate: Candidate): boolean;
+  mightPay(candidates: readonly Candidate[]): boolean;
 }
 
 /**
@@ -20,14 +20,14 @@ export interface Sieve {
  * of them, it goes on from where the last minute's pass was sure to end. Guards are asked only as far as needed.
  */
 export function* roundsOf(
-  ranked: readonly Member[],
+  ranked: readonly Candidate[],
   sieve: Sieve,
   { minute, stretchesPerPass }: { minute: number; stretchesPerPass: number },
 ): Generator<Round> {
-  const top: Member[] = [];
+  const top: Candidate[] = [];
   let next = 0;
-  for (let member = ranked[0]; member && top.length < LARGEST_MOVE; member = ranked[++next])
-    if (sieve.mayTake(member)) top.push(member);
+  for (let candidate = ranked[0]; candidate && top.length < LARGEST_MOVE; candidate = ranked[++next])
+    if (sieve.mayTake(candidate)) top.push(candidate);
   // A trial gives a more exact reason, which the most wasteful nodes are owed.
   const [opening = [], ...restOfTop] = [...roundsIn(top), pairsIn(top)].map((round) =>
     round.filter((set) => set.length === 1 || sieve.mightPay(set)),
@@ -43,7 +43,7 @@ export function* roundsOf(
 }
 
 /** Its first nodes alone, and together in ever larger sets. Then each node alone, and in fours. */
-function roundsIn(stretch: readonly Member[]): Round[] {
+function roundsIn(stretch: readonly Candidate[]): Round[] {
   const heads = [2, 3, 4, 6, 8, 12, LARGEST_MOVE].map((size) => stretch.slice(0, size));
   return [
     [...chunks(stretch.slice(0, LEADERS), 1), ...heads],
@@ -52,7 +52,7 @@ function roundsIn(stretch: readonly Member[]): Round[] {
 }
 
 /** These cover a small cluster completely. */
-function pairsIn(stretch: readonly Member[]): Round {
+function pairsIn(stretch: readonly Candidate[]): Round {
   const leaders = stretch.slice(0, LEADERS);
   return leaders.flatMap((first, index) => leaders.slice(index + 1).map((second) => [first, second]));
 }

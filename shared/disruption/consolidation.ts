@@ -1,16 +1,23 @@
-import { quietAtMs } from '../guards/consolidate-after.ts';
+import { consolidatableAtMs } from '../guards/consolidate-after.ts';
 import { MoveGuard } from '../guards/node.ts';
 import { sumOf } from '../model/collections.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Proposal } from '../model/move.ts';
-import { type Member, memberOf } from '../snapshot/candidates.ts';
+import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { OPENING, roundsOf, STRETCH } from './candidate-sets.ts';
 import { Effort } from './effort.ts';
 import { SavingCeiling } from './max-savings.ts';
 import type { Pass } from './pass.ts';
 import { completed, podsToMove, proposalOf, type Rehousing, rehouse } from './replacements.ts';
-import { appraise, disturbanceOf, likeliestPrice, priceOfMembers, ROUNDING, smallSavingRefusal } from './savings.ts';
+import {
+  appraise,
+  disruptionCostOf,
+  likeliestPrice,
+  priceOfCandidates,
+  ROUNDING,
+  smallSavingRefusal,
+} from './savings.ts';
 import { wasteOf } from './waste.ts';
 
 /**
@@ -20,7 +27,7 @@ import { wasteOf } from './waste.ts';
 const MARGINAL_SHARE = 0.5;
 
 interface Find {
-  members: readonly Member[];
+  candidates: readonly Candidate[];
   proposal: Proposal;
   saving: number;
   disturbance: number;
@@ -29,25 +36,25 @@ interface Find {
 /** Takes the moves that save the most for each pod moved, while budgets last. Gives false if it ran out of effort. */
 export function takeUnderutilizedNodes(pass: Pass, excluded: ReadonlySet<string>): boolean {
   const eligible = pass
-    .members()
-    .filter((member) => !excluded.has(member.machine.name) && pass.isOccupied(member))
-    .filter((member) => pass.isEligible(member, 'Underutilized'));
+    .candidates()
+    .filter((candidate) => !excluded.has(candidate.machine.name) && pass.isOccupied(candidate))
+    .filter((candidate) => pass.isEligible(candidate, 'Underutilized'));
   let ranked = eligible
-    .map((member) => ({ member, waste: wasteOf(member) / disturbanceOf(member.machine) }))
+    .map((candidate) => ({ candidate, waste: wasteOf(candidate) / disruptionCostOf(candidate.machine) }))
     .sort((a, b) => b.waste - a.waste)
-    .map(({ member }) => member);
+    .map(({ candidate }) => candidate);
   const effort = new Effort(pass.snapshot, ranked, OPENING, STRETCH);
   const search = new Search(pass, effort);
 
   while (!effort.isSpent()) {
     const best = search.bestAmong(ranked);
     if (!best) break;
-    pass.take(best.proposal, best.members);
-    ranked = ranked.filter((member) => !best.members.includes(member));
+    pass.take(best.proposal, best.candidates);
+    ranked = ranked.filter((candidate) => !best.candidates.includes(candidate));
   }
   const isComplete = !effort.isSpent();
   // The nodes that the search did not reach still get their reasons.
-  for (const member of ranked) search.mayTake(member);
+  for (const candidate of ranked) search.mayTake(candidate);
   return isComplete;
 }
 
@@ -55,11 +62,11 @@ class Search {
   /** Room only shrinks during a pass, so a set that failed once is not tried again. */
   private readonly failed = new Set<string>();
   /** And budgets only shrink, so a node that was refused stays so. */
-  private readonly refused = new Set<Member>();
+  private readonly refused = new Set<Candidate>();
   /** Nodes inside their consolidateAfter: their load is still changing, so a move may not count on their room. */
   private readonly unsettled: Set<string>;
   /** Those that the guards allowed since the last move was taken. */
-  private allowed?: { snapshot: Snapshot; guard: MoveGuard; members: Set<Member> };
+  private allowed?: { snapshot: Snapshot; guard: MoveGuard; candidates: Set<Candidate> };
   private ceiling?: SavingCeiling;
 
   constructor(
@@ -67,30 +74,30 @@ class Search {
     private readonly effort: Effort,
   ) {
     const { snapshot } = pass;
-    const isUnsettled = ({ machine, pool }: Member): boolean => {
-      const quietAt = quietAtMs(machine, pool, snapshot.nowMs);
+    const isUnsettled = ({ machine, pool }: Candidate): boolean => {
+      const quietAt = consolidatableAtMs(machine, pool, snapshot.nowMs);
       return quietAt > snapshot.nowMs && quietAt < Infinity;
     };
-    const members = snapshot.machines.flatMap((machine) => memberOf(snapshot, machine) ?? []);
-    this.unsettled = new Set(members.filter(isUnsettled).map(({ machine }) => machine.name));
+    const candidates = snapshot.machines.flatMap((machine) => candidateOf(snapshot, machine) ?? []);
+    this.unsettled = new Set(candidates.filter(isUnsettled).map(({ machine }) => machine.name));
   }
 
   /** Records the reason when a guard refuses the node. */
-  mayTake(member: Member): boolean {
+  mayTake(candidate: Candidate): boolean {
     const { snapshot } = this.pass;
-    if (this.refused.has(member)) return false;
+    if (this.refused.has(candidate)) return false;
     if (this.allowed?.snapshot !== snapshot)
-      this.allowed = { snapshot, guard: new MoveGuard(snapshot, 'Underutilized'), members: new Set() };
-    if (this.allowed.members.has(member)) return true;
+      this.allowed = { snapshot, guard: new MoveGuard(snapshot, 'Underutilized'), candidates: new Set() };
+    if (this.allowed.candidates.has(candidate)) return true;
     this.effort.spendOnGuards();
-    const refusal = this.allowed.guard.refusal(member);
-    (refusal ? this.refused : this.allowed.members).add(member);
-    if (refusal) this.pass.keep(member, refusal);
+    const refusal = this.allowed.guard.refusal(candidate);
+    (refusal ? this.refused : this.allowed.candidates).add(candidate);
+    if (refusal) this.pass.keep(candidate, refusal);
     return !refusal;
   }
 
   /** The best move of the first round that finds any. */
-  bestAmong(ranked: readonly Member[]): Find | undefined {
+  bestAmong(ranked: readonly Candidate[]): Find | undefined {
     const sieve = { mayTake: this.mayTake.bind(this), mightPay: this.mightPay.bind(this) };
     const pace = { minute: Math.floor(this.pass.snapshot.nowMs / MINUTE_MS), stretchesPerPass: this.effort.stretches };
     for (const sets of roundsOf(ranked, sieve, pace)) {
@@ -104,50 +111,50 @@ class Search {
   }
 
   /** Records the reason when one node could not. */
-  private mightPay(members: readonly Member[]): boolean {
-    const [first, second] = members;
+  private mightPay(candidates: readonly Candidate[]): boolean {
+    const [first, second] = candidates;
     if (!first) return false;
-    if (priceOfMembers(members) === 0) return true;
+    if (priceOfCandidates(candidates) === 0) return true;
     this.ceiling ??= new SavingCeiling(this.pass.snapshot);
-    const refusal = smallSavingRefusal(members, this.ceiling.of(members));
-    if (refusal && !second && !this.failed.has(keyOfSet(members))) this.pass.keep(first, refusal);
+    const refusal = smallSavingRefusal(candidates, this.ceiling.of(candidates));
+    if (refusal && !second && !this.failed.has(keyOfSet(candidates))) this.pass.keep(first, refusal);
     return !refusal;
   }
 
   /** A node that would only be swapped for its like adds evictions and no saving. */
   private withoutPassengers(find: Find): Find {
     let best = find;
-    for (const member of find.members) {
+    for (const candidate of find.candidates) {
       const hasTwin = best.proposal.replacements.some(
-        (purchase) => likeliestPrice([purchase]) >= member.machine.pricePerHour,
+        (purchase) => likeliestPrice([purchase]) >= candidate.machine.pricePerHour,
       );
-      const smaller = hasTwin ? this.tryMove(best.members.filter((other) => other !== member)) : undefined;
+      const smaller = hasTwin ? this.tryMove(best.candidates.filter((other) => other !== candidate)) : undefined;
       if (smaller && smaller.saving >= best.saving - ROUNDING) best = smaller;
     }
     return best;
   }
 
-  private admitted(set: readonly Member[]): Member[] {
+  private admitted(set: readonly Candidate[]): Candidate[] {
     if (set.length <= 1) return [...set];
     const guard = new MoveGuard(this.pass.snapshot, 'Underutilized');
-    for (const member of set) guard.admit(member);
-    return guard.members;
+    for (const candidate of set) guard.admit(candidate);
+    return guard.candidates;
   }
 
-  private tryMove(members: readonly Member[]): Find | undefined {
-    const [first, second] = members;
-    if (!first || this.failed.has(keyOfSet(members)) || this.effort.isSpent()) return undefined;
-    this.effort.spendOnTrial(this.pass.snapshot, podsToMove(members).length);
-    const outcome = weigh(this.pass.snapshot, members, this.unsettled);
+  private tryMove(candidates: readonly Candidate[]): Find | undefined {
+    const [first, second] = candidates;
+    if (!first || this.failed.has(keyOfSet(candidates)) || this.effort.isSpent()) return undefined;
+    this.effort.spendOnTrial(this.pass.snapshot, podsToMove(candidates).length);
+    const outcome = weigh(this.pass.snapshot, candidates, this.unsettled);
     if (typeof outcome !== 'string') {
       return {
-        members,
+        candidates,
         proposal: outcome,
         saving: outcome.savingsPerHour,
-        disturbance: sumOf(members, ({ machine }) => disturbanceOf(machine)),
+        disturbance: sumOf(candidates, ({ machine }) => disruptionCostOf(machine)),
       };
     }
-    this.failed.add(keyOfSet(members));
+    this.failed.add(keyOfSet(candidates));
     if (!second) this.pass.keep(first, outcome);
     return undefined;
   }
@@ -161,24 +168,28 @@ function bestOf(finds: readonly Find[]): Find | undefined {
   return finds.reduce((a, b) => (gain(b) > gain(a) + ROUNDING ? b : a), thriftiest);
 }
 
-function keyOfSet(members: readonly Member[]): string {
-  return members.map(({ name }) => name).join();
+function keyOfSet(candidates: readonly Candidate[]): string {
+  return candidates.map(({ name }) => name).join();
 }
 
 /** Gives the move that removes these nodes, or the reason why there is none. */
-function weigh(snapshot: Snapshot, members: readonly Member[], unsettled: ReadonlySet<string>): Proposal | string {
-  let rehousing = rehouse(snapshot, members, unsettled);
-  if (needsMore(rehousing) && unsettled.size > 0 && !needsMore(rehouse(snapshot, members, new Set()))) {
+function weigh(
+  snapshot: Snapshot,
+  candidates: readonly Candidate[],
+  unsettled: ReadonlySet<string>,
+): Proposal | string {
+  let rehousing = rehouse(snapshot, candidates, unsettled);
+  if (needsMore(rehousing) && unsettled.size > 0 && !needsMore(rehouse(snapshot, candidates, new Set()))) {
     // The scheduler would use that room anyway, and leave any replacement empty.
     return 'its pods would fit on nodes that are still within consolidateAfter';
   }
   // Twice at most: once as planned, and once more if the planner would add to it.
   for (let round = 0; round < 2 && !rehousing.refusal; round++) {
     if (rehousing.loss) return rehousing.loss;
-    const appraisal = appraise(snapshot, members, rehousing.replacements);
+    const appraisal = appraise(snapshot, candidates, rehousing.replacements);
     if ('refusal' in appraisal) return appraisal.refusal;
-    const detail = describe(members, appraisal.replacements.length, appraisal.savingsPerHour);
-    const proposal = proposalOf(members, { reason: 'Underutilized', detail, ...appraisal });
+    const detail = describe(candidates, appraisal.replacements.length, appraisal.savingsPerHour);
+    const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...appraisal });
     rehousing = completed(snapshot, proposal);
     if (!rehousing.refusal && rehousing.replacements.length === proposal.replacements.length)
       return rehousing.loss ?? proposal;
@@ -190,8 +201,8 @@ function needsMore({ replacements, refusal }: Rehousing): boolean {
   return replacements.length > 0 || refusal !== undefined;
 }
 
-function describe(members: readonly Member[], replacements: number, saving: number): string {
+function describe(candidates: readonly Candidate[], replacements: number, saving: number): string {
   const room =
     replacements === 0 ? 'other nodes' : replacements === 1 ? 'one cheaper node' : `${replacements} cheaper nodes`;
-  return `${members.length === 1 ? 'its' : 'their'} pods fit on ${room}, which saves $${saving.toFixed(4)} of $${priceOfMembers(members).toFixed(4)} an hour`;
+  return `${candidates.length === 1 ? 'its' : 'their'} pods fit on ${room}, which saves $${saving.toFixed(4)} of $${priceOfCandidates(candidates).toFixed(4)} an hour`;
 }

@@ -1,6 +1,6 @@
 // Bounds a consolidation search by counted work, since the core reads no clock. A unit is one look at a machine.
 import { sumOf } from '../model/collections.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 
 /** Fitted to trials of 8 to 400 pods among 10 to 5,000 nodes. */
@@ -22,7 +22,7 @@ export class Effort {
   private left: number;
 
   /** However many pods a node has, there is enough for the opening and one stretch, or most nodes would never have a turn. */
-  constructor(snapshot: Snapshot, ranked: readonly Member[], opening: Batch, stretch: Batch) {
+  constructor(snapshot: Snapshot, ranked: readonly Candidate[], opening: Batch, stretch: Batch) {
     const podsPerNode = crowdingOf(ranked);
     const workOf = ({ trials, nodes }: Batch): number => trials * setupOf(snapshot) + nodes * podsPerNode * COST.pod;
     const fixed = workOf(opening) + ranked.length * COST.guard;
@@ -44,7 +44,7 @@ export class Effort {
 }
 
 /** The most pods that a batch's nodes can average. The stretches that are worth a trial may be the fleet's fullest. */
-function crowdingOf(ranked: readonly Member[]): number {
+function crowdingOf(ranked: readonly Candidate[]): number {
   const counts = ranked.map(({ machine }) => machine.pods.length).sort((a, b) => b - a);
   return sumOf(counts.slice(0, MOST_CROWDED), (count) => count) / MOST_CROWDED;
 }

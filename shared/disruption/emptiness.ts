@@ -1,11 +1,11 @@
-import { tenantsOf } from '../guards/consolidate-after.ts';
+import { reschedulablePods } from '../guards/consolidate-after.ts';
 import { MoveGuard } from '../guards/node.ts';
 import { LABEL } from '../model/names.ts';
 import { packPods } from '../packing/pack.ts';
 import type { Placement } from '../packing/types.ts';
 import { packHeadroom } from '../provisioning/buffers/pack.ts';
 import { withLeaving } from '../simulation/changes.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Pass } from './pass.ts';
 import { proposalOf } from './replacements.ts';
@@ -15,40 +15,41 @@ const MOST_TRIALS = 20;
 
 /** One move for each empty node, dearest first. It needs no search, so the planner does it on every pass. */
 export function takeEmptyNodes(pass: Pass): void {
-  const empty = pass.members().filter(({ machine }) => tenantsOf(machine.pods).length === 0);
+  const empty = pass.candidates().filter(({ machine }) => reschedulablePods(machine.pods).length === 0);
   const guard = new MoveGuard(pass.snapshot, 'Empty');
   const indispensable = new Set<string>();
   let trials = 0;
-  const canSpare = (member: Member): boolean => {
-    const buffers = pass.buffersOn(member);
+  const canSpare = (candidate: Candidate): boolean => {
+    const buffers = pass.buffersOn(candidate);
     if (buffers.length === 0) return true;
     // One node speaks for all of its kind.
-    const { labels } = member.machine;
-    const kind = [member.pool.name, labels[LABEL.instanceType], labels[LABEL.zone], ...buffers].join();
+    const { labels } = candidate.machine;
+    const kind = [candidate.pool.name, labels[LABEL.instanceType], labels[LABEL.zone], ...buffers].join();
     if (indispensable.has(kind) || ++trials > MOST_TRIALS) return false;
-    const placements = headroomWithout(pass.snapshot, [...guard.members, member]);
+    const placements = headroomWithout(pass.snapshot, [...guard.candidates, candidate]);
     if (placements) pass.noteHeadroom(placements);
     else indispensable.add(kind);
     return placements !== undefined;
   };
 
-  for (const member of empty.sort((a, b) => b.machine.pricePerHour - a.machine.pricePerHour)) {
-    if (!pass.isEligible(member, 'Empty')) continue;
-    const refusal = guard.refusal(member);
-    if (refusal) pass.keep(member, refusal);
-    else if (canSpare(member)) guard.admit(member);
-    else pass.keep(member);
+  for (const candidate of empty.sort((a, b) => b.machine.pricePerHour - a.machine.pricePerHour)) {
+    if (!pass.isEligible(candidate, 'Empty')) continue;
+    const refusal = guard.refusal(candidate);
+    if (refusal) pass.keep(candidate, refusal);
+    else if (canSpare(candidate)) guard.admit(candidate);
+    else pass.keep(candidate);
   }
-  for (const member of guard.members) {
-    const savingsPerHour = member.machine.pricePerHour;
-    pass.take(proposalOf([member], { reason: 'Empty', detail: 'it has no pods', replacements: [], savingsPerHour }), [
-      member,
-    ]);
+  for (const candidate of guard.candidates) {
+    const savingsPerHour = candidate.machine.pricePerHour;
+    pass.take(
+      proposalOf([candidate], { reason: 'Empty', detail: 'it has no pods', replacements: [], savingsPerHour }),
+      [candidate],
+    );
   }
 }
 
 /** Where the chunks would be without these nodes, if all of them still had room. */
-function headroomWithout(snapshot: Snapshot, going: readonly Member[]): Placement[] | undefined {
+function headroomWithout(snapshot: Snapshot, going: readonly Candidate[]): Placement[] | undefined {
   const trial = withLeaving(
     snapshot,
     going.map(({ name }) => name),

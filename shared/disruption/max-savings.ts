@@ -2,12 +2,12 @@
 
 import { remember } from '../model/cache.ts';
 import { sumOf } from '../model/collections.ts';
-import { awaitsSuccessor } from '../model/pods.ts';
-import { Room } from '../scheduling/existing-node.ts';
+import { needsReplacement } from '../model/pods.ts';
+import { ExistingNode } from '../scheduling/existing-node.ts';
 import { requestsOf } from '../scheduling/requests.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { priceOfMembers, ROUNDING } from './savings.ts';
+import { priceOfCandidates, ROUNDING } from './savings.ts';
 
 /** An amount of each, or a price for each. */
 interface Pair {
@@ -19,10 +19,12 @@ interface Pair {
 export class SavingCeiling {
   private readonly gaps: Pair[];
   private readonly tariffs: Pair[];
-  private readonly homeless = new Map<Member, Pair>();
+  private readonly homeless = new Map<Candidate, Pair>();
 
   constructor({ machines, objects, pools }: Snapshot) {
-    const rooms = machines.filter(({ phase }) => phase === 'ready').map((machine) => new Room(machine, objects).free);
+    const rooms = machines
+      .filter(({ phase }) => phase === 'ready')
+      .map((machine) => new ExistingNode(machine, objects).free);
     this.gaps = largestOf(
       rooms
         .filter(({ pods = 0 }) => pods > 0)
@@ -38,15 +40,15 @@ export class SavingCeiling {
   }
 
   /** In dollars an hour. It holds for as long as no gap grows. */
-  of(members: readonly Member[]): number {
-    const loads = members.map((member) => remember(this.homeless, member, () => this.homelessOn(member)));
-    return priceOfMembers(members) - Math.max(0, ...this.tariffs.map((tariff) => costOf(sum(loads), tariff)));
+  of(candidates: readonly Candidate[]): number {
+    const loads = candidates.map((candidate) => remember(this.homeless, candidate, () => this.homelessOn(candidate)));
+    return priceOfCandidates(candidates) - Math.max(0, ...this.tariffs.map((tariff) => costOf(sum(loads), tariff)));
   }
 
-  private homelessOn({ machine }: Member): Pair {
+  private homelessOn({ machine }: Candidate): Pair {
     return sum(
       machine.pods
-        .filter(awaitsSuccessor)
+        .filter(needsReplacement)
         .map(requestsOf)
         .map(({ cpu = 0, memory = 0 }) => ({ cpu, memory }))
         .filter(({ cpu, memory }) => !this.gaps.some((gap) => gap.cpu >= cpu && gap.memory >= memory)),

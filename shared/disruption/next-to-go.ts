@@ -1,21 +1,21 @@
 // kube-scheduler likes the emptiest nodes, which are the ones that consolidation wants next. Pods that land there are
 // evicted a second time, and hold the node up while they rest. A soft taint sends them to the nodes that will stay.
 
-import { tenantsOf } from '../guards/consolidate-after.ts';
+import { reschedulablePods } from '../guards/consolidate-after.ts';
 import { nodeRefusals } from '../guards/node.ts';
 import { PdbTally } from '../guards/pdbs.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Move } from '../model/move.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
-import { Room, subtract } from '../scheduling/existing-node.ts';
-import { profileOf } from '../scheduling/pod-info.ts';
+import { ExistingNode, subtract } from '../scheduling/existing-node.ts';
+import { podInfoOf } from '../scheduling/pod-info.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 import { scatter } from '../simulation/rescheduling.ts';
-import { memberOf } from '../snapshot/candidates.ts';
+import { candidateOf } from '../snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { MOVE_TIMEOUT_MS } from './recheck.ts';
-import { disturbanceOf } from './savings.ts';
+import { disruptionCostOf } from './savings.ts';
 
 /** Each is two writes, and a wave of moves seldom takes more. */
 const MOST_MARKED = 100;
@@ -29,7 +29,7 @@ export function isConsolidating(moves: readonly Move[], nowMs: number): boolean 
 export function nextToGo(snapshot: Snapshot): Set<string> {
   const moving = snapshot.demand.filter(({ spec }) => spec.nodeName);
   // The scheduler weighs a soft taint above a pod's own preferences.
-  if (moving.some((pod) => profileOf(pod).preferred.length > 0)) return new Set();
+  if (moving.some((pod) => podInfoOf(pod).preferred.length > 0)) return new Set();
   const pools = groupBy(snapshot.machines, ({ ours, poolName }) => ours && poolName);
   pools.delete(false);
   const marked = [...pools.values()]
@@ -43,7 +43,7 @@ export function nextToGo(snapshot: Snapshot): Set<string> {
 
 /** The nodes that are cheapest to empty, as many as the rest of their pool has room for in all. */
 function surplusOf(snapshot: Snapshot, machines: readonly Machine[], moving: readonly Pod[]): Machine[] {
-  const freeOn = (machine: Machine): Resources => new Room(machine, snapshot.objects).free;
+  const freeOn = (machine: Machine): Resources => new ExistingNode(machine, snapshot.objects).free;
   const staying = machines.filter(({ phase }) => phase !== 'leaving' && phase !== 'unusable');
   const names = new Set(machines.map(({ name }) => name));
   const arriving = moving.filter(({ spec }) => names.has(spec.nodeName ?? ''));
@@ -52,9 +52,9 @@ function surplusOf(snapshot: Snapshot, machines: readonly Machine[], moving: rea
   const surplus: Machine[] = [];
   const ranked = staying.map((machine) => ({ machine, rate: savingPerPod(machine) })).sort((a, b) => b.rate - a.rate);
   for (const { machine } of ranked) {
-    const after = subtract(left, sumResources([freeOn(machine), ...tenantsOf(machine.pods).map(requestsOf)]));
-    const member = Object.values(after).every((amount) => amount >= 0) && memberOf(snapshot, machine);
-    if (!member || nodeRefusals(snapshot, member, 'Underutilized').length > 0 || pdbs.refusal(machine)) continue;
+    const after = subtract(left, sumResources([freeOn(machine), ...reschedulablePods(machine.pods).map(requestsOf)]));
+    const candidate = Object.values(after).every((amount) => amount >= 0) && candidateOf(snapshot, machine);
+    if (!candidate || nodeRefusals(snapshot, candidate, 'Underutilized').length > 0 || pdbs.refusal(machine)) continue;
     left = after;
     if (surplus.push(machine) === MOST_MARKED) break;
   }
@@ -62,5 +62,5 @@ function surplusOf(snapshot: Snapshot, machines: readonly Machine[], moving: rea
 }
 
 function savingPerPod(machine: Machine): number {
-  return machine.pricePerHour / disturbanceOf(machine);
+  return machine.pricePerHour / disruptionCostOf(machine);
 }

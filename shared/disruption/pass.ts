@@ -1,4 +1,4 @@
-import { tenantsOf } from '../guards/consolidate-after.ts';
+import { reschedulablePods } from '../guards/consolidate-after.ts';
 import { nodeRefusals } from '../guards/node.ts';
 import { withSurgeNote } from '../guards/surge/progress.ts';
 import { groupBy } from '../model/collections.ts';
@@ -9,7 +9,7 @@ import { planHeadroom } from '../provisioning/buffers/give-way.ts';
 import { bufferOf } from '../provisioning/buffers/pods.ts';
 import { refillRefusal } from '../provisioning/buffers/refills.ts';
 import { withMove } from '../simulation/changes.ts';
-import { type Member, memberOf } from '../snapshot/candidates.ts';
+import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { trialOf, withoutRoomless } from './replacements.ts';
 
@@ -41,48 +41,49 @@ export class Pass {
   }
 
   /** The keys of the CapacityBuffers that have room on it. */
-  buffersOn({ machine }: Member): string[] {
+  buffersOn({ machine }: Candidate): string[] {
     return [...new Set(this.berths.get(machine.name)?.map(({ pod }) => bufferOf(pod)))];
   }
 
   /** Whether it holds anything that cheaper nodes might. Under WhenEmpty, headroom stays where it is. */
-  isOccupied({ machine, pool }: Member): boolean {
+  isOccupied({ machine, pool }: Candidate): boolean {
     const movesHeadroom = pool.object.spec.disruption?.consolidationPolicy !== 'WhenEmpty';
-    return tenantsOf(machine.pods).length > 0 || (movesHeadroom && this.berths.has(machine.name));
+    return reschedulablePods(machine.pods).length > 0 || (movesHeadroom && this.berths.has(machine.name));
   }
 
   /** The nodes of ours in valid pools that no move of this pass has taken. */
-  members(): Member[] {
+  candidates(): Candidate[] {
     return this.snapshot.machines.flatMap((machine) =>
-      this.taken.has(machine.name) ? [] : (memberOf(this.snapshot, machine) ?? []),
+      this.taken.has(machine.name) ? [] : (candidateOf(this.snapshot, machine) ?? []),
     );
   }
 
   /** Records the reasons when the node may not go. */
-  isEligible(member: Member, reason: Move['reason'], prefix?: string): boolean {
-    const refusals = nodeRefusals(this.snapshot, member, reason);
-    const rest = reason === 'Underutilized' && refillRefusal(this.snapshot, member.name);
+  isEligible(candidate: Candidate, reason: Move['reason'], prefix?: string): boolean {
+    const refusals = nodeRefusals(this.snapshot, candidate, reason);
+    const rest = reason === 'Underutilized' && refillRefusal(this.snapshot, candidate.name);
     if (rest) refusals.push(rest);
-    const pod = this.awaited.get(member.machine.name);
+    const pod = this.awaited.get(candidate.machine.name);
     if (refusals.length === 0 && pod && reason !== 'Expired') refusals.push(`pod ${pod} is about to need its room`);
-    if (refusals.length > 0) this.keep(member, ...refusals.map((text) => (prefix ? `${prefix}, but ${text}` : text)));
+    if (refusals.length > 0)
+      this.keep(candidate, ...refusals.map((text) => (prefix ? `${prefix}, but ${text}` : text)));
     return refusals.length === 0;
   }
 
-  keep(member: Member, ...reasons: string[]): void {
-    const buffers = this.buffersOn(member).map((key) => `it holds headroom for CapacityBuffer ${key}`);
-    this.kept.set(member.machine.name, [...reasons, ...buffers]);
+  keep(candidate: Candidate, ...reasons: string[]): void {
+    const buffers = this.buffersOn(candidate).map((key) => `it holds headroom for CapacityBuffer ${key}`);
+    this.kept.set(candidate.machine.name, [...reasons, ...buffers]);
   }
 
-  take(proposal: Proposal, members: readonly Member[]): void {
+  take(proposal: Proposal, candidates: readonly Candidate[]): void {
     const commitment = trialOf(this.snapshot, proposal);
     if (!commitment) return;
-    const machines = members.map(({ machine }) => machine);
+    const machines = candidates.map(({ machine }) => machine);
     this.proposals.push({ ...proposal, detail: withSurgeNote(proposal.detail, this.snapshot, machines) });
     const next = withMove(this.snapshot, commitment);
     this.snapshot = proposal.reason === 'Expired' ? withoutRoomless(next) : next;
     for (const { name } of commitment.claims.map((claim) => claim.metadata)) this.taken.add(name);
-    for (const { machine } of members) {
+    for (const { machine } of candidates) {
       this.taken.add(machine.name);
       this.kept.delete(machine.name);
     }

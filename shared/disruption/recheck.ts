@@ -11,11 +11,11 @@ import type { Move } from '../model/move.ts';
 import { ANNOTATION } from '../model/names.ts';
 import { isDeleting, keyOf } from '../model/pods.ts';
 import type { Packing } from '../packing/types.ts';
-import type { Member } from '../snapshot/candidates.ts';
-import { membersOf } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import { candidatesOf } from '../snapshot/candidates.ts';
 import { pauseOf } from '../snapshot/pause.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { stalenessOf } from './drift-and-expiry.ts';
+import { replacementCauseOf } from './drift-and-expiry.ts';
 
 export const MOVE_TIMEOUT_MS = 15 * MINUTE_MS;
 
@@ -25,8 +25,8 @@ export function isForcedOut({ claim, node }: Machine): boolean {
 }
 
 /** The move's own nodes, but for those that something else has taken out of its hands. */
-function sourcesOf(snapshot: Snapshot, move: Move): Member[] {
-  return membersOf(snapshot, move.claims).filter(({ machine }) => !isForcedOut(machine));
+function sourcesOf(snapshot: Snapshot, move: Move): Candidate[] {
+  return candidatesOf(snapshot, move.claims).filter(({ machine }) => !isForcedOut(machine));
 }
 
 /** `packing` serves the snapshot's demand, which includes the pods of this move. */
@@ -34,13 +34,13 @@ export function objectionTo(snapshot: Snapshot, move: Move, packing: Packing): s
   const urgent = urgentObjection(snapshot, move, packing);
   if (urgent || move.reason === 'Expired') return urgent;
   const sources = sourcesOf(snapshot, move);
-  for (const member of sources) {
+  for (const candidate of sources) {
     const objection =
-      optOuts(member, move.reason, snapshot.nowMs)[0] ??
-      (allowanceOf(snapshot, member.pool, move.reason).allowed === 0
-        ? `a budget of NodePool ${member.pool.name} now allows no node`
+      optOuts(candidate, move.reason, snapshot.nowMs)[0] ??
+      (allowanceOf(snapshot, candidate.pool, move.reason).allowed === 0
+        ? `a budget of NodePool ${candidate.pool.name} now allows no node`
         : undefined) ??
-      (move.reason === 'Drifted' ? driftObjection(snapshot, member) : undefined);
+      (move.reason === 'Drifted' ? driftObjection(snapshot, candidate) : undefined);
     if (objection) return objection;
   }
   // Once replacements are paid for, pods that merely left are no reason to stop. New ones cannot pass the taint.
@@ -54,8 +54,8 @@ export function objectionTo(snapshot: Snapshot, move: Move, packing: Packing): s
 export function pdbObjectionTo(snapshot: Snapshot, move: Move): string | undefined {
   if (move.reason === 'Expired') return undefined;
   const pdbs = new PdbTally(snapshot, snapshot.machines);
-  return sourcesOf(snapshot, move).flatMap((member) =>
-    overridesPods(member, move.reason) ? [] : (pdbs.refusal(member.machine) ?? []),
+  return sourcesOf(snapshot, move).flatMap((candidate) =>
+    overridesPods(candidate, move.reason) ? [] : (pdbs.refusal(candidate.machine) ?? []),
   )[0];
 }
 
@@ -65,9 +65,9 @@ export function urgentObjection(snapshot: Snapshot, move: Move, packing: Packing
   return pauses[0] ?? roomObjection(snapshot, move, packing);
 }
 
-function driftObjection(snapshot: Snapshot, member: Member): string | undefined {
-  if (!stalenessOf(snapshot, member)) return 'it is no longer drifted';
-  return haltedRolloutsOf(snapshot).get(member.pool.name);
+function driftObjection(snapshot: Snapshot, candidate: Candidate): string | undefined {
+  if (!replacementCauseOf(snapshot, candidate)) return 'it is no longer drifted';
+  return haltedRolloutsOf(snapshot).get(candidate.pool.name);
 }
 
 /** A move that would make the planner buy another node, or leave a pod without one, is not the move that was weighed. */

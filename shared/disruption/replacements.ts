@@ -3,8 +3,8 @@ import { faultOf } from '../guards/repair.ts';
 import { remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
-import type { Proposal, Purchase } from '../model/move.ts';
-import { awaitsSuccessor, keyOf } from '../model/pods.ts';
+import type { PlannedClaim, Proposal } from '../model/move.ts';
+import { keyOf, needsReplacement } from '../model/pods.ts';
 import { packPods } from '../packing/pack.ts';
 import type { PackOptions } from '../packing/types.ts';
 import { packHeadroom, stockedPurchaseOf } from '../provisioning/buffers/pack.ts';
@@ -12,29 +12,29 @@ import { bufferOf, chunksOf } from '../provisioning/buffers/pods.ts';
 import { type Commitment, commitmentOf, withLeaving, withMove } from '../simulation/changes.ts';
 import { successorOf } from '../simulation/kube-scheduler.ts';
 import { scatter } from '../simulation/rescheduling.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import type { ClusterObjects, Snapshot } from '../snapshot/types.ts';
 
 /** A search packs hundreds of times, and mostly few pods. */
 const EFFORT = 0.2;
 
 export interface Rehousing {
-  replacements: Purchase[];
+  replacements: PlannedClaim[];
   /** Set when some pod would be left without room. The replacements then serve the others. */
   refusal?: string;
   /** Set when a CapacityBuffer would lose room. That stops a consolidation, but no move that has to be made. */
   loss?: string;
 }
 
-export function podsToMove(members: readonly Member[]): Pod[] {
-  return members.flatMap(({ machine }) => machine.pods.filter(awaitsSuccessor));
+export function podsToMove(candidates: readonly Candidate[]): Pod[] {
+  return candidates.flatMap(({ machine }) => machine.pods.filter(needsReplacement));
 }
 
-export function proposalOf(members: readonly Member[], fields: Omit<Proposal, 'claims' | 'podsHash'>): Proposal {
+export function proposalOf(candidates: readonly Candidate[], fields: Omit<Proposal, 'claims' | 'podsHash'>): Proposal {
   return {
     ...fields,
-    claims: members.map(({ name }) => name),
-    podsHash: podsHashOf(members.flatMap(({ machine }) => machine.pods)),
+    claims: candidates.map(({ name }) => name),
+    podsHash: podsHashOf(candidates.flatMap(({ machine }) => machine.pods)),
   };
 }
 
@@ -48,10 +48,10 @@ export function trialOf(snapshot: Snapshot, proposal: Proposal): Commitment | un
  * What must be bought for these nodes' pods to find room, wherever the scheduler puts them first.
  * `snapshot.demand` must hold only pods that have room already. `closed` nodes are not relied on.
  */
-export function rehouse(snapshot: Snapshot, members: readonly Member[], closed: ReadonlySet<string>): Rehousing {
+export function rehouse(snapshot: Snapshot, candidates: readonly Candidate[], closed: ReadonlySet<string>): Rehousing {
   const trial = withLeaving(
     snapshot,
-    members.map(({ name }) => name),
+    candidates.map(({ name }) => name),
   );
   const { stranded, landings } = scatter(trial, trial.demand, new Set([...closed, ...unhealthyNodesOf(snapshot)]));
   if (stranded.length + chunksOf(snapshot).length === 0) return { replacements: [] };
@@ -76,7 +76,7 @@ export function completed(snapshot: Snapshot, proposal: Proposal): Rehousing {
   return outcomeOf(withMove(snapshot, commitment), {}, proposal.replacements);
 }
 
-function outcomeOf(snapshot: Snapshot, options: PackOptions, bought: readonly Purchase[]): Rehousing {
+function outcomeOf(snapshot: Snapshot, options: PackOptions, bought: readonly PlannedClaim[]): Rehousing {
   const packing = packPods(snapshot, { ...options, effort: EFFORT });
   const { launches, unschedulable: lost } = packHeadroom(snapshot, packing, { effort: EFFORT });
   const [first] = packing.unschedulable;

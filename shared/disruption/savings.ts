@@ -1,12 +1,12 @@
 // Whether a consolidation is worth making.
 import { RESERVATION_LABEL } from '../catalog/reservations/offerings.ts';
-import { tenantsOf } from '../guards/consolidate-after.ts';
+import { reschedulablePods } from '../guards/consolidate-after.ts';
 import { sumOf } from '../model/collections.ts';
 import type { Labels, Pod } from '../model/kube.ts';
-import type { Purchase } from '../model/move.ts';
+import type { PlannedClaim } from '../model/move.ts';
 import { LABEL } from '../model/names.ts';
 import { minSavingOf } from '../model/pool-settings.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 
 /** With fewer, one Spot node would chase the cheapest and most often reclaimed pools, one replacement after another. */
@@ -15,14 +15,14 @@ const SPOT_TO_SPOT_TYPES = 15;
 const BALANCED_RATIO = 0.5;
 export const ROUNDING = 1e-9;
 
-export type Appraisal = { replacements: Purchase[]; savingsPerHour: number } | { refusal: string };
+export type Appraisal = { replacements: PlannedClaim[]; savingsPerHour: number } | { refusal: string };
 
-export function likeliestPrice(replacements: readonly Purchase[]): number {
+export function likeliestPrice(replacements: readonly PlannedClaim[]): number {
   return sumOf(replacements, (purchase) => purchase.offerings[0]?.pricePerHour ?? 0);
 }
 
-export function priceOfMembers(members: readonly Member[]): number {
-  return sumOf(members, ({ machine }) => machine.pricePerHour);
+export function priceOfCandidates(candidates: readonly Candidate[]): number {
+  return sumOf(candidates, ({ machine }) => machine.pricePerHour);
 }
 
 /** Moving its pods would save nothing, and could take room that pods on a paid node need. An empty one still goes. */
@@ -32,46 +32,53 @@ export function reservationRefusal({ labels }: Machine): string | undefined {
 }
 
 /** The replacements come back without the offerings that would spoil the saving if EC2 picked them. */
-export function appraise(snapshot: Snapshot, members: readonly Member[], wanted: readonly Purchase[]): Appraisal {
-  const before = priceOfMembers(members);
+export function appraise(
+  snapshot: Snapshot,
+  candidates: readonly Candidate[],
+  wanted: readonly PlannedClaim[],
+): Appraisal {
+  const before = priceOfCandidates(candidates);
   const after = likeliestPrice(wanted);
-  if (wanted.length > 0 && members.some(({ machine }) => machine.pricePerHour === 0))
+  if (wanted.length > 0 && candidates.some(({ machine }) => machine.pricePerHour === 0))
     return { refusal: 'its price is not known' };
   if (wanted.length > 0 && after >= before - ROUNDING)
     return { refusal: 'its pods fit on no other node, and on nothing cheaper' };
-  const tooLittle = smallSavingRefusal(members, before - after);
+  const tooLittle = smallSavingRefusal(candidates, before - after);
   if (tooLittle) return { refusal: tooLittle };
 
-  const stretch = (before - Math.max(minimumFor(members), ROUNDING * 10)) / after;
+  const stretch = (before - Math.max(minimumFor(candidates), ROUNDING * 10)) / after;
   const replacements = wanted.map((purchase) =>
     within(purchase, (purchase.offerings[0]?.pricePerHour ?? 0) * Math.max(1, stretch)),
   );
   const refusal =
-    spotRefusal(members, replacements) ??
+    spotRefusal(candidates, replacements) ??
     minValuesRefusal(snapshot, replacements) ??
-    balanceRefusal(snapshot, members, before - after);
+    balanceRefusal(snapshot, candidates, before - after);
   return refusal ? { refusal } : { replacements, savingsPerHour: before - after };
 }
 
-export function smallSavingRefusal(members: readonly Member[], saving: number): string | undefined {
-  const minimum = minimumFor(members);
+export function smallSavingRefusal(candidates: readonly Candidate[], saving: number): string | undefined {
+  const minimum = minimumFor(candidates);
   return saving < minimum - ROUNDING
     ? `moving its pods would save less than the minimum of $${minimum.toFixed(4)} an hour`
     : undefined;
 }
 
-function minimumFor(members: readonly Member[]): number {
-  const price = priceOfMembers(members);
-  return Math.max(...members.map(({ pool }) => minSavingOf(pool.object, price)));
+function minimumFor(candidates: readonly Candidate[]): number {
+  const price = priceOfCandidates(candidates);
+  return Math.max(...candidates.map(({ pool }) => minSavingOf(pool.object, price)));
 }
 
-function within(purchase: Purchase, ceiling: number): Purchase {
-  const affordable = (offerings: Purchase['offerings']): Purchase['offerings'] =>
+function within(purchase: PlannedClaim, ceiling: number): PlannedClaim {
+  const affordable = (offerings: PlannedClaim['offerings']): PlannedClaim['offerings'] =>
     offerings.filter((offering) => offering.pricePerHour <= ceiling + ROUNDING);
   return { ...purchase, offerings: affordable(purchase.offerings), fallback: affordable(purchase.fallback) };
 }
 
-function spotRefusal([only, ...others]: readonly Member[], replacements: readonly Purchase[]): string | undefined {
+function spotRefusal(
+  [only, ...others]: readonly Candidate[],
+  replacements: readonly PlannedClaim[],
+): string | undefined {
   if (others.length > 0 || only?.machine.labels[LABEL.capacityType] !== 'spot') return undefined;
   const isNarrow = replacements.some(
     ({ offerings }) =>
@@ -83,7 +90,7 @@ function spotRefusal([only, ...others]: readonly Member[], replacements: readonl
     : undefined;
 }
 
-function minValuesRefusal(snapshot: Snapshot, replacements: readonly Purchase[]): string | undefined {
+function minValuesRefusal(snapshot: Snapshot, replacements: readonly PlannedClaim[]): string | undefined {
   if (snapshot.policy.minValues !== 'strict') return undefined;
   for (const { poolName, offerings } of replacements) {
     if (offerings[0]?.reservationId) continue;
@@ -105,14 +112,14 @@ function minValuesRefusal(snapshot: Snapshot, replacements: readonly Purchase[])
   return undefined;
 }
 
-function balanceRefusal(snapshot: Snapshot, members: readonly Member[], saving: number): string | undefined {
-  for (const { pool } of members) {
+function balanceRefusal(snapshot: Snapshot, candidates: readonly Candidate[], saving: number): string | undefined {
+  for (const { pool } of candidates) {
     if (pool.object.spec.disruption?.consolidationPolicy !== 'Balanced') continue;
     const all = snapshot.machines.filter((machine) => machine.poolName === pool.name && machine.node);
-    const own = members.filter((member) => member.pool.name === pool.name);
+    const own = candidates.filter((candidate) => candidate.pool.name === pool.name);
     const savedShare =
-      (saving * priceOfMembers(own)) / priceOfMembers(members) / sumOf(all, (machine) => machine.pricePerHour);
-    const disturbedShare = sumOf(own, ({ machine }) => disturbanceOf(machine)) / sumOf(all, disturbanceOf);
+      (saving * priceOfCandidates(own)) / priceOfCandidates(candidates) / sumOf(all, (machine) => machine.pricePerHour);
+    const disturbedShare = sumOf(own, ({ machine }) => disruptionCostOf(machine)) / sumOf(all, disruptionCostOf);
     if (savedShare < disturbedShare * BALANCED_RATIO)
       return `under Balanced, the saving is too small a share of NodePool ${pool.name} for the pods that it would move`;
   }
@@ -120,8 +127,8 @@ function balanceRefusal(snapshot: Snapshot, members: readonly Member[], saving: 
 }
 
 /** One for the node, and about one for each pod. */
-export function disturbanceOf(machine: Machine): number {
-  return 1 + sumOf(tenantsOf(machine.pods), evictionCost);
+export function disruptionCostOf(machine: Machine): number {
+  return 1 + sumOf(reschedulablePods(machine.pods), evictionCost);
 }
 
 /** Karpenter's weights, so that priorities and deletion costs tuned for it keep their meaning. */

@@ -5,9 +5,9 @@ import { HOUR_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import { isReady } from '../model/pods.ts';
 import { buffersOf } from '../provisioning/buffers/pods.ts';
-import { memberOf } from '../snapshot/candidates.ts';
+import { candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { stalenessOf } from './drift-and-expiry.ts';
+import { replacementCauseOf } from './drift-and-expiry.ts';
 
 /**
  * Equal for two snapshots when a search that found nothing in one would find nothing in the other. It is far cheaper
@@ -19,13 +19,13 @@ export function searchKey(snapshot: Snapshot): string {
     Underutilized: new MoveGuard(snapshot, 'Underutilized'),
   };
   const machines = snapshot.machines.map((machine) => {
-    const member = memberOf(snapshot, machine);
-    const staleness = member && stalenessOf(snapshot, member);
+    const candidate = candidateOf(snapshot, machine);
+    const staleness = candidate && replacementCauseOf(snapshot, candidate);
     const reason = staleness ? 'Drifted' : 'Underutilized';
-    const verdicts = member && [
+    const verdicts = candidate && [
       staleness,
-      nodeRefusals(snapshot, member, staleness?.reason ?? reason),
-      guards[reason].refusal(member),
+      nodeRefusals(snapshot, candidate, staleness?.reason ?? reason),
+      guards[reason].refusal(candidate),
     ];
     return [
       machine.name,

@@ -1,13 +1,13 @@
 import { remember } from '../model/cache.ts';
 import type { SizedType } from '../model/catalog.ts';
 import { usedBy } from '../scheduling/existing-node.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 
 /** By resource, the price of one unit of it on each type. */
 const unitPrices = new WeakMap<readonly SizedType[], Map<string, Float64Array>>();
 
 /** Its price, less that of the share of the best-suited type that its pods would fill. It only orders the search. */
-export function wasteOf({ machine, pool: { types } }: Member): number {
+export function wasteOf({ machine, pool: { types } }: Candidate): number {
   const known = remember(unitPrices, types, () => new Map());
   const shares = new Float64Array(types.length);
   for (const [name, amount] of Object.entries(usedBy(machine.pods))) {

@@ -22,14 +22,14 @@ const allowances = new WeakMap<Snapshot, Map<string, Allowance>>();
 export function allowanceOf(snapshot: Snapshot, pool: Pool, reason: BudgetReason): Allowance {
   const known = remember(allowances, snapshot, () => new Map());
   return remember(known, `${reason}/${pool.name}`, () => {
-    const members = snapshot.machines.filter(
+    const candidates = snapshot.machines.filter(
       (machine) => machine.ours && machine.poolName === pool.name && counts(machine),
     );
-    const used = members.filter((machine) => machine.phase === 'leaving' || !isTrue(machine.node, 'Ready')).length;
+    const used = candidates.filter((machine) => machine.phase === 'leaving' || !isTrue(machine.node, 'Ready')).length;
     const budgets = (pool.object.spec.disruption?.budgets ?? [{}])
       .filter((budget) => !budget.reasons?.length || budget.reasons.includes(reason))
       .filter((budget) => isBudgetActive(budget, timeZoneOf(pool.object), snapshot.nowMs))
-      .map((budget) => ({ used, allowed: nodesOf(budget, members.length), budget: describe(budget) }));
+      .map((budget) => ({ used, allowed: nodesOf(budget, candidates.length), budget: describe(budget) }));
     return budgets.sort((a, b) => a.allowed - b.allowed)[0] ?? { used, allowed: Infinity, budget: 'none' };
   });
 }

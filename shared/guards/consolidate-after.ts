@@ -6,7 +6,7 @@ import { parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { awaitsSuccessor, isDeleting, isWorkloadPod, keyOf } from '../model/pods.ts';
+import { isDeleting, isWorkloadPod, keyOf, needsReplacement } from '../model/pods.ts';
 import type { Machine, Pool } from '../snapshot/types.ts';
 
 /** The scheduler backs a failed pod off for up to ten seconds, so it may not have tried a new node yet. */
@@ -18,13 +18,13 @@ const hashes = new WeakMap<readonly Pod[], string>();
 const lastStarts = new WeakMap<readonly Pod[], number>();
 
 /** The pods that emptying a node would disturb. */
-export function tenantsOf(pods: readonly Pod[]): Pod[] {
-  const isTenant = (pod: Pod): boolean => awaitsSuccessor(pod) || (isWorkloadPod(pod) && !isDeleting(pod));
+export function reschedulablePods(pods: readonly Pod[]): Pod[] {
+  const isTenant = (pod: Pod): boolean => needsReplacement(pod) || (isWorkloadPod(pod) && !isDeleting(pod));
   return [...remember(tenants, pods, () => pods.filter(isTenant))];
 }
 
 export function podsHashOf(pods: readonly Pod[]): string {
-  const ids = (): string[] => tenantsOf(pods).map((pod) => pod.metadata.uid ?? keyOf(pod));
+  const ids = (): string[] => reschedulablePods(pods).map((pod) => pod.metadata.uid ?? keyOf(pod));
   return remember(hashes, pods, () => hashOf(ids().sort()));
 }
 
@@ -34,12 +34,12 @@ export function hasUnrecordedPodEvent({ claim, pods }: Machine): boolean {
 }
 
 /** Infinity under `consolidateAfter: Never`. */
-export function quietAtMs(machine: Machine, pool: Pool, nowMs: number): number {
+export function consolidatableAtMs(machine: Machine, pool: Pool, nowMs: number): number {
   const { claim } = machine;
   const releasedAt = claim?.metadata.annotations?.[ANNOTATION.releasedAt];
   const times = [releasedAt, claim?.status?.lastPodEventTime, conditionOf(claim, 'Initialized')?.lastTransitionTime];
   const lastStartMs = remember(lastStarts, machine.pods, () =>
-    Math.max(0, ...tenantsOf(machine.pods).map((pod) => millisOf(pod.status?.startTime))),
+    Math.max(0, ...reschedulablePods(machine.pods).map((pod) => millisOf(pod.status?.startTime))),
   );
   const lastEventMs = hasUnrecordedPodEvent(machine) ? nowMs : Math.max(lastStartMs, ...times.map(millisOf));
   const waitMs = parseDurationMs(pool.object.spec.disruption?.consolidateAfter ?? '0s');

@@ -11,11 +11,11 @@ import { fitsDaemonSets } from '../model/pool-settings.ts';
 import { sumResources } from '../model/resources.ts';
 import { type Daemon, daemonKeyOf, daemonsOf } from '../scheduling/daemons.ts';
 import { shortResource, subtract } from '../scheduling/existing-node.ts';
-import { hostOf, LIFECYCLE_LABELS } from '../scheduling/node-info.ts';
+import { LIFECYCLE_LABELS, nodeInfoOf } from '../scheduling/node-info.ts';
 import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
 import { clashingPort, hostPortsOf } from '../scheduling/ports.ts';
 import { requestsOf } from '../scheduling/requests.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
 import { createdAtMs } from './moved-workloads.ts';
 
@@ -28,7 +28,7 @@ const daemonSetsByKey = new WeakMap<ClusterObjects, Map<string, DaemonSet>>();
 const pendingByNode = new WeakMap<ClusterObjects, Map<string | undefined, Pod[]>>();
 
 /** Why the node should be replaced, if its pool asks for that. */
-export function daemonMisfitOf(snapshot: Snapshot, { machine, pool }: Member): string | undefined {
+export function daemonMisfitOf(snapshot: Snapshot, { machine, pool }: Candidate): string | undefined {
   if (!fitsDaemonSets(pool.object)) return undefined;
   const { objects } = snapshot;
   const byKey = remember(daemonSetsByKey, objects, () => new Map(objects.daemonSets.map((set) => [keyOf(set), set])));
@@ -63,7 +63,7 @@ function isForeseen(machine: Machine, daemon: Daemon): boolean {
   const given = { ...LIFECYCLE_LABELS, ...machine.claim?.metadata.labels };
   const isGiven = (key: string): boolean =>
     key !== LABEL.hostname && (key in given || WELL_KNOWN_LABELS.has(currentLabelName(key)));
-  const host = hostOf(machine);
+  const host = nodeInfoOf(machine);
   const asBought = { ...host, labels: pickEntries(host.labels, (_, key) => isGiven(key)) };
   return [host, asBought].every((each) => !unmetClause(daemon.node, each, false));
 }

@@ -5,7 +5,7 @@ import { hashOf } from '../model/hash.ts';
 import type { KubeObject, Pod } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import { awaitsSuccessor, controllerOf, isDeleting, isReady, isWorkloadPod } from '../model/pods.ts';
+import { controllerOf, isDeleting, isReady, isWorkloadPod, needsReplacement } from '../model/pods.ts';
 import { workloadOf } from '../model/workloads.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 
@@ -26,7 +26,7 @@ export function workloadKey(pod: Pod): string {
 export function noteMoved(ledger: Ledger, move: Move, machines: readonly Machine[]): Ledger {
   const moved = { ...ledger.moved };
   for (const machine of machines) {
-    for (const pod of machine.pods.filter(awaitsSuccessor)) {
+    for (const pod of machine.pods.filter(needsReplacement)) {
       const key = workloadKey(pod);
       // A pod that was not Ready before says nothing about the node that it goes to.
       const isWitness = move.reason === 'Drifted' && isReady(pod) && controllerOf(pod)?.kind !== 'Job';

@@ -9,11 +9,11 @@ import { ANNOTATION } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { keyOf } from '../model/pods.ts';
 import { describeStatic, isStatic } from '../provisioning/static-pools/replicas.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import { pauseOf } from '../snapshot/pause.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { budgetRefusal } from './budgets.ts';
-import { quietAtMs, tenantsOf } from './consolidate-after.ts';
+import { consolidatableAtMs, reschedulablePods } from './consolidate-after.ts';
 import { resourceClaimRefusal } from './devices.ts';
 import { doNotDisruptReason, optOutOf, unsafeToEvictReason } from './do-not-disrupt.ts';
 import { wasJustMoved } from './moved-workloads.ts';
@@ -29,63 +29,73 @@ const SHORTEST_DRAIN_MS = 15 * SECOND_MS;
 type Reason = Move['reason'];
 
 /** EC2's advice to leave is only advice, so it overrides nothing. */
-export function isAtRisk({ claim }: Machine): boolean {
+export function hasRebalanceRecommendation({ claim }: Machine): boolean {
   return claim?.metadata.annotations?.[ANNOTATION.rebalanceAt] !== undefined;
 }
 
 /** With a deadline on its drain, a drifted node need not wait for pods that would hold it for ever. */
-export function overridesPods({ machine }: Member, reason: Reason): boolean {
-  return reason === 'Drifted' && machine.claim?.spec.terminationGracePeriod !== undefined && !isAtRisk(machine);
+export function overridesPods({ machine }: Candidate, reason: Reason): boolean {
+  return (
+    reason === 'Drifted' &&
+    machine.claim?.spec.terminationGracePeriod !== undefined &&
+    !hasRebalanceRecommendation(machine)
+  );
 }
 
 /** The annotations, on the node, the claim or a pod, that forbid it. */
-export function optOuts(member: Member, reason: Reason, nowMs: number): string[] {
+export function optOuts(candidate: Candidate, reason: Reason, nowMs: number): string[] {
   if (reason === 'Expired') return [];
-  const { node, claim, pods } = member.machine;
+  const { node, claim, pods } = candidate.machine;
   const own = Object.entries({ node, claim }).map(([noun, object]) => {
     const optOut = object && optOutOf(object, object.metadata.creationTimestamp, nowMs);
     return optOut && `the ${noun} has ${optOut}`;
   });
   const ofPods = pods.map(
-    (pod) => (overridesPods(member, reason) ? undefined : doNotDisruptReason(pod, nowMs)) ?? unsafeToEvictReason(pod),
+    (pod) =>
+      (overridesPods(candidate, reason) ? undefined : doNotDisruptReason(pod, nowMs)) ?? unsafeToEvictReason(pod),
   );
   return [...own, ...ofPods].filter((text) => text !== undefined);
 }
 
 /** Why this node may not go for this reason now, whatever else is moving. */
-export function nodeRefusals(snapshot: Snapshot, member: Member, reason: Reason): string[] {
-  const { machine, name } = member;
+export function nodeRefusals(snapshot: Snapshot, candidate: Candidate, reason: Reason): string[] {
+  const { machine, name } = candidate;
   if (machine.phase === 'leaving') return ['it is already being removed'];
-  if (machine.phase === 'booting' || machine.phase === 'held') return ['it is still starting'];
+  if (machine.phase === 'booting' || machine.phase === 'cordoned') return ['it is still starting'];
   if (!machine.node) return ['its node is gone'];
   const backoff = snapshot.ledger.moveBackoffs[name];
   const isConsolidation = reason === 'Empty' || reason === 'Underutilized';
-  if (isConsolidation && isStatic(member.pool)) return [`${describeStatic(member.pool)}, and is never consolidated`];
+  if (isConsolidation && isStatic(candidate.pool))
+    return [`${describeStatic(candidate.pool)}, and is never consolidated`];
   const refusals = [
-    pauseOf(snapshot.objects, member.pool.name),
+    pauseOf(snapshot.objects, candidate.pool.name),
     backoff &&
       backoff.untilMs > snapshot.nowMs &&
       `its last move was rolled back (${backoff.cause}), so it rests until ${timestamp(backoff.untilMs)}`,
     isConsolidation && !isTrue(machine.node, 'Ready') && 'it is not Ready',
-    ...optOuts(member, reason, snapshot.nowMs),
+    ...optOuts(candidate, reason, snapshot.nowMs),
     isConsolidation &&
-      (resourceClaimRefusal(tenantsOf(machine.pods)) ?? consolidationRefusal(snapshot, member, reason)),
-    reason !== 'Expired' && !overridesPods(member, reason) && undrainableReplica(machine, snapshot.objects),
-    reason !== 'Expired' && !overridesPods(member, reason) && surgeRefusal(snapshot, machine),
-    reason === 'Drifted' && rolloutRefusal(snapshot, member, isAtRisk(machine)),
+      (resourceClaimRefusal(reschedulablePods(machine.pods)) ?? consolidationRefusal(snapshot, candidate, reason)),
+    reason !== 'Expired' && !overridesPods(candidate, reason) && undrainableReplica(machine, snapshot.objects),
+    reason !== 'Expired' && !overridesPods(candidate, reason) && surgeRefusal(snapshot, machine),
+    reason === 'Drifted' && rolloutRefusal(snapshot, candidate, hasRebalanceRecommendation(machine)),
   ];
   return refusals.filter((text) => typeof text === 'string');
 }
 
-function consolidationRefusal(snapshot: Snapshot, { machine, pool }: Member, reason: BudgetReason): string | undefined {
+function consolidationRefusal(
+  snapshot: Snapshot,
+  { machine, pool }: Candidate,
+  reason: BudgetReason,
+): string | undefined {
   const { consolidationPolicy, consolidateAfter } = pool.object.spec.disruption ?? {};
-  const tenants = tenantsOf(machine.pods);
+  const tenants = reschedulablePods(machine.pods);
   if (consolidateAfter === 'Never') return `NodePool ${pool.name} has consolidateAfter: Never`;
   if (tenants.length > 0 && (reason === 'Empty' || consolidationPolicy === 'WhenEmpty'))
     return `it has pods, and NodePool ${pool.name} consolidates only WhenEmpty`;
   const paidFor = tenants.length > 0 && reservationRefusal(machine);
   if (paidFor) return paidFor;
-  if (quietAtMs(machine, pool, snapshot.nowMs) > snapshot.nowMs)
+  if (consolidatableAtMs(machine, pool, snapshot.nowMs) > snapshot.nowMs)
     return `it is new, or a pod came or went within consolidateAfter (${consolidateAfter ?? '0s'})`;
   const slow = tenants.find((pod) => outlastsDrain(pod, machine.claim));
   if (slow)
@@ -101,7 +111,7 @@ function outlastsDrain({ spec }: Pod, claim: NodeClaim | undefined): boolean {
 
 /** Admits nodes to one move, one at a time, as far as budgets and PDBs reach beside the moves already in the snapshot. */
 export class MoveGuard {
-  readonly members: Member[] = [];
+  readonly candidates: Candidate[] = [];
   private readonly pdbs: PdbTally;
 
   constructor(
@@ -112,30 +122,30 @@ export class MoveGuard {
   }
 
   /** Gives the reason when it refuses. */
-  admit(member: Member): string | undefined {
-    const refusal = this.refusal(member);
+  admit(candidate: Candidate): string | undefined {
+    const refusal = this.refusal(candidate);
     if (refusal) return refusal;
-    this.members.push(member);
-    this.pdbs.spend(member.machine);
+    this.candidates.push(candidate);
+    this.pdbs.spend(candidate.machine);
     return undefined;
   }
 
-  refusal(member: Member): string | undefined {
+  refusal(candidate: Candidate): string | undefined {
     const { snapshot, reason } = this;
     if (reason === 'Expired') return undefined;
-    const going = [...this.members, member]
-      .filter(({ pool }) => pool.name === member.pool.name)
+    const going = [...this.candidates, candidate]
+      .filter(({ pool }) => pool.name === candidate.pool.name)
       .map(({ machine }) => machine);
     return (
-      (overridesPods(member, reason) ? undefined : this.pdbs.refusal(member.machine)) ??
-      budgetRefusal(snapshot, member.pool, reason, going.length) ??
-      (reason !== 'Drifted' && isNeededForPeak(snapshot, member.pool.name, going)
+      (overridesPods(candidate, reason) ? undefined : this.pdbs.refusal(candidate.machine)) ??
+      budgetRefusal(snapshot, candidate.pool, reason, going.length) ??
+      (reason !== 'Drifted' && isNeededForPeak(snapshot, candidate.pool.name, going)
         ? 'the load of its pool swings, and is likely to need it again soon'
         : undefined) ??
       lastReplicasRefusal(
         snapshot,
-        member.machine,
-        this.members.map(({ machine }) => machine),
+        candidate.machine,
+        this.candidates.map(({ machine }) => machine),
       )
     );
   }

@@ -3,11 +3,11 @@
 import { remember } from '../model/cache.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
-import type { Ledger, Rhythm } from '../model/ledger.ts';
+import type { Ledger, LoadHistory } from '../model/ledger.ts';
 import { maxResources, type Resources, sumResources } from '../model/resources.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { tenantsOf } from './consolidate-after.ts';
+import { reschedulablePods } from './consolidate-after.ts';
 import { workloadKey } from './moved-workloads.ts';
 
 /** A slower cycle saves enough in each trough to be worth following. */
@@ -28,11 +28,11 @@ const loads = new WeakMap<readonly Pod[], Resources>();
 
 function loadOf(machines: readonly Machine[]): Resources {
   return sumResources(
-    machines.map(({ pods }) => remember(loads, pods, () => sumResources(tenantsOf(pods).map(requestsOf)))),
+    machines.map(({ pods }) => remember(loads, pods, () => sumResources(reschedulablePods(pods).map(requestsOf)))),
   );
 }
 
-function withRhythm(ledger: Ledger, poolName: string, rhythm: Rhythm): Ledger {
+function withRhythm(ledger: Ledger, poolName: string, rhythm: LoadHistory): Ledger {
   return { ...ledger, rhythms: { ...ledger.rhythms, [poolName]: rhythm } };
 }
 
@@ -64,7 +64,7 @@ export function noteShrink(ledger: Ledger, poolName: string, nowMs: number): Led
 /** Follows each swinging load, and forgets what no longer matters. */
 export function followSwings(ledger: Ledger, snapshot: Snapshot): Ledger {
   const nowMs = snapshot.nowMs - (snapshot.nowMs % MINUTE_MS);
-  const rhythms = Object.entries(ledger.rhythms).flatMap(([poolName, rhythm]): [string, Rhythm][] => {
+  const rhythms = Object.entries(ledger.rhythms).flatMap(([poolName, rhythm]): [string, LoadHistory][] => {
     let { swing } = rhythm;
     if (swing) {
       const load = loadOf(membersOf(snapshot, poolName));
@@ -83,9 +83,9 @@ export function followSwings(ledger: Ledger, snapshot: Snapshot): Ledger {
 export function isNeededForPeak(snapshot: Snapshot, poolName: string, going: readonly Machine[]): boolean {
   const peak = snapshot.ledger.rhythms[poolName]?.swing?.peak;
   if (!peak) return false;
-  const members = membersOf(snapshot, poolName);
-  const load = loadOf(members);
-  const staying = members.filter((machine) => machine.phase !== 'leaving' && !going.includes(machine));
+  const candidates = membersOf(snapshot, poolName);
+  const load = loadOf(candidates);
+  const staying = candidates.filter((machine) => machine.phase !== 'leaving' && !going.includes(machine));
   const room = sumResources(staying.map((machine) => machine.allocatable));
   return Object.entries(peak).some(([name, amount]) => {
     const deficit = amount - (load[name] ?? 0);

@@ -63,13 +63,13 @@ export function dueRepairs({ machines, nowMs, objects }: Snapshot): Repair[] {
     machines.filter((machine) => machine.ours && machine.node),
     (machine) => machine.poolName,
   );
-  return [...pools].flatMap(([poolName, members]) => {
-    const unhealthy = members.flatMap((machine) => {
+  return [...pools].flatMap(([poolName, candidates]) => {
+    const unhealthy = candidates.flatMap((machine) => {
       const fault = faultOf(machine, nowMs);
       return fault ? [{ machine, ...fault }] : [];
     });
     // Rounded up, or a pool of four could never be repaired.
-    const isEpidemic = unhealthy.length > Math.ceil((members.length * MOST_UNHEALTHY_PERCENT) / 100);
+    const isEpidemic = unhealthy.length > Math.ceil((candidates.length * MOST_UNHEALTHY_PERCENT) / 100);
     const pause = pauseOf(objects, poolName);
     const epidemic = isEpidemic
       ? `repair has stopped, as more than ${MOST_UNHEALTHY_PERCENT}% of NodePool ${poolName} is unhealthy`

@@ -8,7 +8,7 @@ import { isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
 import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
-import { tenantsOf } from './consolidate-after.ts';
+import { reschedulablePods } from './consolidate-after.ts';
 
 interface Replicas {
   all: Pod[];
@@ -56,7 +56,7 @@ export function isLastToGo(pod: Pod, snapshot: Snapshot): boolean {
 
 /** Why a drain of this node could not end well, whatever else is moving. */
 export function undrainableReplica(machine: Machine, objects: ClusterObjects): string | undefined {
-  for (const pod of tenantsOf(machine.pods)) {
+  for (const pod of reschedulablePods(machine.pods)) {
     const { all, ready } = replicasOf(workloadOf(pod), objects);
     if (!isReplicated(all)) continue;
     if (isReady(pod) && ready.length === 1) return `pod ${keyOf(pod)} is the only Ready replica of ${workloadOf(pod)}`;
@@ -77,7 +77,7 @@ export function lastReplicasRefusal(
   const leaving = leavingNodesOf(snapshot);
   if (leaving.size === 0) return undefined;
   const going = new Set([machine, ...companions].map(({ name }) => name));
-  const exposed = tenantsOf(machine.pods).find((pod) => {
+  const exposed = reschedulablePods(machine.pods).find((pod) => {
     const { nodes } = replicasOf(workloadOf(pod), snapshot.objects);
     return (
       isReady(pod) &&

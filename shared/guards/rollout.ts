@@ -3,7 +3,7 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
-import { type Member, memberOf } from '../snapshot/candidates.ts';
+import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import { pauseOf } from '../snapshot/pause.ts';
 import type { ClusterObjects, Snapshot } from '../snapshot/types.ts';
 import { daemonMisfitOf } from './daemon-sets.ts';
@@ -18,8 +18,8 @@ export function awaitedPodsOf(snapshot: Snapshot): ReadonlyMap<string, Pod> {
   return remember(awaited, snapshot.objects, () => {
     const isOnDrifted = (pod: Pod): boolean => {
       const machine = snapshot.machines.find(({ name }) => name === pod.spec.nodeName);
-      const member = machine && memberOf(snapshot, machine);
-      return member !== undefined && driftOf(snapshot, member.machine, member.pool) !== undefined;
+      const candidate = machine && candidateOf(snapshot, machine);
+      return candidate !== undefined && driftOf(snapshot, candidate.machine, candidate.pool) !== undefined;
     };
     const unready = unreadySuccessors(snapshot).filter(({ pod }) => !isOnDrifted(pod));
     return new Map(
@@ -32,8 +32,8 @@ export function awaitedPodsOf(snapshot: Snapshot): ReadonlyMap<string, Pod> {
 export function haltedRolloutsOf(snapshot: Snapshot): Map<string, string> {
   const hasWork = (poolName: string): boolean =>
     snapshot.machines.some((machine) => {
-      const member = machine.poolName === poolName ? memberOf(snapshot, machine) : undefined;
-      return member && (driftOf(snapshot, machine, member.pool) ?? daemonMisfitOf(snapshot, member));
+      const candidate = machine.poolName === poolName ? candidateOf(snapshot, machine) : undefined;
+      return candidate && (driftOf(snapshot, machine, candidate.pool) ?? daemonMisfitOf(snapshot, candidate));
     });
   const halted = [...awaitedPodsOf(snapshot)].filter(
     ([poolName, pod]) => snapshot.nowMs - createdAtMs(pod) > STARTING_MS && hasWork(poolName),
@@ -51,7 +51,7 @@ export function stalledDriftsOf(snapshot: Snapshot): string[] {
   return snapshot.machines.flatMap((machine) => {
     const backoff = snapshot.ledger.moveBackoffs[machine.claim?.metadata.name ?? ''];
     if (!backoff || backoff.failures < MOST_ROLLBACKS) return [];
-    const pool = memberOf(snapshot, machine)?.pool;
+    const pool = candidateOf(snapshot, machine)?.pool;
     return pool && driftOf(snapshot, machine, pool) && !pauseOf(snapshot.objects, pool.name)
       ? [`Node ${machine.name} stays drifted after ${backoff.failures} moves that were rolled back: ${backoff.cause}`]
       : [];
@@ -59,7 +59,11 @@ export function stalledDriftsOf(snapshot: Snapshot): string[] {
 }
 
 /** Why the pool's rollout may not take this node now. A soak does not hold up one that must go for another cause. */
-export function rolloutRefusal(snapshot: Snapshot, { machine, pool }: Member, isUrgent: boolean): string | undefined {
+export function rolloutRefusal(
+  snapshot: Snapshot,
+  { machine, pool }: Candidate,
+  isUrgent: boolean,
+): string | undefined {
   const halt = soakHaltOf(snapshot, pool);
   if (halt) return `the rollout has halted, as ${halt}`;
   const pod = awaitedPodsOf(snapshot).get(pool.name);

@@ -10,7 +10,7 @@ import type { Move } from '../model/move.ts';
 import { ANNOTATION } from '../model/names.ts';
 import { controllerOf, isDeleting, isMirrorPod, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { soakOf } from '../model/pool-settings.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { problemOfClass } from '../snapshot/pools.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
@@ -102,11 +102,11 @@ function reasonToWait(snapshot: Snapshot, pool: Pool): string | undefined {
 }
 
 /** In the commit that starts the move, so that no crash can lose what to watch. */
-export function noteSoak(ledger: Ledger, move: Move, members: readonly Member[]): Ledger {
-  const [member] = members;
-  const duration = member && move.reason === 'Drifted' ? soakOf(member.pool.object) : undefined;
-  if (!member || !duration) return ledger;
-  const { pool, machine } = member;
+export function noteSoak(ledger: Ledger, move: Move, candidates: readonly Candidate[]): Ledger {
+  const [candidate] = candidates;
+  const duration = candidate && move.reason === 'Drifted' ? soakOf(candidate.pool.object) : undefined;
+  if (!candidate || !duration) return ledger;
+  const { pool, machine } = candidate;
   // Creation times have whole seconds.
   const sinceMs = Math.floor(move.startedAtMs / SECOND_MS) * SECOND_MS;
   const soak = recordOf(ledger, pool) ?? { revision: revisionOf(pool), duration, workloads: [], sinceMs, rollbacks: 0 };

@@ -1,7 +1,7 @@
 // Handing a cluster back: what to wait for, what Karpenter would replace, and what each object becomes.
 import { typeLabels } from '../catalog/labels.ts';
 import { type Drift, driftOf } from '../guards/drift.ts';
-import { holdOf, isOurs, isReleased } from '../model/claim-records.ts';
+import { cordonOf, isInService, isOurs } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import { MINUTE_MS, parseDurationMs } from '../model/duration.ts';
 import type { Labels, Node } from '../model/kube.ts';
@@ -30,9 +30,9 @@ export function workInFlight(snapshot: Snapshot): string[] {
       const { name, annotations } = claim.metadata;
       if (isDeleting(claim) || isDeleting(node) || annotations?.[ANNOTATION.interruptedAt])
         return `the termination of NodeClaim ${name}`;
-      return isReleased(claim) ? [] : `the launch of NodeClaim ${name}`;
+      return isInService(claim) ? [] : `the launch of NodeClaim ${name}`;
     }),
-    ...objects.nodes.filter(holdOf).map(({ metadata }) => `the hold on node ${metadata.name}`),
+    ...objects.nodes.filter(cordonOf).map(({ metadata }) => `the hold on node ${metadata.name}`),
     ...objects.nodes
       .filter((node) => hasTaint(node, TAINT.nextToGo))
       .map(({ metadata }) => `the soft taint on node ${metadata.name}`),
@@ -43,7 +43,7 @@ export function workInFlight(snapshot: Snapshot): string[] {
 
 export function assessReturn(snapshot: Snapshot): Assessment {
   const staying = claimedMachines(snapshot).filter(
-    ({ claim, phase }) => isOurs(claim) && isReleased(claim) && phase !== 'leaving',
+    ({ claim, phase }) => isOurs(claim) && isInService(claim) && phase !== 'leaving',
   );
   const paused = snapshot.pools.filter(({ object }) => isPaused(object));
   return {

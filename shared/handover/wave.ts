@@ -4,7 +4,7 @@ import { surgeOf } from '../guards/surge/progress.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
-import { awaitsSuccessor, isDeleting, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
+import { isDeleting, isReady, isWorkloadPod, keyOf, needsReplacement } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
 import { packPods } from '../packing/pack.ts';
@@ -38,7 +38,7 @@ function returningReason(pod: Pod): string | undefined {
   const isUnstoppable = [TAINT.cordon, TAINT.disrupted].every((key) =>
     tolerates(pod.spec.tolerations, { key, effect: 'NoSchedule' }),
   );
-  return awaitsSuccessor(pod) && isUnstoppable
+  return needsReplacement(pod) && isUnstoppable
     ? `pod ${keyOf(pod)} tolerates a cordon, so its successor could land on the drained node; narrow its tolerations, or move it with a nodeSelector`
     : undefined;
 }
@@ -93,11 +93,11 @@ export function waveRound(snapshot: Snapshot, nodes: NodeNames): WaveRound {
 
 function withoutReadyRoom(snapshot: Snapshot, pods: readonly Pod[]): Pod[] {
   const closedMachines = new Set(
-    snapshot.machines.filter(({ phase }) => phase !== 'ready' && phase !== 'held').map(({ name }) => name),
+    snapshot.machines.filter(({ phase }) => phase !== 'ready' && phase !== 'cordoned').map(({ name }) => name),
   );
   const { placements } = packPods(snapshot, { noLaunches: true, closedMachines, effort: 0.1 });
   const placed = new Set(placements.filter(({ machine }) => !closedMachines.has(machine)).map(({ pod }) => keyOf(pod)));
-  return pods.filter((pod) => awaitsSuccessor(pod) && !placed.has(keyOf(pod)));
+  return pods.filter((pod) => needsReplacement(pod) && !placed.has(keyOf(pod)));
 }
 
 /** By workload, how many of its pods are not Ready. */

@@ -14,7 +14,7 @@ import type { NodeClaim } from '../model/node-claim.ts';
 import type { Packing, PlannedLaunch } from '../packing/types.ts';
 import { stockedPurchaseOf } from '../provisioning/buffers/pack.ts';
 import { type Standing, standingsOf } from '../provisioning/buffers/status.ts';
-import { type Capacity, planCapacity } from '../provisioning/provision.ts';
+import { type Capacity, provision } from '../provisioning/provision.ts';
 import { withClaims } from '../simulation/changes.ts';
 import { newClaim } from '../simulation/new-claim.ts';
 import type { Snapshot } from '../snapshot/types.ts';
@@ -29,7 +29,7 @@ export interface Decision extends Admission, Pick<Capacity, 'packing' | 'surplus
 }
 
 export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor: (prefix: string) => string): Decision {
-  const { snapshot, packing, headroom, replicas, surplus, obstacles } = planCapacity(given, nameFor);
+  const { snapshot, packing, headroom, replicas, surplus, obstacles } = provision(given, nameFor);
   const cancelled = snapshot.ledger.moves.flatMap((move) => {
     const cause = move.stage === 'draining' ? undefined : urgentObjection(snapshot, move, packing);
     return cause ? [{ move, cause }] : [];
@@ -78,14 +78,14 @@ export function remembering(ledger: Ledger, snapshot: Snapshot, packing: Packing
   return next;
 }
 
-export function withAdmitted(ledger: Ledger, { move, members }: Decision['admitted'][number]): Ledger {
+export function withAdmitted(ledger: Ledger, { move, candidates }: Decision['admitted'][number]): Ledger {
   let next = noteMoved(
-    noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, members),
+    noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates),
     move,
-    members.map(({ machine }) => machine),
+    candidates.map(({ machine }) => machine),
   );
   if (move.reason !== 'Empty' && move.reason !== 'Underutilized') return next;
-  for (const { pool } of members) next = noteShrink(next, pool.name, move.startedAtMs);
+  for (const { pool } of candidates) next = noteShrink(next, pool.name, move.startedAtMs);
   return next;
 }
 

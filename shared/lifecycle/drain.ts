@@ -33,7 +33,7 @@ export function deletedAtMs(claim: NodeClaim): number {
 export function drainDeadlineMs(claim: NodeClaim): number {
   const noticed = Date.parse(claim.metadata.annotations?.[ANNOTATION.terminationDeadline] ?? '') || Infinity;
   // A repair that crashed may have left its deadline on a node that then recovered.
-  const isLeftOver = isTrue(claim, 'DisruptionReason') && !isOnCountdown(claim);
+  const isLeftOver = isTrue(claim, 'DisruptionReason') && !hasInterruptionDeadline(claim);
   return Math.min(
     isLeftOver ? Infinity : noticed,
     deletedAtMs(claim) + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never'),
@@ -41,7 +41,7 @@ export function drainDeadlineMs(claim: NodeClaim): number {
 }
 
 /** AWS has named the end, so a pod that stays to the last moment only starts again later. */
-export function isOnCountdown({ metadata: { annotations = {} } }: NodeClaim): boolean {
+export function hasInterruptionDeadline({ metadata: { annotations = {} } }: NodeClaim): boolean {
   return ANNOTATION.interruptedAt in annotations && ANNOTATION.terminationDeadline in annotations;
 }
 
@@ -88,7 +88,7 @@ export function drainRound(
       round.nextDueMs = Math.min(round.nextDueMs, dueMs);
       // Whoever needs a surged pod has its successor, so it need not wait for its turn.
       if (!isSurged(pod) && (!turn.includes(pod) || priorityOf(pod) > lowest)) continue;
-      const reason = (isOnCountdown(claim) ? undefined : doNotDisruptReason(pod, nowMs)) ?? reasonToWait(pod);
+      const reason = (hasInterruptionDeadline(claim) ? undefined : doNotDisruptReason(pod, nowMs)) ?? reasonToWait(pod);
       if (reason) round.waitingFor.push(reason);
       else round.evict.push(pod);
     }

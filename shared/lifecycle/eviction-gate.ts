@@ -56,7 +56,7 @@ export function evictionGate(snapshot: Snapshot, claim: NodeClaim, deployments?:
     if (!demand.has(key) || (hopeless.has(key) && !isOurDoing(claim))) return undefined;
     const phase = rooms.get(key)?.phase;
     const goesWithoutRoom = hopeless.has(key) && !isVoluntary(claim);
-    if (phase !== 'ready' && phase !== 'held' && !goesWithoutRoom) return `${key} waits for room on another node`;
+    if (phase !== 'ready' && phase !== 'cordoned' && !goesWithoutRoom) return `${key} waits for room on another node`;
     return isLastToGo(pod, snapshot) ? `${key} waits for another replica to be Ready` : undefined;
   };
   return {

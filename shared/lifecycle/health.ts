@@ -5,7 +5,7 @@ import { MINUTE_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting } from '../model/pods.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { isOnCountdown } from './drain.ts';
+import { hasInterruptionDeadline } from './drain.ts';
 import { isMany } from './orphans.ts';
 
 /** Word from AWS about one instance, which may well not be ours. */
@@ -40,7 +40,7 @@ export function claimsInService(snapshot: Snapshot): Map<string, NodeClaim> {
 export function claimsToCheck(snapshot: Snapshot): Map<string, NodeClaim> {
   return registeredClaims(
     snapshot,
-    (claim) => !isDeleting(claim) || !(isTrue(claim, 'Drained') || isOnCountdown(claim)),
+    (claim) => !isDeleting(claim) || !(isTrue(claim, 'Drained') || hasInterruptionDeadline(claim)),
   );
 }
 

@@ -17,7 +17,7 @@ export const AT_RISK_MS = HOUR_MS;
 /** Twice the planner's timeout, within which even a stalled one has made its last call. */
 const ECHO_MS = 10 * MINUTE_MS;
 /** Keeps the ledger far below a ConfigMap's 1 MiB. */
-const MOST_SHUNNED = 2000;
+const MOST_UNAVAILABLE = 2000;
 const POOL_BACKOFF = { firstMs: MINUTE_MS, longestMs: HOUR_MS };
 /** A refusal buys nothing, so trying again is cheap, and a fix should show soon. */
 const REFUSAL_BACKOFF = { firstMs: MINUTE_MS, longestMs: 4 * MINUTE_MS };
@@ -26,27 +26,27 @@ const MOVE_BACKOFF = { firstMs: 10 * MINUTE_MS, longestMs: 6 * HOUR_MS };
 const MEMORY_MS = 2 * HOUR_MS;
 const LONGEST_CAUSE = 800;
 
-export function shun(ledger: Ledger, offerings: readonly OfferingRef[], untilMs: number): Ledger {
+export function markUnavailable(ledger: Ledger, offerings: readonly OfferingRef[], untilMs: number): Ledger {
   const byKey = new Map(ledger.shunned.map((entry) => [offeringKey(entry), entry]));
   for (const offering of offerings) {
     const key = offeringKey(offering);
     byKey.set(key, { ...refOf(offering), untilMs: Math.max(untilMs, byKey.get(key)?.untilMs ?? 0) });
   }
-  return { ...ledger, shunned: [...byKey.values()].slice(-MOST_SHUNNED) };
+  return { ...ledger, shunned: [...byKey.values()].slice(-MOST_UNAVAILABLE) };
 }
 
 /** Also an interruptible reservation, which is reclaimed as Spot is. Whole minutes, so that a storm makes one write. */
-export function shunSpotOf(ledger: Ledger, claims: readonly NodeClaim[], untilMs: number): Ledger {
+export function markSpotUnavailable(ledger: Ledger, claims: readonly NodeClaim[], untilMs: number): Ledger {
   const offerings = claims.flatMap(({ metadata: { labels = {} } }): OfferingRef[] => {
     const { [LABEL.instanceType]: instanceType, [LABEL.zone]: zone, [LABEL.capacityType]: capacityType } = labels;
     const borrowed = labels[RESERVATION_LABEL.interruptible] === 'true' && reservedOfferingOf(labels);
     if (borrowed) return [borrowed];
     return instanceType && zone && capacityType === 'spot' ? [{ instanceType, zone, capacityType }] : [];
   });
-  return shun(ledger, offerings, Math.ceil(untilMs / MINUTE_MS) * MINUTE_MS);
+  return markUnavailable(ledger, offerings, Math.ceil(untilMs / MINUTE_MS) * MINUTE_MS);
 }
 
-export function withoutShunned<T extends OfferingRef>(
+export function availableOfferings<T extends OfferingRef>(
   { shunned }: Ledger,
   offerings: readonly T[],
   nowMs: number,
@@ -55,13 +55,13 @@ export function withoutShunned<T extends OfferingRef>(
   return offerings.filter((offering) => !isAvoided(avoided, offering));
 }
 
-export function strikeIntents(ledger: Ledger, created: readonly NodeClaim[], atMs: number): Ledger {
+export function finishIntents(ledger: Ledger, created: readonly NodeClaim[], atMs: number): Ledger {
   const entries = created.map(({ metadata: { name, uid = '' } }) => [name, { uid, atMs }]);
   return { ...ledger, intents: [], created: { ...ledger.created, ...Object.fromEntries(entries) } };
 }
 
 /** A planner that stalled has made this claim a second time, after another had made it and seen it through. */
-export function isEcho({ created }: Ledger, { metadata: { name, uid } }: NodeClaim): boolean {
+export function isDuplicate({ created }: Ledger, { metadata: { name, uid } }: NodeClaim): boolean {
   return (created[name]?.uid ?? uid) !== uid;
 }
 
@@ -76,12 +76,18 @@ function nextBackoff(last: Backoff | undefined, cause: string, nowMs: number, ru
   };
 }
 
-export function restPool(ledger: Ledger, poolName: string, cause: string, nowMs: number, wasRefused = false): Ledger {
+export function backOffPool(
+  ledger: Ledger,
+  poolName: string,
+  cause: string,
+  nowMs: number,
+  wasRefused = false,
+): Ledger {
   const backoff = nextBackoff(ledger.poolBackoffs[poolName], cause, nowMs, wasRefused ? REFUSAL_BACKOFF : POOL_BACKOFF);
   return { ...ledger, poolBackoffs: { ...ledger.poolBackoffs, [poolName]: backoff } };
 }
 
-export function wakePool(ledger: Ledger, poolName: string): Ledger | undefined {
+export function clearPoolBackoff(ledger: Ledger, poolName: string): Ledger | undefined {
   if (!ledger.poolBackoffs[poolName]) return undefined;
   return { ...ledger, poolBackoffs: pickEntries(ledger.poolBackoffs, (_, name) => name !== poolName) };
 }

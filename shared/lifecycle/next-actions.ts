@@ -1,7 +1,7 @@
 // What each machine needs next, so that a lost event or a dead workflow costs a minute and no more.
 
 import { dueRepairs } from '../guards/repair.ts';
-import { holdOf, isReleased, launchRecordOf, orderOf } from '../model/claim-records.ts';
+import { cordonOf, isInService, launchRecordOf, orderOf } from '../model/claim-records.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Node } from '../model/kube.ts';
@@ -13,7 +13,7 @@ import { isStatic } from '../provisioning/static-pools/replicas.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { hasTaint } from '../snapshot/machines.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
-import { isEcho } from './ledger-changes.ts';
+import { isDuplicate } from './ledger-changes.ts';
 import { finalizerAddition, finalizerRemoval } from './node-patches.ts';
 
 /** An unhealthy node whose kubelet still answers gets this long to stop its pods. */
@@ -39,7 +39,7 @@ export function choresOf(snapshot: Snapshot, packing: Packing): Chore[] {
   return [
     ...snapshot.machines.flatMap((machine) => claimChore(snapshot, machine, needed.has(machine.name)) ?? []),
     ...snapshot.machines.flatMap(({ node }): Chore[] =>
-      node && isHoldOver(node, snapshot.nowMs) ? [{ kind: 'release', node }] : [],
+      node && isCordonOver(node, snapshot.nowMs) ? [{ kind: 'release', node }] : [],
     ),
     ...repairs,
     ...snapshot.machines.flatMap((machine) => guardChore(machine) ?? []),
@@ -47,8 +47,8 @@ export function choresOf(snapshot: Snapshot, packing: Packing): Chore[] {
   ];
 }
 
-export function isHoldOver(node: Node, nowMs: number): boolean {
-  return Date.parse(holdOf(node)?.until ?? '') <= nowMs;
+export function isCordonOver(node: Node, nowMs: number): boolean {
+  return Date.parse(cordonOf(node)?.until ?? '') <= nowMs;
 }
 
 /** Destroying the stack lifts our finalizers, and a later deployment needs them back. */
@@ -78,12 +78,12 @@ function claimChore({ ledger }: Snapshot, { ours, claim, node, pods }: Machine, 
   if (!ours || !claim?.metadata.uid) return undefined;
   // Without our finalizer it has been let go, and waits only for someone else's.
   if (isDeleting(claim)) return finalizerRemoval(claim) && { kind: 'terminate', claim };
-  if (isEcho(ledger, claim)) return { kind: 'delete', claim, reason: 'A planner that had stalled made it twice' };
+  if (isDuplicate(ledger, claim)) return { kind: 'delete', claim, reason: 'A planner that had stalled made it twice' };
   if (isDeleting(node)) return { kind: 'delete', claim, reason: `Node ${node?.metadata.name} was deleted` };
   if (claim.metadata.annotations?.[ANNOTATION.interruptedAt])
     return { kind: 'delete', claim, reason: 'AWS is taking the instance back' };
 
-  if (isReleased(claim)) {
+  if (isInService(claim)) {
     if (!node) return { kind: 'delete', claim, reason: 'Its node was removed from the cluster' };
     const isMarked = hasTaint(node, TAINT.disrupted) || isTrue(claim, 'DisruptionReason');
     return isMarked && !ledger.moves.some((move) => move.claims.includes(claim.metadata.name))

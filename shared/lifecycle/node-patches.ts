@@ -1,6 +1,6 @@
 // The writes that take a node through its life. Each is a merge patch, or undefined when there is nothing to do.
 import { withAliases } from '../catalog/labels.ts';
-import { type Hold, holdOf } from '../model/claim-records.ts';
+import { type CordonRecord, cordonOf } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, timestamp } from '../model/duration.ts';
@@ -13,7 +13,7 @@ import { hasTaint, withDisruptedTaint } from '../snapshot/machines.ts';
 type Patch = Record<string, Record<string, unknown>>;
 
 /** Long enough to outlast a restart of the workflow that renews it. */
-export const HOLD_MS = 5 * MINUTE_MS;
+export const CORDON_MS = 5 * MINUTE_MS;
 
 const RECORDS: ReadonlySet<string> = new Set(
   Object.values(ANNOTATION).filter((name) => name !== ANNOTATION.doNotDisrupt),
@@ -23,8 +23,8 @@ function taintsWithout(node: Node, key: string): Taint[] {
   return (node.spec?.taints ?? []).filter((taint) => taint.key !== key);
 }
 
-function holdText(claimName: string, nowMs: number): string {
-  return JSON.stringify({ version: 1, claim: claimName, until: timestamp(nowMs + HOLD_MS) } satisfies Hold);
+function cordonText(claimName: string, nowMs: number): string {
+  return JSON.stringify({ version: 1, claim: claimName, until: timestamp(nowMs + CORDON_MS) } satisfies CordonRecord);
 }
 
 /** One write swaps the unregistered taint for our cordon, so that the scheduler never finds the node open. */
@@ -42,7 +42,7 @@ export function registration(
       labels: { ...withAliases(claim.metadata.labels ?? {}), [LABEL.registered]: 'true' },
       annotations: {
         ...pickEntries(claim.metadata.annotations ?? {}, (_, name) => !RECORDS.has(name)),
-        ...(holds && { [ANNOTATION.hold]: holdText(claim.metadata.name, options.nowMs) }),
+        ...(holds && { [ANNOTATION.cordon]: cordonText(claim.metadata.name, options.nowMs) }),
       },
       finalizers: [...new Set([...finalizers, FINALIZER])],
     },
@@ -61,16 +61,16 @@ function missingTaints(node: Node, { spec }: NodeClaim): Taint[] {
   );
 }
 
-export function holdRenewal(node: Node, nowMs: number): Patch | undefined {
-  const hold = holdOf(node);
-  if (!hold || Date.parse(hold.until) - nowMs > HOLD_MS / 2) return undefined;
-  return { metadata: { annotations: { [ANNOTATION.hold]: holdText(hold.claim, nowMs) } } };
+export function cordonRenewal(node: Node, nowMs: number): Patch | undefined {
+  const hold = cordonOf(node);
+  if (!hold || Date.parse(hold.until) - nowMs > CORDON_MS / 2) return undefined;
+  return { metadata: { annotations: { [ANNOTATION.cordon]: cordonText(hold.claim, nowMs) } } };
 }
 
-export function release(node: Node): Patch | undefined {
-  if (node.metadata.annotations?.[ANNOTATION.hold] === undefined) return undefined;
+export function uncordon(node: Node): Patch | undefined {
+  if (node.metadata.annotations?.[ANNOTATION.cordon] === undefined) return undefined;
   return {
-    metadata: { annotations: { [ANNOTATION.hold]: null } },
+    metadata: { annotations: { [ANNOTATION.cordon]: null } },
     spec: { unschedulable: null, taints: taintsWithout(node, TAINT.cordon) },
   };
 }
@@ -95,7 +95,7 @@ export function nextToGoUntaint(node: Node): Patch | undefined {
 }
 
 /** The patches that lift the marks which nobody else makes, or lifts. */
-export const OWN_MARKS = [release, nextToGoUntaint];
+export const OWN_MARKS = [uncordon, nextToGoUntaint];
 
 export function drainMarks(node: Node): Patch | undefined {
   if (node.metadata.labels?.[LABEL.excludeFromLoadBalancers] !== undefined) return disruptionTaint(node);

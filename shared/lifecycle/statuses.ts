@@ -1,13 +1,13 @@
 // What pools and claims should say about themselves.
 
-import { quietAtMs } from '../guards/consolidate-after.ts';
+import { consolidatableAtMs } from '../guards/consolidate-after.ts';
 import { driftOf } from '../guards/drift.ts';
 import { faultOf, HEALTH_CONDITION } from '../guards/repair.ts';
 import { conditionOf, isTrue, withConditions } from '../model/conditions.ts';
 import type { Condition } from '../model/kube.ts';
 import type { NodePool } from '../model/node-pool.ts';
 import { formatResources } from '../model/resources.ts';
-import type { Member } from '../snapshot/candidates.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
 import { problemOfClass } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 
@@ -56,9 +56,9 @@ export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool
 }
 
 /** The conditions of a claim in service that have changed. One that was never true is not written as false. */
-export function changedClaimConditions(snapshot: Snapshot, { machine, pool }: Member): Condition[] {
+export function changedClaimConditions(snapshot: Snapshot, { machine, pool }: Candidate): Condition[] {
   const drift = driftOf(snapshot, machine, pool);
-  const isQuiet = quietAtMs(machine, pool, snapshot.nowMs) <= snapshot.nowMs;
+  const isQuiet = consolidatableAtMs(machine, pool, snapshot.nowMs) <= snapshot.nowMs;
   const fault = faultOf(machine, snapshot.nowMs);
   const wanted: [Condition, usual: Condition['status']][] = [
     [

@@ -1,6 +1,6 @@
 // What a person reads in the Step Functions console. Bounded, and free of user data and tokens.
 
-import { tenantsOf } from '../guards/consolidate-after.ts';
+import { reschedulablePods } from '../guards/consolidate-after.ts';
 import { instanceIdOf, type Order, orderOf, providerIdOf } from '../model/claim-records.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
@@ -73,7 +73,7 @@ export function moveSummary(move: Move, machines: readonly Machine[]): Record<st
     savingsPerHour: Number(move.savingsPerHour.toFixed(4)),
     nodes: going.map(describe),
     pods: bounded(
-      going.flatMap((machine) => tenantsOf(machine.pods).map(keyOf)),
+      going.flatMap((machine) => reschedulablePods(machine.pods).map(keyOf)),
       MOST_MOVED_PODS,
     ),
     replacements: machines

@@ -5,7 +5,7 @@ import { ANNOTATION } from './names.ts';
 import type { NodeClaim } from './node-claim.ts';
 
 /** Room for pods of one shape. Another pod of that shape may take the seat of one that is gone. */
-export interface Seat {
+export interface PlannedPods {
   shape: string;
   /** As "namespace/name". */
   pods: string[];
@@ -18,7 +18,7 @@ export interface Order {
   offerings: Offering[];
   /** On-Demand offerings to try when Spot has no capacity. */
   fallback: Offering[];
-  seats: Seat[];
+  seats: PlannedPods[];
   /** By shape: how many chunks of CapacityBuffers it was bought to have room for. */
   headroom?: Record<string, number>;
   /** The move that this claim is a replacement in. */
@@ -28,7 +28,7 @@ export interface Order {
 }
 
 /** Our cordon on a new node. */
-export interface Hold {
+export interface CordonRecord {
   version: 1;
   claim: string;
   /** RFC 3339. */
@@ -46,7 +46,7 @@ const IS_SOUND: Record<string, (record: Fields) => boolean> = {
   [ANNOTATION.order]: ({ offerings, fallback, seats }) =>
     areOfferings(offerings) && areOfferings(fallback) && listOf(seats, ({ pods }) => Array.isArray(pods)),
   [ANNOTATION.launch]: ({ attempt, providerId = '' }) => Number.isInteger(attempt) && typeof providerId === 'string',
-  [ANNOTATION.hold]: ({ until }) => !Number.isNaN(Date.parse(String(until))),
+  [ANNOTATION.cordon]: ({ until }) => !Number.isNaN(Date.parse(String(until))),
   [ANNOTATION.fingerprint]: () => true,
 };
 
@@ -85,9 +85,9 @@ export function orderOf(claim: NodeClaim): Order | undefined {
 }
 
 /** A hold that cannot be read has ended, so that its cordon is lifted. */
-export function holdOf(node: Node): Hold | undefined {
-  if (node.metadata.annotations?.[ANNOTATION.hold] === undefined) return undefined;
-  return readRecord<Hold>(node, ANNOTATION.hold) ?? { version: 1, claim: '', until: '1970-01-01T00:00:00Z' };
+export function cordonOf(node: Node): CordonRecord | undefined {
+  if (node.metadata.annotations?.[ANNOTATION.cordon] === undefined) return undefined;
+  return readRecord<CordonRecord>(node, ANNOTATION.cordon) ?? { version: 1, claim: '', until: '1970-01-01T00:00:00Z' };
 }
 
 /** How far a claim's launch has got. */
@@ -123,6 +123,6 @@ export function isOurs(claim: NodeClaim): boolean {
   return claim.metadata.annotations?.[ANNOTATION.order] !== undefined;
 }
 
-export function isReleased(claim: NodeClaim): boolean {
+export function isInService(claim: NodeClaim): boolean {
   return claim.metadata.annotations?.[ANNOTATION.releasedAt] !== undefined;
 }

@@ -4,7 +4,7 @@ import type { NodeClaim } from './node-claim.ts';
 import type { Resources } from './resources.ts';
 
 /** An offering that EC2 could not supply, or is taking back. */
-export interface Shunned extends OfferingRef {
+export interface UnavailableOffering extends OfferingRef {
   untilMs: number;
 }
 
@@ -25,7 +25,7 @@ export interface Moved {
 }
 
 /** What a pool remembers in order to tell a load that swings from one that has gone. */
-export interface Rhythm {
+export interface LoadHistory {
   /** Its last purchase for pending pods, with hashes of their workloads. */
   boughtAtMs: number;
   boughtFor: string[];
@@ -74,7 +74,7 @@ export interface Ledger {
   surplus?: string[];
   /** By claim name: until when a node is not consolidated, as it bought back headroom that a consolidation had taken. */
   refills?: Record<string, number>;
-  shunned: Shunned[];
+  shunned: UnavailableOffering[];
   /** Memory capacity in bytes as a node reported it, by instance type. */
   learnedMemory: Record<string, number>;
   /** By pool name: launches that failed for a reason other than capacity. */
@@ -84,7 +84,7 @@ export interface Ledger {
   /** By a hash of the workload's name. */
   moved: Record<string, Moved>;
   /** By pool name. */
-  rhythms: Record<string, Rhythm>;
+  rhythms: Record<string, LoadHistory>;
   /** By pool name. */
   soaks?: Record<string, Soak>;
   /** By instance ID: when it was first seen without a claim. */

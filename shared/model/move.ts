@@ -1,5 +1,5 @@
 import type { Offering } from './catalog.ts';
-import type { Seat } from './claim-records.ts';
+import type { PlannedPods } from './claim-records.ts';
 import type { Labels } from './kube.ts';
 import type { Resources } from './resources.ts';
 
@@ -7,12 +7,12 @@ import type { Resources } from './resources.ts';
 export type BudgetReason = 'Empty' | 'Underutilized' | 'Drifted';
 
 /** A planned launch with seats in place of its pods: all that a claim is made from. */
-export interface Purchase {
+export interface PlannedClaim {
   poolName: string;
   offerings: Offering[];
   fallback: Offering[];
   labels: Labels;
-  seats: Seat[];
+  seats: PlannedPods[];
   requests: Resources;
   /** By shape: the chunks of CapacityBuffers that it has room for, beside its seats. */
   headroom?: Record<string, number>;
@@ -32,7 +32,7 @@ interface Disruption {
 
 /** A voluntary disruption that the search found. The planner checks it against fresh state before it commits. */
 export interface Proposal extends Disruption {
-  replacements: Purchase[];
+  replacements: PlannedClaim[];
 }
 
 /** A voluntary disruption that a plan has committed to. */

@@ -51,7 +51,7 @@ export const ANNOTATION = {
   /** On a claim: when EC2 said that its Spot instance is at raised risk of interruption. */
   rebalanceAt: 'dovetail/rebalance-at',
   /** On a node: the owner and deadline of our cordon. */
-  hold: 'dovetail/hold',
+  cordon: 'dovetail/hold',
   /** On a pool: the IANA time zone of its budgets' schedules. */
   timeZone: 'dovetail/time-zone',
   /** On a pool: the least that a consolidation must save, as a percentage or in dollars an hour. */

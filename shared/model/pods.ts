@@ -57,7 +57,7 @@ export function needsRoom(pod: Pod): boolean {
  * Whether a pod on a leaving node stands for a successor that does not exist yet. Most controllers replace a pod as
  * soon as it starts to terminate; a StatefulSet waits until it is gone.
  */
-export function awaitsSuccessor(pod: Pod): boolean {
+export function needsReplacement(pod: Pod): boolean {
   const controller = controllerOf(pod);
   return isWorkloadPod(pod) && controller !== undefined && (!isDeleting(pod) || controller.kind === 'StatefulSet');
 }

@@ -1,7 +1,7 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isWide } from '../scheduling/binding.ts';
-import type { Host } from '../scheduling/node-info.ts';
+import type { NodeInfo } from '../scheduling/node-info.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { Allowance } from './allowance.ts';
 import { Board, type Cohort, placeAll } from './board.ts';
@@ -28,7 +28,7 @@ export interface Task {
 /** What earlier attempts found out. */
 export interface Lessons {
   /** Nodes whose domains must be counted from the start. */
-  coming: Host[];
+  coming: NodeInfo[];
   /** How many of a group's pods the limits have room for. */
   quotas: Map<Group, number>;
   /** The limits leave no room for preferences. */

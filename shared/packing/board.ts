@@ -1,9 +1,9 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isWorkloadPod } from '../model/pods.ts';
-import { Room } from '../scheduling/existing-node.ts';
-import { type Host, hostOf } from '../scheduling/node-info.ts';
-import { type HostCheck, Topology } from '../scheduling/topology.ts';
+import { ExistingNode } from '../scheduling/existing-node.ts';
+import { type NodeInfo, nodeInfoOf } from '../scheduling/node-info.ts';
+import { Topology, type TopologyCheck } from '../scheduling/topology.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { orderRooms, RoomScan } from './free-room.ts';
 import type { Group, Stage } from './groups.ts';
@@ -16,31 +16,33 @@ export interface Cohort {
   pods: Pod[];
 }
 
-const vacatedHosts = new WeakMap<Machine, Host>();
+const vacatedHosts = new WeakMap<Machine, NodeInfo>();
 
 /** The machines that exist, and what one attempt at a plan has put on them and between them. */
 export class Board {
-  readonly hosts: readonly Host[];
+  readonly hosts: readonly NodeInfo[];
   readonly topology: Topology;
-  readonly placements: Map<Pod, Room>;
+  readonly placements: Map<Pod, ExistingNode>;
   /** Placements that no new node can undo: seats, and pending pods that the scheduler can bind at once. */
-  readonly settled: { group: Group; host: Host }[] = [];
+  readonly settled: { group: Group; host: NodeInfo }[] = [];
   /** Every other pod with a place, in an order in which the rules allow them. */
   readonly steps = new Map<Pod, Stage>();
   readonly unseated: Cohort[];
   private readonly seatedGroups: ReadonlySet<Group>;
-  private readonly open: readonly Room[];
-  private readonly checks = new Map<Stage, HostCheck>();
+  private readonly open: readonly ExistingNode[];
+  private readonly checks = new Map<Stage, TopologyCheck>();
   private readonly scans = new Map<Stage, RoomScan>();
 
   /** `coming` are nodes that the plan is known to add. */
-  constructor(snapshot: Snapshot, groups: readonly Group[], options: PackOptions, coming: readonly Host[]) {
-    this.hosts = snapshot.machines.map((machine) => (machine.phase === 'leaving' ? vacated(machine) : hostOf(machine)));
+  constructor(snapshot: Snapshot, groups: readonly Group[], options: PackOptions, coming: readonly NodeInfo[]) {
+    this.hosts = snapshot.machines.map((machine) =>
+      machine.phase === 'leaving' ? vacated(machine) : nodeInfoOf(machine),
+    );
     this.topology = new Topology(snapshot.objects, [...this.hosts, ...coming]);
     this.topology.expectsEmptyHost = coming.length > 0;
     const rooms = snapshot.machines
       .filter(({ name, phase }) => phase !== 'leaving' && phase !== 'unusable' && !options.closedMachines?.has(name))
-      .map((machine) => new Room(machine, snapshot.objects));
+      .map((machine) => new ExistingNode(machine, snapshot.objects));
     this.placements = matchSeats(groups, rooms);
     this.unseated = groups.flatMap((group) => {
       const pods = group.pods.filter((pod) => {
@@ -62,7 +64,7 @@ export class Board {
     return groups;
   }
 
-  checkOf(stage: Stage): HostCheck {
+  checkOf(stage: Stage): TopologyCheck {
     return remember(this.checks, stage, () => this.topology.checkFor(stage.group.pod, stage.rules));
   }
 
@@ -79,26 +81,26 @@ export class Board {
     return true;
   }
 
-  step(pod: Pod, stage: Stage, host: Host): void {
+  step(pod: Pod, stage: Stage, host: NodeInfo): void {
     this.topology.add(stage.group.pod, host);
     this.steps.set(pod, stage);
   }
 
-  undoStep(pod: Pod, stage: Stage, host: Host): void {
+  undoStep(pod: Pod, stage: Stage, host: NodeInfo): void {
     this.topology.add(stage.group.pod, host, -1);
     this.steps.delete(pod);
   }
 
-  private settle(group: Group, host: Host): void {
+  private settle(group: Group, host: NodeInfo): void {
     this.topology.add(group.pod, host);
     this.settled.push({ group, host });
   }
 }
 
 /** A leaving node stays a spread domain for as long as it exists, but its workload will be gone. */
-function vacated(machine: Machine): Host {
+function vacated(machine: Machine): NodeInfo {
   return remember(vacatedHosts, machine, () => ({
-    ...hostOf(machine),
+    ...nodeInfoOf(machine),
     pods: machine.pods.filter((pod) => !isWorkloadPod(pod)),
   }));
 }

@@ -2,10 +2,10 @@
 
 import { remember } from '../model/cache.ts';
 import { isWide } from '../scheduling/binding.ts';
-import type { Host } from '../scheduling/node-info.ts';
+import type { NodeInfo } from '../scheduling/node-info.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
-import type { HostCheck, Topology } from '../scheduling/topology.ts';
+import type { Topology, TopologyCheck } from '../scheduling/topology.ts';
 import type { Group } from './groups.ts';
 import type { Market } from './market.ts';
 
@@ -17,10 +17,10 @@ interface Link {
 
 export class Foresight {
   private readonly topology: Topology;
-  private readonly sitesOf: (group: Group) => Host[];
+  private readonly sitesOf: (group: Group) => NodeInfo[];
   private readonly followers = new Map<Group, Link[]>();
   private readonly rivals = new Map<Group, Link[]>();
-  private readonly checks = new Map<Group, { affinity: HostCheck; antiAffinity: HostCheck }>();
+  private readonly checks = new Map<Group, { affinity: TopologyCheck; antiAffinity: TopologyCheck }>();
   private readonly waiting: ReadonlyMap<Group, number>;
 
   /** `waiting` counts the pods that have no place, and is kept up by the caller. */
@@ -28,7 +28,7 @@ export class Foresight {
     waiting: ReadonlyMap<Group, number>,
     market: Market,
     topology: Topology,
-    sitesOf: (group: Group) => Host[],
+    sitesOf: (group: Group) => NodeInfo[],
   ) {
     this.waiting = waiting;
     this.topology = topology;
@@ -55,13 +55,13 @@ export class Foresight {
   }
 
   /** The sites from which no anti-affinity keeps the group. */
-  openSites(group: Group): Host[] {
+  openSites(group: Group): NodeInfo[] {
     const { antiAffinity } = this.checksOf(group);
     return this.sitesOf(group).filter((site) => !antiAffinity(site));
   }
 
   /** How many waiting groups one of this group's pods would let in at the site, less those that it would shut out. */
-  worth(group: Group, site: Host, seen = new Set([group])): number {
+  worth(group: Group, site: NodeInfo, seen = new Set([group])): number {
     let worth = 0;
     for (const link of this.rivals.get(group) ?? []) if (this.shutsOut(link, site)) worth--;
     for (const link of this.followers.get(group) ?? []) {
@@ -75,7 +75,7 @@ export class Foresight {
     return profile.required.affinities.flat().some(isWide);
   }
 
-  private shutsOut({ group, key }: Link, site: Host): boolean {
+  private shutsOut({ group, key }: Link, site: NodeInfo): boolean {
     const waiting = this.waiting.get(group) ?? 0;
     if (waiting === 0 || site.labels[key] === undefined) return false;
     const domains = new Set(this.openSites(group).map(({ labels }) => labels[key]));
@@ -84,7 +84,7 @@ export class Foresight {
   }
 
   /** A follower that has somewhere to go gains nothing from a second domain, unless its replicas must part. */
-  private sitesOpened({ group, key }: Link, site: Host): Host[] {
+  private sitesOpened({ group, key }: Link, site: NodeInfo): NodeInfo[] {
     if (!this.waiting.get(group)) return [];
     const { affinity } = this.checksOf(group);
     const isFirst = group.profile.required.affinities.some((terms) => this.topology.isFirstOfKind(group.pod, terms));
@@ -99,7 +99,7 @@ export class Foresight {
     return required.antiAffinities.some(isOwn) || required.spreads.some(isOwn);
   }
 
-  private checksOf(group: Group): { affinity: HostCheck; antiAffinity: HostCheck } {
+  private checksOf(group: Group): { affinity: TopologyCheck; antiAffinity: TopologyCheck } {
     const rules = { ...group.profile.required, spreads: [] };
     return remember(this.checks, group, () => ({
       affinity: this.topology.checkFor(group.pod, rules),

@@ -1,12 +1,12 @@
 import type { Pod } from '../model/kube.ts';
-import type { Room } from '../scheduling/existing-node.ts';
+import type { ExistingNode } from '../scheduling/existing-node.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
 import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
-import type { HostCheck } from '../scheduling/topology.ts';
+import type { TopologyCheck } from '../scheduling/topology.ts';
 import { bulkOf, type Stage } from './groups.ts';
 
 /** Machines that are ready come first, and of those the fullest, which keeps large gaps for large pods. */
-export function orderRooms(rooms: readonly Room[]): Room[] {
+export function orderRooms(rooms: readonly ExistingNode[]): ExistingNode[] {
   return rooms
     .map((room) => ({ room, isNew: Number(room.machine.phase !== 'ready'), free: bulkOf(room.free) }))
     .sort((a, b) => a.isNew - b.isNew || a.free - b.free)
@@ -16,20 +16,20 @@ export function orderRooms(rooms: readonly Room[]): Room[] {
 /** Deals one group's pods round the machines that have room, so that replicas do not pile up on one. */
 export class RoomScan {
   private readonly stage: Stage;
-  private readonly check: HostCheck;
-  private readonly rooms: readonly Room[];
+  private readonly check: TopologyCheck;
+  private readonly rooms: readonly ExistingNode[];
   private unvisited = 0;
   /** Rooms that took a pod, or might once other pods have been placed. */
-  private readonly again: Room[] = [];
+  private readonly again: ExistingNode[] = [];
   private cursor = 0;
 
-  constructor(stage: Stage, check: HostCheck, rooms: readonly Room[]) {
+  constructor(stage: Stage, check: TopologyCheck, rooms: readonly ExistingNode[]) {
     this.stage = stage;
     this.check = check;
     this.rooms = rooms;
   }
 
-  find(pod: Pod): Room | undefined {
+  find(pod: Pod): ExistingNode | undefined {
     while (this.unvisited < this.rooms.length) {
       const room = this.rooms[this.unvisited++];
       if (!room || !this.admits(room)) continue;
@@ -48,7 +48,7 @@ export class RoomScan {
     return undefined;
   }
 
-  private admits(room: Room): boolean {
+  private admits(room: ExistingNode): boolean {
     const { group, rules, avoidsSoftTaints } = this.stage;
     return (
       room.holds(group.profile.requests) &&
@@ -57,7 +57,7 @@ export class RoomScan {
     );
   }
 
-  private misfit(pod: Pod, room: Room): Misfit | undefined {
+  private misfit(pod: Pod, room: ExistingNode): Misfit | undefined {
     return this.check(room.host) ?? room.misfit(pod);
   }
 }

@@ -4,7 +4,7 @@ import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import { bindingScope } from '../scheduling/binding.ts';
-import { type Profile, personalLabelsSelected, profileOf } from '../scheduling/pod-info.ts';
+import { type PodInfo, personalLabelsSelected, podInfoOf } from '../scheduling/pod-info.ts';
 import { mergeRules, type Rules } from '../scheduling/rules.ts';
 import { claimInUse, EBS_DRIVER, storageOf, type Volumes } from '../scheduling/volumes.ts';
 import type { Snapshot } from '../snapshot/types.ts';
@@ -20,7 +20,7 @@ export interface Group {
   /** Stands for them all. */
   pod: Pod;
   pods: Pod[];
-  profile: Profile;
+  profile: PodInfo;
   /** Requests and volume slots. */
   needs: Resources;
   /** The names of the claims that tie them to the node of other pods. */
@@ -48,12 +48,12 @@ export function groupDemand(snapshot: Snapshot): { groups: Group[]; refused: Uns
   const storage = storageOf(snapshot.objects);
   const refused: Unschedulable[] = [];
   const byId = new Map<string, Pod[]>();
-  const profiles = snapshot.demand.map(profileOf);
+  const profiles = snapshot.demand.map(podInfoOf);
   const personalLabels = [...new Set(profiles)].flatMap(personalLabelsSelected);
   const distinguishing = [...new Set(personalLabels)].sort();
   const claimants = exclusiveClaimants(snapshot);
   for (const [at, pod] of snapshot.demand.entries()) {
-    const profile = profiles[at] ?? profileOf(pod);
+    const profile = profiles[at] ?? podInfoOf(pod);
     const volumes = storage.neededBy(pod);
     const taken = volumes.exclusive.find((claim) => claimants.get(claim) !== keyOf(pod));
     const problem = profile.problem ?? volumes.problem ?? (taken && claimInUse(taken, claimants.get(taken) ?? ''));
@@ -93,7 +93,7 @@ function volumesId({ node, attachments, unbound, exclusive }: Volumes): string {
 function makeGroup(id: string, pods: Pod[], snapshot: Snapshot, hasSoftTaints: boolean): Group | undefined {
   const [pod] = pods.sort((a, b) => compareText(a.metadata.name, b.metadata.name));
   if (!pod) return undefined;
-  const profile = profileOf(pod);
+  const profile = podInfoOf(pod);
   const volumes = storageOf(snapshot.objects).neededBy(pod);
   const slots = volumes.attachments.filter(({ driver }) => driver === EBS_DRIVER).length;
   const sharing = sharingOf(pod, snapshot.objects);

@@ -4,7 +4,7 @@ import type { Offering } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
-import { profileOf } from '../scheduling/pod-info.ts';
+import { podInfoOf } from '../scheduling/pod-info.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Group } from './groups.ts';
 import { type Draft, podsOf } from './lots.ts';
@@ -35,7 +35,7 @@ export function toLaunches(drafts: readonly Draft[], terms: Terms, machines: rea
       fallback: fallback.map(offeringOf),
       labels: custom,
       pods,
-      requests: sumResources([first.size.overhead, ...pods.map((pod) => profileOf(pod).requests)]),
+      requests: sumResources([first.size.overhead, ...pods.map((pod) => podInfoOf(pod).requests)]),
       charge,
     };
   });

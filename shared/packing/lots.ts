@@ -1,6 +1,6 @@
 import type { Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
-import type { Host } from '../scheduling/node-info.ts';
+import type { NodeInfo } from '../scheduling/node-info.ts';
 import type { Stage } from './groups.ts';
 import type { Access } from './market.ts';
 import type { Choice, Shelf } from './shelf.ts';
@@ -15,7 +15,7 @@ export interface Lot {
   needs: Resources;
   access: Access;
   /** Where the rules between pods count them. */
-  site: Host;
+  site: NodeInfo;
   /** Whether `access` was narrowed to the site's domains. */
   isPinned: boolean;
 }

@@ -4,7 +4,7 @@ import { namespaceOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
 import { isWide } from '../scheduling/binding.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
-import type { HostCheck, Topology } from '../scheduling/topology.ts';
+import type { Topology, TopologyCheck } from '../scheduling/topology.ts';
 import type { Allowance } from './allowance.ts';
 import type { Cohort } from './board.ts';
 import { Foresight } from './foresight.ts';
@@ -79,12 +79,12 @@ export class Lotter {
   }
 
   /** Whether a node of its own could be bought for one such pod. */
-  couldLaunch(stage: Stage, check: HostCheck): boolean {
+  couldLaunch(stage: Stage, check: TopologyCheck): boolean {
     return this.unmetHostAffinities(stage).length === 0 && this.bestOption(stage, check) !== undefined;
   }
 
   /** Puts a pod in a lot, if the rules allow it anywhere. */
-  add(pod: Pod, stage: Stage, check: HostCheck): Lot | undefined {
+  add(pod: Pod, stage: Stage, check: TopologyCheck): Lot | undefined {
     const affinities = this.unmetHostAffinities(stage);
     if (affinities.length > 0) return this.join(pod, stage, affinities, check);
     const option = this.bestOption(stage, check);
@@ -112,7 +112,7 @@ export class Lotter {
     );
   }
 
-  private bestOption(stage: Stage, check: HostCheck): Option | undefined {
+  private bestOption(stage: Stage, check: TopologyCheck): Option | undefined {
     let best: { option: Option; worth: number } | undefined;
     for (const option of this.optionsOf(stage)) {
       if (check(option.site.host)) continue;
@@ -143,7 +143,7 @@ export class Lotter {
   }
 
   /** Moves a unit that has the pod it needs, the smallest such, to a lot whose units have this pod too. */
-  private join(pod: Pod, stage: Stage, affinities: PodTerm[][], check: HostCheck): Lot | undefined {
+  private join(pod: Pod, stage: Stage, affinities: PodTerm[][], check: TopologyCheck): Lot | undefined {
     const known = remember(this.extensions, stage, () => new Map());
     let best: { from: Lot; to: Lot } | undefined;
     for (const from of this.filled) {

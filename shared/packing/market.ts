@@ -5,7 +5,7 @@ import { isStatic } from '../provisioning/static-pools/replicas.ts';
 import { isWide } from '../scheduling/binding.ts';
 import { type Daemon, daemonsOf } from '../scheduling/daemons.ts';
 import { type Clause, untoleratedTaint } from '../scheduling/node-rules.ts';
-import { profileOf } from '../scheduling/pod-info.ts';
+import { podInfoOf } from '../scheduling/pod-info.ts';
 import { type NamespaceLabels, type PodSelector, selects } from '../scheduling/pod-selector.ts';
 import { clashingPort } from '../scheduling/ports.ts';
 import { residentsOf } from '../scheduling/residents.ts';
@@ -85,7 +85,7 @@ export class Market {
       (daemon) =>
         clashingPort(group.profile.ports, daemon.ports) ||
         repels(rules.antiAffinities, daemon.pod) ||
-        repels(profileOf(daemon.pod).required.antiAffinities, group.pod),
+        repels(podInfoOf(daemon.pod).required.antiAffinities, group.pod),
     );
   }
 

@@ -3,9 +3,9 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
-import type { Host } from '../scheduling/node-info.ts';
+import type { NodeInfo } from '../scheduling/node-info.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
-import { type HostCheck, Topology } from '../scheduling/topology.ts';
+import { Topology, type TopologyCheck } from '../scheduling/topology.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Attempt } from './attempt.ts';
 import type { Group } from './groups.ts';
@@ -32,17 +32,17 @@ export function rehearse(snapshot: Snapshot, { board, drafts }: Attempt): Rehear
 
   const nodes = drafts.map((draft, index) => ({
     draft,
-    host: draft.shelf.hostOf(draft.core[0], `(new node ${index})`),
+    host: draft.shelf.nodeInfoOf(draft.core[0], `(new node ${index})`),
   }));
   const topology = new Topology(snapshot.objects, [...board.hosts, ...nodes.map(({ host }) => host)]);
-  const hosts = new Map<Pod, Host>();
+  const hosts = new Map<Pod, NodeInfo>();
   for (const { group, host } of board.settled) topology.add(group.pod, host);
   for (const { draft, host } of nodes) {
     for (const daemon of draft.core[0].size.daemons) topology.add(daemon.pod, host);
     for (const pod of podsOf(draft.shares)) hosts.set(pod, host);
   }
 
-  const checks = new Map<Group, HostCheck>();
+  const checks = new Map<Group, TopologyCheck>();
   for (let waiting = [...board.steps], before = Infinity; waiting.length < before; ) {
     before = waiting.length;
     stranded.clear();

@@ -1,21 +1,21 @@
 import { increase, remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isWorkloadPod, keyOf } from '../model/pods.ts';
-import type { Room } from '../scheduling/existing-node.ts';
+import type { ExistingNode } from '../scheduling/existing-node.ts';
 import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
 import { shapeOf } from '../scheduling/shape.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Group } from './groups.ts';
 
 interface Vacancies {
-  room: Room;
+  room: ExistingNode;
   /** By shape. */
   open: Map<string, number>;
 }
 
 /** Gives each pod the seat that was bought for it or, failing that, for another of its shape. Fills the rooms. */
-export function matchSeats(groups: readonly Group[], rooms: readonly Room[]): Map<Pod, Room> {
-  const seated = new Map<Pod, Room>();
+export function matchSeats(groups: readonly Group[], rooms: readonly ExistingNode[]): Map<Pod, ExistingNode> {
+  const seated = new Map<Pod, ExistingNode>();
   const all = rooms
     .filter(({ machine }) => machine.seats.length > 0)
     .map((room): Vacancies => ({ room, open: openSeats(room.machine) }));
@@ -60,7 +60,7 @@ function openSeats({ seats, pods }: Machine): Map<string, number> {
 }
 
 /** The seat was planned with every offering in mind, so only what the machine has since shown can take it away. */
-function mayYetFit(pod: Pod, group: Group, room: Room, seatShape: string): boolean {
+function mayYetFit(pod: Pod, group: Group, room: ExistingNode, seatShape: string): boolean {
   const { machine, host } = room;
   // A pod may come back under its old name with a new spec.
   const isAsPlanned = seatShape === shapeOf(pod);

@@ -9,7 +9,7 @@ import { type Resources, sumResources } from '../model/resources.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import type { Daemon } from '../scheduling/daemons.ts';
 import { subtract } from '../scheduling/existing-node.ts';
-import { type Host, LIFECYCLE_LABELS } from '../scheduling/node-info.ts';
+import { LIFECYCLE_LABELS, type NodeInfo } from '../scheduling/node-info.ts';
 import { type Clause, NODE_NAME, untoleratedTaint } from '../scheduling/node-rules.ts';
 import type { Pool } from '../snapshot/types.ts';
 import { bulkOf, VOLUME_SLOTS } from './groups.ts';
@@ -88,7 +88,7 @@ export class Shelf {
   }
 
   /** The node that a choice would make. */
-  hostOf({ type, offering }: Choice, name = UNKNOWN_NAME): Host {
+  nodeInfoOf({ type, offering }: Choice, name = UNKNOWN_NAME): NodeInfo {
     const labels = withAliases({ ...this.labels, ...type.labels, ...offering.labels, [LABEL.hostname]: name });
     return { name, labels, taints: this.taints, pods: [] };
   }

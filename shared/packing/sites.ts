@@ -2,7 +2,7 @@
 
 import { remember } from '../model/cache.ts';
 import { isWide } from '../scheduling/binding.ts';
-import type { Host } from '../scheduling/node-info.ts';
+import type { NodeInfo } from '../scheduling/node-info.ts';
 import { labelClause } from '../scheduling/node-rules.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
@@ -17,13 +17,13 @@ export interface Site {
   /** As "key=value". */
   pins: string[];
   access: Access;
-  host: Host;
+  host: NodeInfo;
   weight: number;
   cost: number;
 }
 
 const valuesBySubset = new WeakMap<Subset, Map<string, (string | undefined)[][]>>();
-const hostsByChoice = new WeakMap<Choice, Host>();
+const hostsByChoice = new WeakMap<Choice, NodeInfo>();
 
 export class SiteFinder {
   private readonly market: Market;
@@ -78,8 +78,8 @@ export class SiteFinder {
   }
 }
 
-export function siteHost(shelf: Shelf, choice: Choice): Host {
-  return remember(hostsByChoice, choice, () => ({ isSite: true, ...shelf.hostOf(choice) }));
+export function siteHost(shelf: Shelf, choice: Choice): NodeInfo {
+  return remember(hostsByChoice, choice, () => ({ isSite: true, ...shelf.nodeInfoOf(choice) }));
 }
 
 function valuesIn(shelf: Shelf, subset: Subset, keys: readonly string[]): (string | undefined)[][] {

@@ -3,15 +3,15 @@ import { searchMoves } from '../disruption/search.ts';
 import { dueRepairs } from '../guards/repair.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
-import type { Move, Purchase } from '../model/move.ts';
+import type { Move, PlannedClaim } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
 import { type StockedLaunch, withLaunched } from '../provisioning/buffers/pack.ts';
 import { bufferOf } from '../provisioning/buffers/pods.ts';
 import { standingsOf } from '../provisioning/buffers/status.ts';
-import { planCapacity, previewNames } from '../provisioning/provision.ts';
+import { previewNames, provision } from '../provisioning/provision.ts';
 import { isStatic, stayingIn } from '../provisioning/static-pools/replicas.ts';
 import { withLeaving } from '../simulation/changes.ts';
-import { purchaseOf } from '../simulation/new-claim.ts';
+import { plannedClaimOf } from '../simulation/new-claim.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 
 export interface LaunchReport {
@@ -58,7 +58,7 @@ export function previewPlan(given: Snapshot): PlanReport {
     given,
     repairs.map(({ machine }) => machine.claim?.metadata.name ?? ''),
   );
-  const { snapshot, packing, headroom, replicas, surplus, obstacles } = planCapacity(repairing, previewNames());
+  const { snapshot, packing, headroom, replicas, surplus, obstacles } = provision(repairing, previewNames());
   // The launches take their share of the limits before any replacement does.
   const launched = withLaunched(snapshot, headroom.launches, (index) => `launch-${index}`);
   const { proposals, kept } = searchMoves(launched, packing);
@@ -142,10 +142,10 @@ export function previewPlan(given: Snapshot): PlanReport {
 function launchReportOf(launch: StockedLaunch): LaunchReport[] {
   const counts = [...groupBy(launch.chunks ?? [], bufferOf)].map(([buffer, chunks]) => [buffer, chunks.length]);
   const headroom = counts.length > 0 ? { headroom: Object.fromEntries(counts) } : {};
-  return reportOf(purchaseOf(launch)).map((report) => ({ ...report, ...headroom }));
+  return reportOf(plannedClaimOf(launch)).map((report) => ({ ...report, ...headroom }));
 }
 
-function reportOf({ poolName, offerings, seats }: Purchase): LaunchReport[] {
+function reportOf({ poolName, offerings, seats }: PlannedClaim): LaunchReport[] {
   const pods = seats.flatMap((seat) => seat.pods);
   return offerings.slice(0, 1).map((offering) => ({
     nodePool: poolName,

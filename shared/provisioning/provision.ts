@@ -4,7 +4,7 @@ import type { NodeClaim } from '../model/node-claim.ts';
 import { packPods } from '../packing/pack.ts';
 import type { Packing, PlannedLaunch } from '../packing/types.ts';
 import { withClaims } from '../simulation/changes.ts';
-import { newClaim, purchaseOf } from '../simulation/new-claim.ts';
+import { newClaim, plannedClaimOf } from '../simulation/new-claim.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { planHeadroom } from './buffers/give-way.ts';
 import type { Headroom } from './buffers/pack.ts';
@@ -29,7 +29,7 @@ export function previewNames(): (prefix: string) => string {
   return (prefix) => `${prefix} (new ${++serial})`;
 }
 
-export function planCapacity(given: Snapshot, nameFor: (prefix: string) => string): Capacity {
+export function provision(given: Snapshot, nameFor: (prefix: string) => string): Capacity {
   const surplus = surplusOf(given);
   const trimmed = withSurplus(
     given,
@@ -39,7 +39,7 @@ export function planCapacity(given: Snapshot, nameFor: (prefix: string) => strin
   const replicas = launches.flatMap((launch) =>
     trimmed.pools
       .filter(({ name }) => name === launch.poolName)
-      .map((pool) => ({ launch, claim: newClaim(nameFor(pool.name), pool, purchaseOf(launch)) })),
+      .map((pool) => ({ launch, claim: newClaim(nameFor(pool.name), pool, plannedClaimOf(launch)) })),
   );
   const snapshot = withClaims(
     trimmed,

@@ -3,7 +3,7 @@ import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isFinished } from '../model/pods.ts';
 import type { ClusterObjects, Snapshot } from '../snapshot/types.ts';
-import { profileOf } from './pod-info.ts';
+import { podInfoOf } from './pod-info.ts';
 import { SelectorIndex } from './pod-selector.ts';
 import { residentsOf } from './residents.ts';
 import type { PodTerm } from './rules.ts';
@@ -20,7 +20,7 @@ export type BindingScope = 'node' | 'cluster' | 'scheduler';
 const wideRepellers = new WeakMap<ClusterObjects, SelectorIndex<PodTerm>>();
 
 export function bindingScope(pod: Pod, snapshot: Snapshot): BindingScope {
-  const { required, problem } = profileOf(pod);
+  const { required, problem } = podInfoOf(pod);
   const volumes = storageOf(snapshot.objects).neededBy(pod);
   if (
     !snapshot.policy.seatPods ||
@@ -52,7 +52,7 @@ function wideRepellersOf(objects: ClusterObjects): SelectorIndex<PodTerm> {
     const terms = new Map<string, PodTerm>();
     for (const pod of objects.pods)
       if (repelsWidely(pod) && !isFinished(pod))
-        for (const term of profileOf(pod).required.antiAffinities) if (isWide(term)) terms.set(term.id, term);
+        for (const term of podInfoOf(pod).required.antiAffinities) if (isWide(term)) terms.set(term.id, term);
     const index = new SelectorIndex<PodTerm>(residentsOf(objects).namespaceLabels);
     for (const term of terms.values()) index.add(term.selector, term);
     return index;

@@ -5,9 +5,9 @@ import { type Resources, sumResources } from '../model/resources.ts';
 import type { ClusterObjects, Machine } from '../snapshot/types.ts';
 import { daemonKeyOf, daemonsOf } from './daemons.ts';
 import type { Misfit } from './misfit.ts';
-import { type Host, hostOf } from './node-info.ts';
+import { type NodeInfo, nodeInfoOf } from './node-info.ts';
 import { unmetClause, untoleratedTaint } from './node-rules.ts';
-import { profileOf } from './pod-info.ts';
+import { podInfoOf } from './pod-info.ts';
 import { clashingPort, type HostPort, hostPortsOf } from './ports.ts';
 import { requestsOf } from './requests.ts';
 import { EBS_DRIVER, storageOf } from './volumes.ts';
@@ -29,9 +29,9 @@ const vacancies = new WeakMap<ClusterObjects, WeakMap<Machine, Vacancy>>();
 const nominations = new WeakMap<ClusterObjects, Map<string, Pod[]>>();
 
 /** What is left on one machine as pods are added: resources, host ports and volume attachments. */
-export class Room {
+export class ExistingNode {
   readonly machine: Machine;
-  readonly host: Host;
+  readonly host: NodeInfo;
   private readonly objects: ClusterObjects;
   private vacancy: Vacancy;
   private readonly added: Pod[] = [];
@@ -39,7 +39,7 @@ export class Room {
 
   constructor(machine: Machine, objects: ClusterObjects) {
     this.machine = machine;
-    this.host = hostOf(machine);
+    this.host = nodeInfoOf(machine);
     this.objects = objects;
     const known = remember(vacancies, objects, () => new WeakMap());
     this.vacancy = remember(known, machine, () => vacancyOf(machine, objects));
@@ -55,7 +55,7 @@ export class Room {
   }
 
   misfit(pod: Pod): Misfit | undefined {
-    const { requests, ports, priority } = profileOf(pod);
+    const { requests, ports, priority } = podInfoOf(pod);
     const free = this.freeFor(pod, priority);
     const resource = shortResource(requests, free);
     if (resource) return { kind: 'short', resource, needed: requests[resource] ?? 0, free: free[resource] ?? 0 };
@@ -64,7 +64,7 @@ export class Room {
   }
 
   add(pod: Pod): void {
-    const { requests, ports } = profileOf(pod);
+    const { requests, ports } = podInfoOf(pod);
     const held = this.vacancy.ports;
     this.vacancy = { free: subtract(this.vacancy.free, requests), ports: ports.length ? [...held, ...ports] : held };
     this.added.push(pod);
@@ -125,7 +125,7 @@ export function subtract(from: Resources, amount: Resources): Resources {
 }
 
 function vacancyOf(machine: Machine, objects: ClusterObjects): Vacancy {
-  const host = hostOf(machine);
+  const host = nodeInfoOf(machine);
   const { used, ports, daemons } = remember(occupancies, machine.pods, () => occupancyOf(machine.pods));
   const awaited = daemonsOf(objects).filter(
     (daemon) =>

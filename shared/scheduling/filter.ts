@@ -2,15 +2,15 @@ import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
-import { Room } from './existing-node.ts';
+import { ExistingNode } from './existing-node.ts';
 import type { Misfit } from './misfit.ts';
-import { type Host, hostOf } from './node-info.ts';
+import { type NodeInfo, nodeInfoOf } from './node-info.ts';
 import { unmetClause, untoleratedTaint } from './node-rules.ts';
-import { profileOf } from './pod-info.ts';
+import { podInfoOf } from './pod-info.ts';
 import { Topology } from './topology.ts';
 import { claimInUse, storageOf } from './volumes.ts';
 
-export interface Fitter {
+export interface Filter {
   /**
    * The first hard constraint that keeps a pod off a machine, as kube-scheduler would judge it now, with room left for
    * DaemonSet pods that have not arrived. The machine may be a changed copy of the snapshot's. A pod that has a node is
@@ -21,8 +21,8 @@ export interface Fitter {
   place(pod: Pod, machine: Machine): void;
 }
 
-export function createFitter(snapshot: Snapshot): Fitter {
-  return new SnapshotFitter(snapshot);
+export function createFilter(snapshot: Snapshot): Filter {
+  return new SnapshotFilter(snapshot);
 }
 
 /** The cluster with some machines swapped for changed copies. */
@@ -34,7 +34,7 @@ interface View {
 /** kube-scheduler knows only the machines that have a node. */
 interface Roster {
   machines: Machine[];
-  hosts: Host[];
+  hosts: NodeInfo[];
   positions: Map<string, number>;
 }
 
@@ -50,7 +50,7 @@ function rosterOf({ machines: all, objects }: Snapshot): Roster {
       last?.machines.length === machines.length && machines.every(({ name }, at) => name === last.machines[at]?.name);
     const roster = {
       machines,
-      hosts: machines.map((machine, at) => (last?.machines[at] === machine && last.hosts[at]) || hostOf(machine)),
+      hosts: machines.map((machine, at) => (last?.machines[at] === machine && last.hosts[at]) || nodeInfoOf(machine)),
       positions: isAsLast ? last.positions : new Map(machines.map(({ name }, at) => [name, at])),
     };
     lastRosters.set(objects, roster);
@@ -58,14 +58,14 @@ function rosterOf({ machines: all, objects }: Snapshot): Roster {
   });
 }
 
-class SnapshotFitter implements Fitter {
+class SnapshotFilter implements Filter {
   private readonly snapshot: Snapshot;
   private readonly roster: Roster;
   /** Machines that a placed pod has left, or that were not on the roster. */
   private readonly changed = new Map<string, Machine>();
   private readonly placed = new Map<string, Pod[]>();
   private readonly exclusiveClaims = new Map<string, string>();
-  private readonly rooms = new Map<string, Room>();
+  private readonly rooms = new Map<string, ExistingNode>();
   private view?: View;
 
   constructor(snapshot: Snapshot) {
@@ -74,12 +74,12 @@ class SnapshotFitter implements Fitter {
   }
 
   misfit(pod: Pod, machine: Machine): Misfit | undefined {
-    const { problem: podProblem, tolerations, required } = profileOf(pod);
+    const { problem: podProblem, tolerations, required } = podInfoOf(pod);
     const volumes = storageOf(this.snapshot.objects).neededBy(pod);
     const problem = podProblem ?? volumes.problem ?? this.claimProblem(pod, volumes.exclusive);
     if (problem) return { kind: 'pod', problem };
     const target = without(pod, machine);
-    const host = hostOf(target);
+    const host = nodeInfoOf(target);
     const taint = untoleratedTaint(host.taints, tolerations);
     if (taint) return { kind: 'taint', taint };
     const clause = unmetClause(required.node, host, false) ?? unmetClause(volumes.node, host, false);
@@ -98,7 +98,7 @@ class SnapshotFitter implements Fitter {
       this.exclusiveClaims.set(claim, keyOf(pod));
     this.rooms.get(machine.name)?.add(pod);
     const seen = this.view?.swapped.find(({ name }) => name === machine.name) ?? known ?? machine;
-    this.view?.topology.add(pod, hostOf(seen));
+    this.view?.topology.add(pod, nodeInfoOf(seen));
   }
 
   private machineNamed(name: string): Machine | undefined {
@@ -114,10 +114,10 @@ class SnapshotFitter implements Fitter {
     return undefined;
   }
 
-  private roomOf(machine: Machine): Room {
+  private roomOf(machine: Machine): ExistingNode {
     const known = this.rooms.get(machine.name);
     if (known?.machine === machine) return known;
-    const room = new Room(machine, this.snapshot.objects);
+    const room = new ExistingNode(machine, this.snapshot.objects);
     for (const pod of this.placedOn(machine)) room.add(pod);
     this.rooms.set(machine.name, room);
     return room;
@@ -137,11 +137,12 @@ class SnapshotFitter implements Fitter {
     const machines = new Map(this.changed);
     for (const machine of swapped) machines.set(machine.name, machine);
     const hosts = [...this.roster.hosts];
-    for (const [name, machine] of machines) hosts[this.roster.positions.get(name) ?? hosts.length] = hostOf(machine);
+    for (const [name, machine] of machines)
+      hosts[this.roster.positions.get(name) ?? hosts.length] = nodeInfoOf(machine);
     const topology = new Topology(this.snapshot.objects, hosts);
     for (const name of this.placed.keys()) {
       const machine = machines.get(name) ?? this.machineNamed(name);
-      if (machine) for (const placed of this.placedOn(machine)) topology.add(placed, hostOf(machine));
+      if (machine) for (const placed of this.placedOn(machine)) topology.add(placed, nodeInfoOf(machine));
     }
     this.view = { swapped, topology };
     return topology;
@@ -173,6 +174,7 @@ function looksAlike(a: Machine, b: Machine | undefined): boolean {
   return (
     a.name === b?.name &&
     a.pods === b.pods &&
-    JSON.stringify([hostOf(a).labels, hostOf(a).taints]) === JSON.stringify([hostOf(b).labels, hostOf(b).taints])
+    JSON.stringify([nodeInfoOf(a).labels, nodeInfoOf(a).taints]) ===
+      JSON.stringify([nodeInfoOf(b).labels, nodeInfoOf(b).taints])
   );
 }

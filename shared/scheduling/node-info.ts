@@ -6,7 +6,7 @@ import type { Machine } from '../snapshot/types.ts';
 import type { Labelled } from './node-rules.ts';
 
 /** A node as the rules see it: one that exists, one that is booting, or one that is only planned. */
-export interface Host extends Labelled {
+export interface NodeInfo extends Labelled {
   taints: readonly Taint[];
   pods: readonly Pod[];
   /** Stands for any number of new nodes with these labels, so rules about single hosts do not apply to it. */
@@ -18,9 +18,9 @@ export const LIFECYCLE_LABELS = { [LABEL.registered]: 'true', [LABEL.initialized
 
 const OFFERING_LABELS: readonly string[] = [LABEL.zone, LABEL.zoneId, LABEL.capacityType];
 
-const hosts = new WeakMap<Machine, Host>();
+const hosts = new WeakMap<Machine, NodeInfo>();
 
-export function hostOf(machine: Machine): Host {
+export function nodeInfoOf(machine: Machine): NodeInfo {
   return remember(hosts, machine, () => {
     const { name, pods, labels } = machine;
     const taints = [...machine.taints];

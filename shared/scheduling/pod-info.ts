@@ -10,7 +10,7 @@ import { mergeRules, podTermsOf, preferredRules, type Rules, requiredRules } fro
 import { sameData } from './same-data.ts';
 
 /** What decides where a pod may run, but for its volumes. Replicas share one. */
-export interface Profile {
+export interface PodInfo {
   id: string;
   requests: Resources;
   ports: HostPort[];
@@ -31,16 +31,16 @@ export const PERSONAL_LABELS: readonly string[] = [
   LABEL.region,
 ];
 
-const profilesByPod = new WeakMap<Pod, Profile>();
-const profilesByText = new BoundedCache<Profile>();
+const profilesByPod = new WeakMap<Pod, PodInfo>();
+const profilesByText = new BoundedCache<PodInfo>();
 /** Each controller's latest. Comparing with it is several times cheaper than making the text. */
-const profilesByOwner = new BoundedCache<{ traits: unknown[]; profile: Profile }>();
+const profilesByOwner = new BoundedCache<{ traits: unknown[]; profile: PodInfo }>();
 
-export function profileOf(pod: Pod): Profile {
+export function podInfoOf(pod: Pod): PodInfo {
   return profilesByPod.get(pod) ?? findProfile(pod);
 }
 
-function findProfile(pod: Pod): Profile {
+function findProfile(pod: Pod): PodInfo {
   const traits = traitsOf(pod);
   const owner = controllerOf(pod)?.uid ?? '';
   let sibling = profilesByOwner.get(owner);
@@ -81,7 +81,7 @@ function mergesPersonalLabels({ affinity, topologySpreadConstraints }: PodSpec):
   return rules.includes('LabelKeys') && PERSONAL_LABELS.some((key) => rules.includes(key));
 }
 
-function readProfile(pod: Pod): Profile {
+function readProfile(pod: Pod): PodInfo {
   const { spec } = pod;
   const facts = {
     requests: requestsOfSpec(spec),
@@ -111,7 +111,7 @@ function readProfile(pod: Pod): Profile {
 }
 
 /** The personal labels that a pod's rules select other pods by. */
-export function personalLabelsSelected(profile: Profile): string[] {
+export function personalLabelsSelected(profile: PodInfo): string[] {
   const terms = podTermsOf(mergeRules([profile.required, ...profile.preferred]));
   return PERSONAL_LABELS.filter((key) => terms.some((term) => term.selector.id.includes(key)));
 }

@@ -2,8 +2,8 @@ import { append, remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isFinished } from '../model/pods.ts';
 import type { ClusterObjects } from '../snapshot/types.ts';
-import type { Host } from './node-info.ts';
-import { profileOf } from './pod-info.ts';
+import type { NodeInfo } from './node-info.ts';
+import { podInfoOf } from './pod-info.ts';
 import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex } from './pod-selector.ts';
 import type { PodTerm } from './rules.ts';
 
@@ -20,7 +20,7 @@ interface Roll {
 }
 
 /** The host that has a list of pods, among those of one version of the cluster. */
-export type HostFinder = (list: readonly Pod[]) => Host | undefined;
+export type HostFinder = (list: readonly Pod[]) => NodeInfo | undefined;
 
 /** A list outlives a snapshot for as long as its node's pods stay the same. */
 const rolls = new WeakMap<readonly Pod[], Roll>();
@@ -53,14 +53,14 @@ export class Residents {
   }
 
   /** Takes in the pods of these hosts. */
-  house(hosts: readonly Host[]): HostFinder {
+  house(hosts: readonly NodeInfo[]): HostFinder {
     if (!this.usual) {
       const lists = hosts.map(({ pods }) => pods);
       for (const list of lists) this.include(list);
       this.usual = { lists, positions: new Map(lists.map((list, at) => [list, at])) };
     }
     const { lists, positions } = this.usual;
-    const unusual = new Map<readonly Pod[], Host>();
+    const unusual = new Map<readonly Pod[], NodeInfo>();
     hosts.forEach((host, at) => {
       if (host.pods === lists[at] || host.pods.length === 0) return;
       this.include(host.pods);
@@ -101,7 +101,7 @@ function rollOf(list: readonly Pod[]): Roll {
     const resident = { pod, list };
     roll.residents.push(resident);
     if (!pod.spec.affinity?.podAntiAffinity) continue;
-    for (const term of profileOf(pod).required.antiAffinities) roll.repelling.push({ term, resident });
+    for (const term of podInfoOf(pod).required.antiAffinities) roll.repelling.push({ term, resident });
   }
   return roll;
 }

@@ -1,7 +1,7 @@
 import { remember } from '../model/cache.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import { profileOf } from './pod-info.ts';
+import { podInfoOf } from './pod-info.ts';
 
 const shapes = new WeakMap<Pod, string>();
 
@@ -15,6 +15,6 @@ export function shapeOf(pod: Pod): string {
       if (volume.ephemeral) return [`class ${volume.ephemeral.volumeClaimTemplate?.spec.storageClassName ?? ''}`];
       return volume.persistentVolumeClaim?.claimName ?? volume.awsElasticBlockStore?.volumeID ?? [];
     });
-    return volumes.length > 0 ? hashOf([profileOf(pod).id, volumes]) : profileOf(pod).id;
+    return volumes.length > 0 ? hashOf([podInfoOf(pod).id, volumes]) : podInfoOf(pod).id;
   });
 }

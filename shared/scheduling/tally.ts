@@ -1,6 +1,6 @@
 import { increase } from '../model/cache.ts';
 import { LABEL } from '../model/names.ts';
-import type { Host } from './node-info.ts';
+import type { NodeInfo } from './node-info.ts';
 import { unmetClause, untoleratedTaint } from './node-rules.ts';
 import type { Scope } from './rules.ts';
 
@@ -16,7 +16,7 @@ export class Tally {
     this.key = key;
   }
 
-  add(host: Host, amount: number): void {
+  add(host: NodeInfo, amount: number): void {
     const domain = host.labels[this.key];
     if (domain === undefined && !host.mayGain?.(this.key)) return;
     this.total += amount;
@@ -24,7 +24,7 @@ export class Tally {
     else if (!isBeyond(host, this.key)) increase(this.counts, domain, amount);
   }
 
-  at(host: Host): number {
+  at(host: NodeInfo): number {
     const domain = host.labels[this.key];
     return domain === undefined ? 0 : (this.counts.get(domain) ?? 0);
   }
@@ -35,11 +35,11 @@ export class Domains {
   readonly scope: Scope;
   private readonly found = new Set<string>();
   /** A pod that is within its skew of zero never needs the list, so the hosts are read only on demand. */
-  private unread: readonly Host[];
-  private readonly hosts: readonly Host[];
+  private unread: readonly NodeInfo[];
+  private readonly hosts: readonly NodeInfo[];
   private readonly planned = new Map<string, number>();
 
-  constructor(scope: Scope, hosts: readonly Host[]) {
+  constructor(scope: Scope, hosts: readonly NodeInfo[]) {
     this.scope = scope;
     this.hosts = hosts;
     this.unread = hosts;
@@ -52,14 +52,14 @@ export class Domains {
   }
 
   /** Makes a domain of the host's value, and says whether the host is in scope. */
-  include(host: Host): boolean {
+  include(host: NodeInfo): boolean {
     const domain = isBeyond(host, this.scope.key) ? undefined : domainOf(this.scope, host);
     if (domain !== undefined) this.found.add(domain);
     return domain !== undefined;
   }
 
   /** Counts pods planned for a site in scope. When all are taken back, a domain that only they opened is gone. */
-  plan(site: Host, amount: number): void {
+  plan(site: NodeInfo, amount: number): void {
     const domain = site.labels[this.scope.key] ?? '';
     increase(this.planned, domain, amount);
     if (this.planned.has(domain)) return;
@@ -78,7 +78,7 @@ export class SpreadTally extends Tally {
     this.domains = domains;
   }
 
-  override add(host: Host, amount: number): void {
+  override add(host: NodeInfo, amount: number): void {
     if (!this.domains.include(host)) return;
     super.add(host, amount);
     if (host.isSite) this.domains.plan(host, amount);
@@ -96,7 +96,7 @@ export class SpreadTally extends Tally {
 }
 
 /** The domain that a host belongs to, or undefined when it is out of scope. */
-function domainOf(scope: Scope, host: Host): string | undefined {
+function domainOf(scope: Scope, host: NodeInfo): string | undefined {
   const inScope =
     scope.keys.every((key) => host.labels[key] !== undefined || host.mayGain?.(key)) &&
     !unmetClause(scope.node, host, true) &&
@@ -105,6 +105,6 @@ function domainOf(scope: Scope, host: Host): string | undefined {
 }
 
 /** A site is no single host, so it has nothing to say about hostnames. */
-export function isBeyond(host: Host, key: string): boolean {
+export function isBeyond(host: NodeInfo, key: string): boolean {
   return host.isSite === true && key === LABEL.hostname;
 }

@@ -6,14 +6,14 @@ import { LABEL } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
 import type { ClusterObjects } from '../snapshot/types.ts';
 import type { Misfit } from './misfit.ts';
-import type { Host } from './node-info.ts';
-import { profileOf } from './pod-info.ts';
+import type { NodeInfo } from './node-info.ts';
+import { podInfoOf } from './pod-info.ts';
 import { PodIndex, type PodSelector, SelectorIndex, selects } from './pod-selector.ts';
 import { type HostFinder, type Residents, residentsOf } from './residents.ts';
 import type { PodTerm, Rules, Spread } from './rules.ts';
 import { Domains, isBeyond, SpreadTally, Tally } from './tally.ts';
 
-export type HostCheck = (host: Host) => Misfit | undefined;
+export type TopologyCheck = (host: NodeInfo) => Misfit | undefined;
 
 interface Watcher {
   tally: Tally;
@@ -24,10 +24,10 @@ interface Watcher {
 export class Topology {
   /** New nodes are coming, so some host will have none of any spread's pods. */
   expectsEmptyHost = false;
-  private readonly hosts: readonly Host[];
+  private readonly hosts: readonly NodeInfo[];
   private readonly hostWith: HostFinder;
   private readonly residents: Residents;
-  private readonly added = new Map<Pod, Map<Host, number>>();
+  private readonly added = new Map<Pod, Map<NodeInfo, number>>();
   private readonly addedIndex = new PodIndex<Pod>((pod) => pod);
   private readonly domains = new Map<string, Domains>();
   private readonly spreads = new Map<string, SpreadTally>();
@@ -39,7 +39,7 @@ export class Topology {
   private readonly talliesByPod = new Map<Pod, Tally[]>();
   private readonly repellersByPod = new Map<Pod, Tally[]>();
 
-  constructor(objects: ClusterObjects, hosts: readonly Host[]) {
+  constructor(objects: ClusterObjects, hosts: readonly NodeInfo[]) {
     this.hosts = hosts;
     this.residents = residentsOf(objects);
     this.watchers = new SelectorIndex(this.residents.namespaceLabels);
@@ -52,8 +52,8 @@ export class Topology {
   }
 
   /** One pod may stand for all its replicas. An amount of -1 takes one back. */
-  add(pod: Pod, host: Host, amount = 1): void {
-    for (const term of profileOf(pod).required.antiAffinities) {
+  add(pod: Pod, host: NodeInfo, amount = 1): void {
+    for (const term of podInfoOf(pod).required.antiAffinities) {
       this.holdersOf(term).add(host, amount);
       if (this.addedTerms.has(term.id)) continue;
       this.addedTerms.add(term.id);
@@ -67,11 +67,11 @@ export class Topology {
   }
 
   /** The check follows later additions. */
-  checkFor(pod: Pod, rules: Rules): HostCheck {
+  checkFor(pod: Pod, rules: Rules): TopologyCheck {
     const checks = [
       ...rules.spreads.map((spread) => this.spreadCheck(pod, spread)),
       ...rules.affinities.map((terms) => this.affinityCheck(pod, terms)),
-      ...rules.antiAffinities.map((term): HostCheck => {
+      ...rules.antiAffinities.map((term): TopologyCheck => {
         const tally = this.matchesOf(term.key, [term.selector]);
         return (host) => (mayMeet(tally, host) ? { kind: 'anti-affinity', key: term.key } : undefined);
       }),
@@ -119,7 +119,7 @@ export class Topology {
     return dropped;
   }
 
-  private spreadCheck(pod: Pod, spread: Spread): HostCheck {
+  private spreadCheck(pod: Pod, spread: Spread): TopologyCheck {
     const { key, maxSkew, minDomains } = spread;
     const tally = this.spreadOf(spread);
     const self = this.selects(spread.selector, pod) ? 1 : 0;
@@ -134,7 +134,7 @@ export class Topology {
     };
   }
 
-  private affinityCheck(pod: Pod, terms: readonly PodTerm[]): HostCheck {
+  private affinityCheck(pod: Pod, terms: readonly PodTerm[]): TopologyCheck {
     const selectors = terms.map((term) => term.selector);
     const tallies = terms.map((term) => this.matchesOf(term.key, selectors));
     const matchesItself = selectors.every((selector) => this.selects(selector, pod));
@@ -193,7 +193,7 @@ export class Topology {
 }
 
 /** A host whose domain is not yet known could turn out to be in any. */
-function mayMeet(tally: Tally, host: Host): boolean {
+function mayMeet(tally: Tally, host: NodeInfo): boolean {
   if (host.labels[tally.key] === undefined) return tally.total > 0 && host.mayGain?.(tally.key) === true;
   return tally.at(host) + tally.undecided > 0;
 }

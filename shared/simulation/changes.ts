@@ -1,7 +1,7 @@
 import { remember } from '../model/cache.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
-import { awaitsSuccessor } from '../model/pods.ts';
+import { needsReplacement } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
 import { byKey } from '../snapshot/build.ts';
 import { buildMachines, withDisruptedTaint } from '../snapshot/machines.ts';
@@ -66,7 +66,7 @@ export function withLeaving(snapshot: Snapshot, claimNames: readonly string[]): 
   return {
     ...snapshot,
     machines,
-    demand: byKey([...snapshot.demand, ...going.flatMap(({ pods }) => pods.filter(awaitsSuccessor))]),
+    demand: byKey([...snapshot.demand, ...going.flatMap(({ pods }) => pods.filter(needsReplacement))]),
   };
 }
 

@@ -4,7 +4,7 @@ import { increase, remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { controllerOf } from '../model/pods.ts';
-import { createFitter } from '../scheduling/filter.ts';
+import { createFilter } from '../scheduling/filter.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 import { shapeOf } from '../scheduling/shape.ts';
 import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
@@ -30,7 +30,7 @@ export function playScheduler(
   pods: readonly Pod[],
   { closed, avoided, spreads }: Play,
 ): Map<Pod, Machine> {
-  const fitter = createFitter(snapshot);
+  const fitter = createFilter(snapshot);
   const gaps = new Gaps(snapshot, closed, avoided);
   const landings = new Map<Pod, Machine>();
   const successors = remember(successorsByShape, snapshot.objects, () => new Map());

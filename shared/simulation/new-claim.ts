@@ -1,7 +1,7 @@
 import type { Order } from '../model/claim-records.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Requirement } from '../model/kube.ts';
-import type { Purchase } from '../model/move.ts';
+import type { PlannedClaim } from '../model/move.ts';
 import { ANNOTATION, FINALIZER, LABEL } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { keyOf } from '../model/pods.ts';
@@ -22,12 +22,12 @@ export function randomName(prefix: string, random: () => number): string {
   return `${prefix.slice(0, LONGEST_PREFIX).replace(/[.-]+$/, '')}-${suffix}`;
 }
 
-export function purchaseOf({ poolName, offerings, fallback, labels, requests, pods }: PlannedLaunch): Purchase {
+export function plannedClaimOf({ poolName, offerings, fallback, labels, requests, pods }: PlannedLaunch): PlannedClaim {
   const seats = [...groupBy(pods, shapeOf)].map(([shape, alike]) => ({ shape, pods: alike.map(keyOf) }));
   return { poolName, offerings, fallback, labels, requests, seats };
 }
 
-export function newClaim(name: string, pool: Pool, purchase: Purchase, move?: string): NodeClaim {
+export function newClaim(name: string, pool: Pool, purchase: PlannedClaim, move?: string): NodeClaim {
   const { offerings, fallback, seats } = purchase;
   const order: Order = { version: 1, offerings, fallback, seats, headroom: purchase.headroom, move };
   const { metadata, spec } = pool.object.spec.template;
@@ -57,7 +57,7 @@ export function newClaim(name: string, pool: Pool, purchase: Purchase, move?: st
 }
 
 /** The pool's requirements, narrowed to what was ordered, so that Karpenter too could launch the claim. */
-function narrowedRequirements(requirements: readonly Requirement[], purchase: Purchase): Requirement[] {
+function narrowedRequirements(requirements: readonly Requirement[], purchase: PlannedClaim): Requirement[] {
   const ordered = [...purchase.offerings, ...purchase.fallback];
   const narrowed = (['instanceType', 'zone', 'capacityType'] as const).map(
     (field): Requirement => ({

@@ -1,6 +1,6 @@
 // The free room of every machine as plain numbers, since each pod of each trial scores hundreds of them.
 import type { Resources } from '../model/resources.ts';
-import { Room } from '../scheduling/existing-node.ts';
+import { ExistingNode } from '../scheduling/existing-node.ts';
 import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
 
 /** The scheduler weighs its default spreading twice and a soft taint three times as much as emptiness, here a sum of two shares. */
@@ -37,7 +37,7 @@ function tableOf({ machines, objects }: Snapshot): Table {
     const before = last?.machines[at];
     if (machine === before) return;
     hasSameNames &&= machine.name === before?.name;
-    const { cpu = 0, memory = 0, pods = 0 } = machine.phase === 'ready' ? new Room(machine, objects).free : {};
+    const { cpu = 0, memory = 0, pods = 0 } = machine.phase === 'ready' ? new ExistingNode(machine, objects).free : {};
     rows.set([cpu, memory, pods, machine.allocatable.cpu || 1, machine.allocatable.memory || 1], at * ROW);
   });
   const positions = last && hasSameNames ? last.positions : new Map(machines.map(({ name }, at) => [name, at]));

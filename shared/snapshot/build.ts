@@ -1,7 +1,7 @@
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { EMPTY_LEDGER } from '../model/ledger.ts';
-import { awaitsSuccessor, keyOf, needsRoom } from '../model/pods.ts';
+import { keyOf, needsReplacement, needsRoom } from '../model/pods.ts';
 import { DEFAULT_POLICY } from '../model/policy.ts';
 import { buildMachines } from './machines.ts';
 import { buildPools } from './pools.ts';
@@ -47,7 +47,7 @@ export function buildSnapshot(input: SnapshotInput): Snapshot {
 
 export function demandOf(pods: readonly Pod[], machines: readonly Machine[]): Pod[] {
   const doomed = machines.flatMap((machine) =>
-    machine.phase === 'leaving' ? machine.pods.filter(awaitsSuccessor) : [],
+    machine.phase === 'leaving' ? machine.pods.filter(needsReplacement) : [],
   );
   return byKey([...pods.filter(needsRoom), ...doomed]);
 }

@@ -1,22 +1,22 @@
 import type { Machine, Pool, Snapshot } from './types.ts';
 
 /** A node of ours in a valid pool. */
-export interface Member {
+export interface Candidate {
   machine: Machine;
   pool: Pool;
   /** The claim's name. */
   name: string;
 }
 
-export function memberOf(snapshot: Snapshot, machine: Machine): Member | undefined {
+export function candidateOf(snapshot: Snapshot, machine: Machine): Candidate | undefined {
   const pool = snapshot.pools.find(({ name }) => name === machine.poolName);
   return machine.ours && machine.claim && pool?.isValid
     ? { machine, pool, name: machine.claim.metadata.name }
     : undefined;
 }
 
-export function membersOf(snapshot: Snapshot, claimNames: readonly string[]): Member[] {
+export function candidatesOf(snapshot: Snapshot, claimNames: readonly string[]): Candidate[] {
   return snapshot.machines.flatMap((machine) =>
-    claimNames.includes(machine.claim?.metadata.name ?? '') ? (memberOf(snapshot, machine) ?? []) : [],
+    claimNames.includes(machine.claim?.metadata.name ?? '') ? (candidateOf(snapshot, machine) ?? []) : [],
   );
 }

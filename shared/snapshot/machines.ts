@@ -1,6 +1,6 @@
 import { type LastMade, rememberWhile } from '../model/cache.ts';
 import type { Catalog, SizedType } from '../model/catalog.ts';
-import { holdOf, isOurs, isReleased, orderOf, providerIdOf } from '../model/claim-records.ts';
+import { cordonOf, isInService, isOurs, orderOf, providerIdOf } from '../model/claim-records.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { compareText } from '../model/hash.ts';
@@ -109,7 +109,7 @@ interface Parts {
 
 function claimedMachine(catalog: Catalog, { claim, node, ours, phase, pods, types = [] }: Parts): Machine {
   const own = { claim, ours, phase, poolName: claim.metadata.labels?.[LABEL.nodePool] };
-  const isNew = phase === 'booting' || phase === 'held';
+  const isNew = phase === 'booting' || phase === 'cordoned';
   const actual = node && nodeMachine(catalog, node, pods);
   if (actual && !isNew)
     // V8 gives each object a class of its own if it starts as a spread and then gains a key, and every read is then slow.
@@ -133,9 +133,9 @@ function claimedMachine(catalog: Catalog, { claim, node, ours, phase, pods, type
 }
 
 function phaseOf(claim: NodeClaim, node: Node | undefined): Phase {
-  if (!isReleased(claim) && !isDeleting(claim)) {
+  if (!isInService(claim) && !isDeleting(claim)) {
     if (!isTrue(claim, 'Initialized')) return 'booting';
-    if (node && isTrue(node, 'Ready') && holdOf(node)) return 'held';
+    if (node && isTrue(node, 'Ready') && cordonOf(node)) return 'cordoned';
   }
   return node && isOpen(node) ? 'ready' : 'unusable';
 }

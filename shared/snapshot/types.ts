@@ -92,7 +92,7 @@ export interface Pool {
  * - `unusable`: not Ready, or cordoned by someone else. Its pods stay, and no others go there.
  * - `leaving`: being deleted, disrupted or reclaimed. Its pods need room elsewhere.
  */
-export type Phase = 'booting' | 'held' | 'ready' | 'unusable' | 'leaving';
+export type Phase = 'booting' | 'cordoned' | 'ready' | 'unusable' | 'leaving';
 
 /** A claim, a node, or the two joined by provider ID. */
 export interface Machine {

@@ -11,7 +11,7 @@ import { applyObjects } from '../../sandbox/cluster/apply.ts';
 import { startRealCluster } from '../../sandbox/cluster/real.ts';
 import { startWorld } from '../../sandbox/world.ts';
 import { CRD_NAMES, isOurCrd } from '../../shared/handover/crds.ts';
-import { isOurs, isReleased } from '../../shared/model/claim-records.ts';
+import { isInService, isOurs } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { deployment } from '../builders.ts';
 import { karpenterFleet, karpenterWouldReplace, stopKarpenter, userOf } from '../cli/switch/rig.ts';
@@ -73,7 +73,7 @@ if (reference)
       sweep();
       await world.until(() => ended.state !== 'running', '1m');
       await world.apply(deployment('web', 2, FILLS_A_NODE));
-      await world.until(() => world.readyPods('web').length === 2 && world.claims().every(isReleased), '1m');
+      await world.until(() => world.readyPods('web').length === 2 && world.claims().every(isInService), '1m');
       expect(world.claims().filter((claim) => isTrue(claim, 'Drifted'))).toEqual([]);
       const ids = idsOf(world);
       expect([ids.length, ids[0]]).toEqual([2, kept.id]);

@@ -3,7 +3,7 @@ import { LEASES } from '../../functions/adapters/kube/kinds.ts';
 import { ESTATE_TYPES } from '../../sandbox/scenarios/estate.ts';
 import { deployment, NODE_CLASS, nodePool } from '../../sandbox/scenarios/manifests.ts';
 import { simulate } from '../../sandbox/simulate.ts';
-import { holdOf } from '../../shared/model/claim-records.ts';
+import { cordonOf } from '../../shared/model/claim-records.ts';
 import { timeBindings } from '../bench/bill/latency.ts';
 
 /** Launches two nodes, and gives the simulated seconds from Ready to each binding. */
@@ -28,7 +28,7 @@ async function launch(options, check = () => {}) {
 
 describe('a node that arrives', () => {
   it("is seated and released without waiting for its workflow's next look", async () => {
-    const seconds = await launch({}, (world) => world.until(() => !world.nodes().some(holdOf), '2s'));
+    const seconds = await launch({}, (world) => world.until(() => !world.nodes().some(cordonOf), '2s'));
     expect(Math.max(...seconds)).toBeLessThan(1.5);
   });
 
@@ -42,11 +42,11 @@ describe('a node that arrives', () => {
         await world.kube.create(LEASES, { metadata: { name: 'seater', namespace: 'dovetail' }, spec });
         await world.apply(NODE_CLASS, nodePool(['on-demand']), deployment('web', 1, '1200m', '1Gi'));
         await world.wait('100s');
-        expect(world.nodes().filter(holdOf)).toHaveLength(1);
+        expect(world.nodes().filter(cordonOf)).toHaveLength(1);
         // A look takes three transitions.
         expect(world.executions('launch')[0].transitions).toBeLessThan(45);
         await world.wait('280s');
-        expect(world.nodes().filter(holdOf)).toHaveLength(1);
+        expect(world.nodes().filter(cordonOf)).toHaveLength(1);
         await world.until(() => world.readyPods('web').length === 1, '1m');
       },
     }));

@@ -115,7 +115,7 @@ describe("the installer's Delete", () => {
         const { name } = world.nodes()[0]!.metadata;
         const hold = JSON.stringify({ version: 1, claim: 'any', until: '2099-01-01T00:00:00Z' });
         await world.patch(NODES, name, {
-          metadata: { annotations: { [ANNOTATION.hold]: hold } },
+          metadata: { annotations: { [ANNOTATION.cordon]: hold } },
           spec: {
             unschedulable: true,
             taints: [
@@ -136,7 +136,7 @@ describe("the installer's Delete", () => {
         const ours = world.nodes().find(({ metadata }) => metadata.name === name)!;
         expect(ours.spec?.unschedulable).toBeFalsy();
         expect(ours.spec?.taints ?? []).toEqual([]);
-        expect(ours.metadata.annotations?.[ANNOTATION.hold]).toBeUndefined();
+        expect(ours.metadata.annotations?.[ANNOTATION.cordon]).toBeUndefined();
         expect(finalized(world)).toBe(1);
         expect((await world.kube.get(NODES, { name: 'auto' }))?.metadata.finalizers).toEqual([FINALIZER]);
         expect(world.readyPods('web')).toHaveLength(2);

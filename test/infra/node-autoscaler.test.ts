@@ -197,9 +197,9 @@ describe('cluster access', () => {
       extraNodeRoleNames: ['WindowsWorkers', 'Builders', 'Builders'],
       createNodeAccessEntry: false,
     });
-    const profileOf = (template: typeof stack) =>
+    const podInfoOf = (template: typeof stack) =>
       template.ofType('AWS::IAM::InstanceProfile').find(({ Properties }) => Properties.Roles[0] === 'Builders')!.id;
-    expect(profileOf(other)).toBe(profileOf(unusual));
+    expect(podInfoOf(other)).toBe(podInfoOf(unusual));
     expect(installation(other).Properties.NodeAccess).toEqual([]);
   });
 });

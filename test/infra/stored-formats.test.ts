@@ -10,7 +10,7 @@ import { simulate } from '../../sandbox/simulate.ts';
 import { classCapacityOf } from '../../shared/catalog/reservations/record.ts';
 import { driftOf } from '../../shared/guards/drift.ts';
 import { surgeRecordOf, surgeUndoing } from '../../shared/guards/surge/record.ts';
-import { damageOf, holdOf, launchRecordOf, orderOf, providerIdOf } from '../../shared/model/claim-records.ts';
+import { cordonOf, damageOf, launchRecordOf, orderOf, providerIdOf } from '../../shared/model/claim-records.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import { fingerprintOf } from '../../shared/snapshot/fingerprint.ts';
 import type { Json } from './template.ts';
@@ -39,7 +39,7 @@ it('opens the records on claims and nodes', () => {
   };
   const object = annotated({ order, launch, hold, fingerprint });
   expect(damageOf(object)).toBeUndefined();
-  expect([orderOf(object), launchRecordOf(object), holdOf(object)]).toMatchObject([order, launch, hold]);
+  expect([orderOf(object), launchRecordOf(object), cordonOf(object)]).toMatchObject([order, launch, hold]);
   expect(providerIdOf(annotated({ launch: launched }))).toBe(launched.providerId);
 });
 

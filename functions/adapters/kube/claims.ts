@@ -97,7 +97,7 @@ export function earlierDeadline({ metadata }: NodeClaim, deadlineMs = Infinity):
 }
 
 /** Marks a claim as going by a deadline that nothing of ours can move, and deletes it. */
-export async function condemnClaim(
+export async function deleteClaimByDeadline(
   kube: KubeClient,
   claim: NodeClaim,
   reason: string,

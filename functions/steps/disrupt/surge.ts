@@ -8,7 +8,7 @@ import { isSurged } from '../../../shared/guards/surge/record.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { bindingScope } from '../../../shared/scheduling/binding.ts';
-import { membersOf } from '../../../shared/snapshot/candidates.ts';
+import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
 import type { Snapshot } from '../../../shared/snapshot/types.ts';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { readDeployments } from '../../adapters/kube/surge.ts';
@@ -20,21 +20,21 @@ export async function openSurgesOf(
   move: Move,
 ): Promise<(Surge & { pod: Pod })[]> {
   if (move.reason === 'Expired') return [];
-  const members = membersOf(snapshot, move.claims).filter(({ machine }) => !isForcedOut(machine));
+  const candidates = candidatesOf(snapshot, move.claims).filter(({ machine }) => !isForcedOut(machine));
   const deployments = await readDeployments(
     kube,
-    members.flatMap(({ machine }) => machine.pods),
+    candidates.flatMap(({ machine }) => machine.pods),
   );
   // A replacement opens to the scheduler only once the drain has filled its seats.
   const isShutOut = (pod: Pod): boolean =>
     move.replacements.length > 0 && snapshot.policy.seatPods && bindingScope(pod, snapshot) === 'scheduler';
-  return members.flatMap((member) =>
-    member.machine.pods.flatMap((pod) => {
+  return candidates.flatMap((candidate) =>
+    candidate.machine.pods.flatMap((pod) => {
       const surge = surgeOf(pod, snapshot, deployments);
       if (!surge || surge.stage === 'over') return [];
       const isLeftToDrain =
         surge.stage === 'barred'
-          ? overridesPods(member, move.reason)
+          ? overridesPods(candidate, move.reason)
           : !isSurged(pod) && (isShutOut(pod) || doNotDisruptReason(pod, snapshot.nowMs));
       return isLeftToDrain ? [] : [{ ...surge, pod }];
     }),

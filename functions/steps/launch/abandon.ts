@@ -1,5 +1,5 @@
 import { STAGE_TIMEOUT_MS } from '../../../shared/lifecycle/binding/deadline.ts';
-import { restPool } from '../../../shared/lifecycle/ledger-changes.ts';
+import { backOffPool } from '../../../shared/lifecycle/ledger-changes.ts';
 import { parseJson } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { LABEL } from '../../../shared/model/names.ts';
@@ -29,7 +29,7 @@ export const abandonLaunch: Step = claimStep(async (context, claim) => {
   const poolName = claim.metadata.labels?.[LABEL.nodePool] ?? '';
   if (!PASSING_REASONS.has(reason))
     await updateLedger(kube, (ledger) =>
-      restPool(ledger, poolName, message, ports.clock.now(), reason === 'LaunchRefused'),
+      backOffPool(ledger, poolName, message, ports.clock.now(), reason === 'LaunchRefused'),
     );
   await announce(context, claim, { type: 'Warning', reason, message });
   // The claim is about to go, and users look for its cause where they can still describe it.

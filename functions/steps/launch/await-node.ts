@@ -1,7 +1,7 @@
 import { STAGE_TIMEOUT_MS } from '../../../shared/lifecycle/binding/deadline.ts';
 import { wasReclaimed } from '../../../shared/lifecycle/health.ts';
 import { whyNeverJoined } from '../../../shared/lifecycle/initialization.ts';
-import { RECLAIMED_MS, shunSpotOf } from '../../../shared/lifecycle/ledger-changes.ts';
+import { markSpotUnavailable, RECLAIMED_MS } from '../../../shared/lifecycle/ledger-changes.ts';
 import { INSTANCE_VISIBLE_MS } from '../../../shared/lifecycle/orphans.ts';
 import { instanceIdOf, providerIdOf } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
@@ -37,7 +37,7 @@ async function keepWaiting(context: StepContext, claim: NodeClaim): Promise<Verd
       // That is the offering's fault, and no reason to rest the pool.
       if (wasReclaimed(cause))
         await updateLedger(context.kube, (ledger) =>
-          shunSpotOf(ledger, [claim], context.ports.clock.now() + RECLAIMED_MS),
+          markSpotUnavailable(ledger, [claim], context.ports.clock.now() + RECLAIMED_MS),
         );
       const hint = /kms|InternalError/i.test(cause) ? ". Check that the stack was given the volume's KMS key" : '';
       return failLaunch(context, claim, 'Registered', {

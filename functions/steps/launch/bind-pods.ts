@@ -1,23 +1,23 @@
 import { podsHashOf } from '../../../shared/guards/consolidate-after.ts';
-import { seatingEndMs } from '../../../shared/lifecycle/binding/deadline.ts';
+import { bindingDeadlineMs } from '../../../shared/lifecycle/binding/deadline.ts';
 import { initializationObstacle, type Obstacle } from '../../../shared/lifecycle/initialization.ts';
-import { wakePool } from '../../../shared/lifecycle/ledger-changes.ts';
-import { holdRenewal, release } from '../../../shared/lifecycle/node-patches.ts';
+import { clearPoolBackoff } from '../../../shared/lifecycle/ledger-changes.ts';
+import { cordonRenewal, uncordon } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded, claimSummary } from '../../../shared/lifecycle/summaries.ts';
-import { holdOf, launchRecordOf, orderOf } from '../../../shared/model/claim-records.ts';
+import { cordonOf, launchRecordOf, orderOf } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { SECOND_MS, timestamp } from '../../../shared/model/duration.ts';
 import type { Condition, KubeObject, Node } from '../../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../../shared/model/names.ts';
 import type { NodeClaim } from '../../../shared/model/node-claim.ts';
 import { isWorkloadPod, keyOf } from '../../../shared/model/pods.ts';
-import { isSeatingSince, runSeater } from '../../adapters/binder.ts';
+import { bindPlannedPods, isBindingSince } from '../../adapters/binder.ts';
 import { annotateClaim, nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
 import type { ListPage } from '../../adapters/kube/client.ts';
 import { NODES, PODS, pathOf } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { podsOnNode } from '../../adapters/kube/pods.ts';
-import { askPlannerToSeat } from '../../adapters/queues.ts';
+import { askPlannerToBind } from '../../adapters/queues.ts';
 import { announce, done, pollSeconds, type Step, type StepContext, type Verdict, wait } from '../step.ts';
 import { BOOT_POLL_SECONDS, failLaunch, launchStep, sinceStageMs } from './launch-step.ts';
 
@@ -38,15 +38,15 @@ export const seatPods: Step = launchStep(async (context, claim) => {
   const obstacle = isTrue(claim, 'Initialized') ? undefined : await initialize(context, claim, node);
   const elapsedMs = sinceStageMs(context, claim, 'Registered');
   const isJustInitialized = !obstacle && !isTrue(claim, 'Initialized');
-  const isOverdue = !isJustInitialized && context.ports.clock.now() > seatingEndMs(claim);
+  const isOverdue = !isJustInitialized && context.ports.clock.now() > bindingDeadlineMs(claim);
   // That round may still bind pods here, and the scheduler would fill the same room.
-  if (isOverdue && holdOf(node) && (await isSeatingSince(context, seatingEndMs(claim))))
+  if (isOverdue && cordonOf(node) && (await isBindingSince(context, bindingDeadlineMs(claim))))
     return wait(BOOT_POLL_SECONDS, 'Holding the node for its pods');
   if (obstacle && isOverdue) return giveUp(context, claim, node, obstacle);
 
   const seconds = pollSeconds(elapsedMs, isTrue(node, 'Ready') ? POLL_SECONDS : BOOT_POLL_SECONDS);
-  if (holdOf(node) && !isOverdue && context.ports.settings.policy.seatPods) {
-    await context.kube.update(NODES, node, (current) => holdRenewal(current, context.ports.clock.now()));
+  if (cordonOf(node) && !isOverdue && context.ports.settings.policy.seatPods) {
+    await context.kube.update(NODES, node, (current) => cordonRenewal(current, context.ports.clock.now()));
     const released = isTrue(node, 'Ready') ? await offerToSeat(context) : [];
     // Whoever is seating serves this node too, and a hundred workflows that kept looking would crowd it out of the API server.
     if (!released?.includes(node.metadata.name))
@@ -55,7 +55,7 @@ export const seatPods: Step = launchStep(async (context, claim) => {
         obstacle?.message ?? 'Holding the node for its pods',
       );
   }
-  await context.kube.update(NODES, node, release);
+  await context.kube.update(NODES, node, uncordon);
   return obstacle ? wait(seconds, obstacle.message) : putInService(context, claim, node);
 });
 
@@ -63,8 +63,8 @@ export const seatPods: Step = launchStep(async (context, claim) => {
 async function offerToSeat(context: StepContext): Promise<string[] | undefined> {
   const path = `${pathOf(PODS, {})}?limit=1`;
   const { metadata } = await context.kube.call<ListPage<KubeObject>>({ method: 'GET', path });
-  if ((metadata.remainingItemCount ?? 0) < MOST_PODS_TO_READ) return runSeater(context, BETWEEN_ROUNDS_MS);
-  await askPlannerToSeat(context.ports);
+  if ((metadata.remainingItemCount ?? 0) < MOST_PODS_TO_READ) return bindPlannedPods(context, BETWEEN_ROUNDS_MS);
+  await askPlannerToBind(context.ports);
   return undefined;
 }
 
@@ -79,7 +79,7 @@ async function initialize(context: StepContext, claim: NodeClaim, node: Node): P
     return obstacle;
   }
   await kube.update(NODES, node, () => ({ metadata: { labels: { [LABEL.initialized]: 'true' } } }));
-  await updateLedger(kube, (ledger) => wakePool(ledger, claim.metadata.labels?.[LABEL.nodePool] ?? ''));
+  await updateLedger(kube, (ledger) => clearPoolBackoff(ledger, claim.metadata.labels?.[LABEL.nodePool] ?? ''));
   await setClaimStatus(kube, claim, ports.clock.now(), conditions, {
     capacity: node.status?.capacity,
     allocatable: node.status?.allocatable,
@@ -92,7 +92,7 @@ async function giveUp(context: StepContext, claim: NodeClaim, node: Node, obstac
   const pods = await podsOnNode(context.kube, node.metadata.name);
   if (!pods.some(isWorkloadPod)) return failLaunch(context, claim, 'Initialized', obstacle);
   await announce(context, claim, { type: 'Warning', ...obstacle });
-  await context.kube.update(NODES, node, release);
+  await context.kube.update(NODES, node, uncordon);
   return putInService(context, claim, node);
 }
 

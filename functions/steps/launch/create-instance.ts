@@ -1,7 +1,12 @@
 import { isSameOffering, labelsOfOffering, withPlaceOf } from '../../../shared/catalog/offerings.ts';
 import { tenancyLabels } from '../../../shared/launch/tenancy.ts';
 import type { Obstacle } from '../../../shared/lifecycle/initialization.ts';
-import { isEcho, NO_CAPACITY_MS, shun, withoutShunned } from '../../../shared/lifecycle/ledger-changes.ts';
+import {
+  availableOfferings,
+  isDuplicate,
+  markUnavailable,
+  NO_CAPACITY_MS,
+} from '../../../shared/lifecycle/ledger-changes.ts';
 import { claimSummary } from '../../../shared/lifecycle/summaries.ts';
 import type { Offering, SizedType } from '../../../shared/model/catalog.ts';
 import { damageOf, type LaunchRecord, launchRecordOf, orderOf } from '../../../shared/model/claim-records.ts';
@@ -39,14 +44,14 @@ export const createInstance: Step = launchStep(async (context, claim) => {
 async function prepare(context: StepContext, claim: NodeClaim, progress: Progress): Promise<Verdict> {
   const { name } = claim.spec.nodeClassRef;
   const [nodeClass, ledger] = await Promise.all([context.kube.get(NODE_CLASSES, { name }), readLedger(context.kube)]);
-  if (isEcho(ledger, claim)) return stop('A planner that had stalled made this claim twice');
+  if (isDuplicate(ledger, claim)) return stop('A planner that had stalled made this claim twice');
   const problem = problemOfClass({}, name, nodeClass);
   if (!nodeClass || problem)
     return failLaunch(context, claim, 'Launched', { reason: 'NodeClassNotReady', message: problem ?? '' });
 
   // Since the plan, EC2 may have refused some of them to another claim, or begun to reclaim them.
   const ordered = orderedOfferings(claim, progress);
-  const offerings = withoutShunned(ledger, ordered, context.ports.clock.now());
+  const offerings = availableOfferings(ledger, ordered, context.ports.clock.now());
   if (offerings.length === 0) return fallBack(context, claim, progress, 'EC2 is short of each of its offerings');
   const prepared = await context.compute.prepareLaunch({
     claim,
@@ -154,7 +159,9 @@ async function giveUp(context: StepContext, claim: NodeClaim, progress: Progress
 
 async function avoid(context: StepContext, offerings: readonly OfferingRef[]): Promise<void> {
   if (offerings.length === 0) return;
-  await updateLedger(context.kube, (ledger) => shun(ledger, offerings, context.ports.clock.now() + NO_CAPACITY_MS));
+  await updateLedger(context.kube, (ledger) =>
+    markUnavailable(ledger, offerings, context.ports.clock.now() + NO_CAPACITY_MS),
+  );
 }
 
 async function sizedTypeOf(

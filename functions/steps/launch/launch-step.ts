@@ -1,5 +1,5 @@
 import type { Obstacle } from '../../../shared/lifecycle/initialization.ts';
-import { isReleased } from '../../../shared/model/claim-records.ts';
+import { isInService } from '../../../shared/model/claim-records.ts';
 import { conditionOf } from '../../../shared/model/conditions.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import type { NodeClaim } from '../../../shared/model/node-claim.ts';
@@ -27,7 +27,7 @@ export function sinceStageMs(context: StepContext, claim: NodeClaim, stage: Stag
 export function launchStep(run: (context: StepContext, claim: NodeClaim) => Promise<Verdict>): Step {
   return claimStep(async (context, claim) => {
     if (isDeleting(claim)) return stop('The claim is being deleted');
-    if (isReleased(claim)) return stop('The node is in service already');
+    if (isInService(claim)) return stop('The node is in service already');
     const failure = failureOf(claim);
     return failure ? failed(failure.message ?? '') : run(context, claim);
   });

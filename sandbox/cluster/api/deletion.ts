@@ -12,7 +12,7 @@ export interface DeleteOptions {
 }
 
 /** Whether nothing keeps a deleted object any longer. */
-export function isReleased(resource: Resource, object: ApiObject): boolean {
+export function isInService(resource: Resource, object: ApiObject): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
   if (!deletionTimestamp || deletionGracePeriodSeconds || finalizers?.length) return false;
   return !resource.strategy?.isHeld?.(object);

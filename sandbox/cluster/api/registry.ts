@@ -2,7 +2,7 @@ import { type Kind, NAMESPACES, type Ref } from '../../../functions/adapters/kub
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { KubeObject, ObjectMeta } from '../../../shared/model/kube.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
-import { type DeleteOptions, isReleased, markedForDeletion } from './deletion.ts';
+import { type DeleteOptions, isInService, markedForDeletion } from './deletion.ts';
 import { ApiError, badRequest, conflict, forbidden, invalid, noSuchPath, notFound, qualifiedName } from './errors.ts';
 import { metadataProblems } from './metadata.ts';
 import type { ApiObject, Resource } from './resource.ts';
@@ -52,7 +52,7 @@ export class Registry {
     const object = normalize(resource, writablePart(resource, before, given, writer.subresource === 'status'));
     validate(resource, object, before);
     const after = withGeneration(resource, before, object);
-    if (!isReleased(resource, after)) return this.store.put(resource, after, writer) as T;
+    if (!isInService(resource, after)) return this.store.put(resource, after, writer) as T;
     this.store.remove(resource, before, writer);
     return after as T;
   }
@@ -63,7 +63,7 @@ export class Registry {
     const before = this.require(kind, ref);
     checkPreconditions(kind, before, options.preconditions);
     const marked = markedForDeletion(resource, before, options, this.store.clock.now());
-    if (!isReleased(resource, marked)) return this.store.put(resource, marked, writer) as T;
+    if (!isInService(resource, marked)) return this.store.put(resource, marked, writer) as T;
     // A pod is always seen terminating before it goes, even with no grace.
     const last = resource.strategy?.gracePeriod ? this.store.put(resource, marked, writer) : before;
     this.store.remove(resource, last, writer);

@@ -7,7 +7,7 @@ import { isDeleting, isReady, isWorkloadPod, keyOf, namespaceOf } from '../../mo
 import { tolerates } from '../../model/selectors.ts';
 import { isReplicated, workloadOf } from '../../model/workloads.ts';
 import { isWide } from '../../scheduling/binding.ts';
-import { profileOf } from '../../scheduling/pod-info.ts';
+import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { selects } from '../../scheduling/pod-selector.ts';
 import type { ClusterObjects, Machine, Snapshot } from '../../snapshot/types.ts';
 import { leavingNodesOf, replicasOf } from '../replicas.ts';
@@ -75,7 +75,7 @@ export function podObstacle(
     ...objects.namespaces.find(({ metadata }) => metadata.name === name)?.metadata.labels,
     'kubernetes.io/metadata.name': name,
   });
-  const { antiAffinities, spreads } = profileOf(pod).required;
+  const { antiAffinities, spreads } = podInfoOf(pod).required;
   const term = antiAffinities.find((each) => isWide(each) && selects(each.selector, pod, labelsOf));
   if (term) return `its anti-affinity would keep its successor out of its ${term.key}`;
   // Room is planned as if the pod had gone, whereas the scheduler still counts it.

@@ -2,7 +2,7 @@
 
 import { remember } from '../../model/cache.ts';
 import type { Pod } from '../../model/kube.ts';
-import { profileOf } from '../../scheduling/pod-info.ts';
+import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { SelectorIndex } from '../../scheduling/pod-selector.ts';
 import { residentsOf } from '../../scheduling/residents.ts';
 import type { PodTerm } from '../../scheduling/rules.ts';
@@ -50,7 +50,7 @@ function laneFinder(bindings: readonly Binding[], objects: ClusterObjects): (bin
 
 /** Anti-affinity is left out: pods that may share a cluster may arrive in any order. */
 function countingTermsOf(pod: Pod): PodTerm[] {
-  const { spreads, affinities } = profileOf(pod).required;
+  const { spreads, affinities } = podInfoOf(pod).required;
   return [...spreads, ...affinities.flat()];
 }
 

@@ -9,7 +9,7 @@ export const STAGE_TIMEOUT_MS = 15 * MINUTE_MS;
 const PATIENCE_MS = { launch: 5 * MINUTE_MS, replacement: 30 * MINUTE_MS };
 
 /** When a held node goes to the scheduler, seated or not. No round of seating that begins later binds to it. */
-export function seatingEndMs(claim: NodeClaim): number {
+export function bindingDeadlineMs(claim: NodeClaim): number {
   const reachedAtMs = (stage: string): number | undefined => {
     const condition = conditionOf(claim, stage);
     return condition?.status === 'True' ? Date.parse(condition.lastTransitionTime ?? '') || undefined : undefined;

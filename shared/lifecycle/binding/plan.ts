@@ -1,4 +1,4 @@
-import { holdOf } from '../../model/claim-records.ts';
+import { cordonOf } from '../../model/claim-records.ts';
 import { groupBy } from '../../model/collections.ts';
 import { conditionOf, isTrue } from '../../model/conditions.ts';
 import { SECOND_MS } from '../../model/duration.ts';
@@ -9,11 +9,11 @@ import { parseResources } from '../../model/resources.ts';
 import { packPods } from '../../packing/pack.ts';
 import { berthsOf } from '../../provisioning/buffers/planned-room.ts';
 import { bindingScope } from '../../scheduling/binding.ts';
-import { createFitter, type Fitter } from '../../scheduling/filter.ts';
+import { createFilter, type Filter } from '../../scheduling/filter.ts';
 import { shapeOf } from '../../scheduling/shape.ts';
 import { currentTaints } from '../../snapshot/machines.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
-import { seatingEndMs } from './deadline.ts';
+import { bindingDeadlineMs } from './deadline.ts';
 
 /** A hold this near its end may be lifted before a binding lands. */
 const HOLD_MARGIN_MS = 60 * SECOND_MS;
@@ -32,7 +32,7 @@ export interface Seating {
 }
 
 /** Which pending pods to bind to held nodes now, and which of those nodes to release. */
-export function planSeating(snapshot: Snapshot): Seating {
+export function planBindings(snapshot: Snapshot): Seating {
   const actual = snapshot.machines.flatMap((machine) => asItIs(machine, snapshot.nowMs));
   const held = new Map(
     actual.filter((machine) => isHeld(machine, snapshot.nowMs)).map((machine) => [machine.name, machine]),
@@ -40,7 +40,7 @@ export function planSeating(snapshot: Snapshot): Seating {
   if (held.size === 0) return { bindings: [], settled: [] };
 
   const packing = packPods(snapshot, { noLaunches: true });
-  const fitter = createFitter({ ...snapshot, machines: actual, demand: [] });
+  const fitter = createFilter({ ...snapshot, machines: actual, demand: [] });
   const planned = packing.placements.flatMap(({ pod, machine: name }): Guest[] => {
     const machine = held.get(name);
     return machine && bindingScope(pod, snapshot) !== 'scheduler' ? [{ pod, machine }] : [];
@@ -80,7 +80,7 @@ interface Guest {
 function asItIs(machine: Machine, nowMs: number): Machine[] {
   const { node } = machine;
   if (!node) return [];
-  if (machine.phase !== 'booting' && machine.phase !== 'held') return [machine];
+  if (machine.phase !== 'booting' && machine.phase !== 'cordoned') return [machine];
   const taints = currentTaints(node).filter((taint) => taint.key !== TAINT.cordon || !isHeld(machine, nowMs));
   return [
     { ...machine, taints, labels: node.metadata.labels ?? {}, allocatable: parseResources(node.status?.allocatable) },
@@ -88,9 +88,9 @@ function asItIs(machine: Machine, nowMs: number): Machine[] {
 }
 
 function isHeld({ node, claim, phase }: Machine, nowMs: number): boolean {
-  if (!node || (phase !== 'booting' && phase !== 'held') || !isTrue(node, 'Ready')) return false;
-  if (claim && nowMs > seatingEndMs(claim)) return false;
-  return Date.parse(holdOf(node)?.until ?? '') - HOLD_MARGIN_MS > nowMs;
+  if (!node || (phase !== 'booting' && phase !== 'cordoned') || !isTrue(node, 'Ready')) return false;
+  if (claim && nowMs > bindingDeadlineMs(claim)) return false;
+  return Date.parse(cordonOf(node)?.until ?? '') - HOLD_MARGIN_MS > nowMs;
 }
 
 function priorityOf(pod: Pod): number {
@@ -105,7 +105,7 @@ function withPrecedence(
   snapshot: Snapshot,
   planned: Guest[],
   roomless: readonly Pod[],
-  fitter: Fitter,
+  fitter: Filter,
 ): { guests: Guest[]; yielded: Set<Machine> } {
   const yielded = new Set<Machine>();
   const intruders: Guest[] = [];
@@ -124,7 +124,7 @@ function withPrecedence(
 }
 
 /** A spread or an affinity may refuse a pod until others are placed, so the refused are tried again while any succeed. */
-function seatInRounds(snapshot: Snapshot, guests: readonly Guest[], fitter: Fitter): Binding[] {
+function seatInRounds(snapshot: Snapshot, guests: readonly Guest[], fitter: Filter): Binding[] {
   const bindings = new Map<Pod, Binding>();
   for (let seated = -1; seated < bindings.size; ) {
     seated = bindings.size;

@@ -1,11 +1,11 @@
 // Under a limit, a node that holds only headroom must not keep a real pod from getting one of its own.
 
-import { tenantsOf } from '../../guards/consolidate-after.ts';
+import { reschedulablePods } from '../../guards/consolidate-after.ts';
 import { optOuts } from '../../guards/node.ts';
 import { packPods } from '../../packing/pack.ts';
 import type { Packing, PackOptions } from '../../packing/types.ts';
 import { withoutMachines } from '../../simulation/without.ts';
-import { memberOf } from '../../snapshot/candidates.ts';
+import { candidateOf } from '../../snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
 import { isStatic } from '../static-pools/replicas.ts';
 import { type Headroom, packHeadroom, withLaunched } from './pack.ts';
@@ -33,11 +33,11 @@ function hasClusterLimit({ policy }: Snapshot): boolean {
 
 /** Whether it is going, or could go as Empty in time. Waiting for any other would help nobody. */
 function mayYield(snapshot: Snapshot, machine: Machine): boolean {
-  const member = memberOf(snapshot, machine);
-  if (!member || tenantsOf(machine.pods).length > 0) return false;
+  const candidate = candidateOf(snapshot, machine);
+  if (!candidate || reschedulablePods(machine.pods).length > 0) return false;
   const isKept =
-    member.pool.object.spec.disruption?.consolidateAfter === 'Never' ||
-    optOuts(member, 'Empty', snapshot.nowMs).length > 0;
+    candidate.pool.object.spec.disruption?.consolidateAfter === 'Never' ||
+    optOuts(candidate, 'Empty', snapshot.nowMs).length > 0;
   return machine.phase === 'leaving' || !isKept;
 }
 

@@ -2,13 +2,13 @@
 
 import { groupBy, sumOf } from '../../model/collections.ts';
 import type { Pod } from '../../model/kube.ts';
-import type { Purchase } from '../../model/move.ts';
+import type { PlannedClaim } from '../../model/move.ts';
 import { packPods } from '../../packing/pack.ts';
 import type { Packing, PackOptions, Placement, PlannedLaunch } from '../../packing/types.ts';
-import { profileOf } from '../../scheduling/pod-info.ts';
+import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { shapeOf } from '../../scheduling/shape.ts';
 import { withClaims } from '../../simulation/changes.ts';
-import { newClaim, purchaseOf } from '../../simulation/new-claim.ts';
+import { newClaim, plannedClaimOf } from '../../simulation/new-claim.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
 import { withBerths } from './planned-room.ts';
 import { chunksOf } from './pods.ts';
@@ -23,10 +23,10 @@ export interface Headroom extends Packing {
   launches: StockedLaunch[];
 }
 
-export function stockedPurchaseOf(launch: StockedLaunch): Purchase {
-  if (!launch.chunks?.length) return purchaseOf(launch);
+export function stockedPurchaseOf(launch: StockedLaunch): PlannedClaim {
+  if (!launch.chunks?.length) return plannedClaimOf(launch);
   const counts = [...groupBy(launch.chunks, shapeOf)].map(([shape, alike]) => [shape, alike.length]);
-  return { ...purchaseOf(launch), headroom: Object.fromEntries(counts) };
+  return { ...plannedClaimOf(launch), headroom: Object.fromEntries(counts) };
 }
 
 /** `packing` is the plan for the snapshot's demand. */
@@ -58,7 +58,7 @@ export function packHeadroom(snapshot: Snapshot, packing: Packing, options: Pack
 function together(snapshot: Snapshot, apart: StockedLaunch[], { effort }: PackOptions): StockedLaunch[] | undefined {
   const pods = apart.flatMap((launch) => launch.pods);
   // A chunk has its template's labels, and must not be what meets a real pod's spread or affinity.
-  if (pods.map(profileOf).some(({ required }) => required.spreads.length + required.affinities.length > 0))
+  if (pods.map(podInfoOf).some(({ required }) => required.spreads.length + required.affinities.length > 0))
     return undefined;
   const chunks = new Set(apart.flatMap((launch) => launch.chunks ?? []));
   const closedMachines = { has: () => true };

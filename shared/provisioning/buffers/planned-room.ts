@@ -6,12 +6,12 @@ import { orderOf } from '../../model/claim-records.ts';
 import { groupBy, sumOf } from '../../model/collections.ts';
 import type { Pod } from '../../model/kube.ts';
 import type { NodeClaim } from '../../model/node-claim.ts';
-import { Room } from '../../scheduling/existing-node.ts';
-import { type Host, hostOf } from '../../scheduling/node-info.ts';
+import { ExistingNode } from '../../scheduling/existing-node.ts';
+import { type NodeInfo, nodeInfoOf } from '../../scheduling/node-info.ts';
 import { unmetClause, untoleratedTaint } from '../../scheduling/node-rules.ts';
-import { profileOf } from '../../scheduling/pod-info.ts';
+import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { shapeOf } from '../../scheduling/shape.ts';
-import { type HostCheck, Topology } from '../../scheduling/topology.ts';
+import { Topology, type TopologyCheck } from '../../scheduling/topology.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
 
 const NONE: [string, number][] = [];
@@ -22,7 +22,7 @@ export function berthsOf({ claim }: Machine): readonly [shape: string, count: nu
 }
 
 interface Berth {
-  room: Room;
+  room: ExistingNode;
   shape: string;
   count: number;
   /** The chunks that may have it. */
@@ -39,19 +39,19 @@ export function withBerths(snapshot: Snapshot, chunks: readonly Pod[]): Snapshot
   const berths = snapshot.machines
     .filter((machine) => berthsOf(machine).length > 0 && machine.phase !== 'leaving' && machine.phase !== 'unusable')
     .flatMap((machine) => {
-      const room = new Room(machine, snapshot.objects);
+      const room = new ExistingNode(machine, snapshot.objects);
       return berthsOf(machine).map(([shape, count]): Berth => ({ room, shape, count, taken: 0 }));
     });
   if (berths.length === 0) return snapshot;
 
   const topology = new Topology(snapshot.objects, snapshot.machines.map(hostAfterDrains));
-  const checks = new Map<string, HostCheck>();
+  const checks = new Map<string, TopologyCheck>();
   const fill = (berth: Berth): boolean => {
     const { room, shape, count, taken } = berth;
     const alike = waiting.get(shape) ?? [];
     const [chunk] = alike;
     if (!chunk || !suits(room, chunk)) return false;
-    const check = remember(checks, shape, () => topology.checkFor(chunk, profileOf(chunk).required));
+    const check = remember(checks, shape, () => topology.checkFor(chunk, podInfoOf(chunk).required));
     const isTrusted = isAsBought(room.machine);
     while (berth.taken < count && alike.length > 0 && (isTrusted || !room.misfit(chunk)) && allows(check, room.host)) {
       alike.pop();
@@ -79,8 +79,8 @@ function isAsBought({ node, pods, seats }: Machine): boolean {
 }
 
 /** A booting node's labels and taints are not final. */
-function suits({ machine, host }: Room, chunk: Pod): boolean {
-  const { tolerations, required } = profileOf(chunk);
+function suits({ machine, host }: ExistingNode, chunk: Pod): boolean {
+  const { tolerations, required } = podInfoOf(chunk);
   return (
     machine.phase === 'booting' ||
     !(untoleratedTaint(host.taints, tolerations) ?? unmetClause(required.node, host, false))
@@ -88,11 +88,11 @@ function suits({ machine, host }: Room, chunk: Pod): boolean {
 }
 
 /** A domain that EC2 has yet to choose was left open because any would do. */
-function allows(check: HostCheck, host: Host): boolean {
+function allows(check: TopologyCheck, host: NodeInfo): boolean {
   const misfit = check(host);
   return !misfit || ('key' in misfit && host.labels[misfit.key] === undefined && host.mayGain?.(misfit.key) === true);
 }
 
-function hostAfterDrains(machine: Machine): Host {
-  return machine.phase === 'leaving' ? { ...hostOf(machine), pods: [] } : hostOf(machine);
+function hostAfterDrains(machine: Machine): NodeInfo {
+  return machine.phase === 'leaving' ? { ...nodeInfoOf(machine), pods: [] } : nodeInfoOf(machine);
 }

@@ -1,16 +1,16 @@
 // Which nodes a static pool gives up when it has more than its replicas.
 
-import { stalenessOf } from '../../disruption/drift-and-expiry.ts';
-import { disturbanceOf } from '../../disruption/savings.ts';
-import { tenantsOf } from '../../guards/consolidate-after.ts';
+import { replacementCauseOf } from '../../disruption/drift-and-expiry.ts';
+import { disruptionCostOf } from '../../disruption/savings.ts';
+import { reschedulablePods } from '../../guards/consolidate-after.ts';
 import { optOuts } from '../../guards/node.ts';
 import { PdbTally } from '../../guards/pdbs.ts';
 import { faultOf } from '../../guards/repair.ts';
-import { isReleased } from '../../model/claim-records.ts';
+import { isInService } from '../../model/claim-records.ts';
 import type { NodeClaim } from '../../model/node-claim.ts';
 import { isDeleting } from '../../model/pods.ts';
 import { withLeaving } from '../../simulation/changes.ts';
-import { type Member, memberOf } from '../../snapshot/candidates.ts';
+import { type Candidate, candidateOf } from '../../snapshot/candidates.ts';
 import { pauseOf } from '../../snapshot/pause.ts';
 import type { Pool, Snapshot } from '../../snapshot/types.ts';
 import { excessOf, isStatic, stayingIn } from './replicas.ts';
@@ -46,26 +46,26 @@ function leastHarmful(snapshot: Snapshot, pool: Pool): NodeClaim[] {
   const pdbs = new PdbTally(snapshot);
   const replacements = new Set(ledger.moves.flatMap((move) => move.replacements));
   /** Each figure counts only where those before it are equal. */
-  const harmOf = (member: Member): number[] => {
-    const { machine, name } = member;
-    const tenants = tenantsOf(machine.pods);
-    const isServing = machine.claim !== undefined && isReleased(machine.claim);
+  const harmOf = (candidate: Candidate): number[] => {
+    const { machine, name } = candidate;
+    const tenants = reschedulablePods(machine.pods);
+    const isServing = machine.claim !== undefined && isInService(machine.claim);
     return [
-      optOuts(member, 'Underutilized', nowMs).length > 0,
+      optOuts(candidate, 'Underutilized', nowMs).length > 0,
       replacements.has(name),
       !faultOf(machine, nowMs) && !(isServing && !machine.node),
       pdbs.refusal(machine) !== undefined,
       tenants.length > 0,
       isServing,
-      !stalenessOf(snapshot, member),
-      disturbanceOf(machine),
+      !replacementCauseOf(snapshot, candidate),
+      disruptionCostOf(machine),
       machine.node !== undefined,
       -machine.pricePerHour,
     ].map(Number);
   };
   return stayingIn(snapshot, pool)
-    .flatMap((machine) => memberOf(snapshot, machine) ?? [])
-    .map((member) => ({ claim: member.machine.claim, harm: harmOf(member) }))
+    .flatMap((machine) => candidateOf(snapshot, machine) ?? [])
+    .map((candidate) => ({ claim: candidate.machine.claim, harm: harmOf(candidate) }))
     .sort((a, b) => a.harm.map((figure, at) => figure - (b.harm[at] ?? 0)).find(Boolean) ?? 0)
     .flatMap(({ claim }) => claim ?? []);
 }

@@ -247,7 +247,7 @@ describe('promise 7', () => {
     const { outside } = scene(
       machine('fine'),
       machine('tainted', { taints: DISRUPTED }),
-      machine('held', { annotations: { 'dovetail/hold': '{}' } }),
+      machine('cordoned', { annotations: { 'dovetail/hold': '{}' } }),
       claimFor('bare'),
       nodePool(),
       instance('orphan'),

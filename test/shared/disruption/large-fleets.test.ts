@@ -2,15 +2,15 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { SavingCeiling } from '../../../shared/disruption/max-savings.ts';
 import { rehouse } from '../../../shared/disruption/replacements.ts';
-import { likeliestPrice, priceOfMembers } from '../../../shared/disruption/savings.ts';
+import { likeliestPrice, priceOfCandidates } from '../../../shared/disruption/savings.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
 import { playScheduler } from '../../../shared/simulation/kube-scheduler.ts';
-import { memberOf } from '../../../shared/snapshot/candidates.ts';
+import { candidateOf } from '../../../shared/snapshot/candidates.ts';
 import { NOW, node, nodePool, ON_DEMAND, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { host, pool, preview, TYPE } from './previews.ts';
 
 const times = (count, make) => Array.from({ length: count }, (_, index) => make(String(index).padStart(3, '0')));
-const membersOf = (snapshot) => snapshot.machines.map((machine) => memberOf(snapshot, machine));
+const candidatesOf = (snapshot) => snapshot.machines.map((machine) => candidateOf(snapshot, machine));
 const families = nodePool({
   requirements: [
     ON_DEMAND[0],
@@ -31,9 +31,9 @@ describe('the ceiling on a saving', () => {
         return host(`n${at}`, '4xlarge', pods, { allocatable: { cpu: '7000m', memory: '13Gi' } });
       });
       const snapshot = snapshotOf([families, hosts]);
-      const members = membersOf(snapshot).slice(0, count);
+      const members = candidatesOf(snapshot).slice(0, count);
       const { replacements } = rehouse(snapshot, members, new Set());
-      const saving = priceOfMembers(members) - likeliestPrice(replacements);
+      const saving = priceOfCandidates(members) - likeliestPrice(replacements);
       expect(new SavingCeiling(snapshot).of(members)).toBeGreaterThanOrEqual(saving - 1e-9);
     });
     fc.assert(property, { seed: 8, numRuns: 60 });
@@ -46,7 +46,7 @@ describe('the ceiling on a saving', () => {
       families,
       host('a', '4xlarge', { web: whole }, { type: 'm6i.4xlarge', allocatable: whole }),
     ]);
-    expect(new SavingCeiling(snapshot).of(membersOf(snapshot))).toBeCloseTo(0, 6);
+    expect(new SavingCeiling(snapshot).of(candidatesOf(snapshot))).toBeCloseTo(0, 6);
   });
 });
 

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { haltedRolloutsOf, stalledDriftsOf } from '../../../shared/guards/rollout.ts';
 import { followSoaks, noteSoak } from '../../../shared/guards/soak.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
-import { membersOf } from '../../../shared/snapshot/candidates.ts';
+import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
 import { minutesAgo, NOW, nodeClass, pod, snapshotOf } from '../../builders.ts';
 import { going, host, pool, preview, whyKept } from '../disruption/previews.ts';
 
@@ -19,7 +19,7 @@ function begun(id = 'move', ledger = EMPTY_LEDGER) {
     old('first', 'b', 'c'),
     pod('agent-0', { owner: 'DaemonSet', nodeName: 'first', cpu: '10m' }),
   ]);
-  return noteSoak(ledger, { id, reason: 'Drifted', startedAtMs: NOW - 3_600_000 }, membersOf(snapshot, ['first']));
+  return noteSoak(ledger, { id, reason: 'Drifted', startedAtMs: NOW - 3_600_000 }, candidatesOf(snapshot, ['first']));
 }
 
 function successor(readyMinutes, { status = 'True', name = 'web-9', nodeName = 'new', minutes = 50, owner } = {}) {

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { planSeating } from '../../../shared/lifecycle/binding/plan.ts';
+import { planBindings } from '../../../shared/lifecycle/binding/plan.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
 import { daemonSet, minutesAgo, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, inZone, replicas, spread, term, ZONE } from '../scheduling/builders.ts';
@@ -21,7 +21,7 @@ function held(name, pods, { until = minutesAgo(-5), ...options } = {}) {
 }
 
 function seat(...objects) {
-  const { bindings, settled } = planSeating(snapshotOf([nodePool(), objects]));
+  const { bindings, settled } = planBindings(snapshotOf([nodePool(), objects]));
   return {
     bound: bindings.map(({ pod, node }) => `${pod.metadata.name} ${node}`),
     settled: settled.map(({ name }) => name),

@@ -41,7 +41,7 @@ describe('seats', () => {
 
   it.each(['web-0', 'web-7'])('are taken once %s is on the machine', (name) => {
     const held = {
-      phase: 'held',
+      phase: 'cordoned',
       node: node('new'),
       pods: [pod(name, { ...choosy, nodeName: 'new' })],
     };
@@ -80,7 +80,7 @@ describe('seats', () => {
 describe('free room', () => {
   it.each([
     ['booting', { phase: 'booting' }, true],
-    ['held', { phase: 'held' }, true],
+    ['cordoned', { phase: 'cordoned' }, true],
     ['ready', { phase: 'ready' }, true],
     ['unusable', { phase: 'unusable' }, false],
     ['leaving', { phase: 'leaving' }, false],

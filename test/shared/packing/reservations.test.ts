@@ -9,7 +9,7 @@ import { admitProposals } from '../../../shared/disruption/admission.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { withClaims } from '../../../shared/simulation/changes.ts';
-import { newClaim, purchaseOf } from '../../../shared/simulation/new-claim.ts';
+import { newClaim, plannedClaimOf } from '../../../shared/simulation/new-claim.ts';
 import { minutesAgo, NOW, node, nodeClass, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 const AWS = 'karpenter.k8s.aws/';
@@ -130,7 +130,7 @@ describe('a capacity reservation', () => {
         newClaim(
           `claim-${at}`,
           early.pools.find(({ name }) => name === launch.poolName),
-          purchaseOf(launch),
+          plannedClaimOf(launch),
         ),
       );
       const late = packPods(withClaims(snapshotOf([base, all]), claims));
@@ -180,7 +180,7 @@ describe('a capacity reservation', () => {
     const busy = (name) => [ourNode(name, { type: 'm6i.large' }), pod(`${name}-0`, { cpu: '1500m', nodeName: name })];
     const fleet = [pool({ requirements: [LARGE, markets('reserved', 'on-demand')] }), busy('a'), busy('b')];
     const freshCost = (...more) => audit(snapshotOf([fleet, more])).costPerHour.freshPlan;
-    const [held, claim] = reservedNode('held');
+    const [held, claim] = reservedNode('cordoned');
     expect(freshCost(reserving(1))).toBe(0.096);
     expect(freshCost(reserving(1), held, claim)).toBe(0.192);
     expect(freshCost(reserving(1), claim)).toBe(0.192);

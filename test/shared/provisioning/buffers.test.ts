@@ -3,7 +3,7 @@ import { explainBuffer } from '../../../cli/explain/buffer.ts';
 import { readNamedBy } from '../../../functions/adapters/kube/read-buffers.ts';
 import { seededRandom } from '../../../sandbox/random.ts';
 import { audit } from '../../../shared/audit/audit.ts';
-import { planSeating } from '../../../shared/lifecycle/binding/plan.ts';
+import { planBindings } from '../../../shared/lifecycle/binding/plan.ts';
 import { decide } from '../../../shared/lifecycle/decide.ts';
 import { orderOf } from '../../../shared/model/claim-records.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
@@ -217,7 +217,7 @@ describe('real pods', () => {
       { 'db-1': {} },
       { taints: [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }] },
     );
-    const settled = (...more) => planSeating(snapshotOf([pool(), held, leaving, more])).settled.length;
+    const settled = (...more) => planBindings(snapshotOf([pool(), held, leaving, more])).settled.length;
     expect([settled(), settled(pod('web-1', { schedulerName: 'other' }))]).toEqual([0, 1]);
   });
 
@@ -312,7 +312,7 @@ describe('disruption', () => {
       },
     );
     const ledger = { ...EMPTY_LEDGER, moves: [{ id: 'm', claims: ['old'], replacements: [name, 'other'] }] };
-    const settled = (source) => planSeating(snapshotOf([pool(), held, other, source], { ledger })).settled.length;
+    const settled = (source) => planBindings(snapshotOf([pool(), held, other, source], { ledger })).settled.length;
     expect([settled(old), settled(old.slice(0, 2))]).toEqual([0, 2]);
   });
 

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { createFitter } from '../../../shared/scheduling/filter.ts';
+import { createFilter } from '../../../shared/scheduling/filter.ts';
 import { describeMisfit } from '../../../shared/scheduling/misfit.ts';
 import { daemonSet, minutesAgo, node, oneOf, pod, snapshotOf } from '../../builders.ts';
 import {
@@ -29,7 +29,7 @@ const terminating = (object) => withMetadata(object, { deletionTimestamp: minute
 function verdict(spec, others = [], nodeOptions = {}) {
   const subject = pod('web-9', spec);
   const snapshot = snapshotOf([node('a', nodeOptions), subject, others]);
-  const misfit = createFitter(snapshot).misfit(
+  const misfit = createFilter(snapshot).misfit(
     subject,
     snapshot.machines.find(({ name }) => name === 'a'),
   );
@@ -242,7 +242,7 @@ describe('volumes', () => {
 describe('a fitter', () => {
   const setUp = (...objects) => {
     const snapshot = snapshotOf([node('a'), node('b', { labels: inZone('b') }), objects]);
-    return { fitter: createFitter(snapshot), a: snapshot.machines[0], b: snapshot.machines[1] };
+    return { fitter: createFilter(snapshot), a: snapshot.machines[0], b: snapshot.machines[1] };
   };
 
   it('counts what it has placed, on copies of a machine too', () => {
@@ -268,7 +268,7 @@ describe('a fitter', () => {
     const web = on('a2', 'web-0', awayFrom(term(ZONE, 'web')));
     const snapshot = snapshotOf([node('a'), node('a2'), node('b', { labels: inZone('b') }), web]);
     const [a, , b] = snapshot.machines;
-    const fitter = createFitter(snapshot);
+    const fitter = createFilter(snapshot);
     expect(fitter.misfit(web, a)).toBeUndefined();
     fitter.place(web, b);
     expect(fitter.misfit(pod('web-1'), a)).toBeUndefined();

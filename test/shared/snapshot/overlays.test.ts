@@ -8,7 +8,7 @@ import { initializationObstacle } from '../../../shared/lifecycle/initialization
 import { packPods } from '../../../shared/packing/pack.ts';
 import { previewPlan } from '../../../shared/preview/plan.ts';
 import { withClaims } from '../../../shared/simulation/changes.ts';
-import { newClaim, purchaseOf } from '../../../shared/simulation/new-claim.ts';
+import { newClaim, plannedClaimOf } from '../../../shared/simulation/new-claim.ts';
 import { overlayStatus } from '../../../shared/snapshot/overlays/status.ts';
 import { checkNodeOverlay } from '../../../shared/validation/node-overlay.ts';
 import { node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
@@ -124,7 +124,7 @@ describe('capacity', () => {
   const fuses = overlay('fuses', [family('m6i')], { capacity: { [FUSE]: 2 } });
   const wanting = (count, each = 1) =>
     Array.from({ length: count }, (_, at) => pod(`web-${at}`, { cpu: '100m', requests: { [FUSE]: each } }));
-  const claimFor = (snapshot) => newClaim('new', snapshot.pools[0], purchaseOf(packPods(snapshot).launches[0]));
+  const claimFor = (snapshot) => newClaim('new', snapshot.pools[0], plannedClaimOf(packPods(snapshot).launches[0]));
 
   it('merges by resource, and takes huge pages out of memory', () => {
     const heavy = overlay('heavy', [], { weight: 5, capacity: { [FUSE]: 7 } });
@@ -167,7 +167,7 @@ describe('capacity', () => {
   ])('holds up a node of headroom that reports %s, or not', (_, pods, chunks, asked, offered, isHeldUp) => {
     const snapshot = view(nodePool(), fuses, wanting(1));
     const claim = newClaim('new', snapshot.pools[0], {
-      ...purchaseOf(packPods(snapshot).launches[0]),
+      ...plannedClaimOf(packPods(snapshot).launches[0]),
       requests: { [FUSE]: asked },
       seats: [{ shape: 'pod', pods: Array(pods).fill('default/web-0') }],
       headroom: { chunk: chunks },

@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { formatQuantity, parseQuantity } from '../../../shared/model/resources.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
-import { newClaim, purchaseOf } from '../../../shared/simulation/new-claim.ts';
+import { newClaim, plannedClaimOf } from '../../../shared/simulation/new-claim.ts';
 import { minutesAgo, node, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 const deleting = (object) => ({ ...object, metadata: { ...object.metadata, deletionTimestamp: minutesAgo(0) } });
@@ -28,7 +28,7 @@ it('counts a claim that is committed to, whether or not it exists yet, and so bu
   const objects = [nodePool(), pod('web', { cpu: '3' })];
   const first = snapshotOf(objects);
   const [launch] = packPods(first).launches;
-  const claim = newClaim('new', first.pools[0], purchaseOf(launch));
+  const claim = newClaim('new', first.pools[0], plannedClaimOf(launch));
   const ledger = { ...EMPTY_LEDGER, intents: [claim] };
   for (const next of [
     snapshotOf(objects, { ledger }),

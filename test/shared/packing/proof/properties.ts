@@ -3,7 +3,7 @@ import { seededRandom } from '../../../../sandbox/random.ts';
 import { idOf } from '../../../../sandbox/scheduler/matching.ts';
 import { packPods } from '../../../../shared/packing/pack.ts';
 import { withClaims } from '../../../../shared/simulation/changes.ts';
-import { newClaim, purchaseOf } from '../../../../shared/simulation/new-claim.ts';
+import { newClaim, plannedClaimOf } from '../../../../shared/simulation/new-claim.ts';
 import { faultsOf, validityFaults } from './checker.ts';
 import { snapshotFrom } from './clusters.ts';
 import { World } from './world.ts';
@@ -46,7 +46,7 @@ function shuffleFaults(sketch, plan) {
 
 export function planAgain(snapshot, { launches }) {
   const poolOf = ({ poolName }) => snapshot.pools.find(({ name }) => name === poolName);
-  const claims = launches.map((launch, index) => newClaim(`new-${index}`, poolOf(launch), purchaseOf(launch)));
+  const claims = launches.map((launch, index) => newClaim(`new-${index}`, poolOf(launch), plannedClaimOf(launch)));
   return packPods(withClaims(snapshot, claims));
 }
 
