@@ -1,7 +1,7 @@
 import { type RealClusterOptions, startRealCluster } from './cluster/real.ts';
 import type { RealCluster } from './cluster/types.ts';
 import type { WorldOptions } from './world/assemble.ts';
-import { startWorld, type World } from './world.ts';
+import { startWorld, type World } from './world/world.ts';
 
 export type RealWorldOptions = Partial<Omit<WorldOptions<RealCluster>, 'startCluster'>> &
   Pick<RealClusterOptions, 'onProgress' | 'withoutEvents'>;

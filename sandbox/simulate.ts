@@ -8,7 +8,7 @@ import type { WorldOptions } from './world/assemble.ts';
 import { problemsOf, type Report, reportOn } from './world/report.ts';
 import { formatEntry } from './world/timeline.ts';
 import { inVirtualTime } from './world/virtual-time.ts';
-import { startWorld, type World } from './world.ts';
+import { startWorld, type World } from './world/world.ts';
 
 export type SimulatedWorld = World<SimulatedCluster>;
 

@@ -10,10 +10,11 @@ import { type Image, Images } from './images.ts';
 import { instanceRoutes } from './instance-calls.ts';
 import { instanceTypeRoutes } from './instance-types.ts';
 import { type FakeInstance, Instances } from './instances.ts';
+import { type CapacityFilter, Inventory } from './inventory.ts';
+import type { FakePlacementGroup } from './launch.ts';
 import { type LaunchTemplate, LaunchTemplates } from './launch-templates.ts';
-import { type CapacityFilter, Market } from './market.ts';
 import { Network } from './network.ts';
-import { type FakePlacementGroup, PlacementGroups } from './placement-groups.ts';
+import { PlacementGroups } from './placement-groups.ts';
 import { pricingService } from './pricing.ts';
 import type { Tags } from './query.ts';
 import { Reservations } from './reservations.ts';
@@ -41,42 +42,42 @@ export class Account {
   readonly permissive: boolean;
   readonly network: Network;
   readonly images: Images;
-  readonly market: Market;
+  readonly inventory: Inventory;
   readonly reservations: Reservations;
   readonly placementGroups: PlacementGroups;
   private readonly events: Events;
-  private readonly machines: Instances;
+  private readonly ec2Instances: Instances;
   private readonly health: Health;
   private readonly profiles: InstanceProfiles;
   private readonly templates: LaunchTemplates;
   private readonly fleets: Fleets;
-  private readonly control: Eks;
+  private readonly controlPlane: Eks;
 
   constructor(context: Context) {
     this.clusterName = context.clusterName;
     this.region = context.region;
     this.permissive = context.permissive;
-    this.market = new Market(context.region, context.instanceTypes);
-    this.network = new Network(context, this.market);
+    this.inventory = new Inventory(context.region, context.instanceTypes);
+    this.network = new Network(context, this.inventory);
     this.images = new Images(context);
     this.events = new Events(context);
-    this.machines = new Instances(context, this.events);
-    this.health = new Health(context, this.machines);
+    this.ec2Instances = new Instances(context, this.events);
+    this.health = new Health(context, this.ec2Instances);
     this.profiles = new InstanceProfiles(context);
     this.templates = new LaunchTemplates(context);
-    this.control = new Eks(context, this.network);
-    this.reservations = new Reservations(context, this.machines, this.events);
-    this.placementGroups = new PlacementGroups(context, this.machines);
-    const { market, network, images, profiles, reservations, placementGroups } = this;
-    const supplies = { market, network, images, profiles, reservations, placementGroups };
-    this.fleets = new Fleets(context, supplies, this.templates, this.machines);
+    this.controlPlane = new Eks(context, this.network);
+    this.reservations = new Reservations(context, this.ec2Instances, this.events);
+    this.placementGroups = new PlacementGroups(context, this.ec2Instances);
+    const { inventory, network, images, profiles, reservations, placementGroups } = this;
+    const services = { inventory, network, images, profiles, reservations, placementGroups };
+    this.fleets = new Fleets(context, services, this.templates, this.ec2Instances);
     const routes = [
-      ...instanceTypeRoutes(context, market),
+      ...instanceTypeRoutes(context, inventory),
       ...network.routes(),
       images.describeRoute(),
       ...this.templates.routes(),
       this.fleets.route(),
-      ...instanceRoutes(context, this.machines),
+      ...instanceRoutes(context, this.ec2Instances),
       this.health.route(),
       reservations.route(),
       placementGroups.route(),
@@ -85,44 +86,44 @@ export class Account {
     this.ec2 = fakeService(routes.map((route) => throttled(context, route)));
     this.ssm = images.ssmService();
     this.iam = profiles.service();
-    this.pricing = pricingService(context, market);
-    this.eks = this.control.service();
+    this.pricing = pricingService(context, inventory);
+    this.eks = this.controlPlane.service();
   }
 
-  readonly authenticate: Authenticate = (token) => this.control.authenticate(token);
+  readonly authenticate: Authenticate = (token) => this.controlPlane.authenticate(token);
 
   cluster(): ClusterDetails | undefined {
-    return this.control.cluster;
+    return this.controlPlane.cluster;
   }
 
   setCluster({ endpoint, certificateAuthority, version }: ClusterDetails): void {
-    this.control.cluster = { endpoint, certificateAuthority, version };
+    this.controlPlane.cluster = { endpoint, certificateAuthority, version };
   }
 
   serviceCidr(): string {
-    return this.control.serviceCidr;
+    return this.controlPlane.serviceCidr;
   }
 
   /** Before any node exists. A warm function takes five minutes to notice. */
   makeClusterIpv6(): void {
-    this.control.serviceCidr = IPV6_SERVICE_CIDR;
+    this.controlPlane.serviceCidr = IPV6_SERVICE_CIDR;
   }
 
   upgradeCluster(version: string): void {
-    if (!this.control.cluster) throw new Error('There is no cluster to upgrade; call setCluster first');
-    this.setCluster({ ...this.control.cluster, version });
+    if (!this.controlPlane.cluster) throw new Error('There is no cluster to upgrade; call setCluster first');
+    this.setCluster({ ...this.controlPlane.cluster, version });
   }
 
   addAccessEntry(entry: AccessEntry): void {
-    this.control.addAccessEntry(entry);
+    this.controlPlane.addAccessEntry(entry);
   }
 
   removeAccessEntry(principalArn: string): void {
-    this.control.removeAccessEntry(principalArn);
+    this.controlPlane.removeAccessEntry(principalArn);
   }
 
   admitsNodeRole(roleName: string, isWindows = false): boolean {
-    return this.control.admitsNodeRole(roleName, isWindows);
+    return this.controlPlane.admitsNodeRole(roleName, isWindows);
   }
 
   addInstanceProfile(name: string, roleName: string): void {
@@ -130,12 +131,12 @@ export class Account {
   }
 
   credentialsFor(roleArn: string): Credentials {
-    return this.control.credentialsFor(roleArn);
+    return this.controlPlane.credentialsFor(roleArn);
   }
 
   /** Every one ever launched, terminated or not, oldest first. */
   instances(): readonly FakeInstance[] {
-    return this.machines.all;
+    return this.ec2Instances.all;
   }
 
   launchTemplates(): readonly LaunchTemplate[] {
@@ -144,7 +145,7 @@ export class Account {
 
   /** The listener runs at launch and at each change of state. */
   onInstance(listener: (instance: FakeInstance) => void): void {
-    this.machines.listeners.push(listener);
+    this.ec2Instances.listeners.push(listener);
   }
 
   onEvent(listener: (event: AccountEvent) => void): void {
@@ -153,11 +154,11 @@ export class Account {
 
   /** Sends the Spot warning, and terminates the instance two minutes later. */
   interrupt(instanceId: string): void {
-    this.machines.interrupt(this.machines.get(instanceId));
+    this.ec2Instances.interrupt(this.ec2Instances.get(instanceId));
   }
 
   recommendRebalance(instanceId: string): void {
-    this.events.rebalance(this.machines.get(instanceId).id);
+    this.events.rebalance(this.ec2Instances.get(instanceId).id);
   }
 
   scheduleMaintenance(instanceId: string): void {
@@ -167,21 +168,21 @@ export class Account {
 
   /** Fails a status check, and leaves the node as it is. Returns a function that mends it. */
   impair(instanceId: string, check: StatusCheck = 'system'): () => void {
-    return this.health.impair(this.machines.get(instanceId), check);
+    return this.health.impair(this.ec2Instances.get(instanceId), check);
   }
 
   /** Only DescribeInstanceStatus tells of it, as when the Health event is lost. Returns a function that cancels it. */
   scheduleEvent(instanceId: string, code = 'instance-retirement'): () => void {
-    return this.health.schedule(this.machines.get(instanceId), code);
+    return this.health.schedule(this.ec2Instances.get(instanceId), code);
   }
 
   /** As a person at the console would. */
   terminate(instanceId: string): void {
-    this.machines.terminate(this.machines.get(instanceId));
+    this.ec2Instances.terminate(this.ec2Instances.get(instanceId));
   }
 
   stop(instanceId: string): void {
-    this.machines.stop(this.machines.get(instanceId));
+    this.ec2Instances.stop(this.ec2Instances.get(instanceId));
   }
 
   /** Someone else's instance. Without user data and a role it joins no cluster. */
@@ -196,8 +197,8 @@ export class Account {
     placementGroup?: FakePlacementGroup;
   }): FakeInstance {
     const { type, zone, capacityType = 'on-demand', tags = {}, userData = '', roleName, image } = given;
-    const hardware = this.market.type(type);
-    const offering = this.market.offering(type, zone, capacityType);
+    const hardware = this.inventory.type(type);
+    const offering = this.inventory.offering(type, zone, capacityType);
     const subnet = this.network.subnets.find((one) => one.zone === zone);
     if (!hardware || !offering || !subnet)
       throw new Error(`The account cannot launch ${capacityType} ${type} in ${zone}`);
@@ -211,12 +212,12 @@ export class Account {
       efaInterfaces: 0,
       placement: given.placementGroup && { group: given.placementGroup },
     };
-    return this.machines.launch({ offering, hardware, subnet, tags, userData, roleName, image, ...attachments });
+    return this.ec2Instances.launch({ offering, hardware, subnet, tags, userData, roleName, image, ...attachments });
   }
 
   /** Returns a function that gives the capacity back. */
   withholdCapacity(filter: CapacityFilter): () => void {
-    return this.market.withhold(filter);
+    return this.inventory.withhold(filter);
   }
 
   /** Instances whose volumes use the key launch and then die. Returns a function that allows it again. */
@@ -253,7 +254,7 @@ export class Account {
   }
 
   private taggedKinds(): TaggedKind[] {
-    const { network, machines, templates } = this;
+    const { network, ec2Instances, templates } = this;
     return [
       {
         prefix: 'subnet',
@@ -273,8 +274,8 @@ export class Account {
         prefix: 'i',
         resourceType: 'instance',
         notFound: 'InvalidInstanceID.NotFound',
-        all: () => machines.all.filter(({ id }) => machines.visible(id)),
-        find: (id) => machines.visible(id),
+        all: () => ec2Instances.all.filter(({ id }) => ec2Instances.visible(id)),
+        find: (id) => ec2Instances.visible(id),
       },
       {
         prefix: 'lt',

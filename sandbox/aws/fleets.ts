@@ -6,13 +6,15 @@ import {
 } from '@aws-sdk/client-ec2';
 import type { CapacityType } from '../../shared/model/catalog.ts';
 import { hashOf } from '../../shared/model/hash.ts';
+import { type LaunchServices, placed, poolOf } from './capacity-pools.ts';
 import type { Context } from './context.ts';
-import { type Failure, failure, type Pool, placed, poolOf, type Supplies } from './fleet-pools.ts';
 import type { Instances } from './instances.ts';
+import type { CapacityPool, Failure } from './launch.ts';
+import { failure } from './launch.ts';
 import type { LaunchTemplate, LaunchTemplates } from './launch-templates.ts';
 import { awsError, notSimulated, type Route, route } from './service.ts';
 import { tagsFor, withTags } from './tags.ts';
-import { Bucket } from './throttle.ts';
+import { TokenBucket } from './throttle.ts';
 
 /**
  * AWS does not publish how price-capacity-optimized chooses. Here a pool's price counts for more the more often it is
@@ -25,25 +27,25 @@ const USUAL_INTERRUPTION_RATE = 0.1;
 interface Choice {
   template: LaunchTemplate;
   override: FleetLaunchTemplateOverridesRequest;
-  pool: Pool | Failure;
+  pool: CapacityPool | Failure;
 }
 
-type Viable = Choice & { pool: Pool };
+type Viable = Choice & { pool: CapacityPool };
 
 /** Instant fleets of one instance, which is all that Dovetail asks for. */
 export class Fleets {
   /** EBS keys that EC2 may not use. */
   readonly deniedKeys = new Set<string>();
   private readonly answers = new Map<string, { requestHash: string; answer: object }>();
-  private readonly launches: Bucket;
+  private readonly launches: TokenBucket;
 
   constructor(
     private readonly context: Context,
-    private readonly supplies: Supplies,
+    private readonly services: LaunchServices,
     private readonly templates: LaunchTemplates,
     private readonly instances: Instances,
   ) {
-    this.launches = new Bucket(context, [1000, 2]);
+    this.launches = new TokenBucket(context, [1000, 2]);
   }
 
   route(): Route {
@@ -81,7 +83,7 @@ export class Fleets {
     for (const choice of this.ranked(viable, strategyOf(request, capacityType))) {
       const pool = isThrottled
         ? failure('RequestLimitExceeded', 'Request limit exceeded.')
-        : placed(this.supplies, choice.pool, choice.template.data, reservedMarketOf(request));
+        : placed(this.services, choice.pool, choice.template.data, marketTypeOf(request));
       const outcome = 'offering' in pool ? (this.shortage(pool) ?? pool) : pool;
       if ('offering' in outcome) {
         const InstanceIds = [this.launch({ ...choice, pool: outcome }, request, FleetId, token)];
@@ -102,7 +104,7 @@ export class Fleets {
     return overrides.map((override) => ({
       template,
       override,
-      pool: poolOf(this.supplies, template.data, override, capacityType),
+      pool: poolOf(this.services, template.data, override, capacityType),
     }));
   }
 
@@ -128,7 +130,7 @@ export class Fleets {
       .map(({ choice }) => choice);
   }
 
-  private shortage({ offering, subnet, ipv4Prefixes = 0, reservation }: Pool): Failure | undefined {
+  private shortage({ offering, subnet, ipv4Prefixes = 0, reservation }: CapacityPool): Failure | undefined {
     if (subnet.freeAddresses <= 0)
       return failure(
         'InsufficientFreeAddressesInSubnet',
@@ -136,7 +138,7 @@ export class Fleets {
       );
     if (subnet.freeAddresses <= 16 * ipv4Prefixes)
       return failure('InsufficientCidrBlocks', `There are not enough free cidr blocks in subnet '${subnet.id}'`);
-    const code = reservation ? undefined : this.supplies.market.shortage(offering);
+    const code = reservation ? undefined : this.services.inventory.shortage(offering);
     const { instanceType, capacityType, zone } = offering;
     return code ? failure(code, `EC2 cannot supply ${capacityType} ${instanceType} capacity in ${zone}.`) : undefined;
   }
@@ -169,13 +171,13 @@ export class Fleets {
 function capacityTypeOf({ Type, TargetCapacitySpecification: target }: CreateFleetRequest): CapacityType {
   if (Type !== 'instant') throw notSimulated(`fleets of type ${Type ?? 'maintain'}`);
   if (target?.TotalTargetCapacity !== 1) throw notSimulated('fleets of any size but one');
-  const market = target.DefaultTargetCapacityType;
-  if (market === 'spot' || market === 'on-demand') return market;
-  if (market === 'capacity-block' || market === 'reserved-capacity') return 'on-demand';
-  throw notSimulated(`fleets whose DefaultTargetCapacityType is ${market}`);
+  const type = target.DefaultTargetCapacityType;
+  if (type === 'spot' || type === 'on-demand') return type;
+  if (type === 'capacity-block' || type === 'reserved-capacity') return 'on-demand';
+  throw notSimulated(`fleets whose DefaultTargetCapacityType is ${type}`);
 }
 
-function reservedMarketOf({
+function marketTypeOf({
   TargetCapacitySpecification,
   ReservedCapacityOptions,
 }: CreateFleetRequest): string | undefined {

@@ -5,7 +5,7 @@ import type { FakeInstance, InstanceState, Instances } from './instances.ts';
 import { VPC_ID } from './network.ts';
 import { type Fields, matcher, pageOf, tagList } from './query.ts';
 import { awsError, type Route, route } from './service.ts';
-import { Bucket, requestLimitExceeded } from './throttle.ts';
+import { requestLimitExceeded, TokenBucket } from './throttle.ts';
 
 const STATE_CODES = { pending: 0, running: 16, 'shutting-down': 32, terminated: 48, stopping: 64, stopped: 80 };
 
@@ -20,7 +20,7 @@ const FIELDS: Fields<FakeInstance> = {
 };
 
 export function instanceRoutes(context: Context, instances: Instances): Route[] {
-  const terminations = new Bucket(context, [1000, 20]);
+  const terminations = new TokenBucket(context, [1000, 20]);
 
   /** One bad ID fails the whole call. */
   function named(ids: readonly string[]): FakeInstance[] {
@@ -80,7 +80,7 @@ function describeInstance({ accountId }: Context, instance: FakeInstance): objec
   return {
     InstanceId: instance.id,
     InstanceType: instance.type,
-    InstanceLifecycle: instance.capacityType === 'spot' ? 'spot' : launch.reservation?.market,
+    InstanceLifecycle: instance.capacityType === 'spot' ? 'spot' : launch.reservation?.marketType,
     CapacityReservationId: instance.reservationId,
     CapacityReservationSpecification: launch.reservationUse ?? { CapacityReservationPreference: 'open' },
     SpotInstanceRequestId: instance.capacityType === 'spot' ? `sir-${instance.id.slice(-8)}` : undefined,

@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-ec2';
 import type { Catalog, InstanceType, Offering } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
-import type { Market } from './market.ts';
+import type { Inventory } from './inventory.ts';
 import { type Fields, matcher, pageOf } from './query.ts';
 import { awsError, notSimulated, type Route, route } from './service.ts';
 
@@ -35,20 +35,20 @@ export function isMetal(type: InstanceType): boolean {
   return type.name.includes('.metal');
 }
 
-export function instanceTypeRoutes(context: Context, market: Market): Route[] {
-  const { instanceTypes, zones } = market.catalog;
+export function instanceTypeRoutes(context: Context, inventory: Inventory): Route[] {
+  const { instanceTypes, zones } = inventory.catalog;
   const offerings = instanceTypes.flatMap((type) => type.offerings);
   return [
     route(DescribeInstanceTypesCommand, (input) => {
       const named: string[] | undefined = input.InstanceTypes;
-      const unknown = named?.filter((name) => !market.type(name));
+      const unknown = named?.filter((name) => !inventory.type(name));
       if (unknown?.length) throw awsError('InvalidInstanceType', `These instance types do not exist: [${unknown}]`);
       const matches = matcher(input.Filters, TYPE_FIELDS);
       const isWanted = (type: InstanceType): boolean => matches(type) && (named?.includes(type.name) ?? true);
       const { items, NextToken } = pageOf(instanceTypes, isWanted, input, [5, 100]);
       return { InstanceTypes: items.map(describeType), NextToken };
     }),
-    offeringsRoute(context, market, offerings),
+    offeringsRoute(context, inventory, offerings),
     route(DescribeAvailabilityZonesCommand, (input) => {
       const matches = matcher<Catalog['zones'][number]>(input.Filters, {
         'zone-name': (zone) => zone.name,
@@ -71,11 +71,11 @@ export function instanceTypeRoutes(context: Context, market: Market): Route[] {
         })),
       };
     }),
-    spotPriceRoute(context, market, offerings),
+    spotPriceRoute(context, inventory, offerings),
   ];
 }
 
-function offeringsRoute(context: Context, market: Market, offerings: readonly Offering[]): Route {
+function offeringsRoute(context: Context, inventory: Inventory, offerings: readonly Offering[]): Route {
   const zonal = offerings.filter(({ capacityType }) => capacityType === 'on-demand');
   const regional = [...new Map(zonal.map((offering) => [offering.instanceType, offering])).values()];
   return route(DescribeInstanceTypeOfferingsCommand, (input) => {
@@ -83,7 +83,7 @@ function offeringsRoute(context: Context, market: Market, offerings: readonly Of
     if (LocationType === 'outpost') throw notSimulated('Outposts');
     const location = ({ zone }: Offering): string | undefined => {
       if (LocationType === 'region') return context.region;
-      return LocationType === 'availability-zone' ? zone : market.zoneId(zone);
+      return LocationType === 'availability-zone' ? zone : inventory.zoneId(zone);
     };
     const matches = matcher<Offering>(input.Filters, { location, 'instance-type': (one) => one.instanceType });
     const { items, NextToken } = pageOf(LocationType === 'region' ? regional : zonal, matches, input);
@@ -98,7 +98,7 @@ function offeringsRoute(context: Context, market: Market, offerings: readonly Of
   });
 }
 
-function spotPriceRoute(context: Context, market: Market, offerings: readonly Offering[]): Route {
+function spotPriceRoute(context: Context, inventory: Inventory, offerings: readonly Offering[]): Route {
   const prices = offerings
     .filter(({ capacityType }) => capacityType === 'spot')
     .flatMap((offering) => SPOT_PRODUCTS.map((product) => ({ offering, ...product })));
@@ -120,7 +120,7 @@ function spotPriceRoute(context: Context, market: Market, offerings: readonly Of
     return {
       SpotPriceHistory: items.map(({ offering, product, markup }) => ({
         AvailabilityZone: offering.zone,
-        AvailabilityZoneId: market.zoneId(offering.zone),
+        AvailabilityZoneId: inventory.zoneId(offering.zone),
         InstanceType: offering.instanceType,
         ProductDescription: product,
         SpotPrice: (offering.pricePerHour * markup).toFixed(8),

@@ -1,43 +1,10 @@
-import type { LaunchTemplateCapacityReservationSpecificationRequest } from '@aws-sdk/client-ec2';
-import type { CapacityType, InstanceType, Offering } from '../../shared/model/catalog.ts';
+import type { CapacityType } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
 import type { Events } from './events.ts';
-import type { Image } from './images.ts';
-import type { Subnet } from './network.ts';
-import type { FakePlacementGroup } from './placement-groups.ts';
+import type { Launch } from './launch.ts';
 import type { Tags } from './query.ts';
-import type { FakeReservation } from './reservations.ts';
-import type { System } from './systems.ts';
 
 export type InstanceState = 'pending' | 'running' | 'shutting-down' | 'terminated' | 'stopping' | 'stopped';
-
-/** What an instance was launched with. */
-export interface Launch {
-  offering: Offering;
-  hardware: InstanceType;
-  subnet: Subnet;
-  tags: Tags;
-  image?: Image;
-  /** Decoded. */
-  userData: string;
-  profileName?: string;
-  roleName?: string;
-  securityGroupIds: string[];
-  system: System;
-  /** The size of the disk that holds the kubelet's files. */
-  rootDiskGib: number;
-  /** How many EBS volumes it boots with. */
-  volumes: number;
-  efaInterfaces: number;
-  ipv4Prefixes?: number;
-  hasIpv6?: boolean;
-  tenancy?: string;
-  clientToken?: string;
-  placement?: { group: FakePlacementGroup; partition?: number };
-  /** What the template asked of reservations, and the one that it got. */
-  reservationUse?: LaunchTemplateCapacityReservationSpecificationRequest;
-  reservation?: FakeReservation;
-}
 
 /** It changes in place as the instance does. */
 export interface FakeInstance {

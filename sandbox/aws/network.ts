@@ -5,7 +5,7 @@ import {
   type Filter,
 } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
-import type { Market } from './market.ts';
+import type { Inventory } from './inventory.ts';
 import { type Fields, filterValues, isTagFilter, matcher, pageOf, type Tags, tagList } from './query.ts';
 import { awsError, type Route, route } from './service.ts';
 
@@ -42,7 +42,7 @@ export class Network {
 
   constructor(
     private readonly context: Context,
-    private readonly market: Market,
+    private readonly inventory: Inventory,
   ) {
     for (const letter of DEFAULT_ZONES)
       this.addSubnet({ id: `subnet-0000000000000000${letter}`, zone: context.region + letter }).isDefault = true;
@@ -119,7 +119,7 @@ export class Network {
         OwnerId: this.context.accountId,
         State: 'available',
         AvailabilityZone: subnet.zone,
-        AvailabilityZoneId: this.market.zoneId(subnet.zone),
+        AvailabilityZoneId: this.inventory.zoneId(subnet.zone),
         CidrBlock: `10.${subnet.block}.0.0/16`,
         AvailableIpAddressCount: Math.max(0, subnet.freeAddresses),
         MapPublicIpOnLaunch: subnet.isPublic ?? false,

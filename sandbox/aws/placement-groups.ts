@@ -1,21 +1,10 @@
 import { DescribePlacementGroupsCommand, type RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
-import { type Failure, failure, type Pool } from './fleet-pools.ts';
 import { strategiesOf } from './instance-types.ts';
-import { type Instances, isAlive, type Launch } from './instances.ts';
+import { type Instances, isAlive } from './instances.ts';
+import type { CapacityPool, Failure, FakePlacementGroup, Launch, Strategy } from './launch.ts';
+import { failure } from './launch.ts';
 import { awsError, notSimulated, type Route, route } from './service.ts';
-
-type Strategy = 'cluster' | 'partition' | 'spread';
-
-export interface FakePlacementGroup {
-  readonly id: string;
-  readonly arn: string;
-  readonly name: string;
-  readonly strategy: Strategy;
-  readonly partitions?: number;
-  /** Offerings that it had no room for. */
-  refusals: number;
-}
 
 const MOST_SPREAD_IN_ZONE = 7;
 
@@ -53,7 +42,10 @@ export class PlacementGroups {
   }
 
   /** Where in its group a launch would go, if it names one, or why it cannot launch. */
-  admit({ hardware, subnet, tenancy }: Pool, { Placement }: RequestLaunchTemplateData): Launch['placement'] | Failure {
+  admit(
+    { hardware, subnet, tenancy }: CapacityPool,
+    { Placement }: RequestLaunchTemplateData,
+  ): Launch['placement'] | Failure {
     const { GroupId, GroupName, PartitionNumber: partition } = Placement ?? {};
     if (!GroupId && !GroupName) return undefined;
     const group = this.all.find(({ id, name }) => id === GroupId || name === GroupName);

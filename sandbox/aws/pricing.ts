@@ -2,7 +2,7 @@ import { GetProductsCommand } from '@aws-sdk/client-pricing';
 import type { InstanceType } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
 import { isMetal } from './instance-types.ts';
-import type { Market } from './market.ts';
+import type { Inventory } from './inventory.ts';
 import { pageOf } from './query.ts';
 import { awsError, type FakeService, fakeService, notSimulated, route } from './service.ts';
 
@@ -36,20 +36,20 @@ interface Product {
   pricePerHour: number;
 }
 
-export function pricingService(context: Context, market: Market): FakeService {
+export function pricingService(context: Context, inventory: Inventory): FakeService {
   let products: Product[] | undefined;
   return fakeService([
     route(GetProductsCommand, (input) => {
       if (input.ServiceCode !== 'AmazonEC2') throw notSimulated(`prices of ${input.ServiceCode}`);
       if ((input.MaxResults ?? 0) > 100) throw awsError('InvalidParameterException', 'MaxResults must be at most 100');
-      products ??= market.catalog.instanceTypes.flatMap((type, index) => productsOf(type, index, context.region));
+      products ??= inventory.catalog.instanceTypes.flatMap((type, index) => productsOf(type, index, context.region));
       const tests = (input.Filters ?? []).map(({ Type, Field = '', Value = '' }) => {
         if (Type !== 'TERM_MATCH') throw notSimulated(`price filters of type ${Type}`);
         const read = fieldReader(Field, products?.[0]);
         return (product: Product): boolean => read(product) === Value;
       });
       const { items, NextToken } = pageOf(products, (one) => tests.every((test) => test(one)), input, [1, 100]);
-      const PriceList = items.map((product) => priceDocument(product, market.catalog.pricedAt));
+      const PriceList = items.map((product) => priceDocument(product, inventory.catalog.pricedAt));
       return { FormatVersion: 'aws_v1', PriceList, NextToken };
     }),
   ]);

@@ -1,41 +1,14 @@
 // Capacity reservations: On-Demand ones, Capacity Blocks and interruptible ones.
+
 import { DescribeCapacityReservationsCommand, type RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Context } from './context.ts';
 import type { Events } from './events.ts';
-import { type Failure, failure, type Pool } from './fleet-pools.ts';
 import { type FakeInstance, type Instances, isAlive } from './instances.ts';
-import type { FakePlacementGroup } from './placement-groups.ts';
-import { type Fields, matcher, pageOf, type Tags, tagList } from './query.ts';
+import type { CapacityPool, Failure, FakeReservation, ReservationOptions } from './launch.ts';
+import { failure } from './launch.ts';
+import { type Fields, matcher, pageOf, tagList } from './query.ts';
 import { awsError, type Route, route } from './service.ts';
-
-/** The market that a launch must ask for, beside On-Demand. */
-export type ReservedMarket = 'capacity-block' | 'interruptible-capacity-reservation';
-
-export interface ReservationOptions {
-  type: string;
-  zone: string;
-  count: number;
-  market?: ReservedMarket;
-  /** An open one also takes any launch that fits and has not opted out. */
-  match?: 'open' | 'targeted';
-  tags?: Tags;
-  ownerId?: string;
-  platform?: string;
-  lastsMs?: number;
-  placementGroup?: FakePlacementGroup;
-}
-
-/** A scenario may change it in place. */
-export interface FakeReservation extends ReservationOptions {
-  readonly id: string;
-  state: 'active' | 'expired' | 'cancelled';
-  endsAtMs?: number;
-  /** Instances of other accounts that it is shared with. No call lists them. */
-  usedElsewhere: number;
-  /** Launches that it was too full for, or had ended before. */
-  refusals: number;
-}
 
 const BLOCK_RECLAIM_MS = 30 * MINUTE_MS;
 const WARNING_MS = 2 * MINUTE_MS;
@@ -71,14 +44,14 @@ export class Reservations {
         if (reservation.endsAtMs === endsAtMs && reservation.state === 'active') action();
       });
     at(0, () => this.end(reservation, 'expired'));
-    if (reservation.market === 'capacity-block') at(BLOCK_RECLAIM_MS + WARNING_MS, () => this.reclaim(reservation));
+    if (reservation.marketType === 'capacity-block') at(BLOCK_RECLAIM_MS + WARNING_MS, () => this.reclaim(reservation));
   }
 
   /** The instances of an On-Demand reservation run on, at the usual price. */
   end(reservation: FakeReservation, state: 'expired' | 'cancelled' = 'cancelled'): void {
     reservation.state = state;
     for (const instance of this.tenantsOf(reservation).filter(isAlive)) {
-      if (reservation.market) this.instances.terminate(instance, RECLAIMED);
+      if (reservation.marketType) this.instances.terminate(instance, RECLAIMED);
       else this.instances.leaveReservation(instance);
     }
   }
@@ -100,27 +73,27 @@ export class Reservations {
 
   /** The reservation that a launch would go into, if any, or why it cannot launch. */
   admit(
-    pool: Pool,
+    pool: CapacityPool,
     data: RequestLaunchTemplateData,
-    market: string | undefined,
+    marketType: string | undefined,
   ): FakeReservation | Failure | undefined {
     const { CapacityReservationPreference: preference = 'open', CapacityReservationTarget: target } =
       data.CapacityReservationSpecification ?? {};
-    if (market !== data.InstanceMarketOptions?.MarketType)
+    if (marketType !== data.InstanceMarketOptions?.MarketType)
       return failure('InvalidParameterCombination', "The fleet's capacity type and the template's market type differ");
     const id = target?.CapacityReservationId;
     if (!id) {
       const isOpen = (each: FakeReservation): boolean =>
-        each.match === 'open' && !each.market && matches(each, pool) && this.freeIn(each) > 0;
+        each.match === 'open' && !each.marketType && matches(each, pool) && this.freeIn(each) > 0;
       const open = preference === 'none' || pool.offering.capacityType === 'spot' ? undefined : this.all.find(isOpen);
-      const isNeeded = market !== undefined || preference === 'capacity-reservations-only';
+      const isNeeded = marketType !== undefined || preference === 'capacity-reservations-only';
       return (
         open ?? (isNeeded ? failure('ReservationCapacityExceeded', 'No Capacity Reservation matches.') : undefined)
       );
     }
     const reservation = this.all.find((each) => each.id === id);
     if (!reservation) return failure('InvalidCapacityReservationId.NotFound', `The ID '${id}' does not exist`);
-    if (reservation.market !== market || pool.offering.capacityType === 'spot' || !matches(reservation, pool))
+    if (reservation.marketType !== marketType || pool.offering.capacityType === 'spot' || !matches(reservation, pool))
       return failure('InvalidParameterValue', `The instance's attributes do not match Capacity Reservation ${id}`);
     if (this.freeIn(reservation) > 0) return reservation;
     reservation.refusals++;
@@ -162,7 +135,7 @@ export class Reservations {
   }
 
   private describe(reservation: FakeReservation): object {
-    const { endsAtMs, market } = reservation;
+    const { endsAtMs, marketType } = reservation;
     return {
       CapacityReservationId: reservation.id,
       OwnerId: reservation.ownerId ?? this.context.accountId,
@@ -175,15 +148,15 @@ export class Reservations {
       State: reservation.state,
       EndDate: endsAtMs === undefined ? undefined : new Date(endsAtMs),
       InstanceMatchCriteria: reservation.match ?? 'targeted',
-      ReservationType: market === 'capacity-block' ? market : undefined,
-      Interruptible: market === 'interruptible-capacity-reservation' || undefined,
+      ReservationType: marketType === 'capacity-block' ? marketType : undefined,
+      Interruptible: marketType === 'interruptible-capacity-reservation' || undefined,
       PlacementGroupArn: reservation.placementGroup?.arn,
       Tags: tagList(reservation.tags ?? {}),
     };
   }
 }
 
-function matches({ type, zone, placementGroup }: FakeReservation, pool: Pool): boolean {
+function matches({ type, zone, placementGroup }: FakeReservation, pool: CapacityPool): boolean {
   const isInPlace = !placementGroup || placementGroup === pool.placement?.group;
   return type === pool.hardware.name && zone === pool.subnet.zone && pool.tenancy !== 'dedicated' && isInPlace;
 }

@@ -24,7 +24,7 @@ const LIMITS = new Map<unknown, Limit>([
   [TerminateInstancesCommand, [100, 5]],
 ]);
 
-export class Bucket {
+export class TokenBucket {
   private tokens: number;
   private filledAtMs: number;
 
@@ -53,8 +53,8 @@ export function requestLimitExceeded(): Error {
 
 /** Gives an EC2 action its own request bucket, and honours DryRun. */
 export function throttled(context: Context, [command, handle]: Route): Route {
-  const bucket = new Bucket(context, LIMITS.get(command) ?? DESCRIBE);
-  const unfiltered = new Bucket(context, UNFILTERED_DESCRIBE);
+  const bucket = new TokenBucket(context, LIMITS.get(command) ?? DESCRIBE);
+  const unfiltered = new TokenBucket(context, UNFILTERED_DESCRIBE);
   return [
     command,
     (input: { DryRun?: boolean }, caller: string): unknown => {

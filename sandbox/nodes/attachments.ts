@@ -1,14 +1,14 @@
 import { VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
 import type { PersistentVolume, PersistentVolumeClaim, Pod, VolumeAttachment } from '../../shared/model/kube.ts';
 import { sha256 } from '../aws/token.ts';
-import type { Informer } from '../cluster/informer.ts';
+import type { Agent, SecondsRange } from '../client/agent.ts';
+import type { Informer } from '../client/informer.ts';
 import { claimIdsOf, diskOfVolume } from '../scheduler/volumes.ts';
-import type { Agent, Span } from './agent.ts';
 
-const ATTACH: Span = [2, 4];
-const DETACH: Span = [5, 10];
+const ATTACH: SecondsRange = [2, 4];
+const DETACH: SecondsRange = [5, 10];
 /** Kubernetes waits this long for a dead kubelet to unmount a volume, before it detaches it by force. */
-const FORCED_DETACH: Span = [360, 370];
+const FORCED_DETACH: SecondsRange = [360, 370];
 const SHARED_MODES = ['ReadWriteMany', 'ReadOnlyMany'];
 
 interface Attachment {

@@ -2,29 +2,29 @@ import type { Patch } from '../../functions/adapters/kube/client.ts';
 import { NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Container, Node, Pod } from '../../shared/model/kube.ts';
+import type { Agent, SecondsRange } from '../client/agent.ts';
+import { setConditions } from '../client/conditions.ts';
 import { hasEnded, idOf } from '../scheduler/matching.ts';
 import { type Refusal, refusalOf } from './admission.ts';
-import type { Agent, Span } from './agent.ts';
 import type { Attachments } from './attachments.ts';
-import { setConditions } from './conditions.ts';
 import { type Stage, statusAt } from './pod-status.ts';
 
-const ACKNOWLEDGEMENT: Span = [0.05, 0.2];
-const CONTAINER_START: Span = [1, 3];
-const FIRST_PROBE: Span = [0.5, 2];
-const CONTAINER_STOP: Span = [1, 3];
+const ACKNOWLEDGEMENT: SecondsRange = [0.05, 0.2];
+const CONTAINER_START: SecondsRange = [1, 3];
+const FIRST_PROBE: SecondsRange = [0.5, 2];
+const CONTAINER_STOP: SecondsRange = [1, 3];
 
 /** How pods behave, which a scenario may change at any time. */
-export interface PodHabits {
+export interface PodBehaviour {
   neverReady: Set<(pod: Pod) => boolean>;
   slowToStop: Set<(pod: Pod) => boolean>;
-  jobSeconds: Span;
+  jobSeconds: SecondsRange;
 }
 
 export interface KubeletParts {
   agent: Agent;
   attachments: Attachments;
-  habits: PodHabits;
+  behaviour: PodBehaviour;
   onRefusal(text: string): void;
 }
 
@@ -89,7 +89,7 @@ export class Kubelet {
   }
 
   private async run(worker: Worker): Promise<void> {
-    const { attachments, habits } = this.parts;
+    const { attachments, behaviour } = this.parts;
     // Pods are admitted one at a time, in the order in which they were bound.
     const admission = this.admissions.then(() => this.admit(worker));
     this.admissions = admission.catch(() => undefined);
@@ -99,14 +99,14 @@ export class Kubelet {
     if (!worker.pod.spec.hostNetwork) await this.network;
     await attachments.attach(worker.pod, this.node.metadata.name, () => this.isWanted(worker));
 
-    const isHealthy = ![...habits.neverReady].some((matches) => matches(worker.pod));
+    const isHealthy = ![...behaviour.neverReady].some((matches) => matches(worker.pod));
     const probeDelay = readinessDelaySeconds(worker.pod);
     const isReadyAtOnce = isHealthy && probeDelay === undefined;
     if (!(await this.advance(worker, CONTAINER_START, isReadyAtOnce ? 'ready' : 'running'))) return;
     if (isHealthy && probeDelay !== undefined)
       await this.advance(worker, [probeDelay + FIRST_PROBE[0], probeDelay + FIRST_PROBE[1]], 'ready');
-    if (isJobPod(worker.pod) && Number.isFinite(habits.jobSeconds[1]))
-      await this.advance(worker, habits.jobSeconds, 'succeeded');
+    if (isJobPod(worker.pod) && Number.isFinite(behaviour.jobSeconds[1]))
+      await this.advance(worker, behaviour.jobSeconds, 'succeeded');
   }
 
   private async admit(worker: Worker): Promise<Refusal | undefined> {
@@ -137,7 +137,7 @@ export class Kubelet {
   }
 
   /** Waits, then reports the next stage. False when the pod or the kubelet has stopped meanwhile. */
-  private async advance(worker: Worker, delay: Span, stage: Stage): Promise<boolean> {
+  private async advance(worker: Worker, delay: SecondsRange, stage: Stage): Promise<boolean> {
     const { agent } = this.parts;
     if (!this.isWanted(worker)) return false;
     worker.interrupt = new AbortController();
@@ -148,11 +148,11 @@ export class Kubelet {
   }
 
   private async stop(worker: Worker): Promise<void> {
-    const { agent, habits } = this.parts;
+    const { agent, behaviour } = this.parts;
     const { pod } = worker;
     worker.interrupt?.abort();
     const graceMs = 1000 * (pod.metadata.deletionGracePeriodSeconds ?? 0);
-    const isSlow = [...habits.slowToStop].some((matches) => matches(pod));
+    const isSlow = [...behaviour.slowToStop].some((matches) => matches(pod));
     if (pod.status?.phase === 'Running')
       await agent.sleep(isSlow ? graceMs : Math.min(graceMs, agent.drawMs(CONTAINER_STOP)));
     if (!this.isRunning || worker.isGone) return;

@@ -1,6 +1,6 @@
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Condition, Container, Pod } from '../../shared/model/kube.ts';
-import { setConditions } from './conditions.ts';
+import { setConditions } from '../client/conditions.ts';
 
 export type Stage = 'creating' | 'running' | 'ready' | 'succeeded' | 'failed';
 

@@ -1,8 +1,8 @@
 import { NODES, STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES } from '../../functions/adapters/kube/kinds.ts';
 import type { PersistentVolume, PersistentVolumeClaim, ResourceList, StorageClass } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
+import type { Agent } from '../client/agent.ts';
 import { EBS_DRIVER, SELECTED_NODE } from '../scheduler/volumes.ts';
-import type { Agent } from './agent.ts';
 
 const PROVISIONER = 'volume.kubernetes.io/storage-provisioner';
 

@@ -2,7 +2,7 @@ import { timestamp } from '../../shared/model/duration.ts';
 import type { Condition, Labels, Node } from '../../shared/model/kube.ts';
 import { LABEL, TAINT } from '../../shared/model/names.ts';
 import type { Account, FakeInstance } from '../aws/account.ts';
-import type { Launch } from '../aws/instances.ts';
+import type { Launch } from '../aws/launch.ts';
 import type { System } from '../aws/systems.ts';
 import { readBottlerocketUserData } from './bottlerocket.ts';
 import { readPowershellUserData, readShellUserData } from './scripts.ts';
@@ -95,7 +95,7 @@ export function cloudLabels(account: Account, { type, zone }: FakeInstance): Lab
     [LABEL.instanceType]: type,
     [LABEL.region]: account.region,
     [LABEL.zone]: zone,
-    [LABEL.zoneId]: account.market.zoneId(zone) ?? '',
+    [LABEL.zoneId]: account.inventory.zoneId(zone) ?? '',
     'beta.kubernetes.io/instance-type': type,
     'failure-domain.beta.kubernetes.io/region': account.region,
     'failure-domain.beta.kubernetes.io/zone': zone,

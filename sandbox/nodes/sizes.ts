@@ -2,7 +2,7 @@
 import type { InstanceType } from '../../shared/model/catalog.ts';
 import type { ResourceList } from '../../shared/model/kube.ts';
 import { formatQuantity, parseQuantity } from '../../shared/model/resources.ts';
-import type { Launch } from '../aws/instances.ts';
+import type { Launch } from '../aws/launch.ts';
 import { type BootConfig, BootFailure } from './user-data.ts';
 
 const MIB = 2 ** 20;

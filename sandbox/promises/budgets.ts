@@ -5,8 +5,8 @@ import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isBudgetActive } from '../../shared/model/schedule.ts';
-import type { Check, Outside } from './check.ts';
-import { instanceOfClaim, isAlive, voluntaryReason } from './facts.ts';
+import type { Check, WorldView } from './check.ts';
+import { instanceOfClaim, isAlive, voluntaryReason } from './queries.ts';
 
 interface Budget {
   nodes?: string | number;
@@ -18,18 +18,18 @@ interface Budget {
 /** A move shows in the cluster this long after the planner weighed it, at most. */
 const COMMIT_MS = MINUTE_MS;
 
-export function budgetsHold(outside: Outside): Check {
+export function budgetsHold(world: WorldView): Check {
   let removed: { pool: string | undefined; atMs: number }[] = [];
 
   function judge(claim: NodeClaim, reason: string): string[] {
-    const pool = outside.objects(NODE_POOLS).find(({ metadata }) => metadata.name === poolOf(claim));
+    const pool = world.objects(NODE_POOLS).find(({ metadata }) => metadata.name === poolOf(claim));
     if (!pool) return [];
-    const nowMs = outside.now();
+    const nowMs = world.now();
     removed = removed.filter(({ atMs }) => nowMs - atMs <= COMMIT_MS);
-    const members = outside.objects(NODE_CLAIMS).filter((other) => poolOf(other) === poolOf(claim));
+    const members = world.objects(NODE_CLAIMS).filter((other) => poolOf(other) === poolOf(claim));
     const size = members.length + removed.filter((gone) => gone.pool === poolOf(claim)).length;
     const disrupted = members.filter((other) => {
-      const instance = voluntaryReason(other) && instanceOfClaim(outside, other);
+      const instance = voluntaryReason(other) && instanceOfClaim(world, other);
       return instance && isAlive(instance);
     });
     const budgets: readonly Budget[] = pool.spec.disruption?.budgets ?? [{}];
@@ -53,7 +53,7 @@ export function budgetsHold(outside: Outside): Check {
     onChange(change): string[] {
       if (change.kind !== NODE_CLAIMS.kind) return [];
       const { before, after } = change as { before?: NodeClaim; after?: NodeClaim };
-      if (before && !after) removed.push({ pool: poolOf(before), atMs: outside.now() });
+      if (before && !after) removed.push({ pool: poolOf(before), atMs: world.now() });
       const reason = voluntaryReason(after);
       return after && reason && !voluntaryReason(before) ? judge(after, reason) : [];
     },

@@ -6,8 +6,8 @@ import { isBeingMigrated } from '../../shared/model/migration.ts';
 import { ANNOTATION, TAG } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { controllerOf, isDeleting, isFinished, keyOf } from '../../shared/model/pods.ts';
-import type { Check, Outside } from './check.ts';
-import { instanceOfClaim, isClaimLeaving, isNodeLeaving, nodeNamed, nodeOfInstance } from './facts.ts';
+import type { Check, WorldView } from './check.ts';
+import { instanceOfClaim, isClaimLeaving, isNodeLeaving, nodeNamed, nodeOfInstance } from './queries.ts';
 
 export function oneInstancePerClaim(): Check {
   const launched = new Map<string, string>();
@@ -30,7 +30,7 @@ const READS_REMEMBERED = 3;
  * An evicted pod's successor has a new name, so need is counted by workload: the seats on claims that have no node yet
  * may not outnumber the workload's pods that lacked a lasting place when the planner looked.
  */
-export function oneSeatPerPod(outside: Outside): Check {
+export function oneSeatPerPod(world: WorldView): Check {
   const owners = new Map<string, string>();
   /** Pods whose seats nobody inherits: they were scaled away, or found room elsewhere. */
   const served = new Set<string>();
@@ -43,7 +43,7 @@ export function oneSeatPerPod(outside: Outside): Check {
     }
     if (!before) return;
     const isGoing = !isDeleting(before) && (!after || isDeleting(after));
-    const node = isGoing ? nodeNamed(outside, before.spec.nodeName) : undefined;
+    const node = isGoing ? nodeNamed(world, before.spec.nodeName) : undefined;
     if (isGoing && node && isNodeLeaving(node)) served.delete(keyOf(before));
     else if (isGoing || (!before.spec.nodeName && after?.spec.nodeName)) served.add(keyOf(before));
   }
@@ -55,22 +55,22 @@ export function oneSeatPerPod(outside: Outside): Check {
   }
 
   function judge(bought: NodeClaim): string[] {
-    const booting = outside
+    const booting = world
       .objects(NODE_CLAIMS)
-      .filter((claim) => !isClaimLeaving(claim) && !nodeOfInstance(outside, instanceOfClaim(outside, claim)));
+      .filter((claim) => !isClaimLeaving(claim) && !nodeOfInstance(world, instanceOfClaim(world, claim)));
     const moving = new Set(booting.flatMap((claim) => (orderOf(claim)?.move ? claim : [])));
-    const unsettled = new Set(unsettledPods(outside).map(keyOf));
+    const unsettled = new Set(unsettledPods(world).map(keyOf));
     const seats = booting.flatMap((claim) =>
       seatsOf(claim, (pod) => moving.has(claim) || unsettled.has(pod) || !served.has(pod)),
     );
     const kinds = new Map(seatsOf(bought, () => true).map((seat) => [`${seat.owner} ${seat.shape}`, seat]));
-    const pods = outside.objects(PODS);
+    const pods = world.objects(PODS);
     return [...kinds.values()].flatMap(({ owner, shape }) => {
       const count = seats.filter((seat) => seat.owner === owner && seat.shape === shape).length;
       const isMoving = [...moving].some((claim) => seatsOf(claim, () => true).some((seat) => seat.owner === owner));
       // A move's pods still have their places, so any pod of the workload may be the one that a seat is for.
       const replicas = isMoving ? pods.filter((pod) => ownerOf(pod) === owner && !isFinished(pod)).length : 0;
-      const need = Math.max(replicas, ...[...reads, countNeed(outside)].map((read) => read.get(owner) ?? 0));
+      const need = Math.max(replicas, ...[...reads, countNeed(world)].map((read) => read.get(owner) ?? 0));
       if (count <= need) return [];
       return [`Claim ${bought.metadata.name} brings the seats bought for ${owner} to ${count}, but it needs ${need}`];
     });
@@ -80,7 +80,7 @@ export function oneSeatPerPod(outside: Outside): Check {
     promise: 1,
     onCall(call): string[] {
       if (call.functionName !== 'plan' || call.operation !== 'list pods' || call.query?.has('continue')) return [];
-      if (reads.push(countNeed(outside)) > READS_REMEMBERED) reads.shift();
+      if (reads.push(countNeed(world)) > READS_REMEMBERED) reads.shift();
       return [];
     },
     onChange({ kind, before, after }): string[] {
@@ -95,23 +95,23 @@ function ownerOf(pod: Pod): string {
   return controller ? `${controller.kind} ${pod.metadata.namespace}/${controller.name}` : `Pod ${keyOf(pod)}`;
 }
 
-function countNeed(outside: Outside): Map<string, number> {
+function countNeed(world: WorldView): Map<string, number> {
   const need = new Map<string, number>();
-  for (const owner of unsettledPods(outside).map(ownerOf)) need.set(owner, (need.get(owner) ?? 0) + 1);
+  for (const owner of unsettledPods(world).map(ownerOf)) need.set(owner, (need.get(owner) ?? 0) + 1);
   return need;
 }
 
 /** Pods without a node, or on one that is leaving. A terminating pod has a successor already, unless it is stateful. */
-function unsettledPods(outside: Outside): Pod[] {
-  const leavingClaims = outside.objects(NODE_CLAIMS).filter(isClaimLeaving);
+function unsettledPods(world: WorldView): Pod[] {
+  const leavingClaims = world.objects(NODE_CLAIMS).filter(isClaimLeaving);
   const doomed = new Set(leavingClaims.map((claim) => claim.status?.nodeName));
-  const staying = outside
+  const staying = world
     .objects(NODES)
     .filter((node) => !isNodeLeaving(node) && !node.metadata.annotations?.[ANNOTATION.interruptedAt])
-    .filter((node) => !isBeingMigrated(node, outside.now()))
+    .filter((node) => !isBeingMigrated(node, world.now()))
     .map((node) => node.metadata.name);
   const lasting = new Set(staying.filter((name) => !doomed.has(name)));
-  return outside.objects(PODS).filter((pod) => {
+  return world.objects(PODS).filter((pod) => {
     if (isFinished(pod)) return false;
     if (isDeleting(pod)) return controllerOf(pod)?.kind === 'StatefulSet';
     return !lasting.has(pod.spec.nodeName ?? '');

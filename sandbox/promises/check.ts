@@ -6,19 +6,19 @@ import type { Change } from '../cluster/types.ts';
 import type { Call } from '../stack/calls.ts';
 
 /** What the checks need to know of an EC2 instance. */
-export interface SeenInstance {
+export interface InstanceView {
   id: string;
   type: string;
   state: string;
   tags: Readonly<Record<string, string>>;
 }
 
-export interface Outside {
+export interface WorldView {
   clusterName: string;
   policy: Policy;
   now(): number;
   objects<T extends KubeObject>(kind: Kind<T>): T[];
-  instances(): readonly SeenInstance[];
+  instances(): readonly InstanceView[];
   /** When the latest fault was injected, or -Infinity. */
   lastFaultAtMs(): number;
 }
@@ -30,7 +30,7 @@ export interface Check {
   /** Just after a write, by anyone. */
   onChange?(change: Change): string[];
   /** Just after an instance is launched. */
-  onLaunch?(instance: SeenInstance): string[];
+  onLaunch?(instance: InstanceView): string[];
   /** Just before a function's call takes effect. What it finds counts only if the call succeeds. */
   onCall?(call: Call): string[];
   /** Once a minute. */

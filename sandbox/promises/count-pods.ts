@@ -7,7 +7,7 @@ import { isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { whyNot } from '../scheduler/filters.ts';
 import { toleratesTaint } from '../scheduler/matching.ts';
 import type { Call } from '../stack/calls.ts';
-import type { Check, Outside, SeenInstance } from './check.ts';
+import type { Check, InstanceView, WorldView } from './check.ts';
 import {
   claimOfInstance,
   instancesOfCall,
@@ -20,37 +20,37 @@ import {
   podsOn,
   schedulerView,
   withoutOurCordon,
-} from './facts.ts';
+} from './queries.ts';
 
 const DISRUPTED: Taint = { key: TAINT.disrupted, effect: 'NoSchedule' };
 
-export function everyPodCounted(outside: Outside): Check {
+export function everyPodCounted(world: WorldView): Check {
   return {
     promise: 2,
     onCall(call): string[] {
-      if (call.operation === 'create pods/binding') return judgeBinding(outside, call);
+      if (call.operation === 'create pods/binding') return judgeBinding(world, call);
       if (call.operation !== 'TerminateInstances') return [];
-      return instancesOfCall(outside, call).flatMap((instance) => judgeTermination(outside, instance));
+      return instancesOfCall(world, call).flatMap((instance) => judgeTermination(world, instance));
     },
   };
 }
 
-function judgeBinding(outside: Outside, call: Call): string[] {
+function judgeBinding(world: WorldView, call: Call): string[] {
   const { target } = call.input as { target: { name: string } };
-  const pod = podOfCall(outside, call);
+  const pod = podOfCall(world, call);
   if (!pod) return [];
-  const node = nodeNamed(outside, target.name);
-  const reason = node ? whyNot(pod, withoutOurCordon(node), schedulerView(outside)) : 'there is no such node';
+  const node = nodeNamed(world, target.name);
+  const reason = node ? whyNot(pod, withoutOurCordon(node), schedulerView(world)) : 'there is no such node';
   return reason ? [`Pod ${keyOf(pod)} was bound to ${target.name}, where it does not belong: ${reason}`] : [];
 }
 
-function judgeTermination(outside: Outside, instance: SeenInstance): string[] {
-  const node = nodeOfInstance(outside, instance);
-  const claim = claimOfInstance(outside, instance);
+function judgeTermination(world: WorldView, instance: InstanceView): string[] {
+  const node = nodeOfInstance(world, instance);
+  const claim = claimOfInstance(world, instance);
   if (!isAlive(instance) || !isTrue(node, 'Ready') || (claim && isInterrupted(claim))) return [];
   // A drain passes over pods that tolerate its taint, since they would come straight back.
-  const left = podsOn(outside, node)
+  const left = podsOn(world, node)
     .filter((pod) => isWorkloadPod(pod) && !isDeleting(pod) && !toleratesTaint(pod, DISRUPTED))
-    .filter((pod) => !claim || !isOutOfTime(outside, claim, pod));
+    .filter((pod) => !claim || !isOutOfTime(world, claim, pod));
   return left.length > 0 ? [`Instance ${instance.id} was terminated under ${left.map(keyOf).join(', ')}`] : [];
 }

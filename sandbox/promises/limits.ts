@@ -6,26 +6,26 @@ import type { Node, ResourceList } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { formatQuantity, parseResources, type Resources, sumResources } from '../../shared/model/resources.ts';
-import type { Check, Outside, SeenInstance } from './check.ts';
-import { claimedTest, claimOfInstance, instanceIdOf, instanceOfNode, isAlive, isOurs } from './facts.ts';
+import type { Check, InstanceView, WorldView } from './check.ts';
+import { claimedTest, claimOfInstance, instanceIdOf, instanceOfNode, isAlive, isOurs } from './queries.ts';
 
 /** The time from a planner's read to the creation of its claims, with room for a retry. */
 const PLANNING_MS = 2 * MINUTE_MS;
 
-export function limitsHold(outside: Outside): Check {
+export function limitsHold(world: WorldView): Check {
   const limitsChangedAtMs = new Map<string, number>();
 
-  function judge(instance: SeenInstance | undefined): string[] {
-    const claim = instance && claimOfInstance(outside, instance);
+  function judge(instance: InstanceView | undefined): string[] {
+    const claim = instance && claimOfInstance(world, instance);
     if (!claim) return [];
     const name = instance.tags[TAG.nodePool] ?? '';
-    const pool = outside.objects(NODE_POOLS).find(({ metadata }) => metadata.name === name);
+    const pool = world.objects(NODE_POOLS).find(({ metadata }) => metadata.name === name);
     // A limit that was lowered after the purchase is not a limit broken.
     const boughtAtMs = Date.parse(claim.metadata.creationTimestamp ?? '');
     const isCurrent = (limitsChangedAtMs.get(name) ?? -Infinity) < boughtAtMs - PLANNING_MS;
     return [
-      ...excess(`NodePool ${name}`, isCurrent ? pool?.spec.limits : undefined, () => fleetCapacity(outside, name)),
-      ...excess('The fleet', outside.policy.limits, () => fleetCapacity(outside)),
+      ...excess(`NodePool ${name}`, isCurrent ? pool?.spec.limits : undefined, () => fleetCapacity(world, name)),
+      ...excess('The fleet', world.policy.limits, () => fleetCapacity(world)),
     ];
   }
 
@@ -33,10 +33,10 @@ export function limitsHold(outside: Outside): Check {
     promise: 3,
     onLaunch: judge,
     onChange({ kind, before, after }): string[] {
-      if (kind === NODES.kind && !before) return judge(instanceOfNode(outside, after as Node));
+      if (kind === NODES.kind && !before) return judge(instanceOfNode(world, after as Node));
       if (kind !== NODE_POOLS.kind || !before || !after) return [];
       const [old, current] = [before, after].map((pool) => JSON.stringify((pool as NodePool).spec.limits));
-      if (old !== current) limitsChangedAtMs.set(after.metadata.name, outside.now());
+      if (old !== current) limitsChangedAtMs.set(after.metadata.name, world.now());
       return [];
     },
   };
@@ -54,12 +54,12 @@ function excess(subject: string, limits: ResourceList | undefined, measure: () =
 }
 
 /** Of one pool or of all. A node on its way out still counts; an orphan is promise 5's concern. */
-export function fleetCapacity(outside: Outside, pool?: string): Resources {
-  const isClaimed = claimedTest(outside);
-  const nodes = new Map(outside.objects(NODES).map((node) => [instanceIdOf(node), node]));
-  const counted = outside
+export function fleetCapacity(world: WorldView, pool?: string): Resources {
+  const isClaimed = claimedTest(world);
+  const nodes = new Map(world.objects(NODES).map((node) => [instanceIdOf(node), node]));
+  const counted = world
     .instances()
-    .filter((instance) => isAlive(instance) && isOurs(instance, outside.clusterName))
+    .filter((instance) => isAlive(instance) && isOurs(instance, world.clusterName))
     .filter((instance) => isClaimed(instance) && (!pool || instance.tags[TAG.nodePool] === pool));
   return sumResources(
     counted.map(({ id, type }) => ({ nodes: 1, ...sizeOf(type), ...parseResources(nodes.get(id)?.status?.capacity) })),

@@ -10,7 +10,7 @@ import { controllerOf, isDeleting, isFinished, isReady, isWorkloadPod, keyOf } f
 import { filterFor, stateOf } from '../scheduler/filters.ts';
 import { selects } from '../scheduler/matching.ts';
 import type { Call } from '../stack/calls.ts';
-import type { Check, Outside } from './check.ts';
+import type { Check, WorldView } from './check.ts';
 import {
   claimOfInstance,
   instanceOfClaim,
@@ -23,7 +23,7 @@ import {
   podOfCall,
   schedulerView,
   voluntaryReason,
-} from './facts.ts';
+} from './queries.ts';
 
 const OLDER_GUARDS = {
   'karpenter.sh/do-not-evict': 'true',
@@ -31,19 +31,19 @@ const OLDER_GUARDS = {
   'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
 };
 
-export function disruptionIsSafe(outside: Outside): Check {
+export function disruptionIsSafe(world: WorldView): Check {
   return {
     promise: 4,
     onCall(call): string[] {
       if (call.operation === 'create pods/eviction' || call.operation === 'delete pods')
-        return judgeRemoval(outside, call);
+        return judgeRemoval(world, call);
       if (call.isWrite && / (deployments|replicasets|statefulsets)\b/.test(call.operation))
         return [`A workload was changed, by ${call.operation} ${call.name}`];
       if (call.operation !== 'delete nodeclaims') return [];
-      const claim = outside.objects(NODE_CLAIMS).find(({ metadata }) => metadata.name === call.name);
+      const claim = world.objects(NODE_CLAIMS).find(({ metadata }) => metadata.name === call.name);
       if (!claim || !isVoluntary(claim) || isDeleting(claim)) return [];
-      const node = nodeOfInstance(outside, instanceOfClaim(outside, claim));
-      const isBarred = [claim, node].some((object) => object && isGuarded(object, outside.now()));
+      const node = nodeOfInstance(world, instanceOfClaim(world, claim));
+      const isBarred = [claim, node].some((object) => object && isGuarded(object, world.now()));
       return isBarred ? [`Claim ${claim.metadata.name} was disrupted in spite of do-not-disrupt`] : [];
     },
   };
@@ -53,18 +53,18 @@ function isVoluntary(claim: NodeClaim): boolean {
   return voluntaryReason(claim) !== undefined && !isInterrupted(claim);
 }
 
-function judgeRemoval(outside: Outside, call: Call): string[] {
-  const pod = podOfCall(outside, call);
+function judgeRemoval(world: WorldView, call: Call): string[] {
+  const pod = podOfCall(world, call);
   if (!pod || !isWorkloadPod(pod) || isDeleting(pod)) return [];
-  const instance = instanceOfNode(outside, nodeNamed(outside, pod.spec.nodeName));
-  const claim = instance && claimOfInstance(outside, instance);
-  if (!claim || !isVoluntary(claim) || isOutOfTime(outside, claim, pod)) return [];
+  const instance = instanceOfNode(world, nodeNamed(world, pod.spec.nodeName));
+  const claim = instance && claimOfInstance(world, instance);
+  if (!claim || !isVoluntary(claim) || isOutOfTime(world, claim, pod)) return [];
   const faults = [
-    isGuarded(pod, outside.now(), pod.status?.startTime) && 'in spite of do-not-disrupt',
-    call.operation === 'delete pods' && isUnderBudget(outside, pod) && 'by a delete, which passes its PDB by',
-    isLastReady(outside, pod) && "as the last Ready one of its workload's replicas",
-    lacksSuccessor(outside, pod, call) && 'before its successor was Ready, although it asks to surge',
-    controllerOf(pod) && !hasRoom(outside, pod) && 'before any Ready node had room for it',
+    isGuarded(pod, world.now(), pod.status?.startTime) && 'in spite of do-not-disrupt',
+    call.operation === 'delete pods' && isUnderBudget(world, pod) && 'by a delete, which passes its PDB by',
+    isLastReady(world, pod) && "as the last Ready one of its workload's replicas",
+    lacksSuccessor(world, pod, call) && 'before its successor was Ready, although it asks to surge',
+    controllerOf(pod) && !hasRoom(world, pod) && 'before any Ready node had room for it',
   ];
   return faults.flatMap((fault) => (fault ? `Pod ${keyOf(pod)} was evicted (${voluntaryReason(claim)}) ${fault}` : []));
 }
@@ -77,8 +77,8 @@ function isGuarded({ metadata }: KubeObject, nowMs: number, since = metadata.cre
 }
 
 /** The API server holds evictions to their budgets, so only a plain delete can break one. */
-function isUnderBudget(outside: Outside, pod: Pod): boolean {
-  return outside
+function isUnderBudget(world: WorldView, pod: Pod): boolean {
+  return world
     .objects(DISRUPTION_BUDGETS)
     .some(
       ({ metadata, spec }) =>
@@ -86,10 +86,10 @@ function isUnderBudget(outside: Outside, pod: Pod): boolean {
     );
 }
 
-function isLastReady(outside: Outside, pod: Pod): boolean {
+function isLastReady(world: WorldView, pod: Pod): boolean {
   const workload = workloadOf(pod);
   if (!workload || !isReady(pod)) return false;
-  const siblings = outside
+  const siblings = world
     .objects(PODS)
     .filter((other) => other !== pod && !isFinished(other) && workloadOf(other) === workload)
     .filter((other) => !isDeleting(other) || controllerOf(other)?.kind === 'StatefulSet');
@@ -97,14 +97,14 @@ function isLastReady(outside: Outside, pod: Pod): boolean {
 }
 
 /** A surged pod has no controller, and an eviction of an older version of it is refused. */
-function lacksSuccessor(outside: Outside, pod: Pod, { input }: Call): boolean {
+function lacksSuccessor(world: WorldView, pod: Pod, { input }: Call): boolean {
   const { deleteOptions } = (input ?? {}) as { deleteOptions?: { preconditions?: { resourceVersion?: string } } };
   const { resourceVersion, annotations, ownerReferences, namespace } = pod.metadata;
   if ((deleteOptions?.preconditions?.resourceVersion ?? resourceVersion) !== resourceVersion) return false;
   const set = ownerReferences?.find(({ kind }) => kind === 'ReplicaSet');
   if (!set || annotations?.[ANNOTATION.surge] !== 'true' || !isReady(pod)) return false;
   const workload = `ReplicaSet ${namespace}/${set.name.replace(/-[^-]+$/, '')}`;
-  return !outside.objects(PODS).some((other) => other !== pod && isReady(other) && workloadOf(other) === workload);
+  return !world.objects(PODS).some((other) => other !== pod && isReady(other) && workloadOf(other) === workload);
 }
 
 /** A Deployment's ReplicaSets count as one. A Job's pods are not replicas. */
@@ -116,8 +116,8 @@ function workloadOf(pod: Pod): string | undefined {
 }
 
 /** Pods on leaving nodes are left out, so that those still to move do not count against a spread or an anti-affinity. */
-function hasRoom(outside: Outside, pod: Pod): boolean {
-  const view = schedulerView(outside);
+function hasRoom(world: WorldView, pod: Pod): boolean {
+  const view = schedulerView(world);
   const staying = view.nodes.filter((node) => !isNodeLeaving(node));
   const views = [view, { ...view, nodes: staying }].map(({ nodes }) => {
     const names = new Set(nodes.map((node) => node.metadata.name));

@@ -13,16 +13,16 @@ import { formatResources, parseResources } from '../../shared/model/resources.ts
 import { filterFor, stateOf, whyNot } from '../scheduler/filters.ts';
 import { blockingTaint, termMatchesNode, wantsNode } from '../scheduler/matching.ts';
 import { podRequests, shortResource, totalOf } from '../scheduler/requests.ts';
-import type { Outside } from './check.ts';
-import { schedulerView } from './facts.ts';
+import type { WorldView } from './check.ts';
 import { fleetCapacity } from './limits.ts';
+import { schedulerView } from './queries.ts';
 
 /** The full rules cost a pass over the cluster for each node, and differ by little but the zone. */
 const FULL_TRIES_PER_ZONE = 3;
 
 /** `imagined` pods count as bound to the nodes that they name. */
-export function whereItCouldRun(outside: Outside, pod: Pod, imagined: readonly Pod[] = []): string | undefined {
-  const actual = schedulerView(outside);
+export function whereItCouldRun(world: WorldView, pod: Pod, imagined: readonly Pod[] = []): string | undefined {
+  const actual = schedulerView(world);
   const view = { ...actual, pods: [...actual.pods, ...imagined] };
   const state = stateOf(view);
   const hosts = view.nodes.map((node) => state.setNode(node));
@@ -31,9 +31,9 @@ export function whereItCouldRun(outside: Outside, pod: Pod, imagined: readonly P
   if (host) return `node ${host.node.metadata.name}`;
 
   // A static pool launches nothing for a pod.
-  for (const pool of outside.objects(NODE_POOLS).filter(({ spec }) => spec.replicas === undefined)) {
+  for (const pool of world.objects(NODE_POOLS).filter(({ spec }) => spec.replicas === undefined)) {
     const tries = new Map<string, number>();
-    for (const { node, type, offering } of nodesForSale(outside, pool, pod)) {
+    for (const { node, type, offering } of nodesForSale(world, pool, pod)) {
       const count = (tries.get(offering.zone) ?? 0) + 1;
       tries.set(offering.zone, count);
       if (count <= FULL_TRIES_PER_ZONE && !whyNot(pod, node, view))
@@ -43,27 +43,25 @@ export function whereItCouldRun(outside: Outside, pod: Pod, imagined: readonly P
   return undefined;
 }
 
-export function couldLaunch(outside: Outside, pool: NodePool): boolean {
+export function couldLaunch(world: WorldView, pool: NodePool): boolean {
   const pod: Pod = { metadata: { name: 'any' }, spec: { containers: [], tolerations: [{ operator: 'Exists' }] } };
-  return !nodesForSale(outside, pool, pod).next().done;
+  return !nodesForSale(world, pool, pod).next().done;
 }
 
 function* nodesForSale(
-  outside: Outside,
+  world: WorldView,
   pool: NodePool,
   pod: Pod,
 ): Generator<{ node: Node; type: SizedType; offering: SizedOffering }> {
   const { nodeClassRef, requirements = [] } = pool.spec.template.spec;
-  const nodeClass = outside.objects(NODE_CLASSES).find(({ metadata }) => metadata.name === nodeClassRef.name);
+  const nodeClass = world.objects(NODE_CLASSES).find(({ metadata }) => metadata.name === nodeClassRef.name);
   if (!nodeClass || !isTrue(nodeClass, 'Ready') || !isTrue(pool, 'Ready') || isDeleting(pool)) return;
   if (requirements.some((requirement) => requirement.minValues)) return;
   const term = { matchExpressions: requirements.map(asKubernetesRequirement) };
-  const daemons = outside
-    .objects(DAEMON_SETS)
-    .map(({ metadata, spec }): Pod => ({ metadata, spec: spec.template.spec }));
+  const daemons = world.objects(DAEMON_SETS).map(({ metadata, spec }): Pod => ({ metadata, spec: spec.template.spec }));
   const caps = [
-    { limits: parseResources(pool.spec.limits), used: fleetCapacity(outside, pool.metadata.name) },
-    { limits: parseResources(outside.policy.limits), used: fleetCapacity(outside) },
+    { limits: parseResources(pool.spec.limits), used: fleetCapacity(world, pool.metadata.name) },
+    { limits: parseResources(world.policy.limits), used: fleetCapacity(world) },
   ];
 
   for (const type of sizeTypes(builtInCatalog(), nodeClass, {})) {

@@ -8,29 +8,29 @@ import { ANNOTATION, LABEL, NAMESPACE } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import type { Check, Outside } from './check.ts';
-import { isClaimLeaving, nodeNamed, voluntaryReason } from './facts.ts';
+import type { Check, WorldView } from './check.ts';
+import { isClaimLeaving, nodeNamed, voluntaryReason } from './queries.ts';
 import { couldLaunch } from './schedulable.ts';
 
 /** A claim may be created this long after the planner read the replicas that it was bought for. */
 const PLANNING_MS = 2 * MINUTE_MS;
 
-export function replicasBoughtOnce(outside: Outside): Check {
+export function replicasBoughtOnce(world: WorldView): Check {
   const scalings: { pool: string; from: number; atMs: number }[] = [];
 
   function judge(bought: NodeClaim): string[] {
-    const pool = staticPoolOf(outside, bought);
+    const pool = staticPoolOf(world, bought);
     if (!pool) return [];
     const { name } = pool.metadata;
-    const recent = scalings.filter((each) => each.pool === name && outside.now() - each.atMs <= PLANNING_MS);
+    const recent = scalings.filter((each) => each.pool === name && world.now() - each.atMs <= PLANNING_MS);
     const allowed = Math.max(pool.spec.replicas ?? 0, ...recent.map(({ from }) => from));
-    const moves = movesOf(outside);
+    const moves = movesOf(world);
     const isCalledOff = (claim: NodeClaim): boolean => {
       const id = orderOf(claim)?.move;
       return id !== undefined && !isInService(claim) && !moves.some((move) => move.id === id);
     };
-    const count = claimsOf(outside, pool)
-      .filter((claim) => !isClaimLeaving(claim) && !isDeleting(nodeNamed(outside, claim.status?.nodeName)))
+    const count = claimsOf(world, pool)
+      .filter((claim) => !isClaimLeaving(claim) && !isDeleting(nodeNamed(world, claim.status?.nodeName)))
       .filter(
         (claim) => !isCalledOff(claim) && !moves.some(({ claims }) => claims.includes(claim.metadata.name)),
       ).length;
@@ -43,54 +43,50 @@ export function replicasBoughtOnce(outside: Outside): Check {
     promise: 1,
     onChange({ kind, before, after }): string[] {
       const [from, to] = [before, after].map((pool) => kind === NODE_POOLS.kind && (pool as NodePool)?.spec.replicas);
-      if (before && from && from !== to) scalings.push({ pool: before.metadata.name, from, atMs: outside.now() });
+      if (before && from && from !== to) scalings.push({ pool: before.metadata.name, from, atMs: world.now() });
       return kind === NODE_CLAIMS.kind && after && !before ? judge(after as NodeClaim) : [];
     },
   };
 }
 
-export function replicasNeverConsolidated(outside: Outside): Check {
+export function replicasNeverConsolidated(world: WorldView): Check {
   return {
     promise: 4,
     onChange({ kind, after }): string[] {
       const reason = kind === NODE_CLAIMS.kind ? voluntaryReason(after as NodeClaim | undefined) : undefined;
-      if (!after || !reason || reason === 'Drifted' || !staticPoolOf(outside, after as NodeClaim)) return [];
+      if (!after || !reason || reason === 'Drifted' || !staticPoolOf(world, after as NodeClaim)) return [];
       return [`Claim ${after.metadata.name} of a static pool was disrupted as ${reason}`];
     },
   };
 }
 
 /** Pools with too many nodes, or with too few although they could launch another. */
-export function miscountedPools(outside: Outside): string[] {
-  return outside.objects(NODE_POOLS).flatMap((pool) => {
+export function miscountedPools(world: WorldView): string[] {
+  return world.objects(NODE_POOLS).flatMap((pool) => {
     const { replicas } = pool.spec;
     if (replicas === undefined || isDeleting(pool) || !isTrue(pool, 'ValidationSucceeded')) return [];
-    const count = claimsOf(outside, pool).length;
+    const count = claimsOf(world, pool).length;
     const isWrong =
-      count > replicas
-        ? !pool.metadata.annotations?.[ANNOTATION.paused]
-        : count < replicas && couldLaunch(outside, pool);
+      count > replicas ? !pool.metadata.annotations?.[ANNOTATION.paused] : count < replicas && couldLaunch(world, pool);
     return isWrong ? `NodePool ${pool.metadata.name} has ${count} nodes, and ${replicas} replicas` : [];
   });
 }
 
-function staticPoolOf(outside: Outside, claim: NodeClaim): NodePool | undefined {
-  return outside
+function staticPoolOf(world: WorldView, claim: NodeClaim): NodePool | undefined {
+  return world
     .objects(NODE_POOLS)
     .find(
       ({ metadata, spec }) => metadata.name === claim.metadata.labels?.[LABEL.nodePool] && spec.replicas !== undefined,
     );
 }
 
-function claimsOf(outside: Outside, pool: NodePool): NodeClaim[] {
-  return outside
-    .objects(NODE_CLAIMS)
-    .filter(({ metadata }) => metadata.labels?.[LABEL.nodePool] === pool.metadata.name);
+function claimsOf(world: WorldView, pool: NodePool): NodeClaim[] {
+  return world.objects(NODE_CLAIMS).filter(({ metadata }) => metadata.labels?.[LABEL.nodePool] === pool.metadata.name);
 }
 
 /** A move's replacement is created before its node shows any mark. */
-function movesOf(outside: Outside): Ledger['moves'] {
-  const stored = outside
+function movesOf(world: WorldView): Ledger['moves'] {
+  const stored = world
     .objects(CONFIG_MAPS)
     .find(({ metadata }) => metadata.name === 'ledger' && metadata.namespace === NAMESPACE);
   return (JSON.parse(stored?.data?.['ledger.json'] ?? '{}') as Partial<Ledger>).moves ?? [];

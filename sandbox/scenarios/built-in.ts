@@ -1,7 +1,7 @@
 import type { SimulatedWorld } from '../simulate.ts';
-import { newDaemonSet, soak, surge } from './careful-moves.ts';
 import { capacityBuffer, staticPool } from './headroom.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
+import { newDaemonSet, soak, surge } from './opt-in-disruption.ts';
 import { apiServerAway, etcdRestore, halfOfSpot, watcherDead, zoneWithoutCapacity } from './outages.ts';
 import { PLACEMENT_GROUPS, RESERVATIONS } from './reservations.ts';
 import { everyPodReady, type Scenario } from './scenario.ts';

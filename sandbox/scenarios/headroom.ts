@@ -5,10 +5,10 @@ import { isInService } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { SimulatedWorld } from '../simulate.ts';
-import { spotInstances } from './estate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
 import { FEW_TYPES, startFaults } from './seeded-faults.ts';
+import { spotInstances } from './steady-fleet.ts';
 
 const SMALL: Pick<Scenario, 'instanceTypes' | 'bootSeconds'> = { instanceTypes: FEW_TYPES, bootSeconds: [5, 10] };
 const PATIENCE_MINUTES = 8;

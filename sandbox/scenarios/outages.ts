@@ -4,15 +4,15 @@ import { MINUTE_MS } from '../../shared/model/duration.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import type { FakeInstance } from '../aws/account.ts';
 import type { SimulatedWorld } from '../simulate.ts';
-import { ESTATE_TYPES, launchedSince, spotInstances, startEstate, vcpusOf, workload } from './estate.ts';
 import { awaitAtMost, everyPodReady, type Scenario } from './scenario.ts';
+import { launchedSince, ONE_SIZE_TYPES, spotInstances, startSteadyFleet, vcpusOf, workload } from './steady-fleet.ts';
 
 function outage(description: string, nodes: number, strike: (world: SimulatedWorld) => Promise<void>): Scenario {
   return {
     description,
-    instanceTypes: ESTATE_TYPES,
+    instanceTypes: ONE_SIZE_TYPES,
     async run(world): Promise<void> {
-      await startEstate(world, nodes);
+      await startSteadyFleet(world, nodes);
       await strike(world);
       await world.settle({ quiet: '90s' });
     },

@@ -4,9 +4,9 @@ import { isDeleting } from '../../shared/model/pods.ts';
 import { between } from '../random.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import type { FaultRates } from '../stack/faults.ts';
-import { spotInstances } from './estate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
+import { spotInstances } from './steady-fleet.ts';
 
 export const FEW_TYPES = /^[cm]6i\.(large|xlarge)$/;
 

@@ -2,8 +2,8 @@
 import { HOUR_MS } from '../../shared/model/duration.ts';
 import type { FakeInstance } from '../aws/account.ts';
 import type { SimulatedWorld } from '../simulate.ts';
-import { ESTATE_TYPES, launchedSince, spotInstances, startEstate, vcpusOf } from './estate.ts';
 import type { Scenario } from './scenario.ts';
+import { launchedSince, ONE_SIZE_TYPES, spotInstances, startSteadyFleet, vcpusOf } from './steady-fleet.ts';
 
 const SPOT_SHARE_LOST = 0.12;
 const TOLERANCE_PERCENT = 1.2;
@@ -19,7 +19,7 @@ export function spotStorm({ nodes, hours, consolidates }: Storm): Scenario {
   let control = { meanVcpus: 0, finalVcpus: 0 };
 
   async function weather(world: SimulatedWorld, share: number): Promise<typeof control> {
-    await startEstate(world, nodes, consolidates);
+    await startSteadyFleet(world, nodes, consolidates);
     const startedAtMs = world.now();
     const losses = Math.ceil(spotInstances(world).length * share);
     for (let loss = 0; loss < losses; loss++) {
@@ -38,7 +38,7 @@ export function spotStorm({ nodes, hours, consolidates }: Storm): Scenario {
     description:
       `${nodes} nodes, 60% Spot, lose 12% of their Spot in ${hours} hours, ` +
       `${consolidates ? 'with' : 'without'} consolidation, and are held to the same run with no losses.`,
-    instanceTypes: ESTATE_TYPES,
+    instanceTypes: ONE_SIZE_TYPES,
     async control(world): Promise<void> {
       control = await weather(world, 0);
     },

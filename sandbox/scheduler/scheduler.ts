@@ -13,9 +13,9 @@ import {
   VOLUMES,
 } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject, Node, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
-import { keyOf } from '../cluster/informer.ts';
-import { Agent, type AgentOptions } from '../nodes/agent.ts';
-import { setConditions } from '../nodes/conditions.ts';
+import { Agent, type AgentOptions } from '../client/agent.ts';
+import { setConditions } from '../client/conditions.ts';
+import { keyOf } from '../client/informer.ts';
 import { requiredTerms } from './affinity.ts';
 import { type Choice, hostChooser } from './chooser.ts';
 import { hasEnded, idOf } from './matching.ts';

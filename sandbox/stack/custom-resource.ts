@@ -1,5 +1,5 @@
 import { randomId } from '../random.ts';
-import type { Stack } from './deploy.ts';
+import type { Stack } from './stack.ts';
 import { type Attributes, isObject } from './template.ts';
 
 const LARGEST_RESPONSE_BYTES = 4096;

@@ -1,110 +1,32 @@
 // Deploys a synthesized template in process. Nothing here knows how Dovetail's parts are wired together.
-import type { KubeEndpoint, KubeTransport } from '../../functions/adapters/kube/transport.ts';
-import type { Policy } from '../../shared/model/policy.ts';
-import type { Account } from '../aws/account.ts';
-import { type Bucket, s3Service } from './buckets.ts';
 import { createCustomResource } from './custom-resource.ts';
-import { EventBus } from './event-bus.ts';
-import type { HandlerFactory, LambdaFunction } from './lambda.ts';
-import { Permissions } from './permissions.ts';
-import type { Backends } from './ports.ts';
-import { type Queue, sqsService } from './queue.ts';
 import { INERT_TYPES, RESOURCE_TYPES } from './resources.ts';
-import { arnOf, type Runtime } from './runtime.ts';
-import { type Attributes, Resolver, type Template } from './template.ts';
-import { Workflows } from './workflows.ts';
+import { arnOf } from './runtime.ts';
+import type { Stack } from './stack.ts';
+import { type Attributes, Resolver } from './template.ts';
 
-export interface StackOptions {
-  template: Template;
-  runtime: Runtime;
-  account: Account;
-  connect(endpoint: KubeEndpoint): KubeTransport;
-  /** By the part of a function's Handler before the dot. */
-  handlers: Record<string, HandlerFactory>;
-  /** Laid over the template's policy. */
-  policy?: Partial<Policy>;
+export async function deploy(stack: Stack): Promise<void> {
+  const { template, runtime } = stack.options;
+  const resolver = new Resolver(template, {
+    'AWS::AccountId': runtime.accountId,
+    'AWS::Partition': 'aws',
+    'AWS::Region': runtime.region,
+    'AWS::StackId': stack.id,
+    'AWS::StackName': 'Dovetail',
+    'AWS::URLSuffix': 'amazonaws.com',
+  });
+  for (const id of resolver.creationOrder()) {
+    const { Type = '', Properties = {} } = template.Resources[id] ?? {};
+    resolver.created.set(id, await create(stack, id, Type, resolver.resolve(Properties) as Attributes));
+  }
 }
 
-export class Stack {
-  readonly functions = new Map<string, LambdaFunction>();
-  readonly queues: Queue[] = [];
-  readonly buckets = new Map<string, Bucket>();
-  /** Custom resources' answers, by response URL. */
-  readonly responses = new Map<string, string>();
-  readonly workflows: Workflows;
-  readonly bus: EventBus;
-  readonly backends: Backends;
-  readonly id: string;
-
-  constructor(readonly options: StackOptions) {
-    const { runtime, account } = options;
-    const permissions = new Permissions();
-    const mayList = (caller: string, bucket: string): boolean =>
-      permissions.allows(caller, 's3:ListBucket', `arn:aws:s3:::${bucket}`);
-    this.id = arnOf(runtime, 'cloudformation', 'stack/Dovetail/1');
-    this.workflows = new Workflows(runtime);
-    this.bus = new EventBus(runtime);
-    this.backends = {
-      services: {
-        ec2: account.ec2,
-        eks: account.eks,
-        iam: account.iam,
-        pricing: account.pricing,
-        ssm: account.ssm,
-        s3: s3Service(runtime, this.buckets, mayList),
-        sqs: sqsService(this.queues),
-        sfn: this.workflows.service,
-      },
-      permissions,
-      credentialsFor: (roleArn) => account.credentialsFor(roleArn),
-      connect: options.connect,
-      put: async (url, body) => void this.responses.set(url, body),
-    };
-    account.onEvent((event) => this.bus.publish(event));
-  }
-
-  async deploy(): Promise<void> {
-    const { template, runtime } = this.options;
-    const resolver = new Resolver(template, {
-      'AWS::AccountId': runtime.accountId,
-      'AWS::Partition': 'aws',
-      'AWS::Region': runtime.region,
-      'AWS::StackId': this.id,
-      'AWS::StackName': 'Dovetail',
-      'AWS::URLSuffix': 'amazonaws.com',
-    });
-    for (const id of resolver.creationOrder()) {
-      const { Type = '', Properties = {} } = template.Resources[id] ?? {};
-      resolver.created.set(id, await this.create(id, Type, resolver.resolve(Properties) as Attributes));
-    }
-  }
-
-  /** Takes the function's ARN, its physical name, or its short name such as "plan". */
-  functionAt(reference: string): LambdaFunction {
-    const name = reference.replace(/^arn:.*:function:/, '').replace(/:\$LATEST$/, '');
-    const found = this.functions.get(name) ?? [...this.functions.values()].find(({ config }) => config.name === name);
-    if (!found) throw new Error(`The stack has no function ${reference}`);
-    return found;
-  }
-
-  queueAt(arn: string): Queue {
-    const found = this.queues.find((queue) => queue.arn === arn);
-    if (!found) throw new Error(`The stack has no queue ${arn}`);
-    return found;
-  }
-
-  stop(): void {
-    this.workflows.halt();
-    for (const lambda of this.functions.values()) lambda.stop();
-  }
-
-  private async create(id: string, type: string, properties: Attributes): Promise<Attributes> {
-    if (INERT_TYPES.has(type)) return { Ref: id, Arn: arnOf(this.options.runtime, 'inert', id) };
-    if (/^(Custom::|AWS::CloudFormation::CustomResource$)/.test(type))
-      return createCustomResource(this, id, type, properties);
-    const create = RESOURCE_TYPES[type];
-    if (!create)
-      throw new Error(`The sandbox cannot deploy ${id}, an ${type}; add that type to sandbox/stack/resources.ts`);
-    return create(this, id, properties as never) ?? { Ref: id };
-  }
+async function create(stack: Stack, id: string, type: string, properties: Attributes): Promise<Attributes> {
+  if (INERT_TYPES.has(type)) return { Ref: id, Arn: arnOf(stack.options.runtime, 'inert', id) };
+  if (/^(Custom::|AWS::CloudFormation::CustomResource$)/.test(type))
+    return createCustomResource(stack, id, type, properties);
+  const createResource = RESOURCE_TYPES[type];
+  if (!createResource)
+    throw new Error(`The sandbox cannot deploy ${id}, an ${type}; add that type to sandbox/stack/resources.ts`);
+  return createResource(stack, id, properties as never) ?? { Ref: id };
 }

@@ -4,7 +4,7 @@ import { awsError } from '../aws/service.ts';
 import { between } from '../random.ts';
 import type { Call } from './calls.ts';
 import { never } from './clock.ts';
-import type { Container } from './container.ts';
+import type { Container } from './execution-environment.ts';
 import type { Runtime } from './runtime.ts';
 
 const KUBE_LATENCY_MS = [2, 12] as const;

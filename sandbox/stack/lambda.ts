@@ -1,7 +1,7 @@
 import type { Handler, Ports } from '../../functions/ports.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/model/duration.ts';
 import { between, randomId } from '../random.ts';
-import { Container } from './container.ts';
+import { Container } from './execution-environment.ts';
 import { type Backends, type Caller, createPorts } from './ports.ts';
 import type { Runtime } from './runtime.ts';
 

@@ -4,7 +4,7 @@ import type { Settings } from '../../functions/contracts/settings.ts';
 import type { AwsClients, Logger, Ports } from '../../functions/ports.ts';
 import type { FakeService } from '../aws/service.ts';
 import { awsCall, type Call, kubeCall } from './calls.ts';
-import type { Container } from './container.ts';
+import type { Container } from './execution-environment.ts';
 import { intercept, interceptWatch } from './intercept.ts';
 import type { LogLine } from './journal.ts';
 import type { Permissions } from './permissions.ts';

@@ -2,13 +2,13 @@
 
 import { errorMessage } from '../../functions/adapters/retry.ts';
 import { readSettings } from '../../functions/contracts/settings.ts';
-import type { Stack } from './deploy.ts';
 import { type MappingProperties, mapEventSource } from './event-source.ts';
 import { createMachine } from './execution.ts';
 import { LambdaFunction } from './lambda.ts';
 import type { PolicyDocument } from './permissions.ts';
 import { Queue, type QueueProperties } from './queue.ts';
 import { arnOf } from './runtime.ts';
+import type { Stack } from './stack.ts';
 import type { Attributes } from './template.ts';
 
 /** These have no effect here. A type that is in neither list stops the deployment. */

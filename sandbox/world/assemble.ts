@@ -1,25 +1,26 @@
 import { setMaxListeners } from 'node:events';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Policy } from '../../shared/model/policy.ts';
-import { type Account, createAccount } from '../aws/account.ts';
+import { createAccount } from '../aws/account.ts';
 import type { Authenticate, SandboxCluster } from '../cluster/types.ts';
-import { type Nodes, startNodes } from '../nodes/fleet.ts';
+import { startNodes } from '../nodes/nodes.ts';
 import { oneInstancePerClaim } from '../promises/buy-once.ts';
-import type { Outside, Violation } from '../promises/check.ts';
-import { allChecks, Referee } from '../promises/referee.ts';
+import type { Violation, WorldView } from '../promises/check.ts';
+import { allChecks, PromiseChecker } from '../promises/checker.ts';
 import { type Random, seededRandom } from '../random.ts';
 import { createTimers, type Timers } from '../stack/clock.ts';
 import { readDefaultTemplate } from '../stack/default-template.ts';
-import { Stack } from '../stack/deploy.ts';
+import { deploy } from '../stack/deploy.ts';
 import { Faults } from '../stack/faults.ts';
 import { SHIPPED_HANDLERS } from '../stack/handlers.ts';
 import { Journal } from '../stack/journal.ts';
 import type { HandlerFactory } from '../stack/lambda.ts';
-import type { Runtime } from '../stack/runtime.ts';
+import { Stack } from '../stack/stack.ts';
 import type { Template } from '../stack/template.ts';
-import { narrate } from './narrate.ts';
+import { cacheOf, isSimulated } from './cluster-cache.ts';
+import type { Parts } from './parts.ts';
+import { recordTimeline } from './record-timeline.ts';
 import { Timeline, type TimelineEntry } from './timeline.ts';
-import { type ClusterWindow, isSimulated, windowOn } from './window.ts';
 
 /** The default template is synthesized for this cluster. */
 const CLUSTER_NAME = 'sandbox';
@@ -47,20 +48,6 @@ export interface WorldOptions<Cluster extends SandboxCluster> {
   onTimeline?(entry: TimelineEntry): void;
   /** Abandons the start. */
   signal?: AbortSignal;
-}
-
-export interface Parts<Cluster extends SandboxCluster = SandboxCluster> {
-  runtime: Runtime;
-  account: Account;
-  cluster: Cluster;
-  window: ClusterWindow;
-  stack: Stack;
-  nodes: Nodes;
-  outside: Outside;
-  referee: Referee;
-  timeline: Timeline;
-  violations(): Violation[];
-  stop(): Promise<void>;
 }
 
 export async function assemble<Cluster extends SandboxCluster>(
@@ -103,7 +90,7 @@ export async function assemble<Cluster extends SandboxCluster>(
   }
 
   async function start(): Promise<Parts<Cluster>> {
-    await stack.deploy();
+    await deploy(stack);
     const nodes = await startNodes({
       account,
       transport: cluster.admin,
@@ -113,28 +100,28 @@ export async function assemble<Cluster extends SandboxCluster>(
       bootSeconds: options.bootSeconds,
       renewLeases: !isSimulated(cluster),
     });
-    const window = await windowOn(cluster, { clock, signal });
+    const cache = await cacheOf(cluster, { clock, signal });
     const timeline = new Timeline(clock, options.onTimeline);
-    const outside: Outside = {
+    const view: WorldView = {
       clusterName: CLUSTER_NAME,
       policy: stack.functionAt('plan').config.settings.policy,
       now: clock.now,
-      objects: (kind) => window.objects(kind),
+      objects: (kind) => cache.objects(kind),
       instances: () => account.instances(),
       lastFaultAtMs: () => faults.injected.at(-1)?.atMs ?? -Infinity,
     };
     // Informers lag, each by its own amount, so on a real cluster only what needs no cluster can be judged at once.
-    const checks = isSimulated(cluster) && !options.checksLittle ? allChecks(outside) : [oneInstancePerClaim()];
-    const referee = new Referee(checks, clock.now, ({ promise, message }) =>
+    const checks = isSimulated(cluster) && !options.checksLittle ? allChecks(view) : [oneInstancePerClaim()];
+    const checker = new PromiseChecker(checks, clock.now, ({ promise, message }) =>
       timeline.add('broken', `promise ${promise}: ${message}`),
     );
     const violations = (): Violation[] => {
-      for (const refusal of nodes.refusals()) referee.report(2, refusal);
-      return referee.violations;
+      for (const refusal of nodes.refusals()) checker.report(2, refusal);
+      return checker.violations;
     };
-    const parts = { runtime, account, cluster, window, stack, nodes, outside, referee, timeline, violations, stop };
-    narrate(parts);
-    attachReferee(parts);
+    const parts = { runtime, account, cluster, cache, stack, nodes, view, checker, timeline, violations, stop };
+    recordTimeline(parts);
+    attachChecker(parts);
     return parts;
   }
 
@@ -146,12 +133,12 @@ export async function assemble<Cluster extends SandboxCluster>(
   }
 }
 
-function attachReferee({ runtime, account, window, referee, violations }: Parts): void {
-  window.onChange((change) => referee.onChange(change));
-  account.onInstance((instance) => referee.onInstance(instance));
-  runtime.journal.onCall((call) => referee.onCall(call));
+function attachChecker({ runtime, account, cache, checker, violations }: Parts): void {
+  cache.onChange((change) => checker.onChange(change));
+  account.onInstance((instance) => checker.onInstance(instance));
+  runtime.journal.onCall((call) => checker.onCall(call));
   const tick = (): void => {
-    referee.onTick();
+    checker.onTick();
     violations();
     runtime.clock.after(MINUTE_MS, tick);
   };

@@ -1,6 +1,6 @@
 import { controllerOf, isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
-import type { Outside } from '../promises/check.ts';
-import { podOfCall } from '../promises/facts.ts';
+import type { WorldView } from '../promises/check.ts';
+import { podOfCall } from '../promises/queries.ts';
 import type { Journal } from '../stack/journal.ts';
 
 export interface Eviction {
@@ -15,16 +15,16 @@ export interface Eviction {
 }
 
 /** Gives a list that grows as the functions remove workload pods. */
-export function recordEvictions(outside: Outside, journal: Journal): Eviction[] {
+export function recordEvictions(view: WorldView, journal: Journal): Eviction[] {
   const evictions: Eviction[] = [];
   journal.onCall((call) => {
     if (call.operation !== 'create pods/eviction' && call.operation !== 'delete pods') return undefined;
-    const pod = podOfCall(outside, call);
+    const pod = podOfCall(view, call);
     if (!pod || isDeleting(pod) || !isWorkloadPod(pod)) return undefined;
     const by = call.operation === 'delete pods' ? 'delete' : 'eviction';
     return () =>
       evictions.push({
-        atMs: outside.now(),
+        atMs: view.now(),
         pod: keyOf(pod),
         owner: controllerOf(pod)?.name,
         node: pod.spec.nodeName,

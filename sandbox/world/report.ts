@@ -11,11 +11,11 @@ import { parseResources, type Resources } from '../../shared/model/resources.ts'
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Violation } from '../promises/check.ts';
-import { instanceIdOf } from '../promises/facts.ts';
+import { instanceIdOf } from '../promises/queries.ts';
 import { totalOf } from '../scheduler/requests.ts';
-import type { Measurement, World } from '../world.ts';
-import { countPods } from './narrate.ts';
+import { countPods } from './record-timeline.ts';
 import type { TimelineEntry } from './timeline.ts';
+import type { Measurement, World } from './world.ts';
 
 export interface Usage {
   requested: number;
@@ -112,7 +112,7 @@ function fleetOf(world: World): FleetRow[] {
 async function explainPending(world: World): Promise<Report['pending']> {
   if (world.pendingPods().length === 0) return [];
   const objects = await readClusterObjects(world.kube);
-  const { policy } = world.parts.outside;
+  const { policy } = world.parts.view;
   const { unschedulable } = previewPlan(
     buildSnapshot({ objects, policy, catalog: builtInCatalog(), nowMs: world.now() }),
   );

@@ -2,8 +2,8 @@ import { NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts'
 import { REST_AFTER_MOVE_MS } from '../../shared/guards/moved-workloads.ts';
 import { formatDuration, HOUR_MS, isDuration, MINUTE_MS, parseDurationMs } from '../../shared/model/duration.ts';
 import { looseEnds, unmetNeeds } from '../promises/settling.ts';
-import type { Parts } from './assemble.ts';
 import type { Eviction } from './evictions.ts';
+import type { Parts } from './parts.ts';
 
 export interface SettleOptions {
   /** How long nothing may change. Default: until consolidation has had its turn, after every wait that it keeps. */
@@ -24,7 +24,7 @@ export async function settle(parts: Parts, evictions: readonly Eviction[], optio
   faults.isPaused = true;
   const left = await awaitRest(parts, evictions, options);
   faults.isPaused = false;
-  for (const message of left.slice(0, MOST_REPORTED)) parts.referee.report(7, message);
+  for (const message of left.slice(0, MOST_REPORTED)) parts.checker.report(7, message);
 }
 
 /** Gives what was still wrong at the timeout. */
@@ -41,14 +41,14 @@ async function awaitRest(parts: Parts, evictions: readonly Eviction[], options: 
     await clock.sleep(POLL_MS);
     const before = fleet;
     fleet = fleetOf(parts);
-    let left = unexpected([...looseEnds(parts.outside), ...runningWorkflows(parts)]);
+    let left = unexpected([...looseEnds(parts.view), ...runningWorkflows(parts)]);
     if (left.length > 0 || fleet !== before) quietSinceMs = clock.now();
     const restedAtMs = options.quietMs === undefined ? endOfRestMs(parts, evictions) : -Infinity;
     const isQuiet = clock.now() >= Math.max(quietSinceMs + quietMs, restedAtMs);
     const isLate = clock.now() >= deadlineMs;
     if (!isQuiet && !isLate) continue;
 
-    left = [...left, ...unexpected(unmetNeeds(parts.outside))];
+    left = [...left, ...unexpected(unmetNeeds(parts.view))];
     if (isQuiet && left.length === 0) return [];
     if (isLate) return left.length > 0 ? left : [`The fleet was still changing after ${formatDuration(timeoutMs)}`];
     quietSinceMs = clock.now();
@@ -56,22 +56,22 @@ async function awaitRest(parts: Parts, evictions: readonly Eviction[], options: 
 }
 
 /** A pod that was just moved is left alone for a while, so a fleet can look settled and still have a move to make. */
-function endOfRestMs({ outside }: Parts, evictions: readonly Eviction[]): number {
+function endOfRestMs({ view }: Parts, evictions: readonly Eviction[]): number {
   const last = evictions.at(-1);
-  return last && outside.objects(NODE_CLAIMS).length > 0 ? last.atMs + REST_AFTER_MOVE_MS + QUIET_MS : -Infinity;
+  return last && view.objects(NODE_CLAIMS).length > 0 ? last.atMs + REST_AFTER_MOVE_MS + QUIET_MS : -Infinity;
 }
 
 /** Differs whenever anything was bought, ended or begun. */
-function fleetOf({ account, stack, outside }: Parts): string {
-  return [account.instances().length, stack.workflows.all().length, outside.objects(NODE_CLAIMS).length].join();
+function fleetOf({ account, stack, view }: Parts): string {
+  return [account.instances().length, stack.workflows.all().length, view.objects(NODE_CLAIMS).length].join();
 }
 
 function runningWorkflows({ stack }: Parts): string[] {
   return stack.workflows.running().map(({ workflow, name, state }) => `The ${workflow} ${name} is still at "${state}"`);
 }
 
-function longestConsolidateAfterMs({ outside }: Parts): number {
-  const waits = outside
+function longestConsolidateAfterMs({ view }: Parts): number {
+  const waits = view
     .objects(NODE_POOLS)
     .map((pool) => pool.spec.disruption?.consolidateAfter ?? '0s')
     .filter(isDuration)

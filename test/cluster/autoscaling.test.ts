@@ -55,7 +55,7 @@ describe.concurrent('on a real control plane', () => {
       await world.patch(NODE_CLASSES, 'default', {
         spec: { amiSelectorTerms: [{ alias: `al2023@${world.account.images.recommended}` }] },
       });
-      world.parts.window.onChange(() => {
+      world.parts.cache.onChange(() => {
         seen.ready.push(world.readyPods('web').length);
         seen.going.push(taintedNodes(world).filter((node) => instanceOfNode(world, node)).length);
       });

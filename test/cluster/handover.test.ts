@@ -9,7 +9,7 @@ import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import { CRDS, NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { applyObjects } from '../../sandbox/cluster/apply.ts';
 import { startRealCluster } from '../../sandbox/cluster/real.ts';
-import { startWorld } from '../../sandbox/world.ts';
+import { startWorld } from '../../sandbox/world/world.ts';
 import { CRD_NAMES, isOurCrd } from '../../shared/handover/crds.ts';
 import { isInService, isOurs } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { LEASES } from '../../functions/adapters/kube/kinds.ts';
-import { ESTATE_TYPES } from '../../sandbox/scenarios/estate.ts';
 import { deployment, NODE_CLASS, nodePool } from '../../sandbox/scenarios/manifests.ts';
+import { ONE_SIZE_TYPES } from '../../sandbox/scenarios/steady-fleet.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { cordonOf } from '../../shared/model/claim-records.ts';
 import { timeBindings } from '../bench/bill/latency.ts';
@@ -10,7 +10,7 @@ import { timeBindings } from '../bench/bill/latency.ts';
 async function launch(options, check = () => {}) {
   let seconds = [];
   await simulate({
-    instanceTypes: ESTATE_TYPES,
+    instanceTypes: ONE_SIZE_TYPES,
     ...options,
     async run(world) {
       seconds = timeBindings(world);
@@ -34,7 +34,7 @@ describe('a node that arrives', () => {
 
   it('is looked at rarely while a long round of seating goes on, and not released under it', () =>
     simulate({
-      instanceTypes: ESTATE_TYPES,
+      instanceTypes: ONE_SIZE_TYPES,
       bootSeconds: [8, 10],
       async run(world) {
         const renewTime = new Date(world.now()).toISOString().replace('Z', '000Z');

@@ -48,7 +48,7 @@ async function wholeLife(running: Json) {
   const small = oneOf('node.kubernetes.io/instance-type', 'm6i.large');
   const on = (market: string) => ({ nodeSelector: { 'karpenter.sh/capacity-type': market } });
   const { reservations, placementGroups } = world.account;
-  const block = reservations.add({ type: 'm6i.large', zone: 'us-east-1a', count: 2, market: 'capacity-block' });
+  const block = reservations.add({ type: 'm6i.large', zone: 'us-east-1a', count: 2, marketType: 'capacity-block' });
   await world.apply(
     nodeClass({
       role: 'DovetailNodeRole-sandbox',

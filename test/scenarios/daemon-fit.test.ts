@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { newDaemonSet } from '../../sandbox/scenarios/careful-moves.ts';
+import { newDaemonSet } from '../../sandbox/scenarios/opt-in-disruption.ts';
 import { play } from '../../sandbox/scenarios/scenario.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { problemsOf } from '../../sandbox/world/report.ts';

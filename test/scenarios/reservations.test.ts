@@ -103,7 +103,7 @@ it(
   'leaves a Capacity Block before EC2 empties it, at the end that an extension has set',
   inSmallWorld(async (world) => {
     const { reservations } = world.account;
-    const block = reservations.add({ ...M6I, count: 2, market: 'capacity-block', lastsMs: 42 * MINUTE });
+    const block = reservations.add({ ...M6I, count: 2, marketType: 'capacity-block', lastsMs: 42 * MINUTE });
     const [tenant] = await start(world, selecting(block), 1);
     expect(nodeOf(world, tenant).metadata.labels[`${AWS}capacity-reservation-type`]).toBe('capacity-block');
     reservations.endAt(block, block.endsAtMs + 2 * MINUTE);
@@ -121,7 +121,7 @@ it(
   'does not take a Capacity Block that EC2 no longer lists to have ended, and still leaves it in time',
   inSmallWorld(async (world) => {
     const { reservations } = world.account;
-    const block = reservations.add({ ...M6I, count: 1, market: 'capacity-block', lastsMs: 48 * MINUTE });
+    const block = reservations.add({ ...M6I, count: 1, marketType: 'capacity-block', lastsMs: 48 * MINUTE });
     const [tenant] = await start(world, selecting(block), 1);
     reservations.unshare(block);
     await world.until(() => statusOf(world).capacityReservations[0].state === 'expiring');
@@ -148,7 +148,7 @@ it(
 it(
   'replaces a node whose interruptible reservation is taken back, and not in that reservation',
   inSmallWorld(async (world) => {
-    const loan = world.account.reservations.add({ ...M6I, count: 3, market: 'interruptible-capacity-reservation' });
+    const loan = world.account.reservations.add({ ...M6I, count: 3, marketType: 'interruptible-capacity-reservation' });
     const [tenant] = await start(world, selecting(loan), 1);
     expect(nodeOf(world, tenant).metadata.labels[`${AWS}capacity-reservation-interruptible`]).toBe('true');
     world.account.reservations.reclaim(loan);

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { NODE_POOLS, PODS } from '../../functions/adapters/kube/kinds.ts';
-import { soak } from '../../sandbox/scenarios/careful-moves.ts';
+import { soak } from '../../sandbox/scenarios/opt-in-disruption.ts';
 import { play } from '../../sandbox/scenarios/scenario.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { problemsOf } from '../../sandbox/world/report.ts';

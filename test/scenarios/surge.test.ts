@@ -1,11 +1,11 @@
 import { expect, it } from 'vitest';
 import { DISRUPTION_BUDGETS, NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
-import { CLUSTER_ROLE_BINDINGS } from '../../sandbox/cluster/api/rbac.ts';
-import { surge } from '../../sandbox/scenarios/careful-moves.ts';
+import { CLUSTER_ROLE_BINDINGS } from '../../sandbox/cluster/kinds/rbac.ts';
+import { DEPLOYMENTS } from '../../sandbox/cluster/kinds/types.ts';
+import { surge } from '../../sandbox/scenarios/opt-in-disruption.ts';
 import { play } from '../../sandbox/scenarios/scenario.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { problemsOf } from '../../sandbox/world/report.ts';
-import { DEPLOYMENTS } from '../../sandbox/world.ts';
 import { isSurged } from '../../shared/guards/surge/record.ts';
 import { deployment, disruptionBudget, oneOf } from '../builders.ts';
 import { startKarpenter } from '../cli/switch/rig.ts';

@@ -1,9 +1,9 @@
 import { PODS, type Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { withPodCondition } from '../kinds/pod.ts';
-import { conflict, invalid } from './errors.ts';
+import { conflict, invalid } from '../storage/errors.ts';
+import type { Writer } from '../storage/store.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
-import type { Writer } from './store.ts';
 
 export interface Binding extends KubeObject {
   target?: { kind?: string; name?: string };

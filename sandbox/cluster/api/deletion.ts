@@ -1,6 +1,6 @@
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { ObjectMeta } from '../../../shared/model/kube.ts';
-import type { ApiObject, Resource } from './resource.ts';
+import type { ApiObject, Resource } from '../storage/resource.ts';
 
 export const ORPHAN = 'orphan';
 export const FOREGROUND = 'foregroundDeletion';

@@ -4,10 +4,10 @@ import { timestamp } from '../../../shared/model/duration.ts';
 import type { KubeObject, Pod, PodDisruptionBudget } from '../../../shared/model/kube.ts';
 import { matchesSelector } from '../../../shared/model/selectors.ts';
 import { withPodCondition } from '../kinds/pod.ts';
+import { ApiError } from '../storage/errors.ts';
+import type { Writer } from '../storage/store.ts';
 import type { DeleteOptions } from './deletion.ts';
-import { ApiError } from './errors.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
-import type { Writer } from './store.ts';
 
 const UNPROCESSED_RETRY_SECONDS = 10;
 

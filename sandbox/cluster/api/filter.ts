@@ -1,8 +1,8 @@
 import type { Requirement } from '../../../shared/model/kube.ts';
 import { meetsRequirement } from '../../../shared/model/selectors.ts';
 import { isRecord } from '../json.ts';
-import { badRequest } from './errors.ts';
-import type { ApiObject, Resource } from './resource.ts';
+import { badRequest } from '../storage/errors.ts';
+import type { ApiObject, Resource } from '../storage/resource.ts';
 
 export type Filter = (object: ApiObject) => boolean;
 

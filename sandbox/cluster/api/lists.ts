@@ -1,7 +1,7 @@
-import { badRequest, expired } from './errors.ts';
+import { badRequest, expired } from '../storage/errors.ts';
+import type { ApiObject, Resource } from '../storage/resource.ts';
+import type { Store } from '../storage/store.ts';
 import type { Filter } from './filter.ts';
-import type { ApiObject, Resource } from './resource.ts';
-import type { Store } from './store.ts';
 
 const CONTINUE_LIFETIME_MS = 5 * 60_000;
 

@@ -1,31 +1,9 @@
-import { kind } from '../../../functions/adapters/kube/kinds.ts';
-import type { KubeObject } from '../../../shared/model/kube.ts';
+import type { RoleBinding, Rule } from '../kinds/rbac.ts';
+import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from '../kinds/rbac.ts';
+import { forbidden, groupOf } from '../storage/errors.ts';
+import type { Store } from '../storage/store.ts';
 import type { Identity } from '../types.ts';
-import { forbidden, groupOf } from './errors.ts';
 import type { Route } from './route.ts';
-import type { Store } from './store.ts';
-
-interface Rule {
-  apiGroups?: string[];
-  resources?: string[];
-  resourceNames?: string[];
-  verbs?: string[];
-}
-
-interface Role extends KubeObject {
-  rules?: Rule[];
-}
-
-interface RoleBinding extends KubeObject {
-  roleRef?: { kind: string; name: string };
-  subjects?: { kind: string; name: string; namespace?: string }[];
-}
-
-const RBAC = 'rbac.authorization.k8s.io/v1';
-export const ROLES = kind<Role>(RBAC, 'Role', 'roles');
-export const CLUSTER_ROLES = kind<Role>(RBAC, 'ClusterRole', 'clusterroles');
-export const ROLE_BINDINGS = kind<RoleBinding>(RBAC, 'RoleBinding', 'rolebindings');
-export const CLUSTER_ROLE_BINDINGS = kind<RoleBinding>(RBAC, 'ClusterRoleBinding', 'clusterrolebindings');
 
 /** Throws a 403 unless a stored binding allows the request. */
 export function authorize(store: Store, identity: Identity, route: Route): void {

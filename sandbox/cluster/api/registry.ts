@@ -2,11 +2,20 @@ import { type Kind, NAMESPACES, type Ref } from '../../../functions/adapters/kub
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { KubeObject, ObjectMeta } from '../../../shared/model/kube.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
+import {
+  ApiError,
+  badRequest,
+  conflict,
+  forbidden,
+  invalid,
+  noSuchPath,
+  notFound,
+  qualifiedName,
+} from '../storage/errors.ts';
+import { metadataProblems } from '../storage/metadata.ts';
+import type { ApiObject, Resource } from '../storage/resource.ts';
+import type { Store, Writer } from '../storage/store.ts';
 import { type DeleteOptions, isInService, markedForDeletion } from './deletion.ts';
-import { ApiError, badRequest, conflict, forbidden, invalid, noSuchPath, notFound, qualifiedName } from './errors.ts';
-import { metadataProblems } from './metadata.ts';
-import type { ApiObject, Resource } from './resource.ts';
-import type { Store, Writer } from './store.ts';
 
 /** No vowels, so that generated names spell nothing. */
 const SUFFIX_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';

@@ -1,6 +1,6 @@
 import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeRequest } from '../../../functions/adapters/kube/transport.ts';
-import { noSuchPath } from './errors.ts';
+import { noSuchPath } from '../storage/errors.ts';
 
 export type Verb = 'get' | 'list' | 'watch' | 'create' | 'update' | 'patch' | 'delete' | 'deletecollection';
 

@@ -1,20 +1,20 @@
 import type { Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeRequest, KubeResponse, WatchEvent } from '../../../functions/adapters/kube/transport.ts';
+import type { Timers } from '../../timers.ts';
 import { isRecord, mergePatch } from '../json.ts';
 import { inertResource } from '../kinds/built-in.ts';
-import type { Timers } from '../timers.ts';
+import { ApiError, badRequest, invalid, noSuchPath, success } from '../storage/errors.ts';
+import { type ApiObject, type Resource, withKind } from '../storage/resource.ts';
+import type { Collection, Store, Writer } from '../storage/store.ts';
 import { type Identity, KUBERNETES_VERSION } from '../types.ts';
 import { bind } from './binding.ts';
 import type { DeleteOptions } from './deletion.ts';
-import { ApiError, badRequest, invalid, noSuchPath, success } from './errors.ts';
 import { evict } from './eviction.ts';
 import { parseFilter } from './filter.ts';
 import { Lists } from './lists.ts';
 import { authorize } from './rbac.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
-import { type ApiObject, type Resource, withKind } from './resource.ts';
 import { parseRoute, type Route } from './route.ts';
-import type { Collection, Store, Writer } from './store.ts';
 import { Watch } from './watch.ts';
 
 /** Turns requests into calls on the registry, and refusals into responses. No identity means a refused token. */

@@ -1,9 +1,9 @@
 import type { WatchEvent } from '../../../functions/adapters/kube/transport.ts';
-import type { Timers } from '../timers.ts';
-import { badRequest, expired } from './errors.ts';
+import type { Timers } from '../../timers.ts';
+import { badRequest, expired } from '../storage/errors.ts';
+import { type ApiObject, type Resource, withKind } from '../storage/resource.ts';
+import { atVersion, type Collection, type Revision, type Store } from '../storage/store.ts';
 import type { Filter } from './filter.ts';
-import { type ApiObject, type Resource, withKind } from './resource.ts';
-import { atVersion, type Collection, type Revision, type Store } from './store.ts';
 
 const BOOKMARK_INTERVAL_MS = 60_000;
 const LAST_BOOKMARK_LEAD_MS = 2000;

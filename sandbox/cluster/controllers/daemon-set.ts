@@ -2,7 +2,7 @@ import { DAEMON_SETS, type Kind, NODES, PODS } from '../../../functions/adapters
 import type { Node, NodeSelectorTerm, Pod, PodSpec, Taint, Toleration } from '../../../shared/model/kube.ts';
 import { isDeleting, isFinished, isReady } from '../../../shared/model/pods.ts';
 import { matchesSelector, meetsRequirement, tolerates } from '../../../shared/model/selectors.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import type { DaemonSet } from '../kinds/types.ts';
 import { Groups } from './indexes.ts';
 import { Controller, type Manager } from './manager.ts';

@@ -2,7 +2,7 @@ import { DISRUPTION_BUDGETS, PODS } from '../../../functions/adapters/kube/kinds
 import type { Pod, PodDisruptionBudget } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting, isReady } from '../../../shared/model/pods.ts';
 import { matchesSelector } from '../../../shared/model/selectors.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import { DEPLOYMENTS, REPLICA_SETS, type ReplicaSet, STATEFUL_SETS } from '../kinds/types.ts';
 import { Counts, type Indexes } from './indexes.ts';
 import { Controller, type Manager } from './manager.ts';

@@ -2,7 +2,7 @@ import { CRDS } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeObject, OwnerReference } from '../../../shared/model/kube.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import { FOREGROUND, ORPHAN } from '../api/deletion.ts';
-import { groupOf } from '../api/errors.ts';
+import { groupOf } from '../storage/errors.ts';
 import type { Entry } from './indexes.ts';
 import { Controller, type Manager } from './manager.ts';
 

@@ -1,8 +1,8 @@
 import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeObject, Pod } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting, isFinished, isReady } from '../../../shared/model/pods.ts';
-import type { ApiObject, Resource } from '../api/resource.ts';
-import type { Store } from '../api/store.ts';
+import type { ApiObject, Resource } from '../storage/resource.ts';
+import type { Store } from '../storage/store.ts';
 
 export interface Entry {
   resource: Resource;

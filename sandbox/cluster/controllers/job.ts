@@ -3,7 +3,7 @@ import { isTrue } from '../../../shared/model/conditions.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting } from '../../../shared/model/pods.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import { JOBS, type Job } from '../kinds/types.ts';
 import { isActive } from './indexes.ts';
 import { Controller, type Manager } from './manager.ts';

@@ -1,13 +1,13 @@
 import { EVENTS, type Kind } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
+import { keyOf } from '../../client/informer.ts';
+import type { Timers } from '../../timers.ts';
 import type { DeleteOptions } from '../api/deletion.ts';
-import { ApiError } from '../api/errors.ts';
 import type { Registry } from '../api/registry.ts';
-import type { ApiObject } from '../api/resource.ts';
-import type { Store, Writer } from '../api/store.ts';
-import { keyOf } from '../informer.ts';
 import type { ClusterEvent } from '../kinds/types.ts';
-import type { Timers } from '../timers.ts';
+import { ApiError } from '../storage/errors.ts';
+import type { ApiObject } from '../storage/resource.ts';
+import type { Store, Writer } from '../storage/store.ts';
 import { Indexes } from './indexes.ts';
 
 /** Controllers lag behind writes as real ones do, which also folds a burst into one pass. */

@@ -3,7 +3,7 @@ import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
 import { hashOf } from '../../../shared/model/hash.ts';
 import type { KubeObject, Labels, OwnerReference, Pod } from '../../../shared/model/kube.ts';
 import { controllerOf } from '../../../shared/model/pods.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import type { CountOrPercent, Workload } from '../kinds/types.ts';
 import type { Manager } from './manager.ts';
 

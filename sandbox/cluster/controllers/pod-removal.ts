@@ -3,7 +3,7 @@ import { NODES, PODS } from '../../../functions/adapters/kube/kinds.ts';
 import type { Pod, Taint } from '../../../shared/model/kube.ts';
 import { isDeleting, isFinished } from '../../../shared/model/pods.ts';
 import { tolerates } from '../../../shared/model/selectors.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import { withPodCondition } from '../kinds/pod.ts';
 import { Controller, type Manager } from './manager.ts';
 

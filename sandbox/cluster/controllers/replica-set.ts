@@ -2,7 +2,7 @@ import { PODS } from '../../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../../shared/model/conditions.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting, isReady } from '../../../shared/model/pods.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import { REPLICA_SETS, type ReplicaSet } from '../kinds/types.ts';
 import { isActive } from './indexes.ts';
 import { Controller, type Manager } from './manager.ts';

@@ -1,7 +1,7 @@
 // Stands in for the volume binder and for a CSI driver whose volumes, like EBS's, live in one zone.
 import { NODES, PODS, STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES } from '../../../functions/adapters/kube/kinds.ts';
 import type { PersistentVolume, PersistentVolumeClaim, StorageClass } from '../../../shared/model/kube.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import { Controller, type Manager } from './manager.ts';
 import { ownedBy } from './owned.ts';
 

@@ -1,12 +1,12 @@
 import * as kinds from '../../../functions/adapters/kube/kinds.ts';
-import { groupOf } from '../api/errors.ts';
-import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from '../api/rbac.ts';
-import type { Resource, Strategy } from '../api/resource.ts';
-import type { Store } from '../api/store.ts';
+import { groupOf } from '../storage/errors.ts';
+import type { Resource, Strategy } from '../storage/resource.ts';
+import type { Store } from '../storage/store.ts';
 import { DEFINITIONS, definitionStrategy } from './definition.ts';
 import { nodeStrategy } from './node.ts';
+import * as small from './other-kinds.ts';
 import { podStrategy } from './pod.ts';
-import * as small from './small-kinds.ts';
+import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from './rbac.ts';
 import { DEPLOYMENTS, JOBS, PRIORITY_CLASSES, REPLICA_SETS, RUNTIME_CLASSES, STATEFUL_SETS } from './types.ts';
 import { daemonSetStrategy, jobStrategy, replicatedStrategy } from './workloads.ts';
 

@@ -1,6 +1,6 @@
 import { CRDS, type Kind } from '../../../functions/adapters/kube/kinds.ts';
 import type { Condition, KubeObject } from '../../../shared/model/kube.ts';
-import type { Resource, Strategy } from '../api/resource.ts';
+import type { Resource, Strategy } from '../storage/resource.ts';
 import { type Schema, schemaStrategy } from './schema.ts';
 
 export const CLEANUP_FINALIZER = 'customresourcecleanup.apiextensions.k8s.io';

@@ -1,7 +1,7 @@
 import type { Node, Taint } from '../../../shared/model/kube.ts';
-import { isLabelKey, isLabelValue } from '../api/metadata.ts';
-import type { Strategy } from '../api/resource.ts';
 import { withoutEmpty } from '../json.ts';
+import { isLabelKey, isLabelValue } from '../storage/metadata.ts';
+import type { Strategy } from '../storage/resource.ts';
 
 export const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';
 

@@ -10,16 +10,16 @@ import type {
   Toleration,
 } from '../../../shared/model/kube.ts';
 import { parseQuantity } from '../../../shared/model/resources.ts';
-import { forbidden } from '../api/errors.ts';
-import type { Store } from '../api/store.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
+import { forbidden } from '../storage/errors.ts';
+import type { StoreReader } from '../storage/resource.ts';
 import { mapContainers, quantitiesAsText, withSpecDefaults } from './pod-spec.ts';
 import { PRIORITY_CLASSES, RUNTIME_CLASSES } from './types.ts';
 
 const DEFAULT_TOLERATION_SECONDS = 300;
 
 /** The spec of a new pod, after the defaults and admission plugins that bear on scheduling. */
-export function admittedSpec(pod: Pod, store: Store): PodSpec {
+export function admittedSpec(pod: Pod, store: StoreReader): PodSpec {
   const steps = [
     withPodDefaults,
     withLimitRanges,
@@ -42,7 +42,7 @@ function withPodDefaults(spec: PodSpec): PodSpec {
   }));
 }
 
-function withLimitRanges(spec: PodSpec, { metadata }: Pod, store: Store): PodSpec {
+function withLimitRanges(spec: PodSpec, { metadata }: Pod, store: StoreReader): PodSpec {
   const ranges = store.list(LIMIT_RANGES, metadata.namespace).flatMap((range) => range.spec.limits ?? []);
   let result = spec;
   for (const range of ranges.filter(({ type }) => type === 'Container'))
@@ -61,7 +61,7 @@ function withLimitRanges(spec: PodSpec, { metadata }: Pod, store: Store): PodSpe
   return result;
 }
 
-function withPriority(spec: PodSpec, { metadata }: Pod, store: Store): PodSpec {
+function withPriority(spec: PodSpec, { metadata }: Pod, store: StoreReader): PodSpec {
   const name = spec.priorityClassName;
   const found = name
     ? store.get(PRIORITY_CLASSES, name)
@@ -89,7 +89,7 @@ function withDefaultTolerations(spec: PodSpec): PodSpec {
   return { ...spec, tolerations: [...given, ...added] };
 }
 
-function withRuntimeClass(spec: PodSpec, { metadata }: Pod, store: Store): PodSpec {
+function withRuntimeClass(spec: PodSpec, { metadata }: Pod, store: StoreReader): PodSpec {
   if (!spec.runtimeClassName) return spec;
   const found = store.get(RUNTIME_CLASSES, spec.runtimeClassName);
   if (!found) throw forbidden(PODS, metadata.name, `pod rejected: RuntimeClass "${spec.runtimeClassName}" not found`);

@@ -1,9 +1,9 @@
 // What pods and pod templates have in common.
 import type { Container, PodSpec, ResourceList, ResourceRequirements } from '../../../shared/model/kube.ts';
 import { formatQuantity, isQuantity, parseQuantity } from '../../../shared/model/resources.ts';
-import { badRequest } from '../api/errors.ts';
-import { labelProblems } from '../api/metadata.ts';
 import { isRecord, withoutEmpty } from '../json.ts';
+import { badRequest } from '../storage/errors.ts';
+import { labelProblems } from '../storage/metadata.ts';
 
 const NODE_OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist', 'Gt', 'Lt'];
 const LISTS = ['volumes', 'schedulingGates', 'resourceClaims'] as const;

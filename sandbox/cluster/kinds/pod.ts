@@ -1,8 +1,8 @@
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { Condition, Pod, PodSpec } from '../../../shared/model/kube.ts';
 import { isFinished } from '../../../shared/model/pods.ts';
-import type { Strategy } from '../api/resource.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
+import type { Strategy } from '../storage/resource.ts';
 import { admittedSpec } from './pod-admission.ts';
 import { mapContainers, specProblems } from './pod-spec.ts';
 

@@ -1,7 +1,7 @@
 // A CRD's structural schema: pruning, defaults and validation. Its CEL rules are not evaluated.
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
-import type { ApiObject, Strategy } from '../api/resource.ts';
 import { isRecord, type JsonRecord } from '../json.ts';
+import type { ApiObject, Strategy } from '../storage/resource.ts';
 
 export interface Schema {
   properties?: Record<string, Schema>;

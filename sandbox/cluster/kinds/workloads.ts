@@ -1,7 +1,7 @@
 import { matchesSelector } from '../../../shared/model/selectors.ts';
-import { labelProblems } from '../api/metadata.ts';
-import type { Strategy } from '../api/resource.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
+import { labelProblems } from '../storage/metadata.ts';
+import type { Strategy } from '../storage/resource.ts';
 import { specProblems, withSpecDefaults } from './pod-spec.ts';
 import type { Job, Workload } from './types.ts';
 

@@ -11,7 +11,7 @@ export async function startDovetail({ bootSeconds, withoutEvents }) {
   // Otherwise its nodes would turn out larger than the estimate, and than Karpenter's.
   for (const { name, capacity } of TYPES.values()) world.parts.nodes.setMemory(name, capacity.memory);
   const observer = new Observer();
-  world.parts.window.onChange(({ kind, before, after }) => observer.onChange(kind, before, after));
+  world.parts.cache.onChange(({ kind, before, after }) => observer.onChange(kind, before, after));
   const calls = [];
   world.journal.onCall(({ functionName, service, operation }) => {
     calls.push({ atMs: Date.now(), functionName, service, operation });

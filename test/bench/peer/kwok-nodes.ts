@@ -3,11 +3,11 @@ import { setMaxListeners } from 'node:events';
 import { NODE_CLAIMS, NODES, PODS, VOLUME_CLAIMS, VOLUMES } from '../../../functions/adapters/kube/kinds.ts';
 import { systemClock as clock } from '../../../functions/lambda.ts';
 import { createAccount } from '../../../sandbox/aws/account.ts';
-import { Agent } from '../../../sandbox/nodes/agent.ts';
+import { Agent } from '../../../sandbox/client/agent.ts';
+import { setConditions } from '../../../sandbox/client/conditions.ts';
 import { Attachments } from '../../../sandbox/nodes/attachments.ts';
-import { setConditions } from '../../../sandbox/nodes/conditions.ts';
+import { FakeNode } from '../../../sandbox/nodes/fake-node.ts';
 import { Kubelet } from '../../../sandbox/nodes/kubelet.ts';
-import { Machine } from '../../../sandbox/nodes/machine.ts';
 import { NOT_READY } from '../../../sandbox/nodes/registration.ts';
 import { seededRandom } from '../../../sandbox/random.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
@@ -28,7 +28,7 @@ export async function startKwokNodes(cluster, observer, signal) {
   const parts = {
     agent,
     attachments: new Attachments(agent, await agent.inform(VOLUME_CLAIMS), await agent.inform(VOLUMES)),
-    habits: { neverReady: new Set(), slowToStop: new Set() },
+    behaviour: { neverReady: new Set(), slowToStop: new Set() },
     onRefusal: (text) => refusals.push(text),
   };
   const kubelets = new Map();
@@ -41,7 +41,7 @@ export async function startKwokNodes(cluster, observer, signal) {
     const { name, labels } = kubelet.node.metadata;
     const type = labels[LABEL.instanceType];
     const launch = { hardware: hardware.get(type), volumes: 1 };
-    const machine = new Machine(
+    const machine = new FakeNode(
       agent,
       account,
       { id: name, type, zone: labels[LABEL.zone], tags: {}, launch },

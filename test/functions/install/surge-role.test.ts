@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { PODS } from '../../../functions/adapters/kube/kinds.ts';
 import { installInCluster } from '../../../functions/install/cluster.ts';
 import { letGo } from '../../../functions/install/let-go.ts';
-import { CLUSTER_ROLES } from '../../../sandbox/cluster/api/rbac.ts';
+import { CLUSTER_ROLES } from '../../../sandbox/cluster/kinds/rbac.ts';
 import { simulate } from '../../../sandbox/simulate.ts';
 import { surgeStart } from '../../../shared/guards/surge/record.ts';
 import { controllerOf } from '../../../shared/model/pods.ts';

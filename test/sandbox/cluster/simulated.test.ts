@@ -12,8 +12,8 @@ import {
   VOLUMES,
 } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeTransport } from '../../../functions/adapters/kube/transport.ts';
+import { startInformer } from '../../../sandbox/client/informer.ts';
 import { applyObjects } from '../../../sandbox/cluster/apply.ts';
-import { startInformer } from '../../../sandbox/cluster/informer.ts';
 import { DEPLOYMENTS, JOBS, PRIORITY_CLASSES, STATEFUL_SETS } from '../../../sandbox/cluster/kinds/types.ts';
 import type { Change } from '../../../sandbox/cluster/types.ts';
 import { Api } from './contract/harness.ts';

@@ -5,7 +5,7 @@ import { createAccount } from '../../../sandbox/aws/account.ts';
 import { SERVICE_CIDR } from '../../../sandbox/aws/eks.ts';
 import { applyObjects } from '../../../sandbox/cluster/apply.ts';
 import { startSimulatedCluster } from '../../../sandbox/cluster/simulated.ts';
-import { startNodes } from '../../../sandbox/nodes/fleet.ts';
+import { startNodes } from '../../../sandbox/nodes/nodes.ts';
 import { seededRandom } from '../../../sandbox/random.ts';
 import { createTimers } from '../../../sandbox/stack/clock.ts';
 import { NOW } from '../../builders.ts';

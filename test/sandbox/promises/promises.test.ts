@@ -1,6 +1,6 @@
 // Each check is shown a broken promise, and the nearest thing to it that is allowed.
 import { describe, expect, it } from 'vitest';
-import { allChecks, Referee } from '../../../sandbox/promises/referee.ts';
+import { allChecks, PromiseChecker } from '../../../sandbox/promises/checker.ts';
 import { looseEnds, neglectedPods } from '../../../sandbox/promises/settling.ts';
 import { kubeCall } from '../../../sandbox/stack/calls.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
@@ -34,7 +34,7 @@ const ready = (object) => ({ ...object, status: { conditions: [{ type: 'Ready', 
 function scene(...things) {
   let all = [];
   let nowMs = NOW;
-  const outside = {
+  const world = {
     clusterName: 'sandbox',
     policy: DEFAULT_POLICY,
     now: () => nowMs,
@@ -42,8 +42,8 @@ function scene(...things) {
     instances: () => all.filter((thing) => thing.kind === 'Instance'),
     lastFaultAtMs: () => -Infinity,
   };
-  const referee = new Referee(allChecks(outside), outside.now);
-  const found = () => referee.violations.map(({ promise, message }) => `${promise}: ${message}`).join('\n');
+  const checker = new PromiseChecker(allChecks(world), world.now);
+  const found = () => checker.violations.map(({ promise, message }) => `${promise}: ${message}`).join('\n');
   const step =
     (act) =>
     (...args) => {
@@ -52,8 +52,8 @@ function scene(...things) {
     };
   const replace = (before, after) => {
     all = [...all.filter((thing) => thing !== before), ...(after ? [after] : [])];
-    if (after?.kind === 'Instance') referee.onInstance(after);
-    else referee.onChange({ kind: (after ?? before).kind, before, after });
+    if (after?.kind === 'Instance') checker.onInstance(after);
+    else checker.onChange({ kind: (after ?? before).kind, before, after });
   };
   const write = step((thing) =>
     replace(
@@ -61,10 +61,10 @@ function scene(...things) {
       thing,
     ),
   );
-  const kube = step((method, path, body) => referee.onCall(kubeCall('steps', { method, path, body }))());
+  const kube = step((method, path, body) => checker.onCall(kubeCall('steps', { method, path, body }))());
   for (const thing of things.flat()) write(thing);
   return {
-    outside,
+    world,
     write,
     kube,
     remove: step((thing) => replace(thing, undefined)),
@@ -72,7 +72,7 @@ function scene(...things) {
     bind: (name, to) => kube('POST', `/api/v1/namespaces/default/pods/${name}/binding`, { target: { name: to } }),
     deleteClaim: (name) => kube('DELETE', `/apis/karpenter.sh/v1/nodeclaims/${name}`),
     terminate: step((id) =>
-      referee.onCall({
+      checker.onCall({
         functionName: 'plan',
         service: 'ec2',
         operation: 'TerminateInstances',
@@ -82,7 +82,7 @@ function scene(...things) {
     ),
     tickAfter: step((minutes) => {
       nowMs += minutes * 60_000;
-      referee.onTick();
+      checker.onTick();
     }),
   };
 }
@@ -244,7 +244,7 @@ describe('promise 6', () => {
 
 describe('promise 7', () => {
   it('names stray taints, holds, claims and instances', () => {
-    const { outside } = scene(
+    const { world } = scene(
       machine('fine'),
       machine('tainted', { taints: DISRUPTED }),
       machine('cordoned', { annotations: { 'dovetail/hold': '{}' } }),
@@ -252,10 +252,10 @@ describe('promise 7', () => {
       nodePool(),
       instance('orphan'),
     );
-    expect(looseEnds(outside)).toEqual([
+    expect(looseEnds(world)).toEqual([
       'Claim bare has no instance',
       'Node tainted still has karpenter.sh/disrupted',
-      'Node held still has dovetail/hold',
+      'Node cordoned still has dovetail/hold',
       'NodePool general has no Ready condition',
       'Instance i-orphan has no claim',
     ]);
@@ -271,6 +271,6 @@ describe('promise 7', () => {
     const resolved = ready(nodeClass());
     resolved.status.subnets = [{ id: 'subnet-1', zone: 'us-east-1a' }];
     resolved.status.amis = [{ id: 'ami-1', requirements: [] }];
-    expect(neglectedPods(scene(resolved, things, pod('web-1', spec)).outside).join()).toMatch(verdict);
+    expect(neglectedPods(scene(resolved, things, pod('web-1', spec)).world).join()).toMatch(verdict);
   });
 });

@@ -1,11 +1,12 @@
-// Deploys small templates with handlers that the test supplies.
+// Deploys small templates with handlers that the test services.
 import { ENV } from '../../../functions/contracts/settings.ts';
 import { createAccount } from '../../../sandbox/aws/account.ts';
 import { seededRandom } from '../../../sandbox/random.ts';
 import { createTimers } from '../../../sandbox/stack/clock.ts';
-import { Stack } from '../../../sandbox/stack/deploy.ts';
+import { deploy } from '../../../sandbox/stack/deploy.ts';
 import { Faults } from '../../../sandbox/stack/faults.ts';
 import { Journal } from '../../../sandbox/stack/journal.ts';
+import { Stack } from '../../../sandbox/stack/stack.ts';
 import { inVirtualTime } from '../../../sandbox/world/virtual-time.ts';
 
 export const START = Date.parse('2026-06-10T12:00:00Z');
@@ -43,7 +44,7 @@ export function withStack(Resources, createHandler, run, { seed = 1, connect, po
     const account = createAccount({ ...place, clock, random, clusterName: 'sandbox' });
     const handlers = { worker: createHandler };
     const stack = new Stack({ template: { Resources }, runtime, account, connect, handlers, policy });
-    await stack.deploy();
+    await deploy(stack);
     const invoke = (event = {}) => stack.functionAt('worker').invoke(event);
     return run({ ...runtime, stack, invoke, keys: () => [...stack.buckets.get('bucket').keys()] });
   });

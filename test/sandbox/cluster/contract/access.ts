@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { CONFIG_MAPS, NODES, PODS, pathOf } from '../../../../functions/adapters/kube/kinds.ts';
 import type { KubeRequest } from '../../../../functions/adapters/kube/transport.ts';
-import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from '../../../../sandbox/cluster/api/rbac.ts';
+import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from '../../../../sandbox/cluster/kinds/rbac.ts';
 import type { Api, ContractTest } from './harness.ts';
 
 function connect({ subject: { cluster } }: Api, token: string) {

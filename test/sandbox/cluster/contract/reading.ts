@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import type { ListPage } from '../../../../functions/adapters/kube/client.ts';
 import { CONFIG_MAPS, LEASES, PODS } from '../../../../functions/adapters/kube/kinds.ts';
-import { startInformer } from '../../../../sandbox/cluster/informer.ts';
+import { startInformer } from '../../../../sandbox/client/informer.ts';
 import type { KubeObject, Lease } from '../../../../shared/model/kube.ts';
 import type { ContractTest } from './harness.ts';
 

@@ -3,9 +3,9 @@ import { type Kind, NAMESPACES } from '../../../functions/adapters/kube/kinds.ts
 import { withConditions } from '../../../shared/model/conditions.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
-import { qualifiedName } from '../api/errors.ts';
 import { CLEANUP_FINALIZER, DEFINITIONS, resourceOf } from '../kinds/definition.ts';
 import type { Namespace } from '../kinds/types.ts';
+import { qualifiedName } from '../storage/errors.ts';
 import { Controller, type Manager } from './manager.ts';
 
 export function runNamespaces(manager: Manager): void {

@@ -1,27 +1,27 @@
 // An AWS account, a cluster and the deployed stack, with what a scenario needs to act on them and to watch them.
-import { KubeClient, type Patch } from '../functions/adapters/kube/client.ts';
-import { type Kind, kind, NODE_CLAIMS, NODES, PODS, type Ref } from '../functions/adapters/kube/kinds.ts';
-import type { FunctionName } from '../functions/contracts/settings.ts';
-import type { WorkflowName } from '../functions/contracts/workflows.ts';
-import { formatDuration, parseDurationMs, SECOND_MS } from '../shared/model/duration.ts';
-import type { KubeObject, Node, Pod } from '../shared/model/kube.ts';
-import type { NodeClaim } from '../shared/model/node-claim.ts';
-import { isDeleting, isFinished, isReady } from '../shared/model/pods.ts';
-import type { Account } from './aws/account.ts';
-import { applyObjects, deleteObjects } from './cluster/apply.ts';
-import type { SandboxCluster } from './cluster/types.ts';
-import type { Violation } from './promises/check.ts';
-import { isAlive } from './promises/facts.ts';
-import { type Random, seededRandom } from './random.ts';
-import type { Execution } from './stack/execution.ts';
-import type { Faults } from './stack/faults.ts';
-import type { Journal } from './stack/journal.ts';
-import { assemble, type Parts, type WorldOptions } from './world/assemble.ts';
-import { type Eviction, recordEvictions } from './world/evictions.ts';
-import { type SettleOptions, settle } from './world/settle.ts';
-import type { Timeline } from './world/timeline.ts';
-
-export const DEPLOYMENTS = kind('apps/v1', 'Deployment', 'deployments');
+import { KubeClient, type Patch } from '../../functions/adapters/kube/client.ts';
+import { type Kind, NODE_CLAIMS, NODES, PODS, type Ref } from '../../functions/adapters/kube/kinds.ts';
+import type { FunctionName } from '../../functions/contracts/settings.ts';
+import type { WorkflowName } from '../../functions/contracts/workflows.ts';
+import { formatDuration, parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
+import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
+import type { NodeClaim } from '../../shared/model/node-claim.ts';
+import { isDeleting, isFinished, isReady } from '../../shared/model/pods.ts';
+import type { Account } from '../aws/account.ts';
+import { applyObjects, deleteObjects } from '../cluster/apply.ts';
+import { DEPLOYMENTS } from '../cluster/kinds/types.ts';
+import type { SandboxCluster } from '../cluster/types.ts';
+import type { Violation } from '../promises/check.ts';
+import { isAlive } from '../promises/queries.ts';
+import { type Random, seededRandom } from '../random.ts';
+import type { Execution } from '../stack/execution.ts';
+import type { Faults } from '../stack/faults.ts';
+import type { Journal } from '../stack/journal.ts';
+import { assemble, type WorldOptions } from './assemble.ts';
+import { type Eviction, recordEvictions } from './evictions.ts';
+import type { Parts } from './parts.ts';
+import { type SettleOptions, settle } from './settle.ts';
+import type { Timeline } from './timeline.ts';
 
 /** Milliseconds, or text such as "90s" or "1h30m". */
 export type Duration = number | string;
@@ -67,7 +67,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
     this.faults = parts.runtime.faults;
     this.journal = parts.runtime.journal;
     this.timeline = parts.timeline;
-    this.evictions = recordEvictions(parts.outside, this.journal);
+    this.evictions = recordEvictions(parts.view, this.journal);
   }
 
   async apply(...manifests: Manifests[]): Promise<void> {
@@ -136,7 +136,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
   }
 
   objects<T extends KubeObject>(of: Kind<T>): T[] {
-    return this.parts.outside.objects(of);
+    return this.parts.view.objects(of);
   }
 
   nodes(): Node[] {

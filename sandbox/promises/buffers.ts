@@ -10,8 +10,8 @@ import { isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { parseResources } from '../../shared/model/resources.ts';
 import { filterFor, stateOf } from '../scheduler/filters.ts';
 import { podRequests } from '../scheduler/requests.ts';
-import type { Check, Outside } from './check.ts';
-import { isClaimLeaving, schedulerView } from './facts.ts';
+import type { Check, WorldView } from './check.ts';
+import { isClaimLeaving, schedulerView } from './queries.ts';
 import { whereItCouldRun } from './schedulable.ts';
 
 /** The documented bound on one buffer. */
@@ -19,14 +19,14 @@ const MOST_CHUNKS = 1000;
 const SHAPING_KINDS = new Set([CAPACITY_BUFFERS, POD_TEMPLATES, ...SCALABLES].map(({ kind }) => kind));
 
 /** Room that a real pod may have taken, or that has left, is rightly bought again. So only purchases since then count. */
-export function headroomBoughtOnce(outside: Outside): Check {
+export function headroomBoughtOnce(world: WorldView): Check {
   let bought = 0;
 
   function isContested(): boolean {
-    const claims = outside.objects(NODE_CLAIMS);
+    const claims = world.objects(NODE_CLAIMS);
     const seated = new Set(claims.flatMap((claim) => orderOf(claim)?.seats.flatMap(({ pods }) => pods) ?? []));
     const isUnseated = (pod: Pod): boolean => !pod.spec.nodeName && isWorkloadPod(pod) && !seated.has(keyOf(pod));
-    return claims.some(isClaimLeaving) || outside.objects(PODS).some(isUnseated);
+    return claims.some(isClaimLeaving) || world.objects(PODS).some(isUnseated);
   }
 
   return {
@@ -38,7 +38,7 @@ export function headroomBoughtOnce(outside: Outside): Check {
       const isReshaped = SHAPING_KINDS.has(kind) && before?.metadata.generation !== after?.metadata.generation;
       bought = isReshaped || isContested() ? 0 : bought + chunks;
       if (chunks === 0 || bought === chunks) return [];
-      const wanted = sumOf(outside.objects(CAPACITY_BUFFERS), (buffer) => askedBy(outside, buffer)?.count ?? 0);
+      const wanted = sumOf(world.objects(CAPACITY_BUFFERS), (buffer) => askedBy(world, buffer)?.count ?? 0);
       return bought > wanted
         ? [`Claim ${after?.metadata.name} brings the headroom bought to ${bought} of ${wanted} chunks`]
         : [];
@@ -47,11 +47,11 @@ export function headroomBoughtOnce(outside: Outside): Check {
 }
 
 /** Buffers whose pods would not all find room now, although a pool could launch more. Each is judged alone. */
-export function neglectedBuffers(outside: Outside): string[] {
-  return outside.objects(CAPACITY_BUFFERS).flatMap((buffer) => {
-    const asked = askedBy(outside, buffer);
+export function neglectedBuffers(world: WorldView): string[] {
+  return world.objects(CAPACITY_BUFFERS).flatMap((buffer) => {
+    const asked = askedBy(world, buffer);
     if (!asked) return [];
-    const view = schedulerView(outside);
+    const view = schedulerView(world);
     const state = stateOf(view);
     const hosts = view.nodes.filter((node) => isTrue(node, 'Ready')).map((node) => state.setNode(node));
     const placed: Pod[] = [];
@@ -60,7 +60,7 @@ export function neglectedBuffers(outside: Outside): string[] {
       const filter = filterFor(pod, state);
       const nodeName = hosts.find((host) => !filter(host))?.node.metadata.name;
       if (!nodeName) {
-        const place = whereItCouldRun(outside, pod, placed);
+        const place = whereItCouldRun(world, pod, placed);
         const room = `has room for ${placed.length} of ${asked.count} chunks`;
         return place ? `CapacityBuffer ${keyOf(buffer)} ${room}, but another would fit on ${place}` : [];
       }
@@ -72,15 +72,15 @@ export function neglectedBuffers(outside: Outside): string[] {
 }
 
 function askedBy(
-  outside: Outside,
+  world: WorldView,
   { metadata: { namespace }, spec }: CapacityBuffer,
 ): { pod: Pod; count: number } | undefined {
   const key = `${namespace}/${(spec.podTemplateRef ?? spec.scalableRef)?.name}`;
   const workload = SCALABLES.filter(({ kind }) => kind === spec.scalableRef?.kind)
-    .flatMap((kind) => outside.objects(kind))
+    .flatMap((kind) => world.objects(kind))
     .find((each) => keyOf(each) === key);
   const template = spec.podTemplateRef
-    ? outside.objects(POD_TEMPLATES).find((each) => keyOf(each) === key)?.template
+    ? world.objects(POD_TEMPLATES).find((each) => keyOf(each) === key)?.template
     : workload?.spec.template;
   if (!template) return undefined;
   const pod: Pod = {

@@ -7,17 +7,17 @@ import { ANNOTATION, TAG } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting, isFinished } from '../../shared/model/pods.ts';
 import type { Change } from '../cluster/types.ts';
-import { instanceOfNode, isAlive, isInterrupted, voluntaryReason } from '../promises/facts.ts';
-import type { Parts } from './assemble.ts';
+import { instanceOfNode, isAlive, isInterrupted, voluntaryReason } from '../promises/queries.ts';
+import type { Parts } from './parts.ts';
 
 /** Pods change in bursts, and a burst deserves one line. */
 const POD_BURST_MS = 3000;
 
-export function narrate(parts: Parts): void {
-  const { runtime, window, stack, timeline } = parts;
+export function recordTimeline(parts: Parts): void {
+  const { runtime, cache, stack, timeline } = parts;
   narrateInstances(parts);
   narratePods(parts);
-  window.onChange((change) => {
+  cache.onChange((change) => {
     if (change.kind === NODES.kind) narrateNode(parts, change as Change<Node>);
     if (change.kind === NODE_CLAIMS.kind) narrateClaim(parts, change as Change<NodeClaim>);
     if (change.kind === NODE_POOLS.kind || change.kind === NODE_CLASSES.kind) narrateReadiness(parts, change);
@@ -43,15 +43,15 @@ function narrateInstances({ account, timeline }: Parts): void {
   });
 }
 
-function narratePods({ runtime, window, timeline }: Parts): void {
+function narratePods({ runtime, cache, timeline }: Parts): void {
   let last = '0 running, 0 pending';
   let isDue = false;
-  window.onChange(({ kind }) => {
+  cache.onChange(({ kind }) => {
     if (kind !== PODS.kind || isDue) return;
     isDue = true;
     runtime.clock.after(POD_BURST_MS, () => {
       isDue = false;
-      const { running, pending } = countPods(window.objects(PODS));
+      const { running, pending } = countPods(cache.objects(PODS));
       const text = `${running} running, ${pending} pending`;
       if (text !== last) timeline.add('pods', text);
       last = text;
@@ -65,10 +65,10 @@ export function countPods(pods: readonly Pod[]): { running: number; pending: num
   return { running, pending: live.length - running };
 }
 
-function narrateNode({ outside, timeline }: Parts, { before, after }: Change<Node>): void {
+function narrateNode({ view, timeline }: Parts, { before, after }: Change<Node>): void {
   if (!after || isTrue(before, 'Ready') || !isTrue(after, 'Ready')) return;
   const { name } = after.metadata;
-  timeline.add('node', `${instanceOfNode(outside, after)?.tags[TAG.nodeClaim] ?? name}: Ready as ${name}`);
+  timeline.add('node', `${instanceOfNode(view, after)?.tags[TAG.nodeClaim] ?? name}: Ready as ${name}`);
 }
 
 function narrateClaim({ timeline }: Parts, { before, after }: Change<NodeClaim>): void {

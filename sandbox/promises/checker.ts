@@ -1,34 +1,34 @@
 import type { Change } from '../cluster/types.ts';
 import type { Call } from '../stack/calls.ts';
 import { budgetsHold } from './budgets.ts';
+import { headroomBoughtOnce } from './buffers.ts';
 import { oneInstancePerClaim, oneSeatPerPod } from './buy-once.ts';
-import type { Check, Outside, SeenInstance, Violation } from './check.ts';
+import type { Check, InstanceView, Violation, WorldView } from './check.ts';
 import { everyPodCounted } from './count-pods.ts';
-import { headroomBoughtOnce } from './headroom.ts';
-import { absenceIsReal } from './honest-reads.ts';
+import { absenceIsReal } from './failed-reads.ts';
 import { limitsHold } from './limits.ts';
 import { onlyOursTouched } from './ownership.ts';
 import { disruptionIsSafe } from './safe-disruption.ts';
 import { replicasBoughtOnce, replicasNeverConsolidated } from './static-pools.ts';
 
-export function allChecks(outside: Outside): Check[] {
+export function allChecks(world: WorldView): Check[] {
   return [
     oneInstancePerClaim(),
-    oneSeatPerPod(outside),
-    replicasBoughtOnce(outside),
-    headroomBoughtOnce(outside),
-    everyPodCounted(outside),
-    limitsHold(outside),
-    budgetsHold(outside),
-    disruptionIsSafe(outside),
-    replicasNeverConsolidated(outside),
-    onlyOursTouched(outside),
-    absenceIsReal(outside),
+    oneSeatPerPod(world),
+    replicasBoughtOnce(world),
+    headroomBoughtOnce(world),
+    everyPodCounted(world),
+    limitsHold(world),
+    budgetsHold(world),
+    disruptionIsSafe(world),
+    replicasNeverConsolidated(world),
+    onlyOursTouched(world),
+    absenceIsReal(world),
   ];
 }
 
 /** Runs the checks at every step, and keeps each thing that they find once. */
-export class Referee {
+export class PromiseChecker {
   readonly violations: Violation[] = [];
   private readonly reported = new Set<string>();
   private readonly launched = new Set<string>();
@@ -51,7 +51,7 @@ export class Referee {
     this.ask((check) => check.onChange?.(change))();
   }
 
-  onInstance(instance: SeenInstance): void {
+  onInstance(instance: InstanceView): void {
     if (this.launched.has(instance.id)) return;
     this.launched.add(instance.id);
     this.ask((check) => check.onLaunch?.(instance))();

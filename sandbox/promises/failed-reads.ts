@@ -6,7 +6,7 @@ import { FINALIZER } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import type { Call } from '../stack/calls.ts';
-import type { Check, Outside } from './check.ts';
+import type { Check, WorldView } from './check.ts';
 import {
   claimOfInstance,
   instanceOfClaim,
@@ -16,51 +16,49 @@ import {
   nodeOfInstance,
   podsOn,
   voluntaryReason,
-} from './facts.ts';
+} from './queries.ts';
 
-export function absenceIsReal(outside: Outside): Check {
+export function absenceIsReal(world: WorldView): Check {
   return {
     promise: 6,
     onCall(call): string[] {
-      if (call.operation === 'TerminateInstances') return takenForOrphans(outside, call);
+      if (call.operation === 'TerminateInstances') return takenForOrphans(world, call);
       if (call.operation !== 'delete nodeclaims' && call.operation !== 'patch nodeclaims') return [];
-      const claim = outside.objects(NODE_CLAIMS).find(({ metadata }) => metadata.name === call.name);
+      const claim = world.objects(NODE_CLAIMS).find(({ metadata }) => metadata.name === call.name);
       if (!claim) return [];
-      return call.operation === 'delete nodeclaims'
-        ? takenForEmpty(outside, claim)
-        : takenForGone(outside, claim, call);
+      return call.operation === 'delete nodeclaims' ? takenForEmpty(world, claim) : takenForGone(world, claim, call);
     },
   };
 }
 
-function takenForOrphans(outside: Outside, call: Call): string[] {
-  return instancesOfCall(outside, call).flatMap((instance) => {
-    const claim = claimOfInstance(outside, instance);
-    const isInUse = isAlive(instance) && isTrue(nodeOfInstance(outside, instance), 'Ready');
+function takenForOrphans(world: WorldView, call: Call): string[] {
+  return instancesOfCall(world, call).flatMap((instance) => {
+    const claim = claimOfInstance(world, instance);
+    const isInUse = isAlive(instance) && isTrue(nodeOfInstance(world, instance), 'Ready');
     if (!claim || isClaimLeaving(claim) || !isInUse) return [];
     return `Instance ${instance.id} was terminated although its claim ${claim.metadata.name} was to stay`;
   });
 }
 
-function takenForEmpty(outside: Outside, claim: NodeClaim): string[] {
+function takenForEmpty(world: WorldView, claim: NodeClaim): string[] {
   if (voluntaryReason(claim) !== 'Empty' || isDeleting(claim)) return [];
-  const node = nodeOfInstance(outside, instanceOfClaim(outside, claim));
-  const pods = podsOn(outside, node).filter((pod) => isWorkloadPod(pod) && !isDeleting(pod));
+  const node = nodeOfInstance(world, instanceOfClaim(world, claim));
+  const pods = podsOn(world, node).filter((pod) => isWorkloadPod(pod) && !isDeleting(pod));
   if (pods.length === 0) return [];
   return [`Claim ${claim.metadata.name} was deleted as Empty, but runs ${pods.map(keyOf).join(', ')}`];
 }
 
-function takenForGone(outside: Outside, claim: NodeClaim, call: Call): string[] {
+function takenForGone(world: WorldView, claim: NodeClaim, call: Call): string[] {
   const finalizers = (call.input as { metadata?: { finalizers?: string[] | null } }).metadata?.finalizers;
   if (finalizers === undefined || finalizers?.includes(FINALIZER) || !isDeleting(claim)) return [];
-  const instance = instanceOfClaim(outside, claim);
-  if (!instance || !isAlive(instance) || wentWithCrd(outside, claim)) return [];
+  const instance = instanceOfClaim(world, claim);
+  if (!instance || !isAlive(instance) || wentWithCrd(world, claim)) return [];
   return [`Claim ${claim.metadata.name} was let go while its instance ${instance.id} was ${instance.state}`];
 }
 
 /** Such an instance is meant to outlive its claim, and promise 5 sees to it that it gets another. */
-function wentWithCrd(outside: Outside, { metadata: { creationTimestamp = '' } }: NodeClaim): boolean {
-  return outside
+function wentWithCrd(world: WorldView, { metadata: { creationTimestamp = '' } }: NodeClaim): boolean {
+  return world
     .objects(CRDS)
     .filter(({ metadata }) => metadata.name.endsWith('.karpenter.sh'))
     .some((crd) => isDeleting(crd) || (crd.metadata.creationTimestamp ?? '') > creationTimestamp);

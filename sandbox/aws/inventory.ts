@@ -11,7 +11,7 @@ export interface CapacityFilter {
 }
 
 /** What the region sells: the built-in catalog, under the region's own zone names. */
-export class Market {
+export class Inventory {
   readonly catalog: Catalog;
   private readonly types: Map<string, InstanceType>;
   private readonly withheld = new Set<CapacityFilter>();

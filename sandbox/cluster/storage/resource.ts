@@ -1,10 +1,17 @@
-import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
+import type { Kind, Ref } from '../../../functions/adapters/kube/kinds.ts';
+import type { Clock } from '../../../functions/ports.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
-import type { Store } from './store.ts';
 
 export interface ApiObject extends KubeObject {
   spec?: unknown;
   status?: unknown;
+}
+
+/** What admission may read. */
+export interface StoreReader {
+  clock: Clock;
+  get<T extends KubeObject>(kind: Kind<T>, ref: Ref | string): T | undefined;
+  list<T extends KubeObject>(kind: Kind<T>, namespace?: string): readonly T[];
 }
 
 /** What sets one kind apart on its way into the store. */
@@ -12,7 +19,7 @@ export interface Strategy<T extends KubeObject = ApiObject> {
   /** Defaults and tidies, on every write. */
   normalize?(object: T): T;
   /** On creation only, after `normalize`. May throw a refusal. */
-  admit?(object: T, store: Store): T;
+  admit?(object: T, store: StoreReader): T;
   problems?(object: T, before: T | undefined): string[];
   /** For kinds that are deleted gracefully. */
   gracePeriod?(object: T, requested: number | undefined): number;

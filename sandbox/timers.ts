@@ -1,4 +1,4 @@
-import type { Clock } from '../../functions/ports.ts';
+import type { Clock } from '../functions/ports.ts';
 
 /** Callbacks on the injected clock, all cancelled when the cluster stops. */
 export class Timers {

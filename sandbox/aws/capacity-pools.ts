@@ -1,24 +1,21 @@
 // What one override of a fleet request would launch, or why it cannot.
+
 import type { FleetLaunchTemplateOverridesRequest, RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import type { CapacityType } from '../../shared/model/catalog.ts';
 import { type InstanceProfiles, nameIn } from './iam.ts';
 import type { Image, Images } from './images.ts';
 import { architectureOf } from './instance-types.ts';
-import type { Launch } from './instances.ts';
-import type { Market } from './market.ts';
+import type { Inventory } from './inventory.ts';
+import type { CapacityPool, Failure } from './launch.ts';
+import { failure } from './launch.ts';
 import type { Network } from './network.ts';
 import type { PlacementGroups } from './placement-groups.ts';
 import type { Reservations } from './reservations.ts';
 import { notSimulated } from './service.ts';
 import { DISKS, systemOf } from './systems.ts';
 
-export interface Failure {
-  ErrorCode: string;
-  ErrorMessage: string;
-}
-
-export interface Supplies {
-  market: Market;
+export interface LaunchServices {
+  inventory: Inventory;
   network: Network;
   images: Images;
   profiles: InstanceProfiles;
@@ -26,21 +23,15 @@ export interface Supplies {
   placementGroups: PlacementGroups;
 }
 
-export type Pool = Omit<Launch, 'tags'>;
-
-export function failure(ErrorCode: string, ErrorMessage: string): Failure {
-  return { ErrorCode, ErrorMessage };
-}
-
 export function poolOf(
-  { market, network, images, profiles }: Supplies,
+  { inventory, network, images, profiles }: LaunchServices,
   data: RequestLaunchTemplateData,
   override: FleetLaunchTemplateOverridesRequest,
   capacityType: CapacityType,
-): Pool | Failure {
+): CapacityPool | Failure {
   const { InstanceType: typeName = data.InstanceType, ImageId: imageId = data.ImageId, SubnetId } = override;
   if (!typeName || !SubnetId) throw notSimulated('a fleet override without an instance type and a subnet');
-  const hardware = market.type(typeName);
+  const hardware = inventory.type(typeName);
   if (!hardware) return failure('InvalidParameterValue', `Invalid value '${typeName}' for InstanceType.`);
   const subnet = network.subnet(SubnetId);
   if (!subnet) return failure('InvalidSubnetID.NotFound', `The subnet ID '${SubnetId}' does not exist`);
@@ -49,7 +40,7 @@ export function poolOf(
       'InvalidParameterValue',
       `Subnet '${SubnetId}' is in ${subnet.zone}, not ${override.AvailabilityZone}`,
     );
-  const offering = market.offering(typeName, subnet.zone, capacityType);
+  const offering = inventory.offering(typeName, subnet.zone, capacityType);
   if (!offering)
     return failure('Unsupported', `Your requested instance type (${typeName}) is not supported in ${subnet.zone}.`);
 
@@ -81,21 +72,24 @@ export function poolOf(
   return attachmentFailure(network, data, pool) ?? pool;
 }
 
-/** The pool with its place in a group and a reservation, as they stand now. `market` is the fleet's, if a reserved one. */
+/** The pool with its place in a group and a reservation, as they stand now. `marketType` is the fleet's, if a reserved one. */
 export function placed(
-  { placementGroups, reservations }: Supplies,
-  pool: Pool,
+  { placementGroups, reservations }: LaunchServices,
+  pool: CapacityPool,
   data: RequestLaunchTemplateData,
-  market: string | undefined,
-): Pool | Failure {
+  marketType: string | undefined,
+): CapacityPool | Failure {
   const placement = placementGroups.admit(pool, data);
   if (placement && 'ErrorCode' in placement) return placement;
-  const reservation = reservations.admit({ ...pool, placement }, data, market);
+  const reservation = reservations.admit({ ...pool, placement }, data, marketType);
   if (reservation && 'ErrorCode' in reservation) return reservation;
   return { ...pool, placement, reservation, reservationUse: data.CapacityReservationSpecification };
 }
 
-function attachmentsOf(data: RequestLaunchTemplateData, image: Image): Omit<Pool, 'offering' | 'hardware' | 'subnet'> {
+function attachmentsOf(
+  data: RequestLaunchTemplateData,
+  image: Image,
+): Omit<CapacityPool, 'offering' | 'hardware' | 'subnet'> {
   const { NetworkInterfaces: interfaces = [], BlockDeviceMappings: devices = [] } = data;
   const userData = Buffer.from(data.UserData ?? '', 'base64').toString();
   const system = systemOf(image, userData);
@@ -115,7 +109,7 @@ function attachmentsOf(data: RequestLaunchTemplateData, image: Image): Omit<Pool
   };
 }
 
-function attachmentFailure(network: Network, data: RequestLaunchTemplateData, pool: Pool): Failure | undefined {
+function attachmentFailure(network: Network, data: RequestLaunchTemplateData, pool: CapacityPool): Failure | undefined {
   if (data.NetworkInterfaces?.length && data.SecurityGroupIds?.length)
     return failure(
       'InvalidParameterCombination',
@@ -129,7 +123,7 @@ function attachmentFailure(network: Network, data: RequestLaunchTemplateData, po
   return invalid ? failure('InvalidParameterValue', invalid) : diskFailure(data, pool);
 }
 
-function invalidSetting(data: RequestLaunchTemplateData, { hardware }: Pool): string | undefined {
+function invalidSetting(data: RequestLaunchTemplateData, { hardware }: CapacityPool): string | undefined {
   if (data.CpuOptions?.NestedVirtualization && !hardware.nestsVirtualization)
     return `${hardware.name} does not support nested virtualization`;
   for (const each of data.NetworkInterfaces ?? []) {
@@ -145,7 +139,10 @@ function invalidSetting(data: RequestLaunchTemplateData, { hardware }: Pool): st
   return undefined;
 }
 
-function diskFailure({ BlockDeviceMappings = [] }: RequestLaunchTemplateData, { system }: Pool): Failure | undefined {
+function diskFailure(
+  { BlockDeviceMappings = [] }: RequestLaunchTemplateData,
+  { system }: CapacityPool,
+): Failure | undefined {
   for (const { DeviceName = '', Ebs } of BlockDeviceMappings) {
     const snapshotGib = DISKS[system][DeviceName];
     if (Ebs && !snapshotGib && !Ebs.VolumeSize && !Ebs.SnapshotId)

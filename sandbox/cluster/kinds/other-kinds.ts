@@ -7,9 +7,9 @@ import type {
   PodDisruptionBudget,
   StorageClass,
 } from '../../../shared/model/kube.ts';
-import { badRequest } from '../api/errors.ts';
-import type { Strategy } from '../api/resource.ts';
 import { withoutEmpty } from '../json.ts';
+import { badRequest } from '../storage/errors.ts';
+import type { Strategy } from '../storage/resource.ts';
 import { quantitiesAsText } from './pod-spec.ts';
 import type { ClusterEvent, Namespace } from './types.ts';
 

@@ -15,11 +15,11 @@ import {
 } from '../../functions/adapters/kube/kinds.ts';
 import type { Clock } from '../../functions/ports.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import { type Informer, startInformer } from '../cluster/informer.ts';
+import { type Informer, startInformer } from '../client/informer.ts';
 import type { Change, SandboxCluster, SimulatedCluster } from '../cluster/types.ts';
 
 /** A cluster's objects and their changes, without a request. */
-export type ClusterWindow = Pick<SimulatedCluster, 'objects' | 'onChange'>;
+export type ClusterCache = Pick<SimulatedCluster, 'objects' | 'onChange'>;
 
 const WATCHED: Kind[] = [
   NODE_CLAIMS,
@@ -41,10 +41,10 @@ export function isSimulated(cluster: SandboxCluster): cluster is SimulatedCluste
 }
 
 /** The simulated cluster is its own window. A real one is seen through informers, a moment late. */
-export async function windowOn(
+export async function cacheOf(
   cluster: SandboxCluster,
   options: { clock: Clock; signal: AbortSignal },
-): Promise<ClusterWindow> {
+): Promise<ClusterCache> {
   if (isSimulated(cluster)) return cluster;
   const listeners: ((change: Change) => void)[] = [];
   const informers = new Map<string, Informer<KubeObject>>();

@@ -4,27 +4,27 @@ import type { Condition, Node, OwnerReference, Taint } from '../../shared/model/
 import { LABEL, TAG, TAINT } from '../../shared/model/names.ts';
 import type { Account, FakeInstance } from '../aws/account.ts';
 import { isAlive } from '../aws/instances.ts';
+import type { Agent, SecondsRange } from '../client/agent.ts';
+import { setConditions } from '../client/conditions.ts';
 import { EBS_DRIVER } from '../scheduler/volumes.ts';
-import type { Agent, Span } from './agent.ts';
-import { setConditions } from './conditions.ts';
 import type { Kubelet } from './kubelet.ts';
 import { cloudLabels, READY, SILENT } from './registration.ts';
 import { attachableVolumes, deviceResources } from './sizes.ts';
 
 export const EBS_ZONE_LABEL = 'topology.ebs.csi.aws.com/zone';
 
-const CLOUD_INITIALIZATION: Span = [0.3, 1];
-const NETWORK_SETUP: Span = [2, 4];
+const CLOUD_INITIALIZATION: SecondsRange = [0.3, 1];
+const NETWORK_SETUP: SecondsRange = [2, 4];
 /** Each of these follows the one before: the EBS driver, the device plugins, the agents behind startup taints. */
-const ADD_ON_START: Span = [1, 2.5];
+const ADD_ON_START: SecondsRange = [1, 2.5];
 /** The control plane's patience with a silent kubelet. */
-const SILENCE: Span = [40, 50];
-const CLOUD_CHECK: Span = [1, 5];
+const SILENCE: SecondsRange = [40, 50];
+const CLOUD_CHECK: SecondsRange = [1, 5];
 const LEASE_RENEWAL_MS = 10_000;
 const SHUTDOWN_TAINT: Taint = { key: 'node.cloudprovider.kubernetes.io/shutdown', effect: 'NoSchedule' };
 
 /** A registered Node's life: all that its kubelet, its add-ons and the cloud controller write to it. */
-export class Machine {
+export class FakeNode {
   private isSilent = false;
 
   constructor(
@@ -35,7 +35,7 @@ export class Machine {
   ) {}
 
   async comeUp(): Promise<void> {
-    const steps: [Span, () => Promise<unknown>][] = [
+    const steps: [SecondsRange, () => Promise<unknown>][] = [
       [CLOUD_INITIALIZATION, () => this.initialize()],
       [NETWORK_SETUP, () => this.becomeReady()],
       [ADD_ON_START, () => this.startVolumeDriver()],

@@ -3,21 +3,21 @@ import { NODES, PODS, VOLUME_CLAIMS, VOLUMES } from '../../functions/adapters/ku
 import type { Node, Pod } from '../../shared/model/kube.ts';
 import type { Account, FakeInstance } from '../aws/account.ts';
 import { isAlive } from '../aws/instances.ts';
-import { Agent, type AgentOptions, type Span } from './agent.ts';
+import { Agent, type AgentOptions, type SecondsRange } from '../client/agent.ts';
 import { Attachments } from './attachments.ts';
-import { Kubelet, type KubeletParts, type PodHabits } from './kubelet.ts';
-import { Machine } from './machine.ts';
+import { FakeNode } from './fake-node.ts';
+import { Kubelet, type KubeletParts, type PodBehaviour } from './kubelet.ts';
 import { awaitsEbsVolume, provision } from './provisioner.ts';
 import { nodeOf } from './registration.ts';
 import { usualMemoryBytes } from './sizes.ts';
 import { BootFailure } from './user-data.ts';
 
-const JOB_SECONDS: Span = [600, 900];
+const JOB_SECONDS: SecondsRange = [600, 900];
 
 export interface NodesOptions extends AgentOptions {
   account: Account;
   /** From an instance's launch until its Node registers. It is Ready some four seconds later. */
-  bootSeconds: Span;
+  bootSeconds: SecondsRange;
   /** A real controller manager needs the heartbeat. */
   renewLeases: boolean;
 }
@@ -38,12 +38,12 @@ export class Nodes {
   private readonly refused: string[] = [];
   private readonly unjoined: string[] = [];
   private readonly memoryByType = new Map<string, number>();
-  private readonly habits: PodHabits = { neverReady: new Set(), slowToStop: new Set(), jobSeconds: JOB_SECONDS };
+  private readonly behaviour: PodBehaviour = { neverReady: new Set(), slowToStop: new Set(), jobSeconds: JOB_SECONDS };
   private readonly parts: KubeletParts;
   /** By node name. */
   private readonly kubelets = new Map<string, Kubelet>();
   /** By instance ID. */
-  private readonly machines = new Map<string, Machine>();
+  private readonly fakeNodes = new Map<string, FakeNode>();
   private podsOn: (nodeName: string) => Pod[] = () => [];
   private latest: (node: Node) => Node = (node) => node;
 
@@ -52,7 +52,7 @@ export class Nodes {
     private readonly agent: Agent,
     attachments: Attachments,
   ) {
-    this.parts = { agent, attachments, habits: this.habits, onRefusal: (text) => this.refused.push(text) };
+    this.parts = { agent, attachments, behaviour: this.behaviour, onRefusal: (text) => this.refused.push(text) };
   }
 
   async start(): Promise<void> {
@@ -92,26 +92,26 @@ export class Nodes {
 
   /** Matching pods that start from now on run but are never Ready. Returns a function that ends the rule. */
   neverReady(matches: (pod: Pod) => boolean): () => void {
-    this.habits.neverReady.add(matches);
-    return () => void this.habits.neverReady.delete(matches);
+    this.behaviour.neverReady.add(matches);
+    return () => void this.behaviour.neverReady.delete(matches);
   }
 
   /** Matching pods use all of their grace period. Returns a function that ends the rule. */
   slowToStop(matches: (pod: Pod) => boolean): () => void {
-    this.habits.slowToStop.add(matches);
-    return () => void this.habits.slowToStop.delete(matches);
+    this.behaviour.slowToStop.add(matches);
+    return () => void this.behaviour.slowToStop.delete(matches);
   }
 
   /** How long the pods of Jobs run from now on: 10 to 15 minutes by default, and for ever at Infinity. */
-  runJobsFor(seconds: Span): void {
-    this.habits.jobSeconds = seconds;
+  runJobsFor(seconds: SecondsRange): void {
+    this.behaviour.jobSeconds = seconds;
   }
 
   /** The instance's kubelet dies, while EC2 still calls it running. */
   hang(instanceId: string): void {
-    const machine = this.machines.get(instanceId);
-    if (!machine) throw new Error(`Instance ${instanceId} has no node to hang`);
-    this.agent.spawn(() => machine.fallSilent());
+    const fakeNode = this.fakeNodes.get(instanceId);
+    if (!fakeNode) throw new Error(`Instance ${instanceId} has no node to hang`);
+    this.agent.spawn(() => fakeNode.fallSilent());
   }
 
   private async boot(instance: FakeInstance): Promise<void> {
@@ -120,14 +120,14 @@ export class Nodes {
     const node = isAlive(instance) ? await this.register(instance) : undefined;
     if (!node) return;
     const kubelet = new Kubelet(this.latest(node), this.parts);
-    const machine = new Machine(agent, options.account, instance, kubelet);
+    const fakeNode = new FakeNode(agent, options.account, instance, kubelet);
     this.kubelets.set(node.metadata.name, kubelet);
-    this.machines.set(instance.id, machine);
+    this.fakeNodes.set(instance.id, fakeNode);
     // Either may have happened while the Node was being created.
     if (!isAlive(instance)) this.onShutdown(instance);
     for (const pod of this.podsOn(node.metadata.name)) kubelet.onPod(pod);
-    if (options.renewLeases) agent.spawn(() => machine.renewLease());
-    await machine.comeUp();
+    if (options.renewLeases) agent.spawn(() => fakeNode.renewLease());
+    await fakeNode.comeUp();
   }
 
   private async register(instance: FakeInstance): Promise<Node | undefined> {
@@ -144,9 +144,9 @@ export class Nodes {
   }
 
   private onShutdown(instance: FakeInstance): void {
-    const machine = this.machines.get(instance.id);
-    if (!machine) return;
-    this.agent.spawn(() => machine.fallSilent());
-    this.agent.spawn(() => machine.checkWithCloud());
+    const fakeNode = this.fakeNodes.get(instance.id);
+    if (!fakeNode) return;
+    this.agent.spawn(() => fakeNode.fallSilent());
+    this.agent.spawn(() => fakeNode.checkWithCloud());
   }
 }

@@ -3,7 +3,7 @@ import type { Kind } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeRequest, KubeResponse, KubeTransport } from '../../functions/adapters/kube/transport.ts';
 import type { Clock } from '../../functions/ports.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import { type Informer, startInformer } from '../cluster/informer.ts';
+import { type Informer, startInformer } from './informer.ts';
 
 const REQUESTS_AT_ONCE = 24;
 const FIRST_RETRY_MS = 250;
@@ -16,7 +16,7 @@ export interface AgentOptions {
   signal: AbortSignal;
 }
 
-export type Span = readonly [minSeconds: number, maxSeconds: number];
+export type SecondsRange = readonly [minSeconds: number, maxSeconds: number];
 
 /** What a component of the cluster runs on: it outwaits any outage of the API server, and stops without a sound. */
 export class Agent {
@@ -50,11 +50,11 @@ export class Agent {
     this.options.signal.throwIfAborted();
   }
 
-  drawMs([min, max]: Span): number {
+  drawMs([min, max]: SecondsRange): number {
     return Math.round(1000 * (min + this.options.random() * (max - min)));
   }
 
-  pause(span: Span): Promise<void> {
+  pause(span: SecondsRange): Promise<void> {
     return this.sleep(this.drawMs(span));
   }
 

@@ -6,7 +6,7 @@ import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { everyPodReady } from './scenario.ts';
 
 /** A region that sells one size, so that the load decides the number of nodes, in many Spot pools. */
-export const ESTATE_TYPES = /^[cmr][67][ia]\.xlarge$/;
+export const ONE_SIZE_TYPES = /^[cmr][67][ia]\.xlarge$/;
 export const PODS_PER_NODE = 3;
 const SPOT_SHARE = 0.6;
 const NODES_PER_WORKLOAD = 10;
@@ -16,7 +16,7 @@ export function workload(name: string, nodes: number, pool: string): ReturnType<
   return deployment(name, nodes * PODS_PER_NODE, '1200m', '2Gi', { [LABEL.nodePool]: pool });
 }
 
-export async function startEstate(world: SimulatedWorld, nodes: number, consolidates = true): Promise<void> {
+export async function startSteadyFleet(world: SimulatedWorld, nodes: number, consolidates = true): Promise<void> {
   const disruption = { consolidateAfter: consolidates ? '1m' : 'Never', budgets: [{ nodes: '10%' }] };
   const spot = Math.round(nodes * SPOT_SHARE);
   const workloadsOf = (pool: string, count: number): ReturnType<typeof workload>[] =>

@@ -6,8 +6,8 @@ import type { KubeObject, Labels, PodDisruptionBudget } from '../../shared/model
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
+import { DEPLOYMENTS } from '../cluster/kinds/types.ts';
 import type { SimulatedWorld } from '../simulate.ts';
-import { DEPLOYMENTS } from '../world.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
 import { FEW_TYPES, startFaults } from './seeded-faults.ts';

@@ -1,7 +1,7 @@
 import type { Kind, Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { Clock } from '../../../functions/ports.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
-import { keyOf } from '../informer.ts';
+import { keyOf } from '../../client/informer.ts';
 import { settle } from '../json.ts';
 import type { Change } from '../types.ts';
 import { qualifiedName } from './errors.ts';

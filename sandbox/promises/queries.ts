@@ -16,36 +16,36 @@ import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { ClusterView } from '../scheduler/filters.ts';
 import type { Call } from '../stack/calls.ts';
-import type { Outside, SeenInstance } from './check.ts';
+import type { InstanceView, WorldView } from './check.ts';
 
-export function isAlive(instance: SeenInstance): boolean {
+export function isAlive(instance: InstanceView): boolean {
   return instance.state !== 'shutting-down' && instance.state !== 'terminated';
 }
 
-export function isOurs(instance: SeenInstance, clusterName: string): boolean {
+export function isOurs(instance: InstanceView, clusterName: string): boolean {
   return instance.tags[TAG.cluster(clusterName)] === 'owned' && instance.tags[TAG.claimUid] !== undefined;
 }
 
 /** A claim that was made anew for a running instance names it, and the instance's tag still names the old claim. */
-export function isClaimFor(claim: NodeClaim, instance: SeenInstance): boolean {
+export function isClaimFor(claim: NodeClaim, instance: InstanceView): boolean {
   return (
     claim.metadata.uid === instance.tags[TAG.claimUid] ||
     (claim.status?.providerID ?? claim.metadata.annotations?.[ANNOTATION.launch] ?? '').includes(`/${instance.id}`)
   );
 }
 
-export function claimOfInstance(outside: Outside, instance: SeenInstance): NodeClaim | undefined {
-  return outside.objects(NODE_CLAIMS).find((claim) => isClaimFor(claim, instance));
+export function claimOfInstance(world: WorldView, instance: InstanceView): NodeClaim | undefined {
+  return world.objects(NODE_CLAIMS).find((claim) => isClaimFor(claim, instance));
 }
 
-export function instanceOfClaim(outside: Outside, claim: NodeClaim): SeenInstance | undefined {
+export function instanceOfClaim(world: WorldView, claim: NodeClaim): InstanceView | undefined {
   const id = claim.status?.providerID?.split('/').at(-1);
-  return outside.instances().findLast((instance) => (id ? instance.id === id : isClaimFor(claim, instance)));
+  return world.instances().findLast((instance) => (id ? instance.id === id : isClaimFor(claim, instance)));
 }
 
 /** Tells whether an instance has a claim, faster than asking for each. */
-export function claimedTest(outside: Outside): (instance: SeenInstance) => boolean {
-  const claims = outside.objects(NODE_CLAIMS);
+export function claimedTest(world: WorldView): (instance: InstanceView) => boolean {
+  const claims = world.objects(NODE_CLAIMS);
   const uids = new Set(claims.map((claim) => claim.metadata.uid));
   return (instance) => uids.has(instance.tags[TAG.claimUid]) || claims.some((claim) => isClaimFor(claim, instance));
 }
@@ -54,32 +54,32 @@ export function instanceIdOf(node: Node | undefined): string | undefined {
   return node?.spec?.providerID?.split('/').at(-1);
 }
 
-export function nodeOfInstance(outside: Outside, instance: SeenInstance | undefined): Node | undefined {
-  return instance && outside.objects(NODES).find((node) => node.spec?.providerID?.endsWith(instance.id));
+export function nodeOfInstance(world: WorldView, instance: InstanceView | undefined): Node | undefined {
+  return instance && world.objects(NODES).find((node) => node.spec?.providerID?.endsWith(instance.id));
 }
 
-export function instanceOfNode(outside: Outside, node: Node | undefined): SeenInstance | undefined {
+export function instanceOfNode(world: WorldView, node: Node | undefined): InstanceView | undefined {
   const id = instanceIdOf(node);
-  return outside.instances().findLast((instance) => instance.id === id);
+  return world.instances().findLast((instance) => instance.id === id);
 }
 
-export function nodeNamed(outside: Outside, name: string | undefined): Node | undefined {
-  return outside.objects(NODES).find((node) => node.metadata.name === name);
+export function nodeNamed(world: WorldView, name: string | undefined): Node | undefined {
+  return world.objects(NODES).find((node) => node.metadata.name === name);
 }
 
-export function podOfCall(outside: Outside, { name, namespace }: Call): Pod | undefined {
-  return outside.objects(PODS).find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
+export function podOfCall(world: WorldView, { name, namespace }: Call): Pod | undefined {
+  return world.objects(PODS).find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 }
 
-export function podsOn(outside: Outside, node: Node | undefined): Pod[] {
-  return node ? outside.objects(PODS).filter((pod) => pod.spec.nodeName === node.metadata.name) : [];
+export function podsOn(world: WorldView, node: Node | undefined): Pod[] {
+  return node ? world.objects(PODS).filter((pod) => pod.spec.nodeName === node.metadata.name) : [];
 }
 
 /** The instances that an EC2 call names. */
-export function instancesOfCall(outside: Outside, call: Call): SeenInstance[] {
+export function instancesOfCall(world: WorldView, call: Call): InstanceView[] {
   const { InstanceIds, Resources } = call.input as { InstanceIds?: string[]; Resources?: string[] };
   const ids = InstanceIds ?? Resources ?? [];
-  return outside.instances().filter((instance) => ids.includes(instance.id));
+  return world.instances().filter((instance) => ids.includes(instance.id));
 }
 
 export function hasTaint(node: Node, key: string): boolean {
@@ -104,14 +104,14 @@ export function voluntaryReason(claim: NodeClaim | undefined): string | undefine
 }
 
 /** Whether the pod must go now if it is to have its grace period before the claim's own runs out. */
-export function isOutOfTime(outside: Outside, claim: NodeClaim, pod: Pod): boolean {
+export function isOutOfTime(world: WorldView, claim: NodeClaim, pod: Pod): boolean {
   const { deletionTimestamp = '', annotations } = claim.metadata;
   const graceEndsAtMs = Date.parse(deletionTimestamp) + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never');
   // A forceful deletion, such as a repair, may set an earlier deadline. A voluntary one may not.
   const forcedAtMs = voluntaryReason(claim)
     ? Infinity
     : Date.parse(annotations?.[ANNOTATION.terminationDeadline] ?? '');
-  const podEndsAtMs = outside.now() + (pod.spec.terminationGracePeriodSeconds ?? 30) * SECOND_MS;
+  const podEndsAtMs = world.now() + (pod.spec.terminationGracePeriodSeconds ?? 30) * SECOND_MS;
   return podEndsAtMs >= graceEndsAtMs || podEndsAtMs >= forcedAtMs;
 }
 
@@ -122,14 +122,14 @@ export function withoutOurCordon(node: Node): Node {
 }
 
 /** The cluster as the scheduler would see it, had we released every node that we hold. */
-export function schedulerView(outside: Outside): ClusterView {
+export function schedulerView(world: WorldView): ClusterView {
   return {
-    nodes: outside.objects(NODES).map(withoutOurCordon),
-    pods: outside.objects(PODS),
-    namespaces: outside.objects(NAMESPACES),
-    persistentVolumeClaims: outside.objects(VOLUME_CLAIMS),
-    persistentVolumes: outside.objects(VOLUMES),
-    storageClasses: outside.objects(STORAGE_CLASSES),
-    csiNodes: outside.objects(CSI_NODES),
+    nodes: world.objects(NODES).map(withoutOurCordon),
+    pods: world.objects(PODS),
+    namespaces: world.objects(NAMESPACES),
+    persistentVolumeClaims: world.objects(VOLUME_CLAIMS),
+    persistentVolumes: world.objects(VOLUMES),
+    storageClasses: world.objects(STORAGE_CLASSES),
+    csiNodes: world.objects(CSI_NODES),
   };
 }

@@ -1,0 +1,82 @@
+import type { KubeEndpoint, KubeTransport } from '../../functions/adapters/kube/transport.ts';
+import type { Policy } from '../../shared/model/policy.ts';
+import type { Account } from '../aws/account.ts';
+import { type Bucket, s3Service } from './buckets.ts';
+import { EventBus } from './event-bus.ts';
+import type { HandlerFactory, LambdaFunction } from './lambda.ts';
+import { Permissions } from './permissions.ts';
+import type { Backends } from './ports.ts';
+import { type Queue, sqsService } from './queue.ts';
+import { arnOf, type Runtime } from './runtime.ts';
+import type { Template } from './template.ts';
+import { Workflows } from './workflows.ts';
+
+export interface StackOptions {
+  template: Template;
+  runtime: Runtime;
+  account: Account;
+  connect(endpoint: KubeEndpoint): KubeTransport;
+  /** By the part of a function's Handler before the dot. */
+  handlers: Record<string, HandlerFactory>;
+  /** Laid over the template's policy. */
+  policy?: Partial<Policy>;
+}
+
+/** The resources of a deployed template. */
+export class Stack {
+  readonly functions = new Map<string, LambdaFunction>();
+  readonly queues: Queue[] = [];
+  readonly buckets = new Map<string, Bucket>();
+  /** Custom resources' answers, by response URL. */
+  readonly responses = new Map<string, string>();
+  readonly workflows: Workflows;
+  readonly bus: EventBus;
+  readonly backends: Backends;
+  readonly id: string;
+
+  constructor(readonly options: StackOptions) {
+    const { runtime, account } = options;
+    const permissions = new Permissions();
+    const mayList = (caller: string, bucket: string): boolean =>
+      permissions.allows(caller, 's3:ListBucket', `arn:aws:s3:::${bucket}`);
+    this.id = arnOf(runtime, 'cloudformation', 'stack/Dovetail/1');
+    this.workflows = new Workflows(runtime);
+    this.bus = new EventBus(runtime);
+    this.backends = {
+      services: {
+        ec2: account.ec2,
+        eks: account.eks,
+        iam: account.iam,
+        pricing: account.pricing,
+        ssm: account.ssm,
+        s3: s3Service(runtime, this.buckets, mayList),
+        sqs: sqsService(this.queues),
+        sfn: this.workflows.service,
+      },
+      permissions,
+      credentialsFor: (roleArn) => account.credentialsFor(roleArn),
+      connect: options.connect,
+      put: async (url, body) => void this.responses.set(url, body),
+    };
+    account.onEvent((event) => this.bus.publish(event));
+  }
+
+  /** Takes the function's ARN, its physical name, or its short name such as "plan". */
+  functionAt(reference: string): LambdaFunction {
+    const name = reference.replace(/^arn:.*:function:/, '').replace(/:\$LATEST$/, '');
+    const found = this.functions.get(name) ?? [...this.functions.values()].find(({ config }) => config.name === name);
+    if (!found) throw new Error(`The stack has no function ${reference}`);
+    return found;
+  }
+
+  queueAt(arn: string): Queue {
+    const found = this.queues.find((queue) => queue.arn === arn);
+    if (!found) throw new Error(`The stack has no queue ${arn}`);
+    return found;
+  }
+
+  stop(): void {
+    this.workflows.halt();
+    for (const lambda of this.functions.values()) lambda.stop();
+  }
+}
