@@ -1,37 +1,27 @@
 import { type Document, visit } from 'yaml';
 import type { InputFile } from './files.ts';
-import { jsonPieces, looksLikeJson, parseJson } from './json-pieces.ts';
-import { MB, MOST_YAML_FILE_BYTES, MOST_YAML_OBJECT_BYTES, overLimit } from './limits.ts';
+import { jsonPieces } from './json-pieces.ts';
+import { MB, MOST_YAML_OBJECT_BYTES } from './limits.ts';
 import { ManifestError, type Path, type Piece } from './piece.ts';
 import { Spelled } from './scalars.ts';
 import { lineOfPath, parseYaml, syntaxTrees } from './yaml.ts';
 import { yamlPieces } from './yaml-pieces.ts';
 
-/** Up to this size, what is not strict JSON is left to the YAML parser, which allows comments and names the line. */
+/** YAML may open with a bracket too, so a small file that is not strict JSON goes to the YAML parser. */
 const LARGEST_LOOSE_JSON = MB;
 
-export function piecesOf({ name, bytes }: InputFile): Piece[] {
-  if (looksLikeJson(bytes)) {
-    const isSmall = bytes.length <= LARGEST_LOOSE_JSON;
-    try {
-      const pieces = jsonPieces(name, bytes);
-      if (isSmall) pieces.forEach(parseJson);
-      return pieces;
-    } catch (error) {
-      if (!isSmall || !(error instanceof ManifestError)) throw error;
-    }
+export function piecesOf({ name, syntax, bytes }: InputFile): Piece[] {
+  try {
+    if (syntax === 'json') return jsonPieces(name, bytes);
+  } catch (error) {
+    if (bytes.length > LARGEST_LOOSE_JSON || !(error instanceof ManifestError)) throw error;
   }
-  if (bytes.length > MOST_YAML_FILE_BYTES)
-    throw new ManifestError(name, undefined, `${overLimit('this YAML', MOST_YAML_FILE_BYTES)}; dump with -o json`);
-  // Bytes of a legacy code page can only be in comments and free text, which decide nothing.
-  const text = bytes.toString().replace(/\r\n?/g, '\n');
-  // Files that were joined with `cat` keep each one's byte-order mark.
-  return yamlPieces(name, text.replace(/^\uFEFF/gm, ''));
+  return yamlPieces(name, bytes.toString().replace(/\r\n?/g, '\n'));
 }
 
 /** The value of each document in a piece. Scalars are not yet settled. */
 export function valuesOf(piece: Piece, aliased: { values: number }): unknown[] {
-  if (piece.syntax === 'json') return [parseJson(piece)];
+  if (piece.syntax === 'json') return [JSON.parse(piece.text())];
   return parseYaml(piece, aliased).map((document) => {
     keepSpellings(document);
     try {

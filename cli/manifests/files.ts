@@ -1,20 +1,26 @@
-import { open, readdir, realpath, stat } from 'node:fs/promises';
+import { createReadStream } from 'node:fs';
+import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { sumOf } from '../../shared/model/collections.ts';
+import { pipeline } from 'node:stream';
+import { DecodeStream } from 'encoding-sniffer';
 import { compareText } from '../../shared/model/hash.ts';
 import { InputError } from '../errors.ts';
-import { MB, MOST_FILE_BYTES, overLimit } from './limits.ts';
-import { ManifestError } from './piece.ts';
+import { MOST_FILE_BYTES, MOST_YAML_FILE_BYTES, overLimit } from './limits.ts';
+import { ManifestError, type Piece } from './piece.ts';
 
 export interface InputFile {
   name: string;
-  /** UTF-8, without a byte-order mark. */
+  /** As for kubectl, a file that opens with a bracket is taken for JSON. */
+  syntax?: Piece['syntax'];
+  /** The text as UTF-8, because a large dump is longer than a string may be. */
   bytes: Buffer;
 }
 
 const MANIFEST_NAME = /\.(ya?ml|jsonl?)$/i;
 const CAUSES: Record<string, string> = { ENOENT: 'no such file or folder', EACCES: 'permission denied' };
-const CHUNK_BYTES = 16 * MB;
+const NOT_TEXT = 'this is not a text file, or it is UTF-16 without a byte-order mark; save it as UTF-8';
+/** Files that were joined with `cat` keep each one's byte-order mark. */
+const MARK_OF_JOINED_FILE = /(?<=^|[}\]])\uFEFF/gm;
 
 /** In the order given, and by name within a folder. */
 export async function fileNamesOf(paths: string[]): Promise<string[]> {
@@ -54,70 +60,35 @@ export function displayName(path: string): string {
   return path === '-' ? 'standard input' : path;
 }
 
-export async function readInputFile(path: string): Promise<InputFile> {
-  const name = displayName(path);
-  const raw = await (path === '-' ? readStream(name, process.stdin) : readBytes(path)).catch(explain(name));
-  const bytes = asUtf8(name, raw);
-  if (bytes.subarray(0, CHUNK_BYTES).includes(0))
-    throw new ManifestError(name, undefined, 'this is not a text file; save it as UTF-8');
-  return { name, bytes };
+export function readInputFile(path: string): Promise<InputFile> {
+  return read(path).catch(explain(displayName(path)));
 }
 
-function requireSize(name: string, bytes: number): void {
+async function read(path: string): Promise<InputFile> {
+  const name = displayName(path);
+  // A pipe has no size, so the bytes are also counted as they arrive.
+  const fileBytes = path === '-' ? 0 : (await stat(path)).size;
+  requireSize(name, fileBytes);
+  // A byte-order mark overrides the label. An error in either stream is thrown by the loop below.
+  const decoder = new DecodeStream({ transportLayerEncodingLabel: 'utf-8' });
+  pipeline(path === '-' ? process.stdin : createReadStream(path), decoder, () => undefined);
+  const chunks: Buffer[] = [];
+  let bytesRead = 0;
+  let syntax: InputFile['syntax'];
+  for await (const text of decoder as AsyncIterable<string>) {
+    if (text.includes('\0')) throw new ManifestError(name, undefined, NOT_TEXT);
+    if (!syntax && text.trim() !== '') syntax = /^\s*[{[]/.test(text) ? 'json' : 'yaml';
+    const chunk = Buffer.from(text.replace(MARK_OF_JOINED_FILE, ''));
+    chunks.push(chunk);
+    bytesRead += chunk.length;
+    requireSize(name, Math.max(fileBytes, bytesRead), syntax);
+  }
+  return { name, syntax, bytes: Buffer.concat(chunks) };
+}
+
+function requireSize(name: string, bytes: number, syntax?: Piece['syntax']): void {
   if (bytes > MOST_FILE_BYTES)
     throw new ManifestError(name, undefined, `${overLimit('the file', MOST_FILE_BYTES)}; dump each namespace apart`);
-}
-
-/** Node's own readFile stops at 2 GiB. */
-async function readBytes(path: string): Promise<Buffer> {
-  const file = await open(path);
-  try {
-    const stats = await file.stat();
-    const { size } = stats;
-    // A pipe, as in `-f <(helm template .)`, has no size.
-    if (size === 0 || !stats.isFile()) return await readStream(path, file.createReadStream());
-    requireSize(path, size);
-    const bytes = Buffer.allocUnsafe(size);
-    let filled = 0;
-    while (filled < size) {
-      const { bytesRead } = await file.read(bytes.subarray(filled, filled + CHUNK_BYTES));
-      if (bytesRead === 0) break;
-      filled += bytesRead;
-    }
-    return bytes.subarray(0, filled);
-  } finally {
-    await file.close();
-  }
-}
-
-async function readStream(name: string, stream: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of stream) {
-    size += chunk.length;
-    requireSize(name, size);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
-function asUtf8(name: string, bytes: Buffer): Buffer {
-  const encoding = encodingOf(bytes);
-  if (encoding === 'utf-8') return bytes.subarray(0, 3).toString() === '\uFEFF' ? bytes.subarray(3) : bytes;
-  const decoder = new TextDecoder(encoding);
-  const chunks: Buffer[] = [];
-  for (let at = 0; at < bytes.length; at += CHUNK_BYTES)
-    chunks.push(Buffer.from(decoder.decode(bytes.subarray(at, at + CHUNK_BYTES), { stream: true })));
-  requireSize(
-    name,
-    sumOf(chunks, (chunk) => chunk.length),
-  );
-  return Buffer.concat(chunks);
-}
-
-/** Windows PowerShell redirects output as UTF-16. Without a mark, the first character's zero byte shows it. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
-  if ((first === 0xfe && second === 0xff) || (first === 0 && second !== 0)) return 'utf-16be';
-  return 'utf-8';
+  if (syntax === 'yaml' && bytes > MOST_YAML_FILE_BYTES)
+    throw new ManifestError(name, undefined, `${overLimit('this YAML', MOST_YAML_FILE_BYTES)}; dump with -o json`);
 }

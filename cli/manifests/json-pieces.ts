@@ -1,113 +1,74 @@
-// A large cluster's dump is longer than a string may be, so Lists are cut into their items while they are still bytes.
+// The values of a large dump would not fit in memory twice. So the parser only checks the syntax and finds each
+// document or List item, and its value is built later from its text.
+import { Tokenizer, TokenParser, TokenType } from '@streamparser/json';
 import { DEEPEST, MOST_JSON_OBJECT_BYTES, overLimit, TOO_DEEP } from './limits.ts';
 import { itemTypeOf, ManifestError, type Piece } from './piece.ts';
 
-interface Span {
-  start: number;
-  end: number;
-  line: number;
-}
-
-/** A value at the top of the file. `items` covers the inside of its list, which `cuts` divides. */
-interface Outline extends Span {
-  cuts: Span[];
-  items?: Span;
-}
-
-const QUOTE = 0x22;
-const BACKSLASH = 0x5c;
-const NEWLINE = 0x0a;
-const SPACE = 0x20;
-const COMMA = 0x2c;
-const OPEN_LIST = 0x5b;
-const CLOSE_LIST = 0x5d;
-const OPEN_MAP = 0x7b;
-const CLOSE_MAP = 0x7d;
-const BYTE_ORDER_MARK = [0xef, 0xbb, 0xbf];
-
-export function looksLikeJson(bytes: Buffer): boolean {
-  return /^\s*[{[]/.test(bytes.subarray(0, 4096).toString());
-}
+const EXCERPT_BYTES = 60;
 
 export function jsonPieces(file: string, bytes: Buffer): Piece[] {
-  const slice = (start: number, end: number, line: number): string => {
-    if (end - start <= MOST_JSON_OBJECT_BYTES) return bytes.subarray(start, end).toString();
-    throw new ManifestError(file, line, overLimit('this object', MOST_JSON_OBJECT_BYTES));
-  };
-  const piece = ({ start, end, line }: Span, itemType?: object): Piece => ({
-    file,
-    firstLine: line,
-    syntax: 'json',
-    text: () => slice(start, end, line),
-    itemType,
-  });
-  return outline(file, bytes).flatMap((whole) => {
-    const { start, end, line, items, cuts } = whole;
-    if (!items) return piece(whole);
-    const text = (): string => slice(start, items.start, line) + slice(items.end, end, line);
-    const envelope = parseJson({ ...piece(whole), text });
-    const itemType = Array.isArray(envelope) ? {} : itemTypeOf(envelope as Record<string, unknown>);
-    if (!itemType) return piece(whole);
-    const isEmpty = cuts.length === 1 && slice(items.start, items.end, line).trim() === '';
-    return isEmpty ? piece(whole) : cuts.map((cut) => piece(cut, itemType));
-  });
-}
-
-export function parseJson({ file, firstLine, text }: Piece): unknown {
-  try {
-    return JSON.parse(text());
-  } catch (error) {
-    if (!(error instanceof SyntaxError)) throw error;
-    throw new ManifestError(file, firstLine, `the object that starts here is not valid JSON: ${error.message}`);
-  }
-}
-
-/** Follows only strings and brackets. JSON.parse judges the rest, piece by piece. */
-function outline(file: string, bytes: Buffer): Outline[] {
-  const found: Outline[] = [];
-  let whole: Outline = { start: 0, end: 0, line: 1, cuts: [] };
-  let cut: Span | undefined;
-  let cutDepth = 0;
-  let depth = 0;
+  const tokenizer = new Tokenizer({ separator: '\n' });
+  const parser = new TokenParser({ separator: '' });
+  const documents: Piece[][] = [];
+  const openBrackets: { offset: number; line: number }[] = [];
+  let offset = 0;
   let line = 1;
-  let lastKey = 0;
-  for (let at = 0; at < bytes.length; at++) {
-    const byte = bytes[at] as number;
-    if (byte <= SPACE) {
-      if (byte === NEWLINE) line++;
-    } else if (byte === OPEN_MAP || byte === OPEN_LIST) {
-      if (depth === 0) whole = { start: at, end: at, line, cuts: [] };
-      if (cut && depth === cutDepth && blankUpTo(bytes, cut.start, at)) cut = { start: at, end: at, line };
-      if (++depth > DEEPEST) throw new ManifestError(file, line, TOO_DEEP);
-      if (byte === OPEN_LIST && !whole.items && (depth === 1 || (depth === 2 && isItemsKey(bytes, lastKey)))) {
-        whole.items = { start: at + 1, end: at + 1, line };
-        cut = { ...whole.items };
-        cutDepth = depth;
-      }
-    } else if (depth === 0) {
-      // Files that were joined with `cat` keep each one's byte-order mark.
-      if (!BYTE_ORDER_MARK.includes(byte))
-        throw new ManifestError(file, line, 'not valid JSON: there is text outside any object; remove it');
-    } else if (byte === QUOTE) {
-      lastKey = at;
-      for (at++; at < bytes.length && bytes[at] !== QUOTE; at++) if (bytes[at] === BACKSLASH) at++;
-    } else if (byte === COMMA || byte === CLOSE_LIST || byte === CLOSE_MAP) {
-      if (cut && whole.items && depth === cutDepth) {
-        whole.cuts.push({ ...cut, end: at });
-        whole.items.end = at;
-        cut = byte === COMMA ? { start: at + 1, end: at + 1, line } : undefined;
-      }
-      if (byte !== COMMA && --depth === 0) found.push({ ...whole, end: at + 1 });
+
+  tokenizer.onToken = (token) => {
+    if (token.token === TokenType.SEPARATOR) {
+      line++;
+      return;
     }
+    offset = token.offset;
+    const isOpening = token.token === TokenType.LEFT_BRACE || token.token === TokenType.LEFT_BRACKET;
+    if (isOpening && openBrackets.push({ offset, line }) > DEEPEST) throw new ManifestError(file, line, TOO_DEEP);
+    parser.write(token);
+  };
+  parser.onValue = ({ value, key = '', parent, stack }) => {
+    const fields = parent as Record<string, unknown> | undefined;
+    const start = typeof value === 'object' && value !== null ? openBrackets.pop() : undefined;
+    const isItem = Array.isArray(parent) && (stack.length === 1 || (stack.length === 2 && stack[1]?.key === 'items'));
+    if (fields && !isItem) {
+      // Only a document's own fields are needed to tell whether it is a List.
+      if (stack.length > 1) fields[key] = null;
+      return;
+    }
+    const piece = start
+      ? pieceOf(file, start.line, bytes.subarray(start.offset, offset + 1))
+      : pieceOf(file, line, Buffer.from(JSON.stringify(value)));
+    if (fields) fields[key] = piece;
+    else documents.push(itemsOf(value) ?? [piece]);
+  };
+
+  let isAtEnd = false;
+  try {
+    tokenizer.write(bytes);
+    isAtEnd = true;
+    tokenizer.end();
+    parser.end();
+  } catch (error) {
+    if (error instanceof ManifestError) throw error;
+    const excerpt = bytes.subarray(offset, offset + EXCERPT_BYTES).toString();
+    const reason = isAtEnd
+      ? 'it ends in the middle; was the file cut short?'
+      : `something is missing or out of place near \`${excerpt.replace(/\s+/g, ' ').trim()}\`; correct or remove it`;
+    throw new ManifestError(file, line, `not valid JSON: ${reason}`);
   }
-  if (depth > 0) throw new ManifestError(file, line, 'not valid JSON: it ends in the middle; was the file cut short?');
-  return found;
+  return documents.flat();
 }
 
-function isItemsKey(bytes: Buffer, at: number): boolean {
-  return bytes.subarray(at, at + 7).toString() === '"items"';
+function pieceOf(file: string, firstLine: number, bytes: Buffer): Piece {
+  const text = (): string => {
+    if (bytes.length <= MOST_JSON_OBJECT_BYTES) return bytes.toString();
+    throw new ManifestError(file, firstLine, overLimit('this object', MOST_JSON_OBJECT_BYTES));
+  };
+  return { file, firstLine, syntax: 'json', text };
 }
 
-function blankUpTo(bytes: Buffer, start: number, end: number): boolean {
-  return bytes.subarray(start, end).every((byte) => byte <= SPACE);
+/** The items of a List or an array, which are pieces by this time. Undefined if the document has none. */
+function itemsOf(document: unknown): Piece[] | undefined {
+  const list: Record<string, unknown> = Array.isArray(document) ? { kind: 'List', items: document } : Object(document);
+  const itemType = itemTypeOf(list);
+  const items = (itemType && (list.items as Piece[] | undefined)) ?? [];
+  return items.length > 0 ? items.map((item) => ({ ...item, itemType })) : undefined;
 }

@@ -2,7 +2,7 @@ import { truncateSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { checkFiles } from '../../cli/commands/check.ts';
-import { MB, MOST_FILE_BYTES, MOST_YAML_OBJECT_BYTES } from '../../cli/manifests/limits.ts';
+import { MB, MOST_FILE_BYTES, MOST_YAML_FILE_BYTES, MOST_YAML_OBJECT_BYTES } from '../../cli/manifests/limits.ts';
 import { readManifests } from '../../cli/manifests/read.ts';
 import { pod } from '../builders.ts';
 import { folderWith } from './files.ts';
@@ -23,6 +23,11 @@ describe('limits', () => {
     ],
     ['one huge document', `a: ${'x'.repeat(MOST_YAML_OBJECT_BYTES)}`, /over the limit of 8 MB/],
     ['a dump that was cut short', `{"items": [{"a": "${'x'.repeat(MB)}"},\n{"a`, /in.yaml:2: .*cut short/],
+    [
+      'a dump that lacks a comma',
+      `{"items": [{"a": "${'x'.repeat(MB)}"},\n{"b": 1\n"c": 2}]}`,
+      /in.yaml:3: .*near `"c": 2/,
+    ],
   ])('refuses %s', async (_, content, message) => {
     await expect(read(content)).rejects.toMatchObject({ name: 'InputError', message: expect.stringMatching(message) });
   });
@@ -31,6 +36,12 @@ describe('limits', () => {
     const file = `${folderWith({ 'in.json': '{' })}/in.json`;
     truncateSync(file, MOST_FILE_BYTES + 1);
     await expect(readManifests([file])).rejects.toThrow('over the limit of 4,000 MB');
+  });
+
+  it('refuses YAML by its size, after reading only its start', async () => {
+    const file = `${folderWith({ 'in.yaml': '#\n'.repeat(MB) })}/in.yaml`;
+    truncateSync(file, MOST_YAML_FILE_BYTES + 1);
+    await expect(readManifests([file])).rejects.toThrow('over the limit of 500 MB; dump with -o json');
   });
 });
 
@@ -46,6 +57,13 @@ describe('a large List', () => {
     const line = text.split('\n').findIndex((each) => each.includes('4GB')) + 1;
     expect(await checkFiles([folderWith({ 'in.yaml': text })])).toMatchObject({ objects: 3, findings: [{ line }] });
   });
+});
+
+it('finds the items of a JSON List past any escape or character', async () => {
+  const notes = ['\\ud83d\\ude00', '\\ud83d', '\\ude00x', '\\u00e9\\u0000\\"\\\\', 'é漢😀', 'a\uFEFFb'];
+  const item = (note, index) => `{"metadata": {"name": "n${index}"}, "data": {"note": "${note}", "size": -1.5e+3}}`;
+  const objects = await read(`{"items": [${notes.map(item)}], "apiVersion": "v1", "kind": "ConfigMapList"}`);
+  expect(objects.map(({ data }) => data.note)).toEqual(notes.map((note) => JSON.parse(`"${note}"`)));
 });
 
 it("leaves the types of another project's fields alone", async () => {
