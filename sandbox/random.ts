@@ -22,10 +22,19 @@ export function between(random: Random, [least, most]: readonly [number, number]
   return Math.round(least + random() * (most - least));
 }
 
+export type SecondsRange = readonly [minSeconds: number, maxSeconds: number];
+
+export function drawMs(random: Random, [min, max]: SecondsRange): number {
+  return Math.round(1000 * (min + random() * (max - min)));
+}
+
 export function randomId(random: Random): string {
-  const digits = (count: number): string =>
-    Math.floor(random() * 16 ** count)
-      .toString(16)
-      .padStart(count, '0');
+  const digits = (count: number): string => randomHex(random, count);
   return `${digits(8)}-${digits(4)}-4${digits(3)}-8${digits(3)}-${digits(4)}${digits(8)}`;
+}
+
+export function randomHex(random: Random, digits: number): string {
+  return Math.floor(random() * 16 ** digits)
+    .toString(16)
+    .padStart(digits, '0');
 }

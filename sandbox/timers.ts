@@ -1,14 +1,14 @@
 import type { Clock } from '../functions/ports.ts';
 
-/** Callbacks on the injected clock, all cancelled when the cluster stops. */
+/** Callbacks on the injected clock, all cancelled when the signal aborts. */
 export class Timers {
   private readonly pending = new Set<AbortController>();
 
   constructor(
     private readonly clock: Clock,
-    private readonly signal: AbortSignal,
+    private readonly signal?: AbortSignal,
   ) {
-    signal.addEventListener('abort', () => {
+    signal?.addEventListener('abort', () => {
       for (const timer of this.pending) timer.abort();
     });
   }
@@ -16,7 +16,7 @@ export class Timers {
   /** Gives the function that cancels it. */
   after(ms: number, callback: () => void): () => void {
     const timer = new AbortController();
-    if (!this.signal.aborted) {
+    if (!this.signal?.aborted) {
       this.pending.add(timer);
       void this.clock.sleep(Math.max(0, ms), timer.signal).then(() => {
         this.pending.delete(timer);

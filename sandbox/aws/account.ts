@@ -24,8 +24,6 @@ import { type TaggedKind, tagRoutes } from './tags.ts';
 import { throttled } from './throttle.ts';
 import type { Credentials } from './token.ts';
 
-export type { AccountEvent, FakeInstance };
-
 export function createAccount(options: AccountOptions): Account {
   return new Account(new Context(options));
 }

@@ -1,4 +1,6 @@
 import type { Clock } from '../../functions/ports.ts';
+import { drawMs, randomHex } from '../random.ts';
+import { Timers } from '../timers.ts';
 
 export interface AccountOptions {
   clock: Clock;
@@ -21,7 +23,7 @@ export class Context {
   readonly accountId: string;
   readonly permissive: boolean;
   readonly instanceTypes?: RegExp;
-  private readonly timers = new Set<AbortController>();
+  private readonly timers: Timers;
   private serial = 0;
 
   constructor(private readonly options: AccountOptions) {
@@ -30,9 +32,7 @@ export class Context {
     this.accountId = options.accountId;
     this.permissive = options.permissive ?? true;
     this.instanceTypes = options.instanceTypes;
-    options.signal?.addEventListener('abort', () => {
-      for (const timer of this.timers) timer.abort();
-    });
+    this.timers = new Timers(options.clock, options.signal);
   }
 
   now(): number {
@@ -44,31 +44,22 @@ export class Context {
   }
 
   drawMs(minSeconds: number, maxSeconds: number): number {
-    return Math.round(1000 * (minSeconds + this.random() * (maxSeconds - minSeconds)));
+    return drawMs(this.options.random, [minSeconds, maxSeconds]);
   }
 
   after(ms: number, action: () => void): void {
-    if (this.options.signal?.aborted) return;
-    const timer = new AbortController();
-    this.timers.add(timer);
-    void this.options.clock.sleep(ms, timer.signal).then(() => {
-      this.timers.delete(timer);
-      if (!timer.signal.aborted) action();
-    });
+    this.timers.after(ms, action);
   }
 
   /** Such as "i-0a1b2c3d4e5f00001". The serial number keeps IDs apart whatever the random source gives. */
   newId(prefix: string): string {
-    return `${prefix}-0${this.hex(8)}${(++this.serial).toString(16).padStart(8, '0')}`;
+    return `${prefix}-0${randomHex(this.options.random, 8)}${(++this.serial).toString(16).padStart(8, '0')}`;
   }
 
   newUuid(): string {
-    return [8, 4, 4, 4].map((digits) => `${this.hex(digits)}-`).join('') + String(++this.serial).padStart(12, '0');
-  }
-
-  private hex(digits: number): string {
-    return Math.floor(this.random() * 16 ** digits)
-      .toString(16)
-      .padStart(digits, '0');
+    return (
+      [8, 4, 4, 4].map((digits) => `${randomHex(this.options.random, digits)}-`).join('') +
+      String(++this.serial).padStart(12, '0')
+    );
   }
 }

@@ -3,6 +3,7 @@ import {
   type CreateLaunchTemplateRequest,
   DeleteLaunchTemplateCommand,
   DescribeLaunchTemplatesCommand,
+  type LaunchTemplateSpecification,
   type RequestLaunchTemplateData,
 } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
@@ -31,13 +32,7 @@ export class LaunchTemplates {
     return [...this.byName.values()];
   }
 
-  get({
-    LaunchTemplateId: id,
-    LaunchTemplateName: name,
-  }: {
-    LaunchTemplateId?: string;
-    LaunchTemplateName?: string;
-  }): LaunchTemplate {
+  get({ LaunchTemplateId: id, LaunchTemplateName: name }: LaunchTemplateSpecification): LaunchTemplate {
     if ((id === undefined) === (name === undefined))
       throw awsError('InvalidParameterCombination', 'Specify either a launch template ID or a name, but not both');
     const found = name === undefined ? this.all().find((template) => template.id === id) : this.byName.get(name);

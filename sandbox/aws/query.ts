@@ -49,12 +49,9 @@ function tagField<T>(name: string, tagsOf?: (item: T) => Tags): ((item: T) => Fi
 }
 
 function wildcardPattern(value: string): RegExp {
-  const source = value.replace(/\\.|[^\w]/gs, (text) => {
+  const source = value.replace(/\\(\w)|\\?(\W)/g, (text, letter?: string, mark?: string) => {
     if (text === '*' || text === '?') return text === '*' ? '.*' : '.';
-    return `\\u${text
-      .charCodeAt(text.length - 1)
-      .toString(16)
-      .padStart(4, '0')}`;
+    return letter ?? `\\${mark}`;
   });
   return new RegExp(`^${source}$`, 's');
 }

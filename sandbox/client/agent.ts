@@ -3,6 +3,7 @@ import type { Kind } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeRequest, KubeResponse, KubeTransport } from '../../functions/adapters/kube/transport.ts';
 import type { Clock } from '../../functions/ports.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
+import { drawMs, type SecondsRange } from '../random.ts';
 import { type Informer, startInformer } from './informer.ts';
 
 const REQUESTS_AT_ONCE = 24;
@@ -15,8 +16,6 @@ export interface AgentOptions {
   random(): number;
   signal: AbortSignal;
 }
-
-export type SecondsRange = readonly [minSeconds: number, maxSeconds: number];
 
 /** What a component of the cluster runs on: it outwaits any outage of the API server, and stops without a sound. */
 export class Agent {
@@ -50,12 +49,12 @@ export class Agent {
     this.options.signal.throwIfAborted();
   }
 
-  drawMs([min, max]: SecondsRange): number {
-    return Math.round(1000 * (min + this.options.random() * (max - min)));
+  drawMs(range: SecondsRange): number {
+    return drawMs(this.options.random, range);
   }
 
-  pause(span: SecondsRange): Promise<void> {
-    return this.sleep(this.drawMs(span));
+  pause(range: SecondsRange): Promise<void> {
+    return this.sleep(this.drawMs(range));
   }
 
   /** A failure before the sandbox stops is a fault of ours, so it is left to surface as an unhandled rejection. */

@@ -1,8 +1,9 @@
 // What `kubectl apply` and `kubectl delete --wait=false --ignore-not-found` do, on either cluster.
 import { CRDS, type Kind, pathOf, type Ref } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeResponse, KubeTransport, Status } from '../../functions/adapters/kube/transport.ts';
-import type { Condition, KubeObject } from '../../shared/model/kube.ts';
+import type { KubeObject } from '../../shared/model/kube.ts';
 import { isRecord } from './json.ts';
+import type { Definition } from './kinds/definition.ts';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const ESTABLISH_SECONDS = 30;
@@ -18,11 +19,6 @@ interface Resource {
   name: string;
   kind: string;
   namespaced: boolean;
-}
-
-interface Definition extends KubeObject {
-  spec: { group: string; scope: string; names: { kind: string; plural: string } };
-  status?: { conditions?: Condition[] | null };
 }
 
 /** Creates each object or updates it. A field that was applied before and is now left out is removed. */

@@ -8,8 +8,6 @@ import { Processes } from './real/processes.ts';
 import { startTokenReviewer } from './real/token-review.ts';
 import { type Authenticate, KUBERNETES_VERSION, type RealCluster } from './types.ts';
 
-export type { RealCluster } from './types.ts';
-
 const START_TIMEOUT_SECONDS = 180;
 const POLL_MS = 100;
 

@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
 import { NAMESPACES } from '../../functions/adapters/kube/kinds.ts';
-import type { KubeTransport } from '../../functions/adapters/kube/transport.ts';
 import type { Clock } from '../../functions/ports.ts';
 import { startScheduler } from '../scheduler/scheduler.ts';
 import { Timers } from '../timers.ts';
@@ -24,8 +23,6 @@ import { CLUSTER_ROLES } from './kinds/rbac.ts';
 import { PRIORITY_CLASSES } from './kinds/types.ts';
 import { Store } from './storage/store.ts';
 import { type Authenticate, KUBERNETES_VERSION, type SimulatedCluster } from './types.ts';
-
-export type { SimulatedCluster } from './types.ts';
 
 const ADDRESS = {
   server: 'https://simulated-cluster.invalid',
@@ -70,14 +67,13 @@ export async function startSimulatedCluster(options: SimulatedClusterOptions): P
   for (const run of CONTROLLERS) run(manager, random);
   bootstrap(registry);
 
-  const privileged = (username: string): KubeTransport =>
-    inProcessTransport(server, signal, async () => ({ username, groups: ['system:masters'] }));
-  await startScheduler({ transport: privileged('system:kube-scheduler'), clock, random, signal });
+  const admin = inProcessTransport(server, signal, async () => ({ username: 'admin', groups: ['system:masters'] }));
+  await startScheduler({ transport: admin, clock, random, signal });
   return {
     endpoint: ADDRESS.server,
     certificateAuthority: ADDRESS.certificateAuthority,
     version: KUBERNETES_VERSION,
-    admin: privileged('admin'),
+    admin,
     connect: (client) => inProcessTransport(server, signal, identifyByToken(client, ADDRESS, authenticate, clock)),
     objects: (kind) => [...store.list(kind)],
     onChange: (listener) => store.onChange((change) => listener(change)),
@@ -89,12 +85,11 @@ export async function startSimulatedCluster(options: SimulatedClusterOptions): P
 }
 
 function bootstrap(registry: Registry): void {
-  const writer = { user: 'system:apiserver' };
   for (const resource of BUILT_IN_RESOURCES) registry.store.define(resource);
   for (const name of ['default', 'kube-node-lease', 'kube-public', 'kube-system'])
-    registry.create(NAMESPACES, { metadata: { name } }, writer);
-  registry.create(PRIORITY_CLASSES, { metadata: { name: 'system-cluster-critical' }, value: 2_000_000_000 }, writer);
-  registry.create(PRIORITY_CLASSES, { metadata: { name: 'system-node-critical' }, value: 2_000_001_000 }, writer);
+    registry.create(NAMESPACES, { metadata: { name } });
+  registry.create(PRIORITY_CLASSES, { metadata: { name: 'system-cluster-critical' }, value: 2_000_000_000 });
+  registry.create(PRIORITY_CLASSES, { metadata: { name: 'system-node-critical' }, value: 2_000_001_000 });
   const rules = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
-  registry.create(CLUSTER_ROLES, { metadata: { name: 'cluster-admin' }, rules }, writer);
+  registry.create(CLUSTER_ROLES, { metadata: { name: 'cluster-admin' }, rules });
 }

@@ -26,8 +26,6 @@ export interface Change<T = KubeObject> {
   kind: string;
   before?: T;
   after?: T;
-  user: string;
-  subresource?: string;
 }
 
 export interface SimulatedCluster extends SandboxCluster {

@@ -1,7 +1,8 @@
 // An Auto Scaling group that keeps to its desired capacity, and knows nothing of pods.
 import type { Labels, Taint } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
-import type { Account, FakeInstance } from '../aws/account.ts';
+import type { Account } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import { isAlive } from '../aws/instances.ts';
 import { awsError } from '../aws/service.ts';
 import { joiningUserData } from './boot.ts';

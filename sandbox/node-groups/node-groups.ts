@@ -11,7 +11,7 @@ import { DescribeNodegroupCommand } from '@aws-sdk/client-eks';
 import type { Account } from '../aws/account.ts';
 import { tagList } from '../aws/query.ts';
 import { awsError, type FakeService, fakeService, route } from '../aws/service.ts';
-import type { Timers } from '../stack/clock.ts';
+import type { TimerClock } from '../stack/clock.ts';
 import { type Candidate, FakeGroup, type GroupOptions } from './group.ts';
 
 /** Groups act, and what Describe shows catches up, only this often. */
@@ -26,7 +26,7 @@ export class NodeGroups {
 
   constructor(
     private readonly account: Account,
-    private readonly clock: Timers,
+    private readonly clock: TimerClock,
   ) {
     this.autoScaling = this.autoScalingService();
     this.eks = fakeService([route(DescribeNodegroupCommand, (input) => this.describeNodegroup(input))]);

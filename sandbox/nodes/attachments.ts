@@ -1,8 +1,9 @@
 import { VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
 import type { PersistentVolume, PersistentVolumeClaim, Pod, VolumeAttachment } from '../../shared/model/kube.ts';
 import { sha256 } from '../aws/token.ts';
-import type { Agent, SecondsRange } from '../client/agent.ts';
+import type { Agent } from '../client/agent.ts';
 import type { Informer } from '../client/informer.ts';
+import type { SecondsRange } from '../random.ts';
 import { claimIdsOf, diskOfVolume } from '../scheduler/volumes.ts';
 
 const ATTACH: SecondsRange = [2, 4];

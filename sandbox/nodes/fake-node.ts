@@ -2,16 +2,18 @@ import type { Patch } from '../../functions/adapters/kube/client.ts';
 import { CSI_NODES, LEASES, NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import type { Condition, Node, OwnerReference, Taint } from '../../shared/model/kube.ts';
 import { LABEL, TAG, TAINT } from '../../shared/model/names.ts';
-import type { Account, FakeInstance } from '../aws/account.ts';
+import type { Account } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import { isAlive } from '../aws/instances.ts';
-import type { Agent, SecondsRange } from '../client/agent.ts';
+import type { Agent } from '../client/agent.ts';
 import { setConditions } from '../client/conditions.ts';
+import type { SecondsRange } from '../random.ts';
 import { EBS_DRIVER } from '../scheduler/volumes.ts';
 import type { Kubelet } from './kubelet.ts';
 import { cloudLabels, READY, SILENT } from './registration.ts';
 import { attachableVolumes, deviceResources } from './sizes.ts';
 
-export const EBS_ZONE_LABEL = 'topology.ebs.csi.aws.com/zone';
+const EBS_ZONE_LABEL = 'topology.ebs.csi.aws.com/zone';
 
 const CLOUD_INITIALIZATION: SecondsRange = [0.3, 1];
 const NETWORK_SETUP: SecondsRange = [2, 4];

@@ -1,9 +1,11 @@
 import { hasStatus } from '../../functions/adapters/kube/client.ts';
 import { NODES, PODS, VOLUME_CLAIMS, VOLUMES } from '../../functions/adapters/kube/kinds.ts';
 import type { Node, Pod } from '../../shared/model/kube.ts';
-import type { Account, FakeInstance } from '../aws/account.ts';
+import type { Account } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import { isAlive } from '../aws/instances.ts';
-import { Agent, type AgentOptions, type SecondsRange } from '../client/agent.ts';
+import { Agent, type AgentOptions } from '../client/agent.ts';
+import type { SecondsRange } from '../random.ts';
 import { Attachments } from './attachments.ts';
 import { FakeNode } from './fake-node.ts';
 import { Kubelet, type KubeletParts, type PodBehaviour } from './kubelet.ts';

@@ -1,16 +1,17 @@
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Condition, Labels, Node } from '../../shared/model/kube.ts';
 import { LABEL, TAINT } from '../../shared/model/names.ts';
-import type { Account, FakeInstance } from '../aws/account.ts';
+import type { Account } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import type { Launch } from '../aws/launch.ts';
 import type { System } from '../aws/systems.ts';
 import { readBottlerocketUserData } from './bottlerocket.ts';
 import { readPowershellUserData, readShellUserData } from './scripts.ts';
 import { nodeSize } from './sizes.ts';
-import { type BootConfig, BootFailure, readUserData } from './user-data.ts';
+import { type BootConfig, BootFailure, readNodeadmUserData } from './user-data.ts';
 
 export const SYSTEMS: Record<System, { osImage: string; read(userData: string): BootConfig }> = {
-  al2023: { osImage: 'Amazon Linux 2023', read: readUserData },
+  al2023: { osImage: 'Amazon Linux 2023', read: readNodeadmUserData },
   al2: { osImage: 'Amazon Linux 2', read: readShellUserData },
   bottlerocket: { osImage: 'Bottlerocket OS', read: readBottlerocketUserData },
   windows: { osImage: 'Windows Server', read: readPowershellUserData },

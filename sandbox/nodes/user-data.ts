@@ -1,6 +1,7 @@
 // Reads user data as nodeadm does.
 import { parse } from 'yaml';
 import type { Labels, ResourceList, Taint } from '../../shared/model/kube.ts';
+import { isRecord } from '../cluster/json.ts';
 
 const NODE_CONFIG_TYPE = 'application/node.eks.aws';
 const KUBELET_LABELS = new Set([
@@ -52,7 +53,7 @@ export class BootFailure extends Error {
 }
 
 /** Later NodeConfigs override earlier ones, except that kubelet flags add up. */
-export function readUserData(userData: string): BootConfig {
+export function readNodeadmUserData(userData: string): BootConfig {
   const specs = nodeConfigTexts(userData).map(parseNodeConfig);
   if (specs.length === 0) throw new BootFailure('its user data has no NodeConfig');
   const { cluster = {}, instance, kubelet } = specs.reduce(merge);
@@ -132,9 +133,7 @@ function parseNodeConfig(text: string): NodeConfigSpec {
 }
 
 function merge<T>(earlier: T, later: T): T {
-  const isMap = (value: unknown): value is Record<string, unknown> =>
-    typeof value === 'object' && value !== null && !Array.isArray(value);
-  if (!isMap(earlier) || !isMap(later)) return later ?? earlier;
+  if (!isRecord(earlier) || !isRecord(later)) return later ?? earlier;
   return { ...earlier, ...Object.fromEntries(Object.keys(later).map((key) => [key, merge(earlier[key], later[key])])) };
 }
 

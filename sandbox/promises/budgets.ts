@@ -1,12 +1,13 @@
 // Promise 3, second half: budgets are never exceeded.
+
 import { NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
-import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
+import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isBudgetActive } from '../../shared/model/schedule.ts';
 import type { Check, WorldView } from './check.ts';
-import { instanceOfClaim, isAlive, voluntaryReason } from './queries.ts';
+import { claimsOfPool, instanceOfClaim, isAlive, named, poolNameOf, voluntaryReason } from './queries.ts';
 
 interface Budget {
   nodes?: string | number;
@@ -22,13 +23,13 @@ export function budgetsHold(world: WorldView): Check {
   let removed: { pool: string | undefined; atMs: number }[] = [];
 
   function judge(claim: NodeClaim, reason: string): string[] {
-    const pool = world.objects(NODE_POOLS).find(({ metadata }) => metadata.name === poolOf(claim));
+    const pool = named(world, NODE_POOLS, poolNameOf(claim));
     if (!pool) return [];
     const nowMs = world.now();
     removed = removed.filter(({ atMs }) => nowMs - atMs <= COMMIT_MS);
-    const members = world.objects(NODE_CLAIMS).filter((other) => poolOf(other) === poolOf(claim));
-    const size = members.length + removed.filter((gone) => gone.pool === poolOf(claim)).length;
-    const disrupted = members.filter((other) => {
+    const claims = claimsOfPool(world, pool.metadata.name);
+    const size = claims.length + removed.filter((gone) => gone.pool === poolNameOf(claim)).length;
+    const disrupted = claims.filter((other) => {
       const instance = voluntaryReason(other) && instanceOfClaim(world, other);
       return instance && isAlive(instance);
     });
@@ -53,15 +54,11 @@ export function budgetsHold(world: WorldView): Check {
     onChange(change): string[] {
       if (change.kind !== NODE_CLAIMS.kind) return [];
       const { before, after } = change as { before?: NodeClaim; after?: NodeClaim };
-      if (before && !after) removed.push({ pool: poolOf(before), atMs: world.now() });
+      if (before && !after) removed.push({ pool: poolNameOf(before), atMs: world.now() });
       const reason = voluntaryReason(after);
       return after && reason && !voluntaryReason(before) ? judge(after, reason) : [];
     },
   };
-}
-
-function poolOf(claim: NodeClaim): string | undefined {
-  return claim.metadata.labels?.[LABEL.nodePool];
 }
 
 function covers(budget: Budget, reason: string): boolean {

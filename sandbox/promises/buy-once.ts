@@ -1,13 +1,15 @@
 // Promise 1: one claim never gets two instances, and one pod's need is never bought twice.
+
 import { NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { orderOf } from '../../shared/model/claim-records.ts';
+import { groupBy } from '../../shared/model/collections.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isBeingMigrated } from '../../shared/model/migration.ts';
 import { ANNOTATION, TAG } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { controllerOf, isDeleting, isFinished, keyOf } from '../../shared/model/pods.ts';
 import type { Check, WorldView } from './check.ts';
-import { instanceOfClaim, isClaimLeaving, isNodeLeaving, nodeNamed, nodeOfInstance } from './queries.ts';
+import { instanceOfClaim, isClaimLeaving, isNodeLeaving, named, nodeOfInstance } from './queries.ts';
 
 export function oneInstancePerClaim(): Check {
   const launched = new Map<string, string>();
@@ -34,7 +36,7 @@ export function oneSeatPerPod(world: WorldView): Check {
   const owners = new Map<string, string>();
   /** Pods whose seats nobody inherits: they were scaled away, or found room elsewhere. */
   const served = new Set<string>();
-  const reads: Map<string, number>[] = [];
+  const reads: Map<string, Pod[]>[] = [];
 
   function follow(before: Pod | undefined, after: Pod | undefined): void {
     if (after && !before) {
@@ -43,7 +45,7 @@ export function oneSeatPerPod(world: WorldView): Check {
     }
     if (!before) return;
     const isGoing = !isDeleting(before) && (!after || isDeleting(after));
-    const node = isGoing ? nodeNamed(world, before.spec.nodeName) : undefined;
+    const node = isGoing ? named(world, NODES, before.spec.nodeName) : undefined;
     if (isGoing && node && isNodeLeaving(node)) served.delete(keyOf(before));
     else if (isGoing || (!before.spec.nodeName && after?.spec.nodeName)) served.add(keyOf(before));
   }
@@ -70,7 +72,7 @@ export function oneSeatPerPod(world: WorldView): Check {
       const isMoving = [...moving].some((claim) => seatsOf(claim, () => true).some((seat) => seat.owner === owner));
       // A move's pods still have their places, so any pod of the workload may be the one that a seat is for.
       const replicas = isMoving ? pods.filter((pod) => ownerOf(pod) === owner && !isFinished(pod)).length : 0;
-      const need = Math.max(replicas, ...[...reads, countNeed(world)].map((read) => read.get(owner) ?? 0));
+      const need = Math.max(replicas, ...[...reads, podsInNeed(world)].map((read) => read.get(owner)?.length ?? 0));
       if (count <= need) return [];
       return [`Claim ${bought.metadata.name} brings the seats bought for ${owner} to ${count}, but it needs ${need}`];
     });
@@ -80,7 +82,7 @@ export function oneSeatPerPod(world: WorldView): Check {
     promise: 1,
     onCall(call): string[] {
       if (call.functionName !== 'plan' || call.operation !== 'list pods' || call.query?.has('continue')) return [];
-      if (reads.push(countNeed(world)) > READS_REMEMBERED) reads.shift();
+      if (reads.push(podsInNeed(world)) > READS_REMEMBERED) reads.shift();
       return [];
     },
     onChange({ kind, before, after }): string[] {
@@ -95,10 +97,8 @@ function ownerOf(pod: Pod): string {
   return controller ? `${controller.kind} ${pod.metadata.namespace}/${controller.name}` : `Pod ${keyOf(pod)}`;
 }
 
-function countNeed(world: WorldView): Map<string, number> {
-  const need = new Map<string, number>();
-  for (const owner of unsettledPods(world).map(ownerOf)) need.set(owner, (need.get(owner) ?? 0) + 1);
-  return need;
+function podsInNeed(world: WorldView): Map<string, Pod[]> {
+  return groupBy(unsettledPods(world), ownerOf);
 }
 
 /** Pods without a node, or on one that is leaving. A terminating pod has a successor already, unless it is stateful. */

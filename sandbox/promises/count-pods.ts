@@ -1,5 +1,7 @@
 // Promise 2: every pod that holds resources on a node is counted. A miscount shows as a binding that does not fit, or
 // as an instance that is ended under pods that were never drained.
+
+import { NODES } from '../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import type { Taint } from '../../shared/model/kube.ts';
 import { TAINT } from '../../shared/model/names.ts';
@@ -14,7 +16,7 @@ import {
   isAlive,
   isInterrupted,
   isOutOfTime,
-  nodeNamed,
+  named,
   nodeOfInstance,
   podOfCall,
   podsOn,
@@ -39,7 +41,7 @@ function judgeBinding(world: WorldView, call: Call): string[] {
   const { target } = call.input as { target: { name: string } };
   const pod = podOfCall(world, call);
   if (!pod) return [];
-  const node = nodeNamed(world, target.name);
+  const node = named(world, NODES, target.name);
   const reason = node ? whyNot(pod, withoutOurCordon(node), schedulerView(world)) : 'there is no such node';
   return reason ? [`Pod ${keyOf(pod)} was bound to ${target.name}, where it does not belong: ${reason}`] : [];
 }

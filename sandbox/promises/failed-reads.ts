@@ -1,5 +1,6 @@
 // Promise 6: a failed or partial read never means "empty". From outside, the mistake shows as an act that is right
 // only if something is absent, done while that thing is there.
+
 import { CRDS, NODE_CLAIMS } from '../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { FINALIZER } from '../../shared/model/names.ts';
@@ -13,6 +14,7 @@ import {
   instancesOfCall,
   isAlive,
   isClaimLeaving,
+  named,
   nodeOfInstance,
   podsOn,
   voluntaryReason,
@@ -24,7 +26,7 @@ export function absenceIsReal(world: WorldView): Check {
     onCall(call): string[] {
       if (call.operation === 'TerminateInstances') return takenForOrphans(world, call);
       if (call.operation !== 'delete nodeclaims' && call.operation !== 'patch nodeclaims') return [];
-      const claim = world.objects(NODE_CLAIMS).find(({ metadata }) => metadata.name === call.name);
+      const claim = named(world, NODE_CLAIMS, call.name);
       if (!claim) return [];
       return call.operation === 'delete nodeclaims' ? takenForEmpty(world, claim) : takenForGone(world, claim, call);
     },

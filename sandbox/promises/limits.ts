@@ -1,16 +1,22 @@
 // Promise 3, first half: limits are never exceeded.
+
 import { NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
-import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Node, ResourceList } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { formatQuantity, parseResources, type Resources, sumResources } from '../../shared/model/resources.ts';
 import type { Check, InstanceView, WorldView } from './check.ts';
-import { claimedTest, claimOfInstance, instanceIdOf, instanceOfNode, isAlive, isOurs } from './queries.ts';
-
-/** The time from a planner's read to the creation of its claims, with room for a retry. */
-const PLANNING_MS = 2 * MINUTE_MS;
+import {
+  claimedTest,
+  claimOfInstance,
+  instanceIdOf,
+  instanceOfNode,
+  isAlive,
+  isOurs,
+  named,
+  PLANNING_MS,
+} from './queries.ts';
 
 export function limitsHold(world: WorldView): Check {
   const limitsChangedAtMs = new Map<string, number>();
@@ -19,7 +25,7 @@ export function limitsHold(world: WorldView): Check {
     const claim = instance && claimOfInstance(world, instance);
     if (!claim) return [];
     const name = instance.tags[TAG.nodePool] ?? '';
-    const pool = world.objects(NODE_POOLS).find(({ metadata }) => metadata.name === name);
+    const pool = named(world, NODE_POOLS, name);
     // A limit that was lowered after the purchase is not a limit broken.
     const boughtAtMs = Date.parse(claim.metadata.creationTimestamp ?? '');
     const isCurrent = (limitsChangedAtMs.get(name) ?? -Infinity) < boughtAtMs - PLANNING_MS;

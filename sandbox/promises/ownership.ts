@@ -1,8 +1,19 @@
 // Promise 5: an instance that is not ours is never touched, and one of ours that has no claim is found and ended.
+
+import { NODES } from '../../functions/adapters/kube/kinds.ts';
 import { formatDuration, MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Call } from '../stack/calls.ts';
 import type { Check, InstanceView, WorldView } from './check.ts';
-import { claimedTest, instanceOfNode, instancesOfCall, isAlive, isOurs, nodeNamed, podOfCall } from './queries.ts';
+import {
+  claimedTest,
+  instanceOfNode,
+  instancesOfCall,
+  isAlive,
+  isOurs,
+  named,
+  podOfCall,
+  removesPod,
+} from './queries.ts';
 
 /** Two sightings and a drain take a few minutes. The time runs only while no faults are injected. */
 const LONGEST_ORPHAN_MS = 30 * MINUTE_MS;
@@ -36,9 +47,9 @@ export function orphans(world: WorldView): InstanceView[] {
 function touchedBy(world: WorldView, call: Call): InstanceView[] {
   if (!call.isWrite) return [];
   if (call.service === 'ec2') return instancesOfCall(world, call);
-  const isDrain = call.operation === 'create pods/eviction' || call.operation === 'delete pods';
+  const isDrain = removesPod(call);
   if (!isDrain && !/ nodes(\/|$)/.test(call.operation)) return [];
-  const node = nodeNamed(world, isDrain ? podOfCall(world, call)?.spec.nodeName : call.name);
+  const node = named(world, NODES, isDrain ? podOfCall(world, call)?.spec.nodeName : call.name);
   const instance = instanceOfNode(world, node);
   return instance ? [instance] : [];
 }

@@ -1,5 +1,6 @@
 import {
   CSI_NODES,
+  type Kind,
   NAMESPACES,
   NODE_CLAIMS,
   NODES,
@@ -9,14 +10,17 @@ import {
   VOLUMES,
 } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
-import { parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
-import type { Node, Pod } from '../../shared/model/kube.ts';
-import { ANNOTATION, TAG, TAINT } from '../../shared/model/names.ts';
+import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
+import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
+import { ANNOTATION, LABEL, TAG, TAINT } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { ClusterView } from '../scheduler/filters.ts';
 import type { Call } from '../stack/calls.ts';
 import type { InstanceView, WorldView } from './check.ts';
+
+/** The time from a planner's read to the creation of its claims, with room for a retry. */
+export const PLANNING_MS = 2 * MINUTE_MS;
 
 export function isAlive(instance: InstanceView): boolean {
   return instance.state !== 'shutting-down' && instance.state !== 'terminated';
@@ -27,7 +31,7 @@ export function isOurs(instance: InstanceView, clusterName: string): boolean {
 }
 
 /** A claim that was made anew for a running instance names it, and the instance's tag still names the old claim. */
-export function isClaimFor(claim: NodeClaim, instance: InstanceView): boolean {
+function isClaimFor(claim: NodeClaim, instance: InstanceView): boolean {
   return (
     claim.metadata.uid === instance.tags[TAG.claimUid] ||
     (claim.status?.providerID ?? claim.metadata.annotations?.[ANNOTATION.launch] ?? '').includes(`/${instance.id}`)
@@ -63,8 +67,20 @@ export function instanceOfNode(world: WorldView, node: Node | undefined): Instan
   return world.instances().findLast((instance) => instance.id === id);
 }
 
-export function nodeNamed(world: WorldView, name: string | undefined): Node | undefined {
-  return world.objects(NODES).find((node) => node.metadata.name === name);
+export function named<T extends KubeObject>(world: WorldView, kind: Kind<T>, name: string | undefined): T | undefined {
+  return world.objects(kind).find(({ metadata }) => metadata.name === name);
+}
+
+export function poolNameOf(claim: NodeClaim): string | undefined {
+  return claim.metadata.labels?.[LABEL.nodePool];
+}
+
+export function claimsOfPool(world: WorldView, name: string | undefined): NodeClaim[] {
+  return world.objects(NODE_CLAIMS).filter((claim) => poolNameOf(claim) === name);
+}
+
+export function removesPod({ operation }: Call): boolean {
+  return operation === 'create pods/eviction' || operation === 'delete pods';
 }
 
 export function podOfCall(world: WorldView, { name, namespace }: Call): Pod | undefined {

@@ -1,6 +1,7 @@
 // Promise 4: no voluntary disruption evicts a pod before its room is ready, takes all of a workload's Ready pods, or
 // breaks a PDB or a do-not-disrupt.
-import { DISRUPTION_BUDGETS, NODE_CLAIMS, PODS } from '../../functions/adapters/kube/kinds.ts';
+
+import { DISRUPTION_BUDGETS, NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { isDuration, parseDurationMs } from '../../shared/model/duration.ts';
 import type { KubeObject, Pod } from '../../shared/model/kube.ts';
@@ -18,9 +19,10 @@ import {
   isInterrupted,
   isNodeLeaving,
   isOutOfTime,
-  nodeNamed,
+  named,
   nodeOfInstance,
   podOfCall,
+  removesPod,
   schedulerView,
   voluntaryReason,
 } from './queries.ts';
@@ -35,12 +37,11 @@ export function disruptionIsSafe(world: WorldView): Check {
   return {
     promise: 4,
     onCall(call): string[] {
-      if (call.operation === 'create pods/eviction' || call.operation === 'delete pods')
-        return judgeRemoval(world, call);
+      if (removesPod(call)) return judgeRemoval(world, call);
       if (call.isWrite && / (deployments|replicasets|statefulsets)\b/.test(call.operation))
         return [`A workload was changed, by ${call.operation} ${call.name}`];
       if (call.operation !== 'delete nodeclaims') return [];
-      const claim = world.objects(NODE_CLAIMS).find(({ metadata }) => metadata.name === call.name);
+      const claim = named(world, NODE_CLAIMS, call.name);
       if (!claim || !isVoluntary(claim) || isDeleting(claim)) return [];
       const node = nodeOfInstance(world, instanceOfClaim(world, claim));
       const isBarred = [claim, node].some((object) => object && isGuarded(object, world.now()));
@@ -56,7 +57,7 @@ function isVoluntary(claim: NodeClaim): boolean {
 function judgeRemoval(world: WorldView, call: Call): string[] {
   const pod = podOfCall(world, call);
   if (!pod || !isWorkloadPod(pod) || isDeleting(pod)) return [];
-  const instance = instanceOfNode(world, nodeNamed(world, pod.spec.nodeName));
+  const instance = instanceOfNode(world, named(world, NODES, pod.spec.nodeName));
   const claim = instance && claimOfInstance(world, instance);
   if (!claim || !isVoluntary(claim) || isOutOfTime(world, claim, pod)) return [];
   const faults = [

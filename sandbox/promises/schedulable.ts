@@ -1,5 +1,6 @@
 // Looks for a witness that a pod could run: a node that exists, or one that a pool could launch. It finds none where
 // it cannot be sure, so it never blames the planner wrongly for a pool that it does not understand.
+
 import { DAEMON_SETS, NODE_CLASSES, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import { sizeTypes } from '../../shared/catalog/sizing.ts';
@@ -15,7 +16,7 @@ import { blockingTaint, termMatchesNode, wantsNode } from '../scheduler/matching
 import { podRequests, shortResource, totalOf } from '../scheduler/requests.ts';
 import type { WorldView } from './check.ts';
 import { fleetCapacity } from './limits.ts';
-import { schedulerView } from './queries.ts';
+import { named, schedulerView } from './queries.ts';
 
 /** The full rules cost a pass over the cluster for each node, and differ by little but the zone. */
 const FULL_TRIES_PER_ZONE = 3;
@@ -54,7 +55,7 @@ function* nodesForSale(
   pod: Pod,
 ): Generator<{ node: Node; type: SizedType; offering: SizedOffering }> {
   const { nodeClassRef, requirements = [] } = pool.spec.template.spec;
-  const nodeClass = world.objects(NODE_CLASSES).find(({ metadata }) => metadata.name === nodeClassRef.name);
+  const nodeClass = named(world, NODE_CLASSES, nodeClassRef.name);
   if (!nodeClass || !isTrue(nodeClass, 'Ready') || !isTrue(pool, 'Ready') || isDeleting(pool)) return;
   if (requirements.some((requirement) => requirement.minValues)) return;
   const term = { matchExpressions: requirements.map(asKubernetesRequirement) };

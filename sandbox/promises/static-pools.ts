@@ -1,19 +1,16 @@
 // Promises 1, 4 and 7 for static pools: no replica is bought twice or consolidated, and the count comes to rest.
-import { CONFIG_MAPS, NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
+
+import { CONFIG_MAPS, NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { isInService, orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
-import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
-import { ANNOTATION, LABEL, NAMESPACE } from '../../shared/model/names.ts';
+import { ANNOTATION, NAMESPACE } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { Check, WorldView } from './check.ts';
-import { isClaimLeaving, nodeNamed, voluntaryReason } from './queries.ts';
+import { claimsOfPool, isClaimLeaving, named, PLANNING_MS, poolNameOf, voluntaryReason } from './queries.ts';
 import { couldLaunch } from './schedulable.ts';
-
-/** A claim may be created this long after the planner read the replicas that it was bought for. */
-const PLANNING_MS = 2 * MINUTE_MS;
 
 export function replicasBoughtOnce(world: WorldView): Check {
   const scalings: { pool: string; from: number; atMs: number }[] = [];
@@ -29,8 +26,8 @@ export function replicasBoughtOnce(world: WorldView): Check {
       const id = orderOf(claim)?.move;
       return id !== undefined && !isInService(claim) && !moves.some((move) => move.id === id);
     };
-    const count = claimsOf(world, pool)
-      .filter((claim) => !isClaimLeaving(claim) && !isDeleting(nodeNamed(world, claim.status?.nodeName)))
+    const count = claimsOfPool(world, pool.metadata.name)
+      .filter((claim) => !isClaimLeaving(claim) && !isDeleting(named(world, NODES, claim.status?.nodeName)))
       .filter(
         (claim) => !isCalledOff(claim) && !moves.some(({ claims }) => claims.includes(claim.metadata.name)),
       ).length;
@@ -65,7 +62,7 @@ export function miscountedPools(world: WorldView): string[] {
   return world.objects(NODE_POOLS).flatMap((pool) => {
     const { replicas } = pool.spec;
     if (replicas === undefined || isDeleting(pool) || !isTrue(pool, 'ValidationSucceeded')) return [];
-    const count = claimsOf(world, pool).length;
+    const count = claimsOfPool(world, pool.metadata.name).length;
     const isWrong =
       count > replicas ? !pool.metadata.annotations?.[ANNOTATION.paused] : count < replicas && couldLaunch(world, pool);
     return isWrong ? `NodePool ${pool.metadata.name} has ${count} nodes, and ${replicas} replicas` : [];
@@ -73,15 +70,8 @@ export function miscountedPools(world: WorldView): string[] {
 }
 
 function staticPoolOf(world: WorldView, claim: NodeClaim): NodePool | undefined {
-  return world
-    .objects(NODE_POOLS)
-    .find(
-      ({ metadata, spec }) => metadata.name === claim.metadata.labels?.[LABEL.nodePool] && spec.replicas !== undefined,
-    );
-}
-
-function claimsOf(world: WorldView, pool: NodePool): NodeClaim[] {
-  return world.objects(NODE_CLAIMS).filter(({ metadata }) => metadata.labels?.[LABEL.nodePool] === pool.metadata.name);
+  const pool = named(world, NODE_POOLS, poolNameOf(claim));
+  return pool?.spec.replicas === undefined ? undefined : pool;
 }
 
 /** A move's replacement is created before its node shows any mark. */

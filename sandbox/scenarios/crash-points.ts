@@ -8,7 +8,7 @@ import { FEW_TYPES, live } from './seeded-faults.ts';
 const FIELD_DEPTH = 3;
 
 /** Tells writes apart by who makes them and what they touch, whatever the object. */
-export function writeKindOf({ functionName, operation, input, service }: Call): string {
+function writeKindOf({ functionName, operation, input, service }: Call): string {
   const conditions = (input as { status?: { conditions?: { type: string; status: string }[] } } | undefined)?.status
     ?.conditions;
   const touched = service === 'kube' && operation.startsWith('patch') ? fieldsOf(input, FIELD_DEPTH) : [];

@@ -1,4 +1,5 @@
 // Capacity that is kept ahead of demand, under the faults that the seed picks.
+
 import { CAPACITY_BUFFERS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
 import { isInService } from '../../shared/model/claim-records.ts';
@@ -7,43 +8,30 @@ import { isDeleting } from '../../shared/model/pods.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
-import { FEW_TYPES, startFaults } from './seeded-faults.ts';
+import { interruptAndWait, SMALL_RUN, STEP_MINUTES, startFaults, stopFaultsAndSettle } from './seeded-faults.ts';
 import { spotInstances } from './steady-fleet.ts';
 
-const SMALL: Pick<Scenario, 'instanceTypes' | 'bootSeconds'> = { instanceTypes: FEW_TYPES, bootSeconds: [5, 10] };
-const PATIENCE_MINUTES = 8;
-/** A move that was rolled back rests for ten minutes, and twice as long each further time. */
-const RESTS_MINUTES = 90;
 const QUIET = { quiet: '10s' };
 
 function isPoolInService(world: SimulatedWorld, nodes = world.claims().length): boolean {
   return world.claims().length === nodes && world.claims().every((claim) => isInService(claim) && !isDeleting(claim));
 }
 
-async function interruptOne(world: SimulatedWorld): Promise<void> {
-  const [victim] = spotInstances(world);
-  if (!victim) return;
-  world.account.interrupt(victim.id);
-  await awaitAtMost(world, 3, () => victim.state === 'terminated');
-}
-
 export const staticPool: Scenario = {
-  ...SMALL,
+  ...SMALL_RUN,
   description: 'A static pool fills, is interrupted, scales down and drifts, under the faults that the seed picks.',
   async run(world): Promise<void> {
     startFaults(world);
     const pool = nodePool(['spot', 'on-demand'], { name: 'fixed', replicas: 3, limits: { nodes: 4 } });
     await world.apply(NODE_CLASS, pool, deployment('web', 2, '700m', '1Gi'));
-    await awaitAtMost(world, PATIENCE_MINUTES, () => isPoolInService(world, 3));
-    await interruptOne(world);
+    await awaitAtMost(world, STEP_MINUTES, () => isPoolInService(world, 3));
+    await interruptAndWait(world, spotInstances(world)[0]);
     await world.patch(NODE_POOLS, 'fixed', {
       spec: { replicas: 2, template: { metadata: { labels: { release: 'next' } } } },
     });
     const outdated = (): number => world.claims().filter(({ metadata }) => metadata.labels?.release !== 'next').length;
-    await awaitAtMost(world, PATIENCE_MINUTES, () => outdated() === 0);
-    world.faults.stop();
-    await awaitAtMost(world, RESTS_MINUTES, () => outdated() === 0);
-    await world.settle(QUIET);
+    await awaitAtMost(world, STEP_MINUTES, () => outdated() === 0);
+    await stopFaultsAndSettle(world, () => outdated() === 0);
     world.measure('Nodes left outdated', outdated(), 0);
     world.measure('Instances beside its 2 replicas', Math.abs(world.instances().length - 2), 0);
   },
@@ -57,7 +45,7 @@ const BUFFER: CapacityBuffer = {
 };
 
 export const capacityBuffer: Scenario = {
-  ...SMALL,
+  ...SMALL_RUN,
   description:
     'Pods use a CapacityBuffer, which refills, is interrupted and ends, under the faults that the seed picks.',
   async run(world): Promise<void> {
@@ -67,21 +55,19 @@ export const capacityBuffer: Scenario = {
     });
     await world.apply(NODE_CLASS, pool, deployment('web', 1, '1100m', '1Gi'), BUFFER);
     const isFull = (): boolean => isTrue(world.objects(CAPACITY_BUFFERS)[0], 'Provisioning') && isPoolInService(world);
-    await awaitAtMost(world, PATIENCE_MINUTES, isFull);
+    await awaitAtMost(world, STEP_MINUTES, isFull);
     await world.settle(QUIET);
 
     await world.scale('web', 3);
     await world.wait('2s');
     world.measure('Pods that had to wait for a node', world.pendingPods().length, 0);
-    await interruptOne(world);
+    await interruptAndWait(world, spotInstances(world)[0]);
     await world.settle(QUIET);
 
     await world.delete(BUFFER);
     await world.scale('web', 0);
     await awaitAtMost(world, 3, () => world.claims().length === 0);
-    world.faults.stop();
-    await awaitAtMost(world, RESTS_MINUTES, () => world.instances().length === 0);
-    await world.settle(QUIET);
+    await stopFaultsAndSettle(world, () => world.instances().length === 0);
     world.measure('Instances left without the buffer', world.instances().length, 0);
   },
 };

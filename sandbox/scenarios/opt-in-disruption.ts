@@ -1,4 +1,5 @@
 // The opt-in ways to move a node, each under the faults that the seed picks.
+
 import { NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
@@ -10,9 +11,8 @@ import { DEPLOYMENTS } from '../cluster/kinds/types.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
-import { FEW_TYPES, startFaults } from './seeded-faults.ts';
+import { driftPool, SMALL_RUN, startFaults, stopFaultsAndSettle } from './seeded-faults.ts';
 
-const SMALL: Partial<Scenario> = { instanceTypes: FEW_TYPES, bootSeconds: [5, 10] };
 /** Two such pods do not share a node of the smallest size. */
 const LARGE_POD = ['1500m', '1Gi'] as const;
 const SOAK_MINUTES = 4;
@@ -20,7 +20,7 @@ const FAULTY_MINUTES = 10;
 
 export const surge: Scenario = {
   description: "A Deployment's only pod, under a PDB that allows no disruption, changes nodes and is never down.",
-  ...SMALL,
+  ...SMALL_RUN,
   policy: { surgePods: true },
   async run(world): Promise<void> {
     const labels = { app: 'web' };
@@ -38,7 +38,7 @@ export const surge: Scenario = {
     world.cluster.onChange(() => {
       if (world.readyPods('web').length === 0) outages++;
     });
-    await replaceFleet(world, () => drift(world));
+    await replaceFleet(world, () => driftPool(world));
     world.measure('Changes seen with no Ready pod', outages, 0);
     world.measure('Pods at the end', world.pods('web').length, 1);
   },
@@ -46,7 +46,7 @@ export const surge: Scenario = {
 
 export const soak: Scenario = {
   description: 'A pool drifts. One node goes first, and the rest once its pod has stayed healthy.',
-  ...SMALL,
+  ...SMALL_RUN,
   async run(world): Promise<void> {
     await startWeb(world, 3, poolWith({ [ANNOTATION.soak]: `${SOAK_MINUTES}m` }, '100%'));
     const old = new Set(world.claims().map(({ metadata }) => metadata.name));
@@ -61,14 +61,14 @@ export const soak: Scenario = {
       const staying = world.claims().filter((claim) => old.has(claim.metadata.name) && !isDeleting(claim));
       mostGone = Math.max(mostGone, old.size - staying.length);
     });
-    await replaceFleet(world, () => drift(world));
+    await replaceFleet(world, () => driftPool(world));
     world.measure('Nodes gone before the soak was over', mostGone, 1);
   },
 };
 
 export const newDaemonSet: Scenario = {
   description: 'A new DaemonSet does not fit on full nodes, which are replaced one at a time.',
-  ...SMALL,
+  ...SMALL_RUN,
   async run(world): Promise<void> {
     await startWeb(world, 2, poolWith({ [ANNOTATION.fitDaemonSets]: 'true' }, '1'));
     await replaceFleet(world, async () => {
@@ -104,20 +104,13 @@ async function startWeb(world: SimulatedWorld, replicas: number, pool: NodePool)
   await awaitAtMost(world, 5, () => world.readyPods('web').length === replicas);
 }
 
-function drift(world: SimulatedWorld): Promise<void> {
-  return world.patch(NODE_POOLS, 'general', { spec: { template: { metadata: { labels: { release: 'next' } } } } });
-}
-
 async function replaceFleet(world: SimulatedWorld, change: () => Promise<void>): Promise<void> {
   const old = world.instances();
   const left = (): number => world.instances().filter(({ id }) => old.some((each) => each.id === id)).length;
   startFaults(world);
   await change();
   await awaitAtMost(world, FAULTY_MINUTES, () => left() === 0);
-  world.faults.stop();
-  // A move that was rolled back rests for ten minutes, and twice as long each further time.
-  await awaitAtMost(world, 90, () => left() === 0);
-  await world.settle({ quiet: '10s' });
+  await stopFaultsAndSettle(world, () => left() === 0);
   world.measure('Faults injected', world.faults.injected.length);
   world.measure('Old nodes left', left(), 0);
 }

@@ -2,7 +2,7 @@
 import { CONFIG_MAPS, NODE_CLAIMS } from '../../functions/adapters/kube/kinds.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
-import type { FakeInstance } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { awaitAtMost, everyPodReady, type Scenario } from './scenario.ts';
 import { launchedSince, ONE_SIZE_TYPES, spotInstances, startSteadyFleet, vcpusOf, workload } from './steady-fleet.ts';

@@ -1,4 +1,5 @@
 // Capacity that EC2 counts, under the faults that the seed picks: no launch may ask for more than there is.
+
 import { NODE_CLASSES } from '../../functions/adapters/kube/kinds.ts';
 import { RESERVATION_LABEL } from '../../shared/catalog/reservations/offerings.ts';
 import { LABEL } from '../../shared/model/names.ts';
@@ -6,12 +7,9 @@ import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
-import { startFaults } from './seeded-faults.ts';
+import { SMALL_RUN, STEP_MINUTES, startFaults, stopFaultsAndSettle } from './seeded-faults.ts';
 
-const SMALL_REGION = { instanceTypes: /^[cm]6i\.large$/, bootSeconds: [5, 10] as [number, number] };
-const PATIENCE_MINUTES = 8;
-/** A move that was rolled back rests for ten minutes, and twice as long each further time. */
-const MOVING_MINUTES = 90;
+const SMALL_REGION = { ...SMALL_RUN, instanceTypes: /^[cm]6i\.large$/ };
 
 export const RESERVATIONS: Scenario = {
   description:
@@ -30,16 +28,14 @@ export const RESERVATIONS: Scenario = {
     await start(world, 'api', 1);
     await world.scale('web', 1);
     await awaitAtMost(world, 3, () => paying() === 0);
-    world.faults.stop();
-    await awaitAtMost(world, MOVING_MINUTES, () => paying() === 0);
-    await world.settle({ quiet: '10s' });
+    await stopFaultsAndSettle(world, () => paying() === 0);
     world.measure('Nodes paid for beside a reservation with room', paying(), 0);
 
     const labelled = (): number =>
       [...world.nodes(), ...world.claims()].filter(({ metadata }) => metadata.labels?.[RESERVATION_LABEL.id]).length;
     startFaults(world);
     reservations.end(reservation);
-    await awaitAtMost(world, PATIENCE_MINUTES, () => labelled() === 0);
+    await awaitAtMost(world, STEP_MINUTES, () => labelled() === 0);
     world.measure('Nodes and claims still labelled reserved', labelled(), 0);
     // Long enough for consolidation to look at the demoted nodes.
     await world.settle({ quiet: '90s' });
@@ -69,9 +65,7 @@ export const PLACEMENT_GROUPS: Scenario = {
       spec: { placementGroupSelector: { name: cluster.name } },
     });
     await awaitAtMost(world, 3, () => outside() === 0);
-    world.faults.stop();
-    await awaitAtMost(world, MOVING_MINUTES, () => outside() === 0);
-    await world.settle({ quiet: '10s' });
+    await stopFaultsAndSettle(world, () => outside() === 0);
     world.measure('Nodes outside the selected group', outside(), 0);
     world.measure('Offerings that a group had no room for', spread.refusals + cluster.refusals, 0);
   },
@@ -84,5 +78,5 @@ function classWith(spec: Partial<EC2NodeClass['spec']>): EC2NodeClass {
 /** Each pod fills a node of the pool of that name. */
 async function start(world: SimulatedWorld, name: string, replicas: number): Promise<void> {
   await world.apply(deployment(name, replicas, '1500m', '1Gi', { [LABEL.nodePool]: name }));
-  await awaitAtMost(world, PATIENCE_MINUTES, () => world.readyPods(name).length === replicas);
+  await awaitAtMost(world, STEP_MINUTES, () => world.readyPods(name).length === replicas);
 }

@@ -1,6 +1,8 @@
 // A fleet's whole life under faults. The seed picks the faults, their rates, the load and the timing.
+
 import { NODE_POOLS, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import { between } from '../random.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import type { FaultRates } from '../stack/faults.ts';
@@ -9,6 +11,12 @@ import { awaitAtMost, type Scenario } from './scenario.ts';
 import { spotInstances } from './steady-fleet.ts';
 
 export const FEW_TYPES = /^[cm]6i\.(large|xlarge)$/;
+/** Polling for a node is much of a run's work, so small runs boot quickly. */
+export const SMALL_RUN: Partial<Scenario> = { instanceTypes: FEW_TYPES, bootSeconds: [5, 10] };
+/** How long a scenario waits for one step while faults are injected. */
+export const STEP_MINUTES = 8;
+/** A move that was rolled back backs off for ten minutes, and twice as long each further time. */
+const BACKOFF_MINUTES = 90;
 
 const HIGHEST_RATES: Required<FaultRates> = {
   crashBefore: 0.04,
@@ -26,7 +34,6 @@ const HIGHEST_RATES: Required<FaultRates> = {
 };
 /** A fault can hide another, so each run leaves some kinds out. */
 const SHARE_OF_KINDS = 0.7;
-const PATIENCE_MINUTES = 8;
 
 type Episode = (world: SimulatedWorld) => Promise<unknown>;
 
@@ -38,8 +45,7 @@ export function seededFaults(size: 'small' | 'full'): Scenario {
   return {
     description: `A fleet launches, ${life} and scales to zero, under the faults that the seed picks.`,
     instanceTypes: FEW_TYPES,
-    // Polling for a node is much of a run's work.
-    ...(size === 'small' && { bootSeconds: [5, 10] }),
+    ...(size === 'small' && SMALL_RUN),
     async run(world): Promise<void> {
       startFaults(world);
       const all = Object.values(EPISODES);
@@ -55,6 +61,16 @@ export function startFaults(world: SimulatedWorld): void {
   world.faults.rates = Object.fromEntries(rates.map(([fault, highest]) => [fault, highest * world.random()]));
 }
 
+export async function stopFaultsAndSettle(world: SimulatedWorld, isDone: () => boolean): Promise<void> {
+  world.faults.stop();
+  await awaitAtMost(world, BACKOFF_MINUTES, isDone);
+  await world.settle({ quiet: '10s' });
+}
+
+export function driftPool(world: SimulatedWorld): Promise<void> {
+  return world.patch(NODE_POOLS, 'general', { spec: { template: { metadata: { labels: { release: 'next' } } } } });
+}
+
 /** The life alone, for a caller that brings its own faults. */
 export async function live(world: SimulatedWorld, episodes: Episode[] = Object.values(EPISODES)): Promise<void> {
   const replicas = episodes.length > 1 ? 6 : 3;
@@ -63,7 +79,7 @@ export async function live(world: SimulatedWorld, episodes: Episode[] = Object.v
     disruption: { consolidateAfter: '0s', budgets: [{ nodes: world.random() < 0.5 ? '1' : '100%' }] },
   });
   await world.apply(NODE_CLASS, pool, deployment('web', replicas, '1100m', '1Gi'));
-  await awaitAtMost(world, PATIENCE_MINUTES, () => world.readyPods('web').length === replicas);
+  await awaitAtMost(world, STEP_MINUTES, () => world.readyPods('web').length === replicas);
   for (const episode of episodes) {
     await episode(world);
     await world.wait(between(world.random, [0, 30_000]));
@@ -73,10 +89,7 @@ export async function live(world: SimulatedWorld, episodes: Episode[] = Object.v
   await world.until(() => world.readyPods('web').length > 0, '30m');
   await world.scale('web', 0);
   await awaitAtMost(world, 3, () => world.claims().length === 0);
-  world.faults.stop();
-  // A move that was rolled back rests for ten minutes, and twice as long each further time.
-  await awaitAtMost(world, 90, () => world.instances().length === 0);
-  await world.settle({ quiet: '10s' });
+  await stopFaultsAndSettle(world, () => world.instances().length === 0);
   world.measure('Instances left at zero load', world.instances().length, 0);
 }
 
@@ -84,7 +97,7 @@ export async function live(world: SimulatedWorld, episodes: Episode[] = Object.v
 function awaitDeparture(world: SimulatedWorld): Promise<number> {
   const staying = (): string[] => world.claims().flatMap((claim) => (isDeleting(claim) ? [] : claim.metadata.name));
   const before = staying();
-  return awaitAtMost(world, PATIENCE_MINUTES, () => before.some((name) => !staying().includes(name)));
+  return awaitAtMost(world, STEP_MINUTES, () => before.some((name) => !staying().includes(name)));
 }
 
 async function consolidate(world: SimulatedWorld): Promise<void> {
@@ -98,13 +111,16 @@ async function consolidate(world: SimulatedWorld): Promise<void> {
 }
 
 async function drift(world: SimulatedWorld): Promise<void> {
-  await world.patch(NODE_POOLS, 'general', { spec: { template: { metadata: { labels: { release: 'next' } } } } });
+  await driftPool(world);
   await awaitDeparture(world);
 }
 
 async function interrupt(world: SimulatedWorld): Promise<void> {
   const candidates = spotInstances(world);
-  const victim = candidates[Math.floor(world.random() * candidates.length)];
+  await interruptAndWait(world, candidates[Math.floor(world.random() * candidates.length)]);
+}
+
+export async function interruptAndWait(world: SimulatedWorld, victim: FakeInstance | undefined): Promise<void> {
   if (!victim) return;
   world.account.interrupt(victim.id);
   await awaitAtMost(world, 3, () => victim.state === 'terminated');

@@ -1,6 +1,7 @@
 // A month of Spot losses under flat load. An autoscaler that replaces a node twice ends far above its need.
+import { sumOf } from '../../shared/model/collections.ts';
 import { HOUR_MS } from '../../shared/model/duration.ts';
-import type { FakeInstance } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import type { Scenario } from './scenario.ts';
 import { launchedSince, ONE_SIZE_TYPES, spotInstances, startSteadyFleet, vcpusOf } from './steady-fleet.ts';
@@ -67,11 +68,11 @@ function percentOff(value: number, reference: number): number {
 }
 
 function meanVcpusSince(world: SimulatedWorld, sinceMs: number): number {
-  const vcpuMs = world.account.instances().map((instance) => {
+  const vcpuMs = sumOf(world.account.instances(), (instance) => {
     const ranMs = (instance.shutDownAtMs ?? world.now()) - Math.max(instance.launchedAtMs, sinceMs);
     return Math.max(0, ranMs) * vcpusOf([instance]);
   });
-  return vcpuMs.reduce((sum, each) => sum + each, 0) / (world.now() - sinceMs);
+  return vcpuMs / (world.now() - sinceMs);
 }
 
 /** Each launch counts against the latest notice before it. */

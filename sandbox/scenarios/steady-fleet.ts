@@ -1,13 +1,14 @@
 // A fleet of a known size under flat load, for scenarios that measure what a failure costs.
+import { sumOf } from '../../shared/model/collections.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { FakeInstance } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { everyPodReady } from './scenario.ts';
 
 /** A region that sells one size, so that the load decides the number of nodes, in many Spot pools. */
 export const ONE_SIZE_TYPES = /^[cmr][67][ia]\.xlarge$/;
-export const PODS_PER_NODE = 3;
+const PODS_PER_NODE = 3;
 const SPOT_SHARE = 0.6;
 const NODES_PER_WORKLOAD = 10;
 
@@ -39,7 +40,7 @@ export function spotInstances(world: SimulatedWorld): FakeInstance[] {
 }
 
 export function vcpusOf(instances: readonly FakeInstance[]): number {
-  return instances.reduce((sum, { launch }) => sum + launch.hardware.vcpus, 0);
+  return sumOf(instances, ({ launch }) => launch.hardware.vcpus);
 }
 
 export function launchedSince(world: SimulatedWorld, sinceMs: number): FakeInstance[] {

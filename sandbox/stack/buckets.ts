@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { GetObjectCommand, ListObjectsV2Command, PutObjectCommand } from '@aws-sdk/client-s3';
+import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import { awsError, type FakeService, fakeService, notSimulated, route } from '../aws/service.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -37,22 +37,8 @@ export function s3Service(
         ETag: object.etag,
         LastModified: new Date(object.modifiedAtMs),
         ContentLength: object.bytes.length,
-        Body: {
-          transformToString: async () => object.bytes.toString(),
-          transformToByteArray: async () => new Uint8Array(object.bytes),
-        },
+        Body: { transformToString: async () => object.bytes.toString() },
       };
-    }),
-    route(ListObjectsV2Command, ({ Bucket, Prefix = '' }) => {
-      const found = [...bucketNamed(Bucket)]
-        .filter(([key]) => key.startsWith(Prefix))
-        .map(([Key, { etag, bytes, modifiedAtMs }]) => ({
-          Key,
-          ETag: etag,
-          Size: bytes.length,
-          LastModified: new Date(modifiedAtMs),
-        }));
-      return { KeyCount: found.length, IsTruncated: false, Contents: found.length > 0 ? found : undefined };
     }),
   ]);
 }

@@ -1,6 +1,6 @@
 import type { Clock } from '../../functions/ports.ts';
 
-export interface Timers extends Clock {
+export interface TimerClock extends Clock {
   /** Returns a function that cancels the call. */
   after(ms: number, callback: () => void): () => void;
   /** Drops every timer, so that nothing keeps the process alive. */
@@ -11,7 +11,7 @@ export interface Timers extends Clock {
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs on the global timers, which a simulation replaces. */
-export function createTimers(): Timers {
+export function createTimers(): TimerClock {
   const pending = new Set<NodeJS.Timeout>();
   let isStopped = false;
 

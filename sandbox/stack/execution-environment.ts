@@ -1,21 +1,25 @@
+import type { Handler } from '../../functions/ports.ts';
 import { never } from './clock.ts';
 
 /** One Lambda execution environment. Its code makes progress only during an invocation, and never after its death. */
-export class Container {
+export class ExecutionEnvironment {
   /** Whether an injected fault struck the current invocation, which excuses its failure. */
-  wasStruck = false;
+  hadFault = false;
+  /** The first invocation creates it, which is the cold start. */
+  handler: Handler<never, unknown> | undefined;
+  idleSinceMs = 0;
   private onDeath: ((error: Error) => void) | undefined;
   private frozen: (() => void)[] = [];
   private readonly life = new AbortController();
 
-  /** Aborts when the container dies. */
+  /** Aborts when the environment dies. */
   get signal(): AbortSignal {
     return this.life.signal;
   }
 
   thaw(onDeath: (error: Error) => void): void {
     this.onDeath = onDeath;
-    this.wasStruck = false;
+    this.hadFault = false;
     for (const resume of this.frozen.splice(0)) resume();
   }
 
@@ -29,6 +33,10 @@ export class Container {
     this.frozen = [];
     this.life.abort();
     onDeath?.(Object.assign(new Error(message), { name }));
+  }
+
+  crash(): void {
+    this.kill('Runtime.ExitError', 'Runtime exited with error: signal: killed');
   }
 
   /** Ports await this before they act and before they answer. */

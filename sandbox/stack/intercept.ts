@@ -4,7 +4,7 @@ import { awsError } from '../aws/service.ts';
 import { between } from '../random.ts';
 import type { Call } from './calls.ts';
 import { never } from './clock.ts';
-import type { Container } from './execution-environment.ts';
+import type { ExecutionEnvironment } from './execution-environment.ts';
 import type { Runtime } from './runtime.ts';
 
 const KUBE_LATENCY_MS = [2, 12] as const;
@@ -14,20 +14,20 @@ const STALE_MS = [1_000, 40_000] as const;
 
 export async function intercept<T>(
   runtime: Runtime,
-  container: Container,
+  environment: ExecutionEnvironment,
   call: Call,
   perform: () => Promise<T>,
 ): Promise<T | KubeResponse> {
   const { clock, random, faults, journal } = runtime;
-  await container.awake();
+  await environment.awake();
   journal.count(call);
   const fault = faults.forCall(call);
-  if (fault) container.wasStruck = true;
+  if (fault) environment.hadFault = true;
   const latency = call.service === 'kube' ? KUBE_LATENCY_MS : AWS_LATENCY_MS;
   await clock.sleep(between(random, fault === 'stall' ? STALL_MS : latency));
-  await container.awake();
+  await environment.awake();
 
-  if (fault === 'crashBefore') return crash(container);
+  if (fault === 'crashBefore') return crash(environment);
   if (fault === 'unreachable') throw networkError('ECONNREFUSED');
   if (fault === 'throttle' && call.service !== 'kube') throw awsThrottle(call);
   if (fault === 'throttle') return { ...refusal(429, 'TooManyRequests', 'Too many requests'), retryAfterSeconds: 1 };
@@ -41,23 +41,23 @@ export async function intercept<T>(
     (error: unknown) => ({ error }),
   );
   if ('value' in outcome && !isRefusal(outcome.value)) onSuccess();
-  if (fault === 'crashAfter') return crash(container);
+  if (fault === 'crashAfter') return crash(environment);
   if (fault === 'staleRead') await clock.sleep(between(random, STALE_MS));
-  await container.awake();
+  await environment.awake();
   if (fault === 'lostReply') throw networkError('ETIMEDOUT');
   if ('error' in outcome) throw outcome.error;
   return outcome.value;
 }
 
-/** A watch is a call whose answer keeps coming, until the caller, its container or the API server goes away. */
+/** A watch is a call whose answer keeps coming, until the caller, its environment or the API server goes away. */
 export async function* interceptWatch(
   runtime: Runtime,
-  container: Container,
+  environment: ExecutionEnvironment,
   call: Call,
   callerSignal: AbortSignal,
   open: (signal: AbortSignal) => AsyncIterable<WatchEvent>,
 ): AsyncGenerator<WatchEvent> {
-  const refused = await intercept(runtime, container, call, async () => undefined);
+  const refused = await intercept(runtime, environment, call, async () => undefined);
   if (refused) return yield { type: 'ERROR', object: refused.body } as WatchEvent;
   if (callerSignal.aborted) return;
 
@@ -67,22 +67,22 @@ export async function* interceptWatch(
   const release = (): void => {
     close();
     stopListening();
-    for (const signal of [callerSignal, container.signal]) signal.removeEventListener('abort', release);
+    for (const signal of [callerSignal, environment.signal]) signal.removeEventListener('abort', release);
   };
-  for (const signal of [callerSignal, container.signal]) signal.addEventListener('abort', release);
+  for (const signal of [callerSignal, environment.signal]) signal.addEventListener('abort', release);
   try {
     for await (const event of open(connection.signal)) {
-      await container.awake();
+      await environment.awake();
       yield event;
     }
   } finally {
     release();
-    await container.awake();
+    await environment.awake();
   }
 }
 
-function crash<T>(container: Container): Promise<T> {
-  container.kill('Runtime.ExitError', 'Runtime exited with error: signal: killed');
+function crash<T>(environment: ExecutionEnvironment): Promise<T> {
+  environment.crash();
   return never();
 }
 

@@ -1,7 +1,7 @@
 import type { Handler, Ports } from '../../functions/ports.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/model/duration.ts';
 import { between, randomId } from '../random.ts';
-import { Container } from './execution-environment.ts';
+import { ExecutionEnvironment } from './execution-environment.ts';
 import { type Backends, type Caller, createPorts } from './ports.ts';
 import type { Runtime } from './runtime.ts';
 
@@ -13,12 +13,6 @@ export interface FunctionConfig extends Caller {
   memoryMb: number;
 }
 
-interface Environment {
-  container: Container;
-  handler?: Handler<never, unknown>;
-  idleSinceMs: number;
-}
-
 const COLD_START_MS = [250, 600] as const;
 /** A warm invocation takes about as long. */
 const OVERLAP_MS = [0, 400] as const;
@@ -27,8 +21,8 @@ const LONGEST_IDLE_MS = 10 * MINUTE_MS;
 export class LambdaFunction {
   /** For asynchronous invocations. */
   retries = 2;
-  private readonly idle: Environment[] = [];
-  private readonly busy = new Set<Environment>();
+  private readonly idle: ExecutionEnvironment[] = [];
+  private readonly busy = new Set<ExecutionEnvironment>();
   private isStopped = false;
 
   constructor(
@@ -48,32 +42,32 @@ export class LambdaFunction {
   private async invokeOnce(event: unknown): Promise<unknown> {
     const { clock, random, journal } = this.runtime;
     const environment = this.takeEnvironment();
-    const { container } = environment;
     const isCold = !environment.handler;
     if (isCold) await clock.sleep(between(random, COLD_START_MS));
-    if (this.isStopped) return container.awake();
+    if (this.isStopped) return environment.awake();
 
     const startedAtMs = clock.now();
     const { name, timeoutSeconds, memoryMb } = this.config;
     const cancelTimeout = clock.after(timeoutSeconds * SECOND_MS, () =>
-      container.kill('Sandbox.Timedout', `Task timed out after ${timeoutSeconds}.00 seconds`),
+      environment.kill('Sandbox.Timedout', `Task timed out after ${timeoutSeconds}.00 seconds`),
     );
     this.busy.add(environment);
     try {
       return await new Promise((resolve, reject) => {
-        container.thaw(reject);
+        environment.thaw(reject);
         this.run(environment, event, startedAtMs + timeoutSeconds * SECOND_MS).then(resolve, reject);
       });
     } catch (thrown) {
       const error = thrown instanceof Error ? thrown : new Error(String(thrown));
       journal.log({ functionName: name, level: 'error', message: String(error) });
-      if (!container.wasStruck) journal.fail(name, String(error), error.stack);
+      if (!environment.hadFault) journal.fail(name, String(error), error.stack);
       throw error;
     } finally {
       cancelTimeout();
-      container.freeze();
+      environment.freeze();
       this.busy.delete(environment);
-      if (!container.signal.aborted) this.idle.push({ ...environment, idleSinceMs: clock.now() });
+      environment.idleSinceMs = clock.now();
+      if (!environment.signal.aborted) this.idle.push(environment);
       journal.bill(name, ((clock.now() - startedAtMs) / SECOND_MS) * (memoryMb / 1024), isCold);
     }
   }
@@ -88,28 +82,28 @@ export class LambdaFunction {
 
   /** Kills the invocations in progress and empties warm memory. */
   crash(): void {
-    for (const { container } of [...this.busy, ...this.idle.splice(0)]) {
-      container.wasStruck = true;
-      container.kill('Runtime.ExitError', 'Runtime exited with error: signal: killed');
+    for (const environment of [...this.busy, ...this.idle.splice(0)]) {
+      environment.hadFault = true;
+      environment.crash();
     }
   }
 
   stop(): void {
     this.isStopped = true;
-    for (const { container } of this.busy) container.freeze();
+    for (const environment of this.busy) environment.freeze();
     this.crash();
   }
 
-  private takeEnvironment(): Environment {
+  private takeEnvironment(): ExecutionEnvironment {
     const nowMs = this.runtime.clock.now();
     while (this.idle[0] && nowMs - this.idle[0].idleSinceMs > LONGEST_IDLE_MS)
-      this.idle.shift()?.container.kill('Shutdown', 'Idle');
-    return this.idle.pop() ?? { container: new Container(), idleSinceMs: nowMs };
+      this.idle.shift()?.kill('Shutdown', 'Idle');
+    return this.idle.pop() ?? new ExecutionEnvironment();
   }
 
-  private async run(environment: Environment, event: unknown, deadlineMs: number): Promise<unknown> {
+  private async run(environment: ExecutionEnvironment, event: unknown, deadlineMs: number): Promise<unknown> {
     const { runtime, backends, config } = this;
-    environment.handler ??= config.createHandler(createPorts(runtime, backends, config, environment.container));
+    environment.handler ??= config.createHandler(createPorts(runtime, backends, config, environment));
     const result = await environment.handler(throughJson(event) as never, {
       awsRequestId: randomId(runtime.random),
       getRemainingTimeInMillis: () => deadlineMs - runtime.clock.now(),

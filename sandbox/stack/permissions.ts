@@ -6,7 +6,6 @@ export interface PolicyDocument {
 }
 
 const PREFIXES: Record<string, string> = { sfn: 'states' };
-const ACTIONS: Record<string, string> = { ListObjectsV2: 'ListBucket', HeadObject: 'GetObject' };
 
 /**
  * Refuses a call whose action the template does not grant to the caller's role. It checks the resource too for the
@@ -29,7 +28,7 @@ export class Permissions {
   }
 
   authorize(roleArn: string, call: Call): void {
-    const action = `${PREFIXES[call.service] ?? call.service}:${ACTIONS[call.operation] ?? call.operation}`;
+    const action = `${PREFIXES[call.service] ?? call.service}:${call.operation}`;
     const resource = resourceOf(call);
     if (this.allows(roleArn, action, resource)) return;
     const name = call.service === 'ec2' ? 'UnauthorizedOperation' : 'AccessDenied';

@@ -4,7 +4,7 @@ import type { Settings } from '../../functions/contracts/settings.ts';
 import type { AwsClients, Logger, Ports } from '../../functions/ports.ts';
 import type { FakeService } from '../aws/service.ts';
 import { awsCall, type Call, kubeCall } from './calls.ts';
-import type { Container } from './execution-environment.ts';
+import type { ExecutionEnvironment } from './execution-environment.ts';
 import { intercept, interceptWatch } from './intercept.ts';
 import type { LogLine } from './journal.ts';
 import type { Permissions } from './permissions.ts';
@@ -25,14 +25,19 @@ export interface Caller {
   settings: Settings;
 }
 
-export function createPorts(runtime: Runtime, backends: Backends, caller: Caller, container: Container): Ports {
+export function createPorts(
+  runtime: Runtime,
+  backends: Backends,
+  caller: Caller,
+  environment: ExecutionEnvironment,
+): Ports {
   const { name, roleArn, settings } = caller;
-  setMaxListeners(0, container.signal);
+  setMaxListeners(0, environment.signal);
 
   const client = (service: keyof AwsClients): { send(command: object): Promise<unknown> } => ({
     send(command): Promise<unknown> {
       const call = awsCall(name, service, command);
-      return intercept(runtime, container, call, async () => {
+      return intercept(runtime, environment, call, async () => {
         backends.permissions.authorize(roleArn, call);
         return backends.services[service].send(command, roleArn);
       });
@@ -44,14 +49,14 @@ export function createPorts(runtime: Runtime, backends: Backends, caller: Caller
     settings,
     random: runtime.random,
     metrics(measurements): void {
-      if (!container.signal.aborted) runtime.journal.measure(measurements);
+      if (!environment.signal.aborted) runtime.journal.measure(measurements);
     },
-    logger: createLogger(runtime, name, container),
+    logger: createLogger(runtime, name, environment),
     clock: {
       now: runtime.clock.now,
       async sleep(ms, signal): Promise<void> {
         await runtime.clock.sleep(ms, signal);
-        await container.awake();
+        await environment.awake();
       },
     },
     aws: Object.fromEntries(services.map((service) => [service, client(service)])) as unknown as AwsClients,
@@ -59,28 +64,29 @@ export function createPorts(runtime: Runtime, backends: Backends, caller: Caller
     connect(endpoint): KubeTransport {
       const transport = backends.connect(endpoint);
       return {
-        request: (request) => intercept(runtime, container, kubeCall(name, request), () => transport.request(request)),
+        request: (request) =>
+          intercept(runtime, environment, kubeCall(name, request), () => transport.request(request)),
         watch: (path, signal) =>
-          interceptWatch(runtime, container, kubeCall(name, { method: 'GET', path }, true), signal, (connection) =>
+          interceptWatch(runtime, environment, kubeCall(name, { method: 'GET', path }, true), signal, (connection) =>
             transport.watch(path, connection),
           ),
       };
     },
     async put(url, body): Promise<void> {
       const call: Call = { functionName: name, service: 'cloudformation', operation: 'Respond', isWrite: true };
-      await intercept(runtime, container, call, () => backends.put(url, body));
+      await intercept(runtime, environment, call, () => backends.put(url, body));
     },
   };
 }
 
-function createLogger({ journal }: Runtime, functionName: string, container: Container): Logger {
+function createLogger({ journal }: Runtime, functionName: string, environment: ExecutionEnvironment): Logger {
   const at =
     (level: LogLine['level']): Logger['info'] =>
     (message, fields) => {
-      if (container.signal.aborted) return;
+      if (environment.signal.aborted) return;
       journal.log({ functionName, level, message, fields });
       // A handler that catches an error, so as to carry on with its other work, has still met one.
-      if (level !== 'error' || container.wasStruck) return;
+      if (level !== 'error' || environment.hadFault) return;
       const cause = Object.values(fields ?? {}).find((value) => value instanceof Error);
       const detail = JSON.stringify(fields, (_, value: unknown) => (value instanceof Error ? String(value) : value));
       journal.fail(functionName, detail ? `${message} ${detail}` : message, cause?.stack);

@@ -1,11 +1,11 @@
 import type { Random } from '../random.ts';
-import type { Timers } from './clock.ts';
+import type { TimerClock } from './clock.ts';
 import type { Faults } from './faults.ts';
 import type { Journal } from './journal.ts';
 
 /** What every service of the deployed stack shares. */
 export interface Runtime {
-  clock: Timers;
+  clock: TimerClock;
   random: Random;
   faults: Faults;
   journal: Journal;

@@ -10,8 +10,6 @@ export interface Resource {
 export interface Template {
   Resources: Record<string, Resource>;
   Parameters?: Record<string, { Default?: unknown }>;
-  Conditions?: Record<string, unknown>;
-  Mappings?: Record<string, Record<string, Record<string, unknown>>>;
 }
 
 /** What Fn::GetAtt gives, and under `Ref` what Ref gives. */
@@ -25,12 +23,13 @@ export class Resolver {
     private readonly pseudoParameters: Record<string, string>,
   ) {}
 
-  /** Logical IDs, each after those that it depends on, without the resources whose condition is false. */
+  /** Logical IDs, each after those that it depends on. */
   creationOrder(): string[] {
     const order = new Set<string>();
     const visit = (id: string, path: string[]): void => {
       const resource = this.template.Resources[id];
-      if (!resource || order.has(id) || (resource.Condition && !this.holds(resource.Condition))) return;
+      if (!resource || order.has(id)) return;
+      if (resource.Condition) throw new Error(`The sandbox cannot deploy ${id}, which has a Condition`);
       if (path.includes(id)) throw new Error(`The template has a circular dependency: ${[...path, id].join(' > ')}`);
       for (const other of [resource.DependsOn ?? [], referencesIn(resource.Properties)].flat())
         visit(other, [...path, id]);
@@ -45,19 +44,14 @@ export class Resolver {
     if (!isObject(value)) return value;
     const entries = Object.entries(value);
     const [name = '', argument] = entries[0] ?? [];
-    if (entries.length === 1 && name === 'Condition' && typeof argument === 'string') return this.holds(argument);
     if (entries.length === 1 && (name === 'Ref' || name.startsWith('Fn::'))) return this.intrinsic(name, argument);
     return Object.fromEntries(entries.map(([key, item]) => [key, this.resolve(item)]));
   }
 
   private intrinsic(name: string, argument: unknown): unknown {
-    if (name === 'Fn::If') {
-      const [condition, yes, no] = argument as [string, unknown, unknown];
-      return this.resolve(this.holds(condition) ? yes : no);
-    }
     const resolved = this.resolve(argument);
     const all: unknown[] = Array.isArray(resolved) ? resolved : [resolved];
-    const [first, second, third] = all;
+    const [first, second] = all;
     switch (name) {
       case 'Ref':
         return this.reference(String(first));
@@ -73,23 +67,9 @@ export class Resolver {
         return String(first).replace(VARIABLE, (_, key: string) =>
           String((second as Attributes | undefined)?.[key] ?? this.reference(key)),
         );
-      case 'Fn::FindInMap':
-        return this.template.Mappings?.[String(first)]?.[String(second)]?.[String(third)];
-      case 'Fn::Equals':
-        return String(first) === String(second);
-      case 'Fn::Not':
-        return !first;
-      case 'Fn::And':
-        return all.every(Boolean);
-      case 'Fn::Or':
-        return all.some(Boolean);
       default:
         throw new Error(`The sandbox cannot resolve ${name}; add it to sandbox/stack/template.ts`);
     }
-  }
-
-  private holds(condition: string): boolean {
-    return this.resolve(this.template.Conditions?.[condition]) === true;
   }
 
   /** Takes "Id" or "Id.Attribute". */

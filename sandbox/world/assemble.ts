@@ -8,7 +8,7 @@ import { oneInstancePerClaim } from '../promises/buy-once.ts';
 import type { Violation, WorldView } from '../promises/check.ts';
 import { allChecks, PromiseChecker } from '../promises/checker.ts';
 import { type Random, seededRandom } from '../random.ts';
-import { createTimers, type Timers } from '../stack/clock.ts';
+import { createTimers, type TimerClock } from '../stack/clock.ts';
 import { readDefaultTemplate } from '../stack/default-template.ts';
 import { deploy } from '../stack/deploy.ts';
 import { Faults } from '../stack/faults.ts';
@@ -29,7 +29,7 @@ const ACCOUNT_ID = '111122223333';
 
 export interface WorldOptions<Cluster extends SandboxCluster> {
   seed: number;
-  startCluster(needs: { clock: Timers; random: Random; authenticate: Authenticate }): Promise<Cluster>;
+  startCluster(needs: { clock: TimerClock; random: Random; authenticate: Authenticate }): Promise<Cluster>;
   /** The least and the most time from an instance's launch to its node. */
   bootSeconds: [number, number];
   policy?: Partial<Policy>;

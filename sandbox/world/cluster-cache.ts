@@ -50,7 +50,7 @@ export async function cacheOf(
   const informers = new Map<string, Informer<KubeObject>>();
   for (const watched of WATCHED) {
     const onChange = (before?: KubeObject, after?: KubeObject): void => {
-      for (const listener of listeners) listener({ kind: watched.kind, before, after, user: '' });
+      for (const listener of listeners) listener({ kind: watched.kind, before, after });
     };
     informers.set(watched.kind, await startInformer(cluster.admin, watched, { ...options, onChange }));
   }

@@ -1,6 +1,6 @@
 import { controllerOf, isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import type { WorldView } from '../promises/check.ts';
-import { podOfCall } from '../promises/queries.ts';
+import { podOfCall, removesPod } from '../promises/queries.ts';
 import type { Journal } from '../stack/journal.ts';
 
 export interface Eviction {
@@ -18,7 +18,7 @@ export interface Eviction {
 export function recordEvictions(view: WorldView, journal: Journal): Eviction[] {
   const evictions: Eviction[] = [];
   journal.onCall((call) => {
-    if (call.operation !== 'create pods/eviction' && call.operation !== 'delete pods') return undefined;
+    if (!removesPod(call)) return undefined;
     const pod = podOfCall(view, call);
     if (!pod || isDeleting(pod) || !isWorkloadPod(pod)) return undefined;
     const by = call.operation === 'delete pods' ? 'delete' : 'eviction';

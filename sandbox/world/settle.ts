@@ -5,11 +5,18 @@ import { looseEnds, unmetNeeds } from '../promises/settling.ts';
 import type { Eviction } from './evictions.ts';
 import type { Parts } from './parts.ts';
 
+/** Milliseconds, or text such as "90s" or "1h30m". */
+export type Duration = number | string;
+
+export function toMs(duration: Duration): number {
+  return typeof duration === 'number' ? duration : parseDurationMs(duration);
+}
+
 export interface SettleOptions {
   /** How long nothing may change. Default: until consolidation has had its turn, after every wait that it keeps. */
-  quietMs?: number;
+  quiet?: Duration;
   /** Default: two hours more than that. */
-  timeoutMs?: number;
+  timeout?: Duration;
   /** Loose ends that the scenario expects, such as a drain that a PDB blocks. */
   allow?: RegExp;
 }
@@ -30,8 +37,8 @@ export async function settle(parts: Parts, evictions: readonly Eviction[], optio
 /** Gives what was still wrong at the timeout. */
 async function awaitRest(parts: Parts, evictions: readonly Eviction[], options: SettleOptions): Promise<string[]> {
   const { clock } = parts.runtime;
-  const quietMs = options.quietMs ?? longestConsolidateAfterMs(parts) + QUIET_MS;
-  const timeoutMs = options.timeoutMs ?? quietMs + 2 * HOUR_MS;
+  const quietMs = toMs(options.quiet ?? longestConsolidateAfterMs(parts) + QUIET_MS);
+  const timeoutMs = toMs(options.timeout ?? quietMs + 2 * HOUR_MS);
   const deadlineMs = clock.now() + timeoutMs;
   const unexpected = (messages: string[]): string[] => messages.filter((message) => !options.allow?.test(message));
   let fleet = fleetOf(parts);
@@ -43,7 +50,7 @@ async function awaitRest(parts: Parts, evictions: readonly Eviction[], options: 
     fleet = fleetOf(parts);
     let left = unexpected([...looseEnds(parts.view), ...runningWorkflows(parts)]);
     if (left.length > 0 || fleet !== before) quietSinceMs = clock.now();
-    const restedAtMs = options.quietMs === undefined ? endOfRestMs(parts, evictions) : -Infinity;
+    const restedAtMs = options.quiet === undefined ? endOfRestMs(parts, evictions) : -Infinity;
     const isQuiet = clock.now() >= Math.max(quietSinceMs + quietMs, restedAtMs);
     const isLate = clock.now() >= deadlineMs;
     if (!isQuiet && !isLate) continue;

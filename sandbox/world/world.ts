@@ -1,13 +1,16 @@
 // An AWS account, a cluster and the deployed stack, with what a scenario needs to act on them and to watch them.
+
 import { KubeClient, type Patch } from '../../functions/adapters/kube/client.ts';
 import { type Kind, NODE_CLAIMS, NODES, PODS, type Ref } from '../../functions/adapters/kube/kinds.ts';
 import type { FunctionName } from '../../functions/contracts/settings.ts';
 import type { WorkflowName } from '../../functions/contracts/workflows.ts';
-import { formatDuration, parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
+import { sumOf } from '../../shared/model/collections.ts';
+import { formatDuration, HOUR_MS, SECOND_MS } from '../../shared/model/duration.ts';
 import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting, isFinished, isReady } from '../../shared/model/pods.ts';
 import type { Account } from '../aws/account.ts';
+import type { FakeInstance } from '../aws/instances.ts';
 import { applyObjects, deleteObjects } from '../cluster/apply.ts';
 import { DEPLOYMENTS } from '../cluster/kinds/types.ts';
 import type { SandboxCluster } from '../cluster/types.ts';
@@ -20,14 +23,11 @@ import type { Journal } from '../stack/journal.ts';
 import { assemble, type WorldOptions } from './assemble.ts';
 import { type Eviction, recordEvictions } from './evictions.ts';
 import type { Parts } from './parts.ts';
-import { type SettleOptions, settle } from './settle.ts';
+import { type Duration, type SettleOptions, settle, toMs } from './settle.ts';
 import type { Timeline } from './timeline.ts';
 
-/** Milliseconds, or text such as "90s" or "1h30m". */
-export type Duration = number | string;
 /** Lists may be nested. */
 export type Manifests = KubeObject | readonly Manifests[];
-type Instance = ReturnType<Account['instances']>[number];
 
 /** A figure that a scenario reports. Above `atMost`, the run has failed. */
 export interface Measurement {
@@ -128,10 +128,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
   }
 
   /** Pauses faults and waits until all is at rest. If that never comes, promise 7 is broken. */
-  settle({ quiet, timeout, allow }: { quiet?: Duration; timeout?: Duration; allow?: RegExp } = {}): Promise<void> {
-    const options: SettleOptions = { allow };
-    if (quiet !== undefined) options.quietMs = toMs(quiet);
-    if (timeout !== undefined) options.timeoutMs = toMs(timeout);
+  settle(options: SettleOptions = {}): Promise<void> {
     return settle(this.parts, this.evictions, options);
   }
 
@@ -163,7 +160,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
   }
 
   /** Those not yet terminated. `account.instances()` has every one that was ever launched. */
-  instances(): Instance[] {
+  instances(): FakeInstance[] {
     return this.account.instances().filter(isAlive);
   }
 
@@ -172,14 +169,14 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
   }
 
   costPerHour(): number {
-    return this.instances().reduce((sum, instance) => sum + instance.pricePerHour, 0);
+    return sumOf(this.instances(), (instance) => instance.pricePerHour);
   }
 
   /** Dollars spent on instances so far. */
   spent(): number {
-    const hoursOf = ({ launchedAtMs, terminatedAtMs = this.now() }: Instance): number =>
-      (terminatedAtMs - launchedAtMs) / 3_600_000;
-    return this.account.instances().reduce((sum, instance) => sum + instance.pricePerHour * hoursOf(instance), 0);
+    const hoursOf = ({ launchedAtMs, terminatedAtMs = this.now() }: FakeInstance): number =>
+      (terminatedAtMs - launchedAtMs) / HOUR_MS;
+    return sumOf(this.account.instances(), (instance) => instance.pricePerHour * hoursOf(instance));
   }
 
   measure(name: string, value: number, atMost?: number): void {
@@ -197,10 +194,6 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
   private async mustPatch(of: Kind, ref: Ref, patch: Patch, subresource?: 'status'): Promise<void> {
     if (!(await this.kube.patch(of, ref, patch, subresource))) throw new Error(`There is no ${of.kind} "${ref.name}"`);
   }
-}
-
-function toMs(duration: Duration): number {
-  return typeof duration === 'number' ? duration : parseDurationMs(duration);
 }
 
 function flatten(manifests: Manifests): KubeObject[] {

@@ -2,7 +2,6 @@ import { PODS, type Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { withPodCondition } from '../kinds/pod.ts';
 import { conflict, invalid } from '../storage/errors.ts';
-import type { Writer } from '../storage/store.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
 
 export interface Binding extends KubeObject {
@@ -10,7 +9,7 @@ export interface Binding extends KubeObject {
 }
 
 /** Like the real one, it does not ask whether the node exists or has room. */
-export function bind(registry: Registry, ref: Ref, { metadata, target }: Binding, writer: Writer): void {
+export function bind(registry: Registry, ref: Ref, { metadata, target }: Binding): void {
   if (!target?.name || (target.kind && target.kind !== 'Node'))
     throw invalid({ ...PODS, kind: 'Binding' }, ref.name, ['target: must name a Node']);
   const pod = registry.require(PODS, ref);
@@ -26,5 +25,5 @@ export function bind(registry: Registry, ref: Ref, { metadata, target }: Binding
     : pod.metadata.annotations;
   const bound = { ...pod, metadata: { ...pod.metadata, annotations }, spec: { ...pod.spec, nodeName: target.name } };
   const scheduled = withPodCondition(bound, { type: 'PodScheduled', status: 'True' }, registry.store.clock.now());
-  registry.store.put(registry.resourceOf(PODS), scheduled, writer);
+  registry.store.put(registry.resourceOf(PODS), scheduled);
 }

@@ -5,7 +5,6 @@ import type { KubeObject, Pod, PodDisruptionBudget } from '../../../shared/model
 import { matchesSelector } from '../../../shared/model/selectors.ts';
 import { withPodCondition } from '../kinds/pod.ts';
 import { ApiError } from '../storage/errors.ts';
-import type { Writer } from '../storage/store.ts';
 import type { DeleteOptions } from './deletion.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
 
@@ -15,15 +14,15 @@ export interface Eviction extends KubeObject {
   deleteOptions?: DeleteOptions;
 }
 
-export function evict(registry: Registry, ref: Ref, { deleteOptions = {} }: Eviction, writer: Writer): void {
+export function evict(registry: Registry, ref: Ref, { deleteOptions = {} }: Eviction): void {
   const pod = registry.require(PODS, ref);
   const budget = guardingBudget(registry, pod);
   // The real server also spends the budget before it looks at the preconditions.
-  if (budget) spend(registry, budget, pod, writer);
+  if (budget) spend(registry, budget, pod);
   checkPreconditions(PODS, pod, deleteOptions.preconditions);
   const condition = { type: 'DisruptionTarget', status: 'True', reason: 'EvictionByEvictionAPI' } as const;
-  registry.store.put(registry.resourceOf(PODS), withPodCondition(pod, condition, registry.store.clock.now()), writer);
-  registry.delete(PODS, ref, { ...deleteOptions, preconditions: undefined }, writer);
+  registry.store.put(registry.resourceOf(PODS), withPodCondition(pod, condition, registry.store.clock.now()));
+  registry.delete(PODS, ref, { ...deleteOptions, preconditions: undefined });
 }
 
 /** The budget that this eviction must draw on, if any. */
@@ -46,7 +45,7 @@ function guardingBudget(registry: Registry, pod: Pod): PodDisruptionBudget | und
   return isHealthy || budget.spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' ? undefined : budget;
 }
 
-function spend(registry: Registry, budget: PodDisruptionBudget, pod: Pod, writer: Writer): void {
+function spend(registry: Registry, budget: PodDisruptionBudget, pod: Pod): void {
   const { status, metadata } = budget;
   if (!status || (status.observedGeneration ?? 0) < (metadata.generation ?? 0))
     throw refusal(`The disruption budget ${metadata.name} is still being processed`, UNPROCESSED_RETRY_SECONDS);
@@ -56,7 +55,7 @@ function spend(registry: Registry, budget: PodDisruptionBudget, pod: Pod, writer
     );
   const disruptedPods = { ...status.disruptedPods, [pod.metadata.name]: timestamp(registry.store.clock.now()) };
   const spent = { ...budget, status: { ...status, disruptionsAllowed: status.disruptionsAllowed - 1, disruptedPods } };
-  registry.update(DISRUPTION_BUDGETS, metadata, () => spent, { ...writer, subresource: 'status' });
+  registry.update(DISRUPTION_BUDGETS, metadata, () => spent, 'status');
 }
 
 function refusal(message: string, retryAfterSeconds?: number): ApiError {

@@ -14,7 +14,7 @@ import {
 } from '../storage/errors.ts';
 import { metadataProblems } from '../storage/metadata.ts';
 import type { ApiObject, Resource } from '../storage/resource.ts';
-import type { Store, Writer } from '../storage/store.ts';
+import type { Store } from '../storage/store.ts';
 import { type DeleteOptions, isInService, markedForDeletion } from './deletion.ts';
 
 /** No vowels, so that generated names spell nothing. */
@@ -34,7 +34,7 @@ export class Registry {
     return object;
   }
 
-  create<T extends KubeObject>(kind: Kind<T>, given: T, writer: Writer): T {
+  create<T extends KubeObject>(kind: Kind<T>, given: T): T {
     const resource = this.resourceOf(kind);
     const metadata = this.newMetadata(resource, given.metadata);
     this.checkOpen(resource, metadata);
@@ -46,11 +46,11 @@ export class Registry {
       throw new ApiError(500, undefined, 'resourceVersion should not be set on objects to be created');
     if (this.store.get(kind, metadata))
       throw new ApiError(409, 'AlreadyExists', `${qualifiedName(kind)} "${metadata.name}" already exists`);
-    return this.store.put(resource, object, writer) as T;
+    return this.store.put(resource, object) as T;
   }
 
-  /** `writer.subresource` decides whether the status or the rest is taken from the new version. */
-  update<T extends KubeObject>(kind: Kind<T>, ref: Ref, change: (current: T) => T, writer: Writer): T {
+  /** `subresource` decides whether the status or the rest is taken from the new version. */
+  update<T extends KubeObject>(kind: Kind<T>, ref: Ref, change: (current: T) => T, subresource?: string): T {
     const resource = this.resourceOf(kind);
     const before = this.require(kind, ref);
     const given = change(before);
@@ -58,24 +58,24 @@ export class Registry {
     const { resourceVersion } = given.metadata;
     if (resourceVersion && resourceVersion !== before.metadata.resourceVersion)
       throw conflict(kind, ref.name, 'the object has been modified; please apply your changes to the latest version');
-    const object = normalize(resource, writablePart(resource, before, given, writer.subresource === 'status'));
+    const object = normalize(resource, writablePart(resource, before, given, subresource === 'status'));
     validate(resource, object, before);
     const after = withGeneration(resource, before, object);
-    if (!isInService(resource, after)) return this.store.put(resource, after, writer) as T;
-    this.store.remove(resource, before, writer);
+    if (!isInService(resource, after)) return this.store.put(resource, after) as T;
+    this.store.remove(resource, before);
     return after as T;
   }
 
   /** Gives what is left of the object: undefined once it is gone. */
-  delete<T extends KubeObject>(kind: Kind<T>, ref: Ref, options: DeleteOptions, writer: Writer): T | undefined {
+  delete<T extends KubeObject>(kind: Kind<T>, ref: Ref, options: DeleteOptions): T | undefined {
     const resource = this.resourceOf(kind);
     const before = this.require(kind, ref);
     checkPreconditions(kind, before, options.preconditions);
     const marked = markedForDeletion(resource, before, options, this.store.clock.now());
-    if (!isInService(resource, marked)) return this.store.put(resource, marked, writer) as T;
+    if (!isInService(resource, marked)) return this.store.put(resource, marked) as T;
     // A pod is always seen terminating before it goes, even with no grace.
-    const last = resource.strategy?.gracePeriod ? this.store.put(resource, marked, writer) : before;
-    this.store.remove(resource, last, writer);
+    const last = resource.strategy?.gracePeriod ? this.store.put(resource, marked) : before;
+    this.store.remove(resource, last);
     return undefined;
   }
 

@@ -5,7 +5,7 @@ import { isRecord, mergePatch } from '../json.ts';
 import { inertResource } from '../kinds/built-in.ts';
 import { ApiError, badRequest, invalid, noSuchPath, success } from '../storage/errors.ts';
 import { type ApiObject, type Resource, withKind } from '../storage/resource.ts';
-import type { Collection, Store, Writer } from '../storage/store.ts';
+import type { Collection, Store } from '../storage/store.ts';
 import { type Identity, KUBERNETES_VERSION } from '../types.ts';
 import { bind } from './binding.ts';
 import type { DeleteOptions } from './deletion.ts';
@@ -92,18 +92,11 @@ export class ApiServer {
     if (route.query.has('dryRun')) throw badRequest('the simulated cluster has no dry runs');
     if (route.verb === 'create' && !this.store.collection(route.target)) this.defineInert(route, request.body);
     const { resource } = this.collectionOf(route);
-    const writer = { user: identity.username, subresource: route.subresource };
-    if (route.name === undefined) return this.answerForCollection(resource, route, request.body, writer);
-    return this.answerForObject(
-      resource,
-      route,
-      { name: route.name, namespace: route.namespace },
-      request.body,
-      writer,
-    );
+    if (route.name === undefined) return this.answerForCollection(resource, route, request.body);
+    return this.answerForObject(resource, route, { name: route.name, namespace: route.namespace }, request.body);
   }
 
-  private answerForCollection(resource: Resource, route: Route, body: unknown, writer: Writer): KubeResponse {
+  private answerForCollection(resource: Resource, route: Route, body: unknown): KubeResponse {
     const { verb, namespace, query } = route;
     if (verb === 'list')
       return { status: 200, body: this.lists.page(resource, parseFilter(resource, namespace, query), query) };
@@ -111,36 +104,36 @@ export class ApiServer {
     const object = objectIn(body, resource);
     if (namespace && (object.metadata.namespace || namespace) !== namespace)
       throw badRequest('the namespace of the provided object does not match the namespace sent on the request');
-    const created = this.registry.create(resource, { ...object, metadata: { ...object.metadata, namespace } }, writer);
+    const created = this.registry.create(resource, { ...object, metadata: { ...object.metadata, namespace } });
     return { status: 201, body: withKind(resource, created) };
   }
 
-  private answerForObject(resource: Resource, route: Route, ref: Ref, body: unknown, writer: Writer): KubeResponse {
+  private answerForObject(resource: Resource, route: Route, ref: Ref, body: unknown): KubeResponse {
     const { verb, subresource } = route;
     if (resource.kind === 'Pod' && verb === 'create' && (subresource === 'binding' || subresource === 'eviction')) {
       const object = objectIn(body);
       if (object.metadata.name !== ref.name) throw badRequest(`name in URL does not match name in ${subresource}`);
-      (subresource === 'binding' ? bind : evict)(this.registry, ref, object, writer);
+      (subresource === 'binding' ? bind : evict)(this.registry, ref, object);
       return { status: 201, body: success(201) };
     }
     if (subresource && !(subresource === 'status' && resource.hasStatus)) throw noSuchPath();
     const found = (object: ApiObject): KubeResponse => ({ status: 200, body: withKind(resource, object) });
     if (verb === 'get') return found(this.registry.require(resource, ref));
-    if (verb === 'update') return found(this.replace(resource, ref, objectIn(body, resource), writer));
+    if (verb === 'update') return found(this.replace(resource, ref, objectIn(body, resource), subresource));
     if (verb === 'patch')
-      return found(this.registry.update(resource, ref, (current) => objectIn(mergePatch(current, body)), writer));
+      return found(this.registry.update(resource, ref, (current) => objectIn(mergePatch(current, body)), subresource));
     if (verb !== 'delete' || subresource) throw methodNotAllowed();
     const before = this.registry.require(resource, ref);
-    const left = this.registry.delete(resource, ref, deleteOptionsIn(body, route.query), writer);
+    const left = this.registry.delete(resource, ref, deleteOptionsIn(body, route.query));
     return left || resource.kind === 'Pod' ? found(left ?? before) : { status: 200, body: success(200) };
   }
 
-  private replace(resource: Resource, ref: Ref, object: ApiObject, writer: Writer): ApiObject {
+  private replace(resource: Resource, ref: Ref, object: ApiObject, subresource?: string): ApiObject {
     checkPreconditions(resource, this.registry.require(resource, ref), { uid: object.metadata.uid });
     const needsVersion = resource.isCustom || ['CustomResourceDefinition', 'Lease'].includes(resource.kind);
     if (needsVersion && !object.metadata.resourceVersion)
       throw invalid(resource, ref.name, ['metadata.resourceVersion: must be specified for an update']);
-    return this.registry.update(resource, ref, () => object, writer);
+    return this.registry.update(resource, ref, () => object, subresource);
   }
 
   private collectionOf({ target, namespace }: Route): Collection {

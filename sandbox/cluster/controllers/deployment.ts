@@ -1,4 +1,5 @@
 import { PODS } from '../../../functions/adapters/kube/kinds.ts';
+import { sumOf } from '../../../shared/model/collections.ts';
 import { isDeleting, isFinished } from '../../../shared/model/pods.ts';
 import { DEPLOYMENTS, type Deployment, REPLICA_SETS, type ReplicaSet } from '../kinds/types.ts';
 import { Controller, type Manager } from './manager.ts';
@@ -25,9 +26,9 @@ export function runDeployments(manager: Manager): void {
         controller.update(REPLICA_SETS, set, (latest) => ({ ...latest, spec: { ...latest.spec, replicas } }));
     controller.setStatus(DEPLOYMENTS, deployment, {
       observedGeneration: deployment.metadata.generation,
-      replicas: sum(sets, ({ status }) => status?.replicas) || undefined,
-      readyReplicas: sum(sets, ({ status }) => status?.readyReplicas) || undefined,
-      availableReplicas: sum(sets, ({ status }) => status?.availableReplicas) || undefined,
+      replicas: sumOf(sets, ({ status }) => status?.replicas ?? 0) || undefined,
+      readyReplicas: sumOf(sets, ({ status }) => status?.readyReplicas ?? 0) || undefined,
+      availableReplicas: sumOf(sets, ({ status }) => status?.availableReplicas ?? 0) || undefined,
       updatedReplicas: current.status?.replicas || undefined,
     });
   });
@@ -51,7 +52,7 @@ function roll({ spec }: Deployment, current: ReplicaSet, old: ReplicaSet[]): Siz
   const surge = countOf(maxSurge, spec.replicas, Math.ceil);
   const unavailable = countOf(maxUnavailable, spec.replicas, Math.floor) || (surge === 0 ? 1 : 0);
   const minAvailable = Math.max(0, spec.replicas - unavailable);
-  const oldTotal = sum(old, (set) => set.spec.replicas);
+  const oldTotal = sumOf(old, (set) => set.spec.replicas);
   const size = Math.min(spec.replicas, Math.max(current.spec.replicas, spec.replicas + surge - oldTotal));
 
   const sizes: Sizes = new Map([[current, size]]);
@@ -69,10 +70,6 @@ function roll({ spec }: Deployment, current: ReplicaSet, old: ReplicaSet[]): Siz
 
 function availableIn({ spec, status }: ReplicaSet): number {
   return Math.min(spec.replicas, status?.availableReplicas ?? 0);
-}
-
-function sum(sets: ReplicaSet[], count: (set: ReplicaSet) => number | undefined): number {
-  return sets.reduce((total, set) => total + (count(set) ?? 0), 0);
 }
 
 function replicaSetFor(deployment: Deployment): ReplicaSet {

@@ -1,4 +1,5 @@
 import { DISRUPTION_BUDGETS, PODS } from '../../../functions/adapters/kube/kinds.ts';
+import { sumOf } from '../../../shared/model/collections.ts';
 import type { Pod, PodDisruptionBudget } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting, isReady } from '../../../shared/model/pods.ts';
 import { matchesSelector } from '../../../shared/model/selectors.ts';
@@ -99,7 +100,7 @@ function expectation(
   if (limit === undefined) return { expectedPods: 0, desiredHealthy: 0 };
   const owners = new Set([...coverage.controllers.keys()].map((uid) => scaledOwner(uid, indexes)));
   if (owners.has(undefined)) return undefined;
-  const expectedPods = [...owners].reduce((total, owner) => total + (owner?.spec.replicas ?? 0), 0);
+  const expectedPods = sumOf(owners, (owner) => owner?.spec.replicas ?? 0);
   const count = countOf(limit, expectedPods, Math.ceil);
   return { expectedPods, desiredHealthy: limit === maxUnavailable ? Math.max(0, expectedPods - count) : count };
 }

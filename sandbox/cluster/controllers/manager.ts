@@ -7,7 +7,7 @@ import type { Registry } from '../api/registry.ts';
 import type { ClusterEvent } from '../kinds/types.ts';
 import { ApiError } from '../storage/errors.ts';
 import type { ApiObject } from '../storage/resource.ts';
-import type { Store, Writer } from '../storage/store.ts';
+import type { Store } from '../storage/store.ts';
 import { Indexes } from './indexes.ts';
 
 /** Controllers lag behind writes as real ones do, which also folds a burst into one pass. */
@@ -61,18 +61,15 @@ export class Manager {
   }
 }
 
-/** One controller: its work queue, and writes in its name. */
+/** One controller's work queue, and its writes. */
 export class Controller {
-  private readonly writer: Writer;
   private readonly alarms = new Map<string, { atMs: number; cancel(): void }>();
   private readonly failures = new Map<string, number>();
 
   constructor(
     private readonly manager: Manager,
     private readonly name: string,
-  ) {
-    this.writer = { user: `system:serviceaccount:kube-system:${name}` };
-  }
+  ) {}
 
   /** Gives the function that queues an object's key for `sync`, now or at a later time. */
   reconcile<T extends KubeObject>(kind: Kind<T>, sync: (object: T) => void): (key: string, atMs?: number) => void {
@@ -85,16 +82,15 @@ export class Controller {
   }
 
   create<T extends KubeObject>(kind: Kind<T>, object: T): T {
-    return this.manager.registry.create(kind, object, this.writer);
+    return this.manager.registry.create(kind, object);
   }
 
   update<T extends KubeObject>(kind: Kind<T>, { metadata }: KubeObject, change: (current: T) => T): T {
-    return this.manager.registry.update(kind, metadata, change, this.writer);
+    return this.manager.registry.update(kind, metadata, change);
   }
 
   setStatus<T extends KubeObject>(kind: Kind<T>, { metadata }: KubeObject, status: object | undefined): void {
-    const writer = { ...this.writer, subresource: 'status' };
-    this.manager.registry.update(kind, metadata, (current) => ({ ...current, status }), writer);
+    this.manager.registry.update(kind, metadata, (current) => ({ ...current, status }), 'status');
   }
 
   removeFinalizer(kind: Kind, object: KubeObject, finalizer: string): void {
@@ -105,7 +101,7 @@ export class Controller {
   }
 
   delete(kind: Kind, { metadata }: KubeObject, options: DeleteOptions = {}): void {
-    this.manager.registry.delete(kind, metadata, options, this.writer);
+    this.manager.registry.delete(kind, metadata, options);
   }
 
   private setAlarm(id: string, atMs: number, ring: () => void): void {

@@ -1,3 +1,4 @@
+import { groupBy } from '../../../shared/model/collections.ts';
 import { conditionOf, isTrue } from '../../../shared/model/conditions.ts';
 import { compareText } from '../../../shared/model/hash.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
@@ -9,8 +10,7 @@ const PHASES = ['Pending', 'Unknown', 'Running'];
  * many `relatives`, young. Ages count only by their order of magnitude, and the UID settles the rest.
  */
 export function inRemovalOrder(pods: readonly Pod[], relatives: readonly Pod[], nowMs: number): Pod[] {
-  const crowding = new Map<string | undefined, number>();
-  for (const { spec } of relatives) crowding.set(spec.nodeName, (crowding.get(spec.nodeName) ?? 0) + 1);
+  const relativesByNode = groupBy(relatives, ({ spec }) => spec.nodeName);
   const magnitude = (time: string | undefined): number =>
     time ? Math.floor(Math.log2(Math.max(1, (nowMs - Date.parse(time)) * 1e6))) : -1;
   const ranked = pods.map((pod) => ({
@@ -20,7 +20,7 @@ export function inRemovalOrder(pods: readonly Pod[], relatives: readonly Pod[], 
       PHASES.indexOf(pod.status?.phase ?? 'Pending'),
       Number(isTrue(pod, 'Ready')),
       Number(pod.metadata.annotations?.['controller.kubernetes.io/pod-deletion-cost']) || 0,
-      -(crowding.get(pod.spec.nodeName) ?? 0),
+      -(relativesByNode.get(pod.spec.nodeName)?.length ?? 0),
       isTrue(pod, 'Ready') ? magnitude(conditionOf(pod, 'Ready')?.lastTransitionTime) : 0,
       magnitude(pod.metadata.creationTimestamp),
     ],

@@ -2,10 +2,10 @@
 import { NODES, PODS, STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES } from '../../../functions/adapters/kube/kinds.ts';
 import type { PersistentVolume, PersistentVolumeClaim, StorageClass } from '../../../shared/model/kube.ts';
 import { keyOf } from '../../client/informer.ts';
+import { EBS_DRIVER, SELECTED_NODE } from '../../scheduler/volumes.ts';
 import { Controller, type Manager } from './manager.ts';
 import { ownedBy } from './owned.ts';
 
-const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 const ZONE = 'topology.kubernetes.io/zone';
 
 export function runVolumes(manager: Manager, random: () => number): void {
@@ -95,7 +95,7 @@ function provisionedName(claim: PersistentVolumeClaim): string {
 }
 
 function volumeFor(claim: PersistentVolumeClaim, storageClass: StorageClass, zone: string): PersistentVolume {
-  const driver = storageClass.provisioner === 'kubernetes.io/aws-ebs' ? 'ebs.csi.aws.com' : storageClass.provisioner;
+  const driver = storageClass.provisioner === 'kubernetes.io/aws-ebs' ? EBS_DRIVER : storageClass.provisioner;
   const matchExpressions = [{ key: ZONE, operator: 'In' as const, values: [zone] }];
   const spec = {
     accessModes: claim.spec.accessModes,

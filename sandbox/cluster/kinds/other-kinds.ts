@@ -1,4 +1,5 @@
 import { STORAGE_CLASSES } from '../../../functions/adapters/kube/kinds.ts';
+import { sumOf } from '../../../shared/model/collections.ts';
 import type {
   ConfigMap,
   Lease,
@@ -33,7 +34,7 @@ export const configMapStrategy: Strategy<ConfigMap> = {
     const problems = entries
       .filter(([key, value]) => !/^[-.\w]{1,253}$/.test(key) || typeof value !== 'string')
       .map(([key]) => `data[${key}]: needs a key of letters, digits, '-', '_' and '.', and text as its value`);
-    const bytes = entries.reduce((sum, [, value]) => sum + Buffer.byteLength(String(value)), 0);
+    const bytes = sumOf(entries, ([, value]) => Buffer.byteLength(String(value)));
     return bytes > CONFIG_MAP_BYTES ? [`data: Too long: may not be more than ${CONFIG_MAP_BYTES} bytes`] : problems;
   },
 };

@@ -1,6 +1,6 @@
-import { timestamp } from '../../../shared/model/duration.ts';
 import type { Condition, Pod, PodSpec } from '../../../shared/model/kube.ts';
 import { isFinished } from '../../../shared/model/pods.ts';
+import { setConditions } from '../../client/conditions.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
 import type { Strategy } from '../storage/resource.ts';
 import { admittedSpec } from './pod-admission.ts';
@@ -43,10 +43,5 @@ function fixedPart(spec: PodSpec, before: Pod): object {
 }
 
 export function withPodCondition(pod: Pod, condition: Condition, nowMs: number): Pod {
-  const current = pod.status?.conditions ?? [];
-  const old = current.find(({ type }) => type === condition.type);
-  const lastTransitionTime = old?.status === condition.status ? old.lastTransitionTime : timestamp(nowMs);
-  const updated = { ...condition, lastTransitionTime };
-  const conditions = old ? current.map((each) => (each === old ? updated : each)) : [...current, updated];
-  return { ...pod, status: { ...pod.status, conditions } };
+  return { ...pod, status: { ...pod.status, conditions: setConditions(pod.status?.conditions, [condition], nowMs) } };
 }

@@ -77,13 +77,8 @@ export class Processes {
 
   private tellGuard(): void {
     const { stdin } = this.guard.child;
-    if (stdin?.writable)
-      stdin.write(
-        `${[...this.live]
-          .flatMap(({ child }) => child.pid ?? [])
-          .reverse()
-          .join(' ')}\n`,
-      );
+    const ids = [...this.live].flatMap(({ child }) => child.pid ?? []).reverse();
+    if (stdin?.writable) stdin.write(`${ids.join(' ')}\n`);
   }
 }
 

@@ -11,11 +11,6 @@ import type { ApiObject, Resource } from './resource.ts';
 const HISTORY_MS = 75_000;
 const HISTORY_EVENTS = 100;
 
-export interface Writer {
-  user: string;
-  subresource?: string;
-}
-
 export interface Revision {
   version: number;
   atMs: number;
@@ -97,9 +92,8 @@ export class Store {
   }
 
   get<T extends KubeObject>(kind: Kind<T>, ref: Ref | string): T | undefined {
-    return this.collection(kind)?.objects.get(typeof ref === 'string' ? ref : keyOf({ metadata: ref })) as
-      | T
-      | undefined;
+    const key = typeof ref === 'string' ? ref : keyOf({ metadata: ref });
+    return this.collection(kind)?.objects.get(key) as T | undefined;
   }
 
   list<T extends KubeObject>(kind: Kind<T>, namespace?: string): readonly T[] {
@@ -112,23 +106,23 @@ export class Store {
   }
 
   /** A write that changes nothing keeps the version and tells no one. */
-  put(resource: Resource, object: ApiObject, writer: Writer): ApiObject {
+  put(resource: Resource, object: ApiObject): ApiObject {
     const before = this.get(resource, object.metadata);
     const versioned = { ...object.metadata, resourceVersion: before?.metadata.resourceVersion };
     const settled = settle({ ...object, metadata: versioned }, before);
     if (settled === before) return settled;
     const after = atVersion(settled, this.version + 1);
-    this.commit(resource, keyOf(after), { before, after }, writer);
+    this.commit(resource, keyOf(after), { before, after });
     return after;
   }
 
-  remove(resource: Resource, before: ApiObject, writer: Writer): void {
-    this.commit(resource, keyOf(before), { before }, writer);
+  remove(resource: Resource, before: ApiObject): void {
+    this.commit(resource, keyOf(before), { before });
   }
 
-  private commit(resource: Resource, key: string, versions: Pick<Revision, 'before' | 'after'>, writer: Writer): void {
+  private commit(resource: Resource, key: string, versions: Pick<Revision, 'before' | 'after'>): void {
     this.collection(resource)?.record(key, { version: ++this.version, atMs: this.clock.now(), ...versions });
-    const change = { kind: resource.kind, ...versions, ...writer };
+    const change = { kind: resource.kind, ...versions };
     for (const listener of this.listeners) listener(change, resource);
   }
 }

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { deviceResources, nodeSize, usualMemoryBytes } from '../../../sandbox/nodes/sizes.ts';
-import { readUserData } from '../../../sandbox/nodes/user-data.ts';
+import { readNodeadmUserData } from '../../../sandbox/nodes/user-data.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { sizeTypes } from '../../../shared/catalog/sizing.ts';
 import { parseResources } from '../../../shared/model/resources.ts';
@@ -21,14 +21,14 @@ describe('user data', () => {
       configPart({ config: { maxPods: 20, kubeReserved: { memory: '1Gi' } }, flags: ['--node-labels="b=2"'] }),
       '--//--',
     );
-    const { labels, kubelet } = readUserData(text);
+    const { labels, kubelet } = readNodeadmUserData(text);
     expect(labels).toEqual({ a: '1', b: '2' });
     expect(kubelet).toEqual({ maxPods: 20, kubeReserved: { cpu: '1', memory: '1Gi' } });
   });
 
   it('lets a flag override the configuration file', () => {
     const kubelet = { config: { maxPods: 20 }, flags: ['--max-pods=5'] };
-    expect(readUserData(nodeConfig({ kubelet })).kubelet.maxPods).toBe(5);
+    expect(readNodeadmUserData(nodeConfig({ kubelet })).kubelet.maxPods).toBe(5);
   });
 
   it.each([
@@ -38,7 +38,7 @@ describe('user data', () => {
     ['malformed label', nodeConfig({ kubelet: { flags: ['--node-labels=a=b/c'] } })],
     ['list of strings', nodeConfig({ kubelet: { flags: '--v=2' } })],
   ])('fails to boot: %s', (cause, text) => {
-    expect(() => readUserData(text)).toThrow(cause);
+    expect(() => readNodeadmUserData(text)).toThrow(cause);
   });
 });
 

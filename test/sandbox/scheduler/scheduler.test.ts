@@ -127,8 +127,8 @@ it('keeps a zone spread while nodes boot one by one', async () => {
   const spread = { topologyKey: ZONE, maxSkew: 1, minDomains: 3, whenUnsatisfiable: 'DoNotSchedule' };
   const topologySpreadConstraints = [{ ...spread, labelSelector: { matchLabels: { app: 'web' } } }];
   const faults = [];
-  cluster.onChange(({ subresource, after }) => {
-    if (subresource !== 'binding') return;
+  cluster.onChange(({ before, after }) => {
+    if (!after?.spec?.nodeName || before?.spec.nodeName) return;
     const view = { nodes: cluster.objects(NODES), pods: cluster.objects(PODS) };
     faults.push(
       whyNot(
