@@ -1,6 +1,9 @@
 // The flags that several commands share, so that each behaves alike everywhere, and as it does in kubectl.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 
+/** Takes a command's exit code. */
+export type Finish = (exitCode: number) => void;
+
 export function defineCommand(program: Command, name: string, description: string, examples: string[]): Command {
   return program.command(name).description(description).addHelpText('after', examplesText(examples));
 }
@@ -9,7 +12,7 @@ export function examplesText(examples: string[]): string {
   return `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`;
 }
 
-/** Gives a list. A command that needs an argument takes one path for each -f, so that the argument may follow it. */
+/** The value is a list. A command that needs an argument takes one path for each -f, so that the argument may follow it. */
 export function filenameOption(what = 'YAML or JSON manifests', { isSingle = false } = {}): Option {
   return new Option(
     `-f, --filename <path${isSingle ? '' : '...'}>`,
@@ -23,15 +26,25 @@ export function outputOption(...moreFormats: string[]): Option {
     .default('table');
 }
 
-export function kubeconfigOption(): Option {
-  return new Option('--kubeconfig <file>', 'the kubeconfig to use in place of $KUBECONFIG or ~/.kube/config');
+export function withClusterOptions(command: Command): Command {
+  return command
+    .option('--kubeconfig <file>', 'the kubeconfig to use in place of $KUBECONFIG or ~/.kube/config')
+    .option('--context <name>', 'the context to use in place of the current one');
 }
 
-export function contextOption(): Option {
-  return new Option('--context <name>', 'the context to use in place of the current one');
+export function profileOption(): Option {
+  return new Option('--profile <name>', 'the AWS profile (default: from the context, then as for the AWS CLI)');
 }
 
-/** Gives milliseconds. */
+/** Adds the flags of `AwsOptions`, which include the cluster's. */
+export function withAwsOptions(command: Command): Command {
+  return withClusterOptions(command)
+    .option('--cluster-name <name>', "the EKS cluster's name (default: from the context)")
+    .option('--region <region>', 'its AWS Region (default: from the context, then as for the AWS CLI)')
+    .addOption(profileOption());
+}
+
+/** The option's value is in milliseconds since the epoch. */
 export function nowOption(): Option {
   return new Option('--now <time>', 'take it to be this RFC 3339 time').argParser(parseTime);
 }

@@ -8,7 +8,7 @@ import { defineSwitchCommands } from './definitions/switch.ts';
 import { defineTryOutCommands } from './definitions/try-out.ts';
 import { examplesText } from './options.ts';
 
-/** Each imports a command's code only when it runs, so that the others start fast. */
+/** A definition imports its command's code only when that command runs, so that the program starts fast. */
 const GROUPS: [heading: string, ...define: (typeof defineInspectCommands)[]][] = [
   ['Look at a cluster:', defineInspectCommands],
   ['Work on manifests:', defineManifestCommands],

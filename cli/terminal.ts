@@ -16,10 +16,23 @@ export function table(rows: string[][]): string {
   return cells.map((row) => line(row).trimEnd()).join('\n');
 }
 
-const COLOURS = { red: 31, green: 32, yellow: 33 };
+/** A title with its lines indented below it, or nothing if there are no lines. */
+export function section(title: string, lines: readonly string[]): string[] {
+  return lines.length > 0 ? [[title, ...lines.map((line) => `  ${plainText(line)}`)].join('\n')] : [];
+}
 
-/** Colours only what goes to a terminal, and nothing under NO_COLOR. */
-export function paint(colour: keyof typeof COLOURS, text: string, stream: { isTTY?: boolean }): string {
-  const isPlain = !stream.isTTY || process.env.NO_COLOR || process.env.TERM === 'dumb';
-  return isPlain ? text : `\u001b[${COLOURS[colour]}m${text}\u001b[39m`;
+export function counted(count: number, noun: string): string {
+  return `${count} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+const NAMES_SHOWN = 3;
+
+export function shortList(names: readonly string[]): string {
+  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
+  return names.slice(0, NAMES_SHOWN).join(', ') + more;
+}
+
+/** Prints a command's result as JSON under `-o json`, and otherwise as `render` writes it. */
+export function printResult<T>(result: T, { output }: { output: string }, render: (result: T) => string): void {
+  process.stdout.write(`${output === 'json' ? JSON.stringify(result, null, 2) : render(result)}\n`);
 }

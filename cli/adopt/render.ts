@@ -1,14 +1,6 @@
 import { ANNOTATION } from '../../shared/model/names.ts';
-import { plainText, table } from '../terminal.ts';
+import { counted, section, table } from '../terminal.ts';
 import type { HandoverReport } from './survey.ts';
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}
-
-export function listed(title: string, lines: readonly string[]): string[] {
-  return lines.length > 0 ? [[title, ...lines.map((line) => `  ${plainText(line)}`)].join('\n')] : [];
-}
 
 export function renderHandover(report: HandoverReport): string {
   if (report.outcome === 'unchanged') return "The cluster is Dovetail's already. Nothing was changed.";
@@ -21,8 +13,8 @@ export function renderHandover(report: HandoverReport): string {
   return [
     headline(report),
     ...(rows.length > 0 ? [table([['NODECLAIM', 'NODEPOOL', 'NODE', 'INSTANCE'], ...rows])] : []),
-    ...listed('Notes:', report.notes),
-    ...listed('In the way:', report.blockers),
+    ...section('Notes:', report.notes),
+    ...section('Blockers:', report.blockers),
     ...nextSteps(report),
   ].join('\n\n');
 }
@@ -40,8 +32,8 @@ function nextSteps({ to, outcome, blockers, nodePools }: HandoverReport): string
   if (outcome !== 'done') return [`Nothing was changed.${blockers.length > 0 ? '' : ' Add --apply to do it.'}`];
   if (to === 'karpenter')
     return ['Dovetail only observes. Start Karpenter now: until then nothing scales the cluster.'];
-  return listed(
-    'Release the pools one at a time:',
+  return section(
+    'Resume disruption in one pool at a time:',
     nodePools.map((name) => `kubectl annotate nodepool ${name} ${ANNOTATION.paused}-`),
   );
 }

@@ -1,5 +1,5 @@
 import type { AuditReport } from '../../shared/audit/types.ts';
-import { plainText, table } from '../terminal.ts';
+import { section, table } from '../terminal.ts';
 import {
   CAUSE_TITLES,
   checksOf,
@@ -19,7 +19,7 @@ const MOST_FINDINGS = 10;
 /** Cost first. Long lists are cut short; the JSON has them whole. */
 export function renderTable(report: AuditReport): string {
   if (report.nodes.length === 0)
-    return ['There are no nodes to audit.', section('Assumptions', report.assumptions)].join('\n\n');
+    return ['There are no nodes to audit.', ...section('Assumptions', report.assumptions)].join('\n\n');
   const { now, reachable, freshPlan, lowerBound } = report.costPerHour;
   const costs = table([
     ['Now', `${monthly(now)} a month`, `on ${counted(report.nodes.length, 'node')}`],
@@ -55,20 +55,15 @@ export function renderTable(report: AuditReport): string {
   ]);
   return [
     costs,
-    ...(report.causes.length > 0
-      ? [
-          section(
-            `Excess of ${dollars(report.excessDollarsPerMonth)} a month`,
-            some(causes.split('\n'), MOST_CAUSES + 1),
-          ),
-        ]
-      : []),
-    section('Pools', table([POOL_HEADINGS.map((heading) => heading.toUpperCase()), ...poolRows(report)]).split('\n')),
-    section('Second count', checks),
-    section('Assumptions', report.assumptions),
+    ...section(
+      `Excess of ${dollars(report.excessDollarsPerMonth)} a month`,
+      report.causes.length > 0 ? some(causes.split('\n'), MOST_CAUSES + 1) : [],
+    ),
+    ...section(
+      'Pools',
+      table([POOL_HEADINGS.map((heading) => heading.toUpperCase()), ...poolRows(report)]).split('\n'),
+    ),
+    ...section('Second count', checks),
+    ...section('Assumptions', report.assumptions),
   ].join('\n\n');
-}
-
-function section(title: string, lines: readonly string[]): string {
-  return [title, ...lines.map((line) => `  ${plainText(line)}`)].join('\n');
 }

@@ -1,5 +1,6 @@
+import { styleText } from 'node:util';
 import { placeOf } from '../manifests/piece.ts';
-import { paint, plainText } from '../terminal.ts';
+import { counted, plainText } from '../terminal.ts';
 import type { ManifestFinding } from './check-manifests.ts';
 
 export interface CheckReport {
@@ -13,13 +14,9 @@ export interface CheckReport {
 export function renderReport({ objects, errors, warnings, findings }: CheckReport): string {
   const lines = findings.map(({ severity, rule, object, field, message, ...place }) => {
     const what = plainText([object, field, message].filter(Boolean).join(': '));
-    const label = paint(severity === 'error' ? 'red' : 'yellow', severity, process.stdout);
+    const label = styleText(severity === 'error' ? 'red' : 'yellow', severity, { stream: process.stdout });
     return `${plainText(placeOf(place))}: ${label}: ${what} [${rule}]`;
   });
   const totals = `${counted(errors, 'error')} and ${counted(warnings, 'warning')} in ${counted(objects, 'object')}`;
   return [...lines, ...(lines.length > 0 ? [''] : []), totals].join('\n');
-}
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -2,10 +2,11 @@ import { checkReading } from '../check/check-manifests.ts';
 import { type CheckReport, renderReport } from '../check/render.ts';
 import { readObjects } from '../manifests/read.ts';
 import { type OnStep, withProgress } from '../plan/progress.ts';
+import { printResult } from '../terminal.ts';
 
 export async function runCheck(options: { filename: string[]; output: 'table' | 'json' }): Promise<number> {
   const report = await withProgress((onStep) => checkFiles(options.filename, onStep));
-  process.stdout.write(`${options.output === 'json' ? JSON.stringify(report, null, 2) : renderReport(report)}\n`);
+  printResult(report, options, renderReport);
   return report.errors > 0 ? 1 : 0;
 }
 

@@ -1,6 +1,5 @@
 import { groupBy } from '../../shared/model/collections.ts';
 import { checkManifests } from '../check/check-manifests.ts';
-import { counted } from '../check/render.ts';
 import { convertEntries, resultsOf } from '../convert/convert.ts';
 import type { Draft } from '../convert/draft.ts';
 import { printObject } from '../convert/print.ts';
@@ -8,7 +7,7 @@ import { type Entry, locate, readEntries } from '../manifests/entries.ts';
 import { displayName } from '../manifests/files.ts';
 import { type Piece, placeOf } from '../manifests/piece.ts';
 import { refuse, titleOf } from '../manifests/read.ts';
-import { plainText } from '../terminal.ts';
+import { counted, plainText } from '../terminal.ts';
 
 export interface Conversion {
   yaml: string;

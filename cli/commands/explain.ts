@@ -10,6 +10,7 @@ import { explainPod } from '../explain/pod.ts';
 import { type OnStep, withProgress } from '../plan/progress.ts';
 import { regionWarnings } from '../plan/region.ts';
 import { readSource, type SourceOptions, snapshotOf } from '../plan/source.ts';
+import { printResult } from '../terminal.ts';
 
 const OBJECT = /^(?:(pods?|capacitybuffers?|cb)\/(?:([^/]+)\/)?([^/]+)|nodes?\/([^/]+))$/i;
 
@@ -18,9 +19,7 @@ export async function runExplain(
   options: SourceOptions & { output: 'table' | 'json' },
 ): Promise<number> {
   const explanation = await withProgress((onStep) => explain(object, options, onStep));
-  process.stdout.write(
-    `${options.output === 'json' ? JSON.stringify(explanation, null, 2) : renderExplanation(explanation)}\n`,
-  );
+  printResult(explanation, options, renderExplanation);
   return 0;
 }
 

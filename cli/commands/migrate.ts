@@ -4,6 +4,7 @@ import { asUser, type SwitchOptions } from '../adopt/session.ts';
 import { InputError } from '../errors.ts';
 import { migrate } from '../migrate/migrate.ts';
 import { renderMigration, renderPools } from '../migrate/render.ts';
+import { printResult } from '../terminal.ts';
 
 export async function runMigrate(name: string, options: SwitchOptions): Promise<number> {
   if (options.apply && options.output === 'yaml')
@@ -13,7 +14,7 @@ export async function runMigrate(name: string, options: SwitchOptions): Promise<
     const autoScaling = aws.client(AutoScalingClient, { maxAttempts: 1 });
     const report = await migrate({ ...operator, autoScaling, eks: aws.client(EKSClient) }, name, options);
     const render = options.output === 'yaml' ? renderPools : renderMigration;
-    process.stdout.write(`${options.output === 'json' ? JSON.stringify(report, null, 2) : render(report)}\n`);
+    printResult(report, options, render);
     return report.outcome === 'refused' ? 1 : 0;
   });
 }

@@ -4,10 +4,11 @@ import { overlaysIn } from '../plan/overlay-text.ts';
 import { type OnStep, withProgress } from '../plan/progress.ts';
 import { renderPlan } from '../plan/render.ts';
 import { readSource, type SourceOptions, snapshotOf } from '../plan/source.ts';
+import { printResult } from '../terminal.ts';
 
 export async function runPlan(options: SourceOptions & { output: 'table' | 'json' }): Promise<number> {
   const plan = await withProgress((onStep) => makePlan(options, onStep));
-  process.stdout.write(`${options.output === 'json' ? JSON.stringify(plan, null, 2) : renderPlan(plan)}\n`);
+  printResult(plan, options, renderPlan);
   return 0;
 }
 

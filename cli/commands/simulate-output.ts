@@ -1,10 +1,9 @@
 import { type FleetRow, problemsOf, type Report, type Usage } from '../../sandbox/world/report.ts';
-import { counted, formatEntry } from '../../sandbox/world/timeline.ts';
+import { formatEntry } from '../../sandbox/world/timeline.ts';
+import { HOURS_PER_MONTH } from '../../shared/audit/types.ts';
+import { groupBy, sumOf } from '../../shared/model/collections.ts';
 import { formatDuration } from '../../shared/model/duration.ts';
-import { plainText, table } from '../terminal.ts';
-
-const HOURS_PER_MONTH = 730;
-const NAMES_SHOWN = 3;
+import { counted, plainText, shortList, table } from '../terminal.ts';
 
 export function formatReport(description: string, report: Report): string {
   const sections = [
@@ -14,7 +13,7 @@ export function formatReport(description: string, report: Report): string {
     report.fleet.length > 0 ? fleetTable(report.fleet).split('\n') : [],
     pendingPods(report),
     measurements(report),
-    verdict(report),
+    conclusion(report),
   ];
   return sections
     .filter((lines) => lines.length > 0)
@@ -50,22 +49,16 @@ function fleetTable(fleet: FleetRow[]): string {
 }
 
 function percent(usages: Usage[]): string {
-  const sum = (field: keyof Usage): number => usages.reduce((total, usage) => total + usage[field], 0);
+  const sum = (field: keyof Usage): number => sumOf(usages, (usage) => usage[field]);
   return sum('allocatable') > 0 ? `${Math.round((100 * sum('requested')) / sum('allocatable'))}%` : '-';
 }
 
 /** Pods that wait for the same reasons are listed together. */
 function pendingPods({ pending }: Report): string[] {
-  const groups = new Map<string, { pods: string[]; reasons: string[] }>();
-  for (const { pod, reasons } of pending) {
-    const group = groups.get(reasons.join()) ?? { pods: [], reasons };
-    group.pods.push(pod);
-    groups.set(reasons.join(), group);
-  }
-  return [...groups.values()].flatMap(({ pods, reasons }) => {
-    const more = pods.length > NAMES_SHOWN ? ` and ${pods.length - NAMES_SHOWN} more` : '';
-    return [`Pending: ${pods.slice(0, NAMES_SHOWN).join(', ')}${more}`, ...reasons.map((reason) => `  ${reason}`)];
-  });
+  return [...groupBy(pending, ({ reasons }) => reasons.join()).values()].flatMap((alike) => [
+    `Pending: ${shortList(alike.map(({ pod }) => pod))}`,
+    ...(alike[0]?.reasons ?? []).map((reason) => `  ${reason}`),
+  ]);
 }
 
 function measurements(report: Report): string[] {
@@ -74,7 +67,7 @@ function measurements(report: Report): string[] {
   );
 }
 
-function verdict(report: Report): string[] {
+function conclusion(report: Report): string[] {
   const problems = problemsOf(report);
   return problems.length === 0
     ? ['All seven promises held.']

@@ -5,7 +5,7 @@ import { play, type Scenario } from '../../sandbox/scenarios/scenario.ts';
 import { problemsOf } from '../../sandbox/world/report.ts';
 import { InputError } from '../errors.ts';
 import { readManifests } from '../manifests/read.ts';
-import { table } from '../terminal.ts';
+import { printResult, table } from '../terminal.ts';
 import { formatReport } from './simulate-output.ts';
 
 export interface SimulateOptions {
@@ -19,9 +19,7 @@ export async function runSimulate(name: string | undefined, options: SimulateOpt
   const { world: _, ...report } = await play(scenario, options.seed).catch((error: unknown) => {
     throw error instanceof ApplyError ? new InputError(error.message, { cause: error }) : error;
   });
-  const text =
-    options.output === 'json' ? JSON.stringify(report, undefined, 2) : formatReport(scenario.description, report);
-  process.stdout.write(`${text}\n`);
+  printResult(report, options, () => formatReport(scenario.description, report));
   return problemsOf(report).length > 0 ? 1 : 0;
 }
 

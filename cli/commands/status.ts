@@ -6,6 +6,7 @@ import { InputError } from '../errors.ts';
 import { readStatus } from '../status/read.ts';
 import { renderStatus } from '../status/render.ts';
 import { statusOf } from '../status/status.ts';
+import { printResult } from '../terminal.ts';
 
 export async function runStatus(options: ClusterOptions & { output: 'table' | 'json' }): Promise<number> {
   const config = loadKubeconfig(options);
@@ -16,6 +17,6 @@ export async function runStatus(options: ClusterOptions & { output: 'table' | 'j
     throw new InputError(`Cannot read the cluster at ${serverOf(config)}: ${errorMessage(error)}; ${advice}`);
   });
   const status = statusOf(readings, Date.now());
-  process.stdout.write(`${options.output === 'json' ? JSON.stringify(status, null, 2) : renderStatus(status)}\n`);
+  printResult(status, options, renderStatus);
   return status.heartbeat.stale ? 1 : 0;
 }

@@ -1,6 +1,14 @@
 // The commands that read a cluster, or files, and change nothing.
 import type { Command } from 'commander';
-import { contextOption, defineCommand, filenameOption, kubeconfigOption, nowOption, outputOption } from '../options.ts';
+import {
+  defineCommand,
+  type Finish,
+  filenameOption,
+  nowOption,
+  outputOption,
+  profileOption,
+  withClusterOptions,
+} from '../options.ts';
 
 const EXAMPLES = {
   plan: [
@@ -18,14 +26,13 @@ const EXAMPLES = {
   snapshot: ['dovetail snapshot > snapshot.json', 'dovetail plan -f snapshot.json'],
 };
 
-/** Each command's code loads only when it runs. `finish` takes its exit code. */
-export function defineInspectCommands(program: Command, finish: (exitCode: number) => void): void {
+export function defineInspectCommands(program: Command, finish: Finish): void {
   const command = (name: keyof typeof EXAMPLES, description: string): Command =>
-    defineCommand(program, name, description, EXAMPLES[name])
-      .addOption(filenameOption('YAML or JSON manifests, or a snapshot', { isSingle: name === 'explain' }))
-      .addOption(nowOption())
-      .addOption(kubeconfigOption())
-      .addOption(contextOption());
+    withClusterOptions(
+      defineCommand(program, name, description, EXAMPLES[name])
+        .addOption(filenameOption('YAML or JSON manifests, or a snapshot', { isSingle: name === 'explain' }))
+        .addOption(nowOption()),
+    );
 
   command('plan', 'show what would be launched and removed, and change nothing')
     .option('--live', 'lay the files over the running cluster, as if they had been applied')
@@ -33,7 +40,7 @@ export function defineInspectCommands(program: Command, finish: (exitCode: numbe
     .action(async (options) => finish(await (await import('../commands/plan.ts')).runPlan(options)));
 
   command('audit', 'show what the fleet costs, what it could cost, and what blocks the rest')
-    .option('--profile <name>', 'the AWS profile (default: from the context, then as for the AWS CLI)')
+    .addOption(profileOption())
     .option('--offline', 'use the built-in prices, and do not call AWS even with credentials')
     .addOption(outputOption('prometheus', 'html'))
     .action(async (options) => finish(await (await import('../commands/audit.ts')).runAudit(options)));

@@ -1,8 +1,8 @@
 // The commands that read only files.
 import type { Command } from 'commander';
-import { defineCommand, filenameOption, outputOption } from '../options.ts';
+import { defineCommand, type Finish, filenameOption, outputOption } from '../options.ts';
 
-export function defineManifestCommands(program: Command, finish: (exitCode: number) => void): void {
+export function defineManifestCommands(program: Command, finish: Finish): void {
   defineCommand(program, 'check', 'report errors and risky settings by file, line and field; exit 1 on errors', [
     'dovetail check -f pools.yaml -f app/',
     'helm template shop ./chart | dovetail check -f pools.yaml -f - -o json',

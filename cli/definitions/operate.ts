@@ -1,16 +1,14 @@
-// The commands that look at a deployed Dovetail, which has no pods to look at.
+// The commands that inspect a deployed Dovetail. It runs no pods, so kubectl cannot show its state or logs.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isDuration, MINUTE_MS, parseDurationMs } from '../../shared/model/duration.ts';
-import { withAwsOptions, withClusterOptions } from '../aws/options.ts';
-import { defineCommand, outputOption } from '../options.ts';
+import { defineCommand, type Finish, outputOption, withAwsOptions, withClusterOptions } from '../options.ts';
 
 const EXAMPLES = {
   status: ['dovetail status', 'dovetail status --context production -o json'],
   logs: ['dovetail logs -f', 'dovetail logs --since 6h --claim general-x7k2p'],
 };
 
-/** Each command's code loads only when it runs. `finish` takes its exit code. */
-export function defineOperateCommands(program: Command, finish: (exitCode: number) => void): void {
+export function defineOperateCommands(program: Command, finish: Finish): void {
   withClusterOptions(
     defineCommand(program, 'status', 'show whether Dovetail is running, and what it is doing', EXAMPLES.status),
   )

@@ -1,8 +1,7 @@
 // The commands that move a cluster to Dovetail. Without --apply they change nothing.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { isDuration, parseDurationMs } from '../../shared/model/duration.ts';
-import { withAwsOptions } from '../aws/options.ts';
-import { defineCommand, outputOption } from '../options.ts';
+import { defineCommand, type Finish, outputOption, withAwsOptions } from '../options.ts';
 
 const EXAMPLES = {
   adopt: ['dovetail adopt', 'dovetail adopt --apply', 'dovetail adopt --hand-back --apply'],
@@ -13,8 +12,7 @@ const EXAMPLES = {
   ],
 };
 
-/** Each command's code loads only when it runs. `finish` takes its exit code. */
-export function defineSwitchCommands(program: Command, finish: (exitCode: number) => void): void {
+export function defineSwitchCommands(program: Command, finish: Finish): void {
   const command = (name: keyof typeof EXAMPLES, description: string, ...formats: string[]): Command =>
     withAwsOptions(defineCommand(program, name, description, EXAMPLES[name]))
       .option('--apply', 'do it; without this, only show what would be done')

@@ -1,8 +1,8 @@
 // The commands that run the autoscaler on this machine.
 import { type Command, InvalidArgumentError } from 'commander';
-import { defineCommand, filenameOption, outputOption } from '../options.ts';
+import { defineCommand, type Finish, filenameOption, outputOption } from '../options.ts';
 
-export function defineTryOutCommands(program: Command, finish: (exitCode: number) => void): void {
+export function defineTryOutCommands(program: Command, finish: Finish): void {
   defineCommand(program, 'simulate', 'run the autoscaler against a simulated cluster and AWS account', [
     'dovetail simulate',
     'dovetail simulate -f pools.yaml -f app/ --seed 7 -o json',

@@ -8,6 +8,7 @@ import type { KubeObject } from '../../shared/model/kube.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import { checkManifests, checkReading, type ManifestFinding } from '../check/check-manifests.ts';
 import type { Reading } from '../manifests/entries.ts';
+import { placeOf } from '../manifests/piece.ts';
 import { checkLambdaLimits, checkRegion, checkSpotRole, remindOfQuotas } from './account.ts';
 import { listControllerOwned, listHelmOwned, listNodeOwned } from './karpenter.ts';
 import { listNeeds } from './needs.ts';
@@ -119,7 +120,7 @@ async function describe(aws: Sources['aws'], classes: EC2NodeClass[], deployed: 
 
 function summarise(found: ManifestFinding[], objects: KubeObject[]): Finding[] {
   const findings = found.map(({ severity, file, line, object, field, message }): Finding => {
-    const place = [file && [file, line].filter(Boolean).join(':'), object, field].filter(Boolean).join(': ');
+    const place = [placeOf({ file, line }), object, field].filter(Boolean).join(': ');
     return { status: severity === 'error' ? 'failure' : 'warning', detail: `${place}: ${message}` };
   });
   return findings.length > 0 ? findings : [ok(`${objects.length} objects have no errors or risky settings`)];

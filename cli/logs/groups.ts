@@ -1,4 +1,4 @@
-import { type LambdaClient, ListFunctionsCommand } from '@aws-sdk/client-lambda';
+import { type LambdaClient, paginateListFunctions } from '@aws-sdk/client-lambda';
 import { ENV } from '../../functions/contracts/settings.ts';
 
 export interface LogGroup {
@@ -7,18 +7,15 @@ export interface LogGroup {
   name: string;
 }
 
-/** By the functions' environment, since the construct may be in a stack of any name. */
-export async function findLogGroups(lambda: Pick<LambdaClient, 'send'>, clusterName: string): Promise<LogGroup[]> {
+/** Functions are recognised by their environment, because the construct may be in a stack of any name. */
+export async function findLogGroups(lambda: LambdaClient, clusterName: string): Promise<LogGroup[]> {
   const groups: LogGroup[] = [];
-  let Marker: string | undefined;
-  do {
-    const page = await lambda.send(new ListFunctionsCommand({ Marker }));
+  for await (const page of paginateListFunctions({ client: lambda }, {})) {
     for (const { Environment, Handler = '', LoggingConfig, FunctionName } of page.Functions ?? []) {
       if (Environment?.Variables?.[ENV.clusterName] !== clusterName) continue;
       const name = LoggingConfig?.LogGroup ?? `/aws/lambda/${FunctionName}`;
       groups.push({ functionName: Handler.replace(/\.handler$/, ''), name });
     }
-    Marker = page.NextMarker;
-  } while (Marker);
+  }
   return groups;
 }

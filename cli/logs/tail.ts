@@ -1,4 +1,4 @@
-import { type CloudWatchLogsClient, FilterLogEventsCommand } from '@aws-sdk/client-cloudwatch-logs';
+import { type CloudWatchLogsClient, paginateFilterLogEvents } from '@aws-sdk/client-cloudwatch-logs';
 import { errorMessage, isTransientAwsError } from '../../functions/adapters/retry.ts';
 import type { Clock } from '../../functions/ports.ts';
 import { MINUTE_MS, SECOND_MS } from '../../shared/model/duration.ts';
@@ -7,7 +7,7 @@ import { isNoise, type LogEvent, mentions } from './format.ts';
 import type { LogGroup } from './groups.ts';
 
 export interface Tail {
-  client: Pick<CloudWatchLogsClient, 'send'>;
+  client: CloudWatchLogsClient;
   groups: readonly LogGroup[];
   sinceMs: number;
   claim?: string;
@@ -15,8 +15,8 @@ export interface Tail {
 
 /** A poll is a call for each of eight groups, and some Regions allow an account five a second. */
 const POLL_MS = 4 * SECOND_MS;
-/** Lines take seconds to arrive, each group at its own pace. Holding them this long keeps nearly all in order. */
-const SETTLE_MS = 10 * SECOND_MS;
+/** Lines take seconds to arrive, each group at its own pace. Delaying them this long keeps nearly all in order. */
+const PRINT_DELAY_MS = 10 * SECOND_MS;
 /** A line may arrive after later ones, so each poll reads this far back again. */
 const OVERLAP_MS = 5 * MINUTE_MS;
 
@@ -33,16 +33,12 @@ async function readGroup({ client, sinceMs, claim }: Tail, { name, functionName 
     filterPattern: claim && `"${claim}"`,
   };
   const events: LogEvent[] = [];
-  let nextToken: string | undefined;
-  // An empty page is not the end; only a missing token is.
-  do {
-    const page = await client.send(new FilterLogEventsCommand({ ...input, nextToken }));
+  for await (const page of paginateFilterLogEvents({ client }, input)) {
     for (const { eventId, timestamp = 0, message = '' } of page.events ?? []) {
       if (isNoise(message) || (claim && !mentions(message, claim))) continue;
       events.push({ id: `${name} ${eventId}`, atMs: timestamp, functionName, text: message });
     }
-    nextToken = page.nextToken;
-  } while (nextToken);
+  }
   return events;
 }
 
@@ -52,7 +48,7 @@ export async function* followEvents(
   clock: Clock,
   warn: (message: string) => void,
 ): AsyncGenerator<LogEvent[]> {
-  const given = new Map<string, number>();
+  const yielded = new Map<string, number>();
   let { sinceMs } = tail;
   for (;;) {
     const startedAtMs = clock.now();
@@ -61,11 +57,11 @@ export async function* followEvents(
       warn(`Could not read the logs, and will try again: ${errorMessage(error)}`);
       return undefined;
     });
-    const fresh = (events ?? []).filter(({ id, atMs }) => atMs <= startedAtMs - SETTLE_MS && !given.has(id));
-    for (const { id, atMs } of fresh) given.set(id, atMs);
+    const fresh = (events ?? []).filter(({ id, atMs }) => atMs <= startedAtMs - PRINT_DELAY_MS && !yielded.has(id));
+    for (const { id, atMs } of fresh) yielded.set(id, atMs);
     // Only a poll that read every group moves the window, so an outage leaves no gap.
     if (events) sinceMs = Math.max(sinceMs, startedAtMs - OVERLAP_MS);
-    for (const [id, atMs] of given) if (atMs < sinceMs) given.delete(id);
+    for (const [id, atMs] of yielded) if (atMs < sinceMs) yielded.delete(id);
     yield fresh;
     await clock.sleep(POLL_MS);
   }

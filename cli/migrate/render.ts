@@ -1,6 +1,5 @@
 import { stringify } from 'yaml';
-import { counted, listed } from '../adopt/render.ts';
-import { plainText, table } from '../terminal.ts';
+import { counted, plainText, section, table } from '../terminal.ts';
 import type { MigrationReport } from './migrate.ts';
 
 export function renderPools({ nodePools }: MigrationReport): string {
@@ -20,9 +19,9 @@ export function renderMigration(report: MigrationReport): string {
   return [
     `Would move the pods of ${work}.`,
     ...(rows.length > 0 ? [table([['WAVE', 'NODE', 'INSTANCE', 'PODS'], ...rows])] : []),
-    ...listed('Proposed:', renderPools(report).split('\n')),
-    ...listed('Notes:', report.notes),
-    ...listed('In the way:', blockers),
+    ...section('Proposed:', renderPools(report).split('\n')),
+    ...section('Notes:', report.notes),
+    ...section('Blockers:', blockers),
     `Nothing was changed.${blockers.length > 0 ? '' : ' Add --apply to do it.'}`,
   ].join('\n\n');
 }

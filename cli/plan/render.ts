@@ -1,14 +1,12 @@
+import { HOURS_PER_MONTH } from '../../shared/audit/types.ts';
 import { describePlace, labelsOfOffering } from '../../shared/catalog/offerings.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
-import { plainText, table } from '../terminal.ts';
+import { section, shortList, table } from '../terminal.ts';
 import type { PlanOutput } from './output.ts';
 import { OVERLAY_COLUMNS, overlayRow } from './overlay-text.ts';
 
 type Launch = PlanOutput['launches'][number];
-
-const HOURS_PER_MONTH = 730;
-const NAMES_SHOWN = 3;
 
 /** Totals and cost first. Long lists of names are cut short; the JSON has them whole. */
 export function renderPlan(plan: PlanOutput): string {
@@ -23,7 +21,10 @@ export function renderPlan(plan: PlanOutput): string {
     ...tabulate(
       'Place on existing capacity',
       ['NODE', 'PODS'],
-      [...groupBy(plan.placements, ({ node }) => node)].map(([node, all]) => [node, some(all.map(({ pod }) => pod))]),
+      [...groupBy(plan.placements, ({ node }) => node)].map(([node, all]) => [
+        node,
+        shortList(all.map(({ pod }) => pod)),
+      ]),
     ),
     ...tabulate(
       'Static pools',
@@ -37,7 +38,7 @@ export function renderPlan(plan: PlanOutput): string {
     ),
     ...tabulate(
       'Headroom',
-      ['BUFFER', 'CHUNKS', 'READY', 'COMING', 'WHY NOT MORE'],
+      ['BUFFER', 'REPLICAS', 'READY', 'COMING', 'WHY NOT MORE'],
       plan.buffers.map(({ buffer, replicas, ready, coming, reasons }) => [
         buffer,
         ...[replicas, ready, coming].map(String),
@@ -62,7 +63,7 @@ export function renderPlan(plan: PlanOutput): string {
       [...groupBy(plan.drifted, ({ reason }) => reason)].map(([reason, all]) => [
         String(all.length),
         reason,
-        some(all.map(({ node }) => node)),
+        shortList(all.map(({ node }) => node)),
       ]),
     ),
     ...tabulate(
@@ -102,27 +103,18 @@ function totals({ launches, placements, unschedulable, disruptions, kept, drifte
 function launchRow(launch: Launch): string[] {
   const { nodePool, instanceType, zone, capacityType, pricePerHour, pods, headroom = {} } = launch;
   const capacity = [capacityType, ...describePlace(labelsOfOffering(launch))].join(', ');
-  const chunks = Object.entries(headroom).map(([buffer, count]) => `room for ${count} of ${buffer}`);
-  const load = [some(pods), some(chunks)].filter(Boolean).join('; ') || 'none';
-  return [nodePool, instanceType, zone, capacity, pricePerHour.toFixed(4), load];
+  const bufferRoom = Object.entries(headroom).map(([buffer, count]) => `room for ${count} of ${buffer}`);
+  const contents = [shortList(pods), shortList(bufferRoom)].filter(Boolean).join('; ') || 'none';
+  return [nodePool, instanceType, zone, capacity, pricePerHour.toFixed(4), contents];
 }
 
 function unschedulableLines({ unschedulable }: PlanOutput): string[] {
   return [...groupBy(unschedulable, ({ reasons }) => JSON.stringify(reasons)).values()].flatMap((alike) => [
-    some(alike.map(({ pod }) => pod)),
+    shortList(alike.map(({ pod }) => pod)),
     ...(alike[0]?.reasons ?? []).map((reason) => `  ${reason}`),
   ]);
 }
 
-function some(names: string[]): string {
-  const more = names.length > NAMES_SHOWN ? ` and ${names.length - NAMES_SHOWN} more` : '';
-  return names.slice(0, NAMES_SHOWN).join(', ') + more;
-}
-
 function tabulate(title: string, header: string[], rows: string[][]): string[] {
   return section(title, rows.length > 0 ? table([header, ...rows]).split('\n') : []);
-}
-
-function section(title: string, lines: string[]): string[] {
-  return lines.length > 0 ? [[title, ...lines.map((line) => `  ${plainText(line)}`)].join('\n')] : [];
 }

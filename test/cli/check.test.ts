@@ -1,8 +1,10 @@
+import { PassThrough } from 'node:stream';
+import { WriteStream } from 'node:tty';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { checkManifests } from '../../cli/check/check-manifests.ts';
+import { renderReport } from '../../cli/check/render.ts';
 import { checkFiles } from '../../cli/commands/check.ts';
 import { runProgram } from '../../cli/program.ts';
-import { paint } from '../../cli/terminal.ts';
 import { deployment, disruptionBudget, nodeClass, nodePool, oneOf, pod } from '../builders.ts';
 import { folderWith } from './files.ts';
 
@@ -204,9 +206,19 @@ kind: Provisioner
   });
 
   it('colours only a terminal, and not under NO_COLOR', () => {
-    vi.stubEnv('TERM', 'xterm').stubEnv('NO_COLOR', '');
-    expect([paint('red', 'a', { isTTY: true }), paint('red', 'a', {})]).toEqual(['\u001b[31ma\u001b[39m', 'a']);
+    for (const name of ['NO_COLOR', 'FORCE_COLOR', 'CI']) vi.stubEnv(name, undefined);
+    vi.stubEnv('TERM', 'xterm');
+    const findings = [{ severity: 'error', rule: 'invalid', object: '', field: '', message: '' }];
+    const renderFor = (isTTY) => {
+      const stream = Object.assign(new PassThrough(), { isTTY, getColorDepth: WriteStream.prototype.getColorDepth });
+      const stdout = vi.spyOn(process, 'stdout', 'get').mockReturnValue(stream);
+      const text = renderReport({ objects: 1, errors: 1, warnings: 0, findings });
+      stdout.mockRestore();
+      return text;
+    };
+    expect(renderFor(true)).toContain('\u001b[31merror\u001b[39m');
+    expect(renderFor(false)).not.toContain('\u001b');
     vi.stubEnv('NO_COLOR', '1');
-    expect(paint('red', 'a', { isTTY: true })).toBe('a');
+    expect(renderFor(true)).not.toContain('\u001b');
   });
 });

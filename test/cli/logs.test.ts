@@ -1,3 +1,4 @@
+import { CloudWatchLogsClient } from '@aws-sdk/client-cloudwatch-logs';
 import fc from 'fast-check';
 import { afterEach, describe, expect, it, vi } from 'vitest';
 import { runLogs } from '../../cli/commands/logs.ts';
@@ -32,13 +33,13 @@ describe('following', () => {
         nowMs += ms;
       },
     };
-    const client = {
+    const client = Object.assign(Object.create(CloudWatchLogsClient.prototype), {
       async send({ input }) {
         if (input.logGroupName === 'steps' && isDown(nowMs))
           throw Object.assign(new Error('slow down'), { name: 'ThrottlingException' });
         return pageOf(events, input, nowMs);
       },
-    };
+    });
     const printed = [];
     for await (const batch of followEvents({ client, groups, sinceMs: 0 }, clock, () => undefined)) {
       printed.push(...batch);
