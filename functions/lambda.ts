@@ -6,8 +6,9 @@ import { Metrics } from '@aws-lambda-powertools/metrics';
 import type { AwsCredentialIdentity } from '@smithy/types';
 import { httpsTransport } from './adapters/kube/https.ts';
 import { METRIC_NAMESPACE, METRICS, type MetricName, metricDimensions } from './contracts/metrics.ts';
-import { type FunctionName, readSettings } from './contracts/settings.ts';
+import type { FunctionName } from './contracts/settings.ts';
 import type { AwsClients, Clock, Ports } from './ports.ts';
+import { readSettings } from './settings.ts';
 
 const AWS_TIMEOUT_MS = 20_000;
 

@@ -11,7 +11,7 @@ import type { SSMClient } from '@aws-sdk/client-ssm';
 import type { AwsCredentialIdentity } from '@smithy/types';
 import type { KubeEndpoint, KubeTransport } from './adapters/kube/transport.ts';
 import type { Measurements } from './contracts/metrics.ts';
-import type { Settings } from './contracts/settings.ts';
+import type { Settings } from './settings.ts';
 
 export interface Clock {
   now(): number;

@@ -1,4 +1,4 @@
-import { parseJson } from '../../shared/model/claim-records.ts';
+import { parseJson } from '../../shared/model/stored.ts';
 import { plainText } from '../terminal.ts';
 
 export interface LogEvent {

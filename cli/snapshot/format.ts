@@ -2,7 +2,7 @@
 import * as z from 'zod/mini';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import { EMPTY_LEDGER, type Ledger } from '../../shared/model/ledger.ts';
+import { EMPTY_LEDGER, type Ledger, ledgerSchema } from '../../shared/model/ledger.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
 import { checkShape } from '../../shared/validation/shape.ts';
@@ -32,7 +32,7 @@ const KINDS: Record<keyof ClusterObjects, string> = {
   nodeOverlays: 'NodeOverlay',
   capacityBuffers: 'CapacityBuffer',
   podTemplates: 'PodTemplate',
-  // Unless it says that it is of another kind.
+  // A StatefulSet or a ReplicaSet in this list states its own kind.
   scalables: 'Deployment',
 };
 
@@ -56,7 +56,7 @@ export interface SavedSnapshot extends KubeObject {
 const list = z.array(z.looseObject({}));
 const savedSnapshot = z.looseObject({
   time: z.iso.datetime({ offset: true, error: 'is not an RFC 3339 time' }),
-  ledger: z.looseObject({ version: z.literal(1), intents: list, moves: list, shunned: list }),
+  ledger: ledgerSchema,
   objects: z.looseObject(
     Object.fromEntries(Object.keys(KINDS).map((field) => [field, field in LATER_LISTS ? z.optional(list) : list])),
   ),
@@ -72,7 +72,7 @@ export function isSavedSnapshot({ apiVersion = '', kind }: KubeObject): boolean 
   return kind === KIND && apiVersion.startsWith('dovetail/');
 }
 
-/** Nothing is filled in, as it is for manifests: the objects are what the planner read. */
+/** Unlike manifests, these objects get no defaults: they are what the planner read. */
 export function readSavedSnapshot(object: KubeObject, warn: (message: string) => void): Contents {
   if (object.apiVersion !== API_VERSION)
     throw new InputError(
@@ -89,7 +89,7 @@ export function readSavedSnapshot(object: KubeObject, warn: (message: string) =>
   }
   if (Date.parse(pricedAt) !== Date.parse(builtInCatalog().pricedAt))
     warn(`The snapshot was saved by a release with prices of ${pricedAt}, so this one may decide otherwise`);
-  return { objects: { ...LATER_LISTS, ...objects }, ledger: { ...EMPTY_LEDGER, ...ledger }, nowMs: Date.parse(time) };
+  return { objects: { ...LATER_LISTS, ...objects }, ledger, nowMs: Date.parse(time) };
 }
 
 /** The items of a list come from the API server without their kind. */

@@ -1,10 +1,9 @@
-import { type LaunchRecord, readRecord } from '../../shared/model/claim-records.ts';
+import { readRecord } from '../../shared/model/claim-records.ts';
 import { hashOf } from '../../shared/model/hash.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import type { Fingerprint } from '../../shared/snapshot/fingerprint.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import { ALLOWED, allowed } from './allowlist.ts';
@@ -50,14 +49,14 @@ function redactClass(nodeClass: EC2NodeClass): EC2NodeClass {
 
 function redactClaim(claim: NodeClaim, hashes: ReadonlyMap<string, string>): NodeClaim {
   const annotations = { ...claim.metadata.annotations };
-  const fingerprint = readRecord<Fingerprint>(claim, ANNOTATION.fingerprint);
+  const fingerprint = readRecord(claim, ANNOTATION.fingerprint);
   const hash = hashes.get(fingerprint?.fields[USER_DATA_FIELD] ?? '');
   if (fingerprint && hash)
     annotations[ANNOTATION.fingerprint] = JSON.stringify({
       ...fingerprint,
       fields: { ...fingerprint.fields, [USER_DATA_FIELD]: hash },
     });
-  const launch = readRecord<LaunchRecord>(claim, ANNOTATION.launch);
+  const launch = readRecord(claim, ANNOTATION.launch);
   if (ANNOTATION.launch in annotations)
     annotations[ANNOTATION.launch] = launch ? JSON.stringify({ ...launch, request: undefined }) : 'unreadable';
   return { ...claim, metadata: { ...claim.metadata, annotations } };

@@ -3,6 +3,7 @@ import { type Heartbeat, readHeartbeat } from '../../functions/adapters/kube/hea
 import { NAMESPACES, NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { readLedger } from '../../functions/adapters/kube/ledger.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
+import { DamagedRecordError } from '../../functions/adapters/stored-record.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Move } from '../../shared/model/move.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
@@ -21,8 +22,12 @@ export interface Readings {
 
 /** Only the heartbeat is essential: this is asked for when things are broken, so the rest is shown as far as it can be. */
 export async function readStatus(kube: KubeClient): Promise<Readings> {
-  const heartbeat = await readHeartbeat(kube);
   const warnings: string[] = [];
+  const heartbeat = await readHeartbeat(kube).catch((error: unknown) => {
+    if (!(error instanceof DamagedRecordError)) throw error;
+    warnings.push(error.message);
+    return undefined;
+  });
   const orElse =
     <T>(what: string, nothing: T) =>
     (error: unknown): T => {

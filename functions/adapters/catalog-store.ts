@@ -1,15 +1,12 @@
 import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
-import type { Catalog } from '../../shared/model/catalog.ts';
-import { parseJson } from '../../shared/model/claim-records.ts';
+import * as z from 'zod/mini';
+import { type Catalog, catalogSchema } from '../../shared/model/catalog.ts';
 import type { Ports } from '../ports.ts';
 import { callAws, errorCode, errorMessage } from './retry.ts';
+import { decodeRecord } from './stored-record.ts';
 
 /** The format's version is in the key, so that two releases never read each other's. */
 export const CATALOG_KEY = 'catalog-v1.json';
-
-export class DamagedCatalogError extends Error {
-  override name = 'DamagedCatalogError';
-}
 
 export interface CatalogStore {
   /** What S3 holds now: the same object while it is unchanged. Throws when that cannot be told. */
@@ -19,17 +16,18 @@ export interface CatalogStore {
 
 export function catalogStore(ports: Ports<'s3'>): CatalogStore {
   const place = { Bucket: ports.settings.catalogBucket, Key: CATALOG_KEY };
+  const format = {
+    // Every cold start checks more than ten thousand offerings, which the compiled schema does in a third of the time.
+    schema: z.compile(catalogSchema),
+    place: `s3://${place.Bucket}/${place.Key}`,
+    root: 'catalog',
+    fix: 'The catalog function replaces it on its next run',
+  };
   let cached: { catalog: Catalog; etag: string | undefined } | undefined;
 
   async function download(): Promise<Catalog> {
     const { Body, ETag } = await ports.aws.s3.send(new GetObjectCommand({ ...place, IfNoneMatch: cached?.etag }));
-    const catalog = parseJson((await Body?.transformToString()) ?? '') as Partial<Catalog> | null | undefined;
-    if (catalog?.version !== 1 || !Array.isArray(catalog.zones) || !catalog.instanceTypes?.length) {
-      throw new DamagedCatalogError(
-        `s3://${place.Bucket}/${place.Key} is not a catalog; the catalog function replaces it on its next run`,
-      );
-    }
-    cached = { catalog: catalog as Catalog, etag: ETag };
+    cached = { catalog: decodeRecord(format, await Body?.transformToString()), etag: ETag };
     return cached.catalog;
   }
 
@@ -55,7 +53,7 @@ function isNotModified(error: unknown): boolean {
   return (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode === 304;
 }
 
-/** For those who plan and launch. Old prices beat no nodes, so a catalog once read outlives trouble with S3. */
+/** Planning with old prices is better than launching no nodes, so this gives the last catalog when S3 fails. */
 export function catalogReader(ports: Ports<'s3'>): () => Promise<Catalog | undefined> {
   const store = catalogStore(ports);
   let last: Catalog | undefined;

@@ -1,4 +1,5 @@
 import type { Catalog } from '../../shared/model/catalog.ts';
+import type { Ledger } from '../../shared/model/ledger.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Ports } from '../ports.ts';
@@ -6,6 +7,8 @@ import { within } from './concurrency.ts';
 import type { KubeClient } from './kube/client.ts';
 import { readLedger } from './kube/ledger.ts';
 import { type ReadPorts, refreshClusterObjects } from './kube/read-cluster.ts';
+
+type LedgerReader = (kube: KubeClient) => Promise<Ledger | undefined>;
 
 /** Each resolves to true once its read has ended, well or not. */
 const lastReads = new WeakMap<KubeClient, Promise<boolean>>();
@@ -15,8 +18,9 @@ export async function readSnapshot(
   ports: ReadPorts & Pick<Ports, 'settings'>,
   kube: KubeClient,
   catalog: Catalog,
+  ledgerOf: LedgerReader = readLedger,
 ): Promise<Snapshot> {
-  const ledger = await readLedger(kube);
+  const ledger = await ledgerOf(kube);
   const objects = await refreshClusterObjects(ports, kube);
   return buildSnapshot({ objects, catalog, ledger, nowMs: ports.clock.now(), policy: ports.settings.policy });
 }
@@ -31,12 +35,13 @@ export async function readSnapshotBy(
   kube: KubeClient,
   catalog: Catalog,
   untilMs: number,
+  ledgerOf?: LedgerReader,
 ): Promise<Snapshot | undefined> {
   const inTime = <T>(work: Promise<T>): Promise<T | undefined> =>
     within(ports.clock, Math.max(0, untilMs - ports.clock.now()), work);
   const earlier = lastReads.get(kube);
   if (earlier && !(await inTime(earlier))) return undefined;
-  const read = readSnapshot(ports, kube, catalog);
+  const read = readSnapshot(ports, kube, catalog, ledgerOf);
   const ended = (): boolean => true;
   lastReads.set(kube, read.then(ended, ended));
   return inTime(read);

@@ -1,4 +1,4 @@
-import { HANDOVER_STATES, type Handover } from '../../shared/handover/record.ts';
+import { type Handover, handoverSchema } from '../../shared/handover/record.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import type { ConfigMap, Lease } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
@@ -7,12 +7,19 @@ import type { Ports } from '../ports.ts';
 import type { KubeClient } from './kube/client.ts';
 import { CONFIG_MAPS, LEASES } from './kube/kinds.ts';
 import { isLeaseLive } from './kube/lease.ts';
+import { checkRecord } from './stored-record.ts';
 
 export const KARPENTER_LEASE = 'karpenter-leader-election';
 export const OBSERVE_SETTING = 'the stack is deployed with mode: "observe"';
 
-/** Apart from the ledger, which may be deleted without harm. */
+/** The handover is not part of the ledger, so that deleting the ledger cannot undo it. */
 const RECORD = { name: 'handover', namespace: NAMESPACE };
+const FORMAT = {
+  schema: handoverSchema,
+  place: `ConfigMap ${NAMESPACE}/${RECORD.name}`,
+  root: 'data',
+  fix: 'Undo any edit to it, or deploy the release that wrote it',
+};
 
 /** Why Dovetail may only watch. */
 export interface Observing {
@@ -126,10 +133,6 @@ export async function changeHandover(
   return updated && decode(updated);
 }
 
-function decode({ data = {} }: ConfigMap): Handover {
-  const state = HANDOVER_STATES.find((known) => known === data.state);
-  if (data.version === '1' && state) return { version: '1', state, leaseRenewedAt: data.leaseRenewedAt };
-  throw new Error(
-    `ConfigMap ${NAMESPACE}/${RECORD.name} is not a version 1 record; undo any edit to it, or deploy the release that wrote it`,
-  );
+function decode({ data }: ConfigMap): Handover {
+  return checkRecord(FORMAT, data);
 }

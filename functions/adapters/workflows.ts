@@ -2,7 +2,8 @@ import { DescribeExecutionCommand, StartExecutionCommand } from '@aws-sdk/client
 import { launchSummary, terminationSummary } from '../../shared/lifecycle/summaries.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { WorkflowInput, WorkflowName } from '../contracts/workflows.ts';
+import type { WorkflowInput } from '../contracts/step-event.ts';
+import type { WorkflowName } from '../contracts/workflows.ts';
 import type { Ports } from '../ports.ts';
 import { annotateClaim } from './kube/claims.ts';
 import type { KubeClient } from './kube/client.ts';

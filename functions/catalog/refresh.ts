@@ -14,10 +14,11 @@ import {
 import type { Catalog } from '../../shared/model/catalog.ts';
 import { MINUTE_MS, timestamp } from '../../shared/model/duration.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
-import { type CatalogStore, DamagedCatalogError } from '../adapters/catalog-store.ts';
+import type { CatalogStore } from '../adapters/catalog-store.ts';
 import { readHardware, readZones } from '../adapters/ec2/instance-types.ts';
 import { readOnDemandPrices, readSpotPrices } from '../adapters/ec2/prices.ts';
 import { errorMessage } from '../adapters/retry.ts';
+import { DamagedRecordError } from '../adapters/stored-record.ts';
 import type { Ports } from '../ports.ts';
 
 type PricePorts = Ports<'ec2' | 'pricing'>;
@@ -32,7 +33,7 @@ const RETRY_PRICING_MS = 60 * MINUTE_MS;
 /** Reads from AWS whatever is due, and says whether the planner has anything new to see. */
 export async function refreshCatalog(ports: PricePorts, store: CatalogStore): Promise<boolean> {
   const last = await store.read().catch((error: unknown) => {
-    if (!(error instanceof DamagedCatalogError)) throw error;
+    if (!(error instanceof DamagedRecordError)) throw error;
     ports.logger.warn('The stored catalog is damaged; building a new one');
     return undefined;
   });

@@ -1,12 +1,15 @@
-import type { Proposal } from '../../shared/model/move.ts';
+import * as z from 'zod/mini';
+import { proposalSchema } from '../../shared/model/move.ts';
+import { numbersByName } from '../../shared/model/stored.ts';
 
-/** What the planner's queue carries. Any other message, such as the schedule's, asks for a sweep. */
-export interface PlanMessage {
-  version: 1;
-  reason: string;
+export const planMessageSchema = z.object({
+  version: z.literal(1),
+  reason: z.string(),
   /** By node name: when a pod last came or went. */
-  podEvents?: Record<string, number>;
-  proposals?: Proposal[];
-  /** New nodes can be registered or seated. Alone, it asks for no plan. */
-  arrivals?: true;
-}
+  podEvents: z.optional(numbersByName),
+  proposals: z.optional(z.array(proposalSchema)),
+  /** New nodes are ready to be registered, or to have pods bound. Such a message asks for no plan. */
+  arrivals: z.optional(z.literal(true)),
+});
+/** What the planner's queue carries. Any other message, such as the schedule's or a damaged one, asks for a sweep. */
+export type PlanMessage = z.infer<typeof planMessageSchema>;

@@ -1,6 +1,4 @@
-import { DEFAULT_POLICY, type Policy } from '../../shared/model/policy.ts';
-
-/** Each has a folder here, and a bundle whose handler is `NAME.handler`. */
+/** Each function has a folder in functions/, and a bundle whose handler is `NAME.handler`. */
 export const FUNCTION_NAMES = [
   'watch',
   'plan',
@@ -27,24 +25,3 @@ export const ENV = {
   /** JSON: the fields of `Policy` that differ from the defaults. */
   policy: 'DOVETAIL_POLICY',
 } as const;
-
-export type Settings = Record<Exclude<keyof typeof ENV, 'policy'> | 'region', string> & { policy: Policy };
-
-export function readSettings(environment: Record<string, string | undefined>): Settings {
-  const required = (name: string): string => {
-    const value = environment[name];
-    if (!value) throw new Error(`The function's environment lacks ${name}; deploy the stack again to restore it`);
-    return value;
-  };
-  return {
-    region: required('AWS_REGION'),
-    clusterName: required(ENV.clusterName),
-    planQueueUrl: required(ENV.planQueueUrl),
-    catalogQueueUrl: required(ENV.catalogQueueUrl),
-    catalogBucket: required(ENV.catalogBucket),
-    launchMachineArn: required(ENV.launchMachineArn),
-    disruptMachineArn: required(ENV.disruptMachineArn),
-    terminateMachineArn: required(ENV.terminateMachineArn),
-    policy: { ...DEFAULT_POLICY, ...(JSON.parse(required(ENV.policy)) as Partial<Policy>) },
-  };
-}

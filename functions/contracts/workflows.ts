@@ -1,54 +1,21 @@
 export type WorkflowName = 'launch' | 'disrupt' | 'terminate';
 
-/** An execution's input. Steps read the truth from the cluster; the summary is for people. */
-export interface WorkflowInput {
-  version: 1;
-  /** A claim for Launch and Terminate, a move for Disrupt. */
-  subject: { name: string; uid?: string };
-  summary: Record<string, unknown>;
-}
-
-export type StepName =
-  | 'create-instance'
-  | 'await-node'
-  | 'seat-pods'
-  | 'abandon-launch'
-  | 'taint-nodes'
-  | 'look-again'
-  | 'launch-replacements'
-  | 'remove-nodes'
-  | 'roll-back'
-  | 'drain-node'
-  | 'await-volumes'
-  | 'terminate-instance'
-  | 'remove-objects';
-
-export interface StepEvent {
-  step: StepName;
-  /** `$$.Execution.Name` */
-  execution: string;
-  /** `$$.Execution.Input` */
-  input: WorkflowInput;
-  /** The result of the task before, in this step or the last. The first task gets `{}`. */
-  previous: Partial<StepResult>;
-}
-
-/**
- * - `done`: go to the next step; after the last, succeed.
- * - `wait`: wait `waitSeconds`, then run this step again.
- * - `stop`: succeed now. The subject is gone, or a fresh execution will carry on.
- * - `failed`: run the workflow's clean-up step, if it has one, then fail.
- */
-export interface StepResult {
-  outcome: 'done' | 'wait' | 'stop' | 'failed';
-  waitSeconds: number;
-  /** What happened, in a sentence. */
-  note: string;
-  /** Tasks run so far, so that an execution can stop short of the history limit. */
-  tasks: number;
-  /** For the execution's output. */
-  summary?: Record<string, unknown>;
-}
+export const STEP_NAMES = [
+  'create-instance',
+  'await-node',
+  'seat-pods',
+  'abandon-launch',
+  'taint-nodes',
+  'look-again',
+  'launch-replacements',
+  'remove-nodes',
+  'roll-back',
+  'drain-node',
+  'await-volumes',
+  'terminate-instance',
+  'remove-objects',
+] as const;
+export type StepName = (typeof STEP_NAMES)[number];
 
 export interface WorkflowSteps {
   steps: { step: StepName; title: string }[];

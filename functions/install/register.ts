@@ -1,8 +1,9 @@
 // The installations that stand in a cluster. CloudFormation sends the same Delete for a teardown, for the old half of
 // a replacement and for a rollback, and only this list tells them apart.
-import { parseJson } from '../../shared/model/claim-records.ts';
+
 import type { ConfigMap } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
+import { parseJson } from '../../shared/model/stored.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { CONFIG_MAPS } from '../adapters/kube/kinds.ts';
 

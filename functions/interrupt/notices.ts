@@ -1,6 +1,6 @@
 import type { InstanceNotice } from '../../shared/lifecycle/health.ts';
-import { parseJson } from '../../shared/model/claim-records.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
+import { parseJson } from '../../shared/model/stored.ts';
 
 interface AwsEvent {
   'detail-type'?: unknown;

@@ -1,12 +1,12 @@
 import { ChangeMessageVisibilityCommand } from '@aws-sdk/client-sqs';
 import type { SQSBatchResponse, SQSEvent, SQSRecord } from 'aws-lambda';
-import { parseJson } from '../../shared/model/claim-records.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
+import { parseRecord } from '../../shared/model/stored.ts';
 import { catalogReader } from '../adapters/catalog-store.ts';
 import { ec2Compute } from '../adapters/ec2/compute.ts';
 import { clusterConnector } from '../adapters/eks.ts';
 import { callAws, errorMessage } from '../adapters/retry.ts';
-import type { PlanMessage } from '../contracts/messages.ts';
+import { type PlanMessage, planMessageSchema } from '../contracts/messages.ts';
 import type { Handler } from '../ports.ts';
 import { arrivalGreeter } from './arrivals.ts';
 import type { News, PlanPorts } from './context.ts';
@@ -27,13 +27,14 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
     const renewing = keepInFlight(ports, Records, finished.signal);
     try {
       const [{ kube }, catalog] = await Promise.all([connect(), readCatalog()]);
-      const arrivals = Records.filter(({ body }) => (parseJson(body) as Partial<PlanMessage> | undefined)?.arrivals);
+      const messages = Records.map(({ body }) => parseRecord(planMessageSchema, body));
+      const arrivals = Records.filter((_, index) => messages[index]?.arrivals);
       if (catalog && arrivals.length > 0) {
         const toldAtMs = Math.max(...arrivals.map(({ attributes }) => Number(attributes.SentTimestamp)));
         await greet({ ports, kube, invocation, catalog: async () => catalog }, toldAtMs);
       }
       if (arrivals.length === Records.length) return { batchItemFailures: [] };
-      if (catalog) await runPlan({ ports, kube, compute, catalog, news: newsOf(Records) });
+      if (catalog) await runPlan({ ports, kube, compute, catalog, news: newsOf(messages) });
       else ports.logger.info('There is no catalog yet; the catalog function wakes the planner once it has stored one');
       return { batchItemFailures: [] };
     } finally {
@@ -43,18 +44,12 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
   };
 }
 
-function newsOf(records: readonly SQSRecord[]): News {
-  const news: News = { isSweep: false, proposals: [], podEvents: {} };
-  for (const record of records) {
-    const message = parseJson(record.body) as Partial<PlanMessage> | undefined;
-    if (message?.version !== 1) {
-      news.isSweep = true;
-    } else {
-      news.proposals.push(...(message.proposals ?? []));
-      Object.assign(news.podEvents, message.podEvents);
-    }
-  }
-  return news;
+function newsOf(messages: readonly (PlanMessage | undefined)[]): News {
+  return {
+    isSweep: messages.includes(undefined),
+    proposals: messages.flatMap((message) => message?.proposals ?? []),
+    podEvents: Object.assign({}, ...messages.map((message) => message?.podEvents)),
+  };
 }
 
 /** Should a renewal fail, a second planner may start. The ledger's epoch lets only one of the two commit. */

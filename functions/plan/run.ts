@@ -14,6 +14,7 @@ import { ClusterTooLarge } from '../adapters/kube/size-limit.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { errorMessage } from '../adapters/retry.ts';
 import { isHandingBack, whyKarpentersClaims, whyObserving } from '../adapters/standing.ts';
+import { DamagedRecordError } from '../adapters/stored-record.ts';
 import { act } from './act.ts';
 import { reportCapacity } from './capacity.ts';
 import { Committer, Superseded } from './commit.ts';
@@ -39,7 +40,8 @@ export async function runPlan(context: PlanContext): Promise<void> {
     await planOnce(context);
     context.ports.metrics({ PlanSeconds: (context.ports.clock.now() - startedAtMs) / SECOND_MS });
   } catch (error) {
-    if (error instanceof ClusterTooLarge) await reportRefusal(context, error.message);
+    if (error instanceof ClusterTooLarge || error instanceof DamagedRecordError)
+      await reportRefusal(context, error.message);
     if (!(error instanceof Superseded)) throw error;
     context.ports.logger.warn('Another planner committed first, so this plan is dropped');
     await wakePlanner(context.ports, 'two plans overlapped');

@@ -2,7 +2,10 @@ import { catalogReader } from '../adapters/catalog-store.ts';
 import { ec2Compute } from '../adapters/ec2/compute.ts';
 import { clusterConnector } from '../adapters/eks.ts';
 import { whyObserving } from '../adapters/standing.ts';
-import type { StepEvent, StepName, StepResult } from '../contracts/workflows.ts';
+import { checkRecord } from '../adapters/stored-record.ts';
+import type { StepEvent, StepResult } from '../contracts/step-event.ts';
+import { STEP_EVENT_FORMAT } from '../contracts/step-event.ts';
+import type { StepName } from '../contracts/workflows.ts';
 import type { Handler, Logger } from '../ports.ts';
 import { removeNodes, rollBack } from './disrupt/finish.ts';
 import { launchReplacements, lookAgain, taintNodes } from './disrupt/prepare.ts';
@@ -44,6 +47,7 @@ export function createStepsHandler(basePorts: StepPorts): Handler<StepEvent, Ste
   };
 
   return async (event, invocation) => {
+    checkRecord(STEP_EVENT_FORMAT, event);
     const tasks = (event.previous.tasks ?? 0) + 1;
     const ports = withSubject(basePorts, event);
     const cluster = await connect();

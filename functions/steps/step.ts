@@ -5,7 +5,7 @@ import type { Compute } from '../adapters/compute.ts';
 import type { Cluster } from '../adapters/eks.ts';
 import { type Notice, recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
-import type { StepEvent, StepResult } from '../contracts/workflows.ts';
+import type { StepEvent, StepResult } from '../contracts/step-event.ts';
 import type { Invocation, Ports } from '../ports.ts';
 
 export type StepPorts = Ports<'eks' | 'ec2' | 's3' | 'sfn' | 'sqs'>;

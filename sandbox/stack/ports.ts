@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import type { KubeEndpoint, KubeTransport } from '../../functions/adapters/kube/transport.ts';
-import type { Settings } from '../../functions/contracts/settings.ts';
 import type { AwsClients, Logger, Ports } from '../../functions/ports.ts';
+import type { Settings } from '../../functions/settings.ts';
 import type { FakeService } from '../aws/service.ts';
 import { awsCall, type Call, kubeCall } from './calls.ts';
 import type { ExecutionEnvironment } from './execution-environment.ts';

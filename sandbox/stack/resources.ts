@@ -1,7 +1,7 @@
 // What each CloudFormation resource type becomes in the sandbox.
 
 import { errorMessage } from '../../functions/adapters/retry.ts';
-import { readSettings } from '../../functions/contracts/settings.ts';
+import { readSettings } from '../../functions/settings.ts';
 import { type MappingProperties, mapEventSource } from './event-source.ts';
 import { createMachine } from './execution.ts';
 import { LambdaFunction } from './lambda.ts';

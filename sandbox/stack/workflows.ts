@@ -1,5 +1,5 @@
 import { DescribeExecutionCommand, StartExecutionCommand, type StartExecutionInput } from '@aws-sdk/client-sfn';
-import { parseJson } from '../../shared/model/claim-records.ts';
+import { parseJson } from '../../shared/model/stored.ts';
 import { awsError, type FakeService, fakeService, route } from '../aws/service.ts';
 import { randomId } from '../random.ts';
 import { type Execution, LARGEST_PAYLOAD_BYTES, type Machine, type Run, runExecution } from './execution.ts';

@@ -2,6 +2,7 @@ import { imageFor } from '../catalog/images.ts';
 import { typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import { placementDrift } from '../catalog/reservations/drift.ts';
 import { type LastMade, remember, rememberWhile } from '../model/cache.ts';
+import type { Fingerprint } from '../model/claim-records.ts';
 import { launchRecordOf, orderOf, readRecord } from '../model/claim-records.ts';
 import { conditionOf } from '../model/conditions.ts';
 import type { Labels } from '../model/kube.ts';
@@ -10,7 +11,7 @@ import type { NodeClaim } from '../model/node-claim.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { instanceTypeOf } from '../snapshot/expectation.ts';
-import { type Fingerprint, fingerprintOf } from '../snapshot/fingerprint.ts';
+import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { problemOfClass } from '../snapshot/pools.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 
@@ -50,7 +51,7 @@ function fieldsOf(pool: Pool): Fingerprint['fields'] {
 }
 
 function fieldDrift(claim: NodeClaim, pool: Pool): Drift | undefined {
-  const stored = readRecord<Fingerprint>(claim, ANNOTATION.fingerprint);
+  const stored = readRecord(claim, ANNOTATION.fingerprint);
   if (!stored) {
     // Karpenter's claims carry its own verdict in place of our hashes.
     const verdict = orderOf(claim) ? undefined : conditionOf(claim, 'Drifted');

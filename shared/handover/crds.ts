@@ -1,7 +1,8 @@
 // A CRD changes hands by its marks alone. Its schema stays until the stack is next deployed.
-import { parseJson } from '../model/claim-records.ts';
+
 import { INSTALLED_BY_US } from '../model/crds.ts';
 import type { KubeObject } from '../model/kube.ts';
+import { parseJson } from '../model/stored.ts';
 import type { MetadataPatch } from './common.ts';
 
 export const CRD_NAMES = ['nodeclaims.karpenter.sh', 'nodepools.karpenter.sh', 'ec2nodeclasses.karpenter.k8s.aws'];

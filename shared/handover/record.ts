@@ -1,22 +1,20 @@
 // Whose turn it is: Karpenter's or Dovetail's.
+import * as z from 'zod/mini';
 import type { Decision } from '../lifecycle/decide.ts';
 
-export const HANDOVER_STATES = ['karpenter', 'adopting', 'adopted', 'returning', 'returned'] as const;
-
-/**
- * - `karpenter`: it has been seen running, and nobody has said since that Dovetail may act.
- * - `adopting`, `adopted`: `dovetail adopt --apply` has begun, or finished.
- * - `returning`: Dovetail finishes what it has started, and starts nothing.
- * - `returned`: handed back.
- */
-export type HandoverState = (typeof HANDOVER_STATES)[number];
-
-export interface Handover {
-  version: '1';
-  state: HandoverState;
+export const handoverSchema = z.object({
+  version: z.literal('1'),
+  /**
+   * - `karpenter`: it has been seen running, and nobody has said since that Dovetail may act.
+   * - `adopting`, `adopted`: `dovetail adopt --apply` has begun, or finished.
+   * - `returning`: Dovetail finishes what it has started, and starts nothing.
+   * - `returned`: handed back.
+   */
+  state: z.enum(['karpenter', 'adopting', 'adopted', 'returning', 'returned']),
   /** The renewTime of Karpenter's Lease at adoption, or "" if it had none. Its absence means never adopted. */
-  leaseRenewedAt?: string;
-}
+  leaseRenewedAt: z.optional(z.string()),
+});
+export type Handover = z.infer<typeof handoverSchema>;
 
 /** Lets a plan tend the moves and claims in flight, and add none. */
 export function withoutNewWork(decision: Decision): Decision {

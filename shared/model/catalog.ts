@@ -1,70 +1,78 @@
+import * as z from 'zod/mini';
 import type { Labels } from './kube.ts';
 import type { Resources } from './resources.ts';
+import { strings } from './stored.ts';
 
-/** Those that AWS lists a price for. */
-export type PricedCapacityType = 'spot' | 'on-demand';
-export type CapacityType = PricedCapacityType | 'reserved';
-
-/** One way to buy: a type, in a zone, on a market. */
-export interface Offering {
-  instanceType: string;
-  zone: string;
-  capacityType: CapacityType;
-  pricePerHour: number;
-  /** AWS's own price, where a NodeOverlay has set `pricePerHour`. */
-  listPrice?: number;
+export const offeringRefSchema = z.object({
+  instanceType: z.string(),
+  zone: z.string(),
+  capacityType: z.enum(['spot', 'on-demand', 'reserved']),
   /** These three come from an EC2NodeClass, so no offering of a catalog has them. */
-  reservationId?: string;
-  placementGroupId?: string;
-  partition?: number;
-}
+  reservationId: z.optional(z.string()),
+  placementGroupId: z.optional(z.string()),
+  partition: z.optional(z.number()),
+});
+export type OfferingRef = z.infer<typeof offeringRefSchema>;
+export type CapacityType = OfferingRef['capacityType'];
+/** The capacity types that AWS lists a price for. */
+export type PricedCapacityType = Exclude<CapacityType, 'reserved'>;
 
-export type OfferingRef = Omit<Offering, 'pricePerHour' | 'listPrice'>;
+export const offeringSchema = z.extend(offeringRefSchema, {
+  pricePerHour: z.number(),
+  /** AWS's own price, where a NodeOverlay has set `pricePerHour`. */
+  listPrice: z.optional(z.number()),
+});
+/** One way to buy a node: an instance type, a zone and a capacity type. */
+export type Offering = z.infer<typeof offeringSchema>;
 
-export interface InstanceType {
-  name: string;
-  arch: 'amd64' | 'arm64';
-  vcpus: number;
-  memoryMib: number;
-  cpuManufacturer?: string;
-  hypervisor?: string;
-  /** Of the default network card. */
-  maxEnis: number;
-  ipv4PerEni: number;
-  podEnis?: number;
-  gpu?: { count: number; manufacturer: string; name: string; memoryMib?: number };
-  /** `neuronCores` counts those of all devices, and only AWS's own accelerators have them. */
-  accelerator?: { count: number; manufacturer: string; name: string; neuronCores?: number };
-  efaInterfaces?: number;
-  networkCards?: number;
-  nestsVirtualization?: boolean;
-  /** It is sold in Capacity Blocks, so it is listed even if no market has a price for it. */
-  isSoldInBlocks?: boolean;
-  /** The kinds of placement group that it can launch into, where EC2 has said. */
-  placementStrategies?: string[];
-  localNvmeGb?: number;
-  clockMhz?: number;
-  networkMbps?: number;
-  ebsMbps?: number;
-  encryptsInTransit?: boolean;
+const device = z.object({ count: z.number(), manufacturer: z.string(), name: z.string() });
+
+const instanceTypeSchema = z.object({
+  name: z.string(),
+  arch: z.enum(['amd64', 'arm64']),
+  vcpus: z.number(),
+  memoryMib: z.number(),
+  cpuManufacturer: z.optional(z.string()),
+  hypervisor: z.optional(z.string()),
+  /** The network interfaces of the default network card. */
+  maxEnis: z.number(),
+  ipv4PerEni: z.number(),
+  podEnis: z.optional(z.number()),
+  gpu: z.optional(z.extend(device, { memoryMib: z.optional(z.number()) })),
+  /** `neuronCores` counts the cores of all devices. Only AWS's own accelerators have them. */
+  accelerator: z.optional(z.extend(device, { neuronCores: z.optional(z.number()) })),
+  efaInterfaces: z.optional(z.number()),
+  networkCards: z.optional(z.number()),
+  nestsVirtualization: z.optional(z.boolean()),
+  /** A type that is sold in Capacity Blocks is listed even if it has no Spot or On-Demand price. */
+  isSoldInBlocks: z.optional(z.boolean()),
+  /** The kinds of placement group that the type can launch into, where EC2 has said. */
+  placementStrategies: z.optional(strings),
+  localNvmeGb: z.optional(z.number()),
+  clockMhz: z.optional(z.number()),
+  networkMbps: z.optional(z.number()),
+  ebsMbps: z.optional(z.number()),
+  encryptsInTransit: z.optional(z.boolean()),
   /** Shared attachments are also used up by network interfaces. */
-  ebsAttachments?: { count: number; shared: boolean };
+  ebsAttachments: z.optional(z.object({ count: z.number(), shared: z.boolean() })),
   /** The share of Spot instances reclaimed in a month, where it is known. */
-  interruptionRate?: number;
-  offerings: Offering[];
-}
+  interruptionRate: z.optional(z.number()),
+  offerings: z.array(offeringSchema),
+});
+export type InstanceType = z.infer<typeof instanceTypeSchema>;
 
-/** What AWS offers in one region. */
-export interface Catalog {
-  version: 1;
-  region: string;
+export const catalogSchema = z.object({
+  version: z.literal(1),
+  region: z.string(),
   /** RFC 3339. */
-  pricedAt: string;
+  pricedAt: z.string(),
   /** When a stored catalog is next read from AWS: all of it, and its Spot prices alone. */
-  due?: { allAtMs: number; spotAtMs: number };
-  zones: { name: string; id?: string }[];
-  instanceTypes: InstanceType[];
-}
+  due: z.optional(z.object({ allAtMs: z.number(), spotAtMs: z.number() })),
+  zones: z.array(z.object({ name: z.string(), id: z.optional(z.string()) })),
+  instanceTypes: z.array(instanceTypeSchema).check(z.minLength(1)),
+});
+/** What AWS offers in one region. */
+export type Catalog = z.infer<typeof catalogSchema>;
 
 export interface SizedOffering extends Offering {
   /** The labels that the offering decides, such as its zone and capacity type. Equal ones share one object. */

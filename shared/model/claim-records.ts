@@ -1,68 +1,95 @@
 // What Dovetail stores in annotations of claims and nodes. Each record is JSON with a format version.
-import type { Offering } from './catalog.ts';
+import * as z from 'zod/mini';
+import { offeringSchema } from './catalog.ts';
 import type { KubeObject, Node } from './kube.ts';
 import { ANNOTATION } from './names.ts';
 import type { NodeClaim } from './node-claim.ts';
+import { numbersByName, parseRecord, strings, stringsByName } from './stored.ts';
 
-/** Room for pods of one shape. Another pod of that shape may take the seat of one that is gone. */
-export interface PlannedPods {
-  shape: string;
+export const plannedPodsSchema = z.object({
+  shape: z.string(),
   /** As "namespace/name". */
-  pods: string[];
-}
+  pods: strings,
+});
+/** Room for pods of one shape. When one of them is gone, another pod of that shape may take its room. */
+export type PlannedPods = z.infer<typeof plannedPodsSchema>;
 
-/** What the planner asked for. */
-export interface Order {
-  version: 1;
-  /** All on one market, likeliest first. Dropped once the instance exists, as is the fallback. */
-  offerings: Offering[];
+const order = z.object({
+  version: z.literal(1),
+  /** All of one capacity type, likeliest first. They are dropped once the instance exists, as is the fallback. */
+  offerings: z.array(offeringSchema),
   /** On-Demand offerings to try when Spot has no capacity. */
-  fallback: Offering[];
-  seats: PlannedPods[];
-  /** By shape: how many chunks of CapacityBuffers it was bought to have room for. */
-  headroom?: Record<string, number>;
+  fallback: z.array(offeringSchema),
+  seats: z.array(plannedPodsSchema),
+  /** By shape: how many buffer pods the node was bought to have room for. */
+  headroom: z.optional(numbersByName),
   /** The move that this claim is a replacement in. */
-  move?: string;
-  /** Made for a running instance whose claim was lost. Nothing vouches for that node, so it counts as drifted. */
-  isOrphan?: boolean;
-}
+  move: z.optional(z.string()),
+  /** The claim was made for a running instance that had lost its own. Its settings are unknown, so it counts as drifted. */
+  isOrphan: z.optional(z.boolean()),
+});
+/** What the planner asked for. */
+export type Order = z.infer<typeof order>;
 
-/** Our cordon on a new node. */
-export interface CordonRecord {
-  version: 1;
-  claim: string;
+const launch = z.object({
+  version: z.literal(1),
+  /** Part of the client token. It rises only after EC2 has said that the last token bought nothing. */
+  attempt: z.int(),
+  usesFallback: z.optional(z.boolean()),
+  /** Saved before the call, and replayed unchanged until EC2 gives a definite answer. */
+  request: z.optional(z.object({})),
+  providerId: z.optional(z.string()),
+  imageId: z.optional(z.string()),
+  /** What the class had resolved when the request was made, to tell later whether the node has drifted. */
+  network: z.optional(z.object({ subnets: stringsByName, securityGroups: strings })),
+  /** Set when the node was running before this claim was made for it. */
+  nodeName: z.optional(z.string()),
+});
+/** How far a claim's launch has got. */
+export type LaunchRecord<Request = unknown> = Omit<z.infer<typeof launch>, 'request'> & { request?: Request };
+
+const fingerprint = z.object({
+  version: z.literal(1),
+  fields: stringsByName,
+  /** The drift that Karpenter had found on an adopted claim, which our hashes cannot detect. */
+  inherited: z.optional(z.object({ reason: z.string(), message: z.string() })),
+});
+/**
+ * A hash for each field that a node cannot follow without being replaced. Only the fields that a claim recorded are
+ * ever compared, so a release that adds one drifts nothing. For the same reason no field's form may change.
+ */
+export type Fingerprint = z.infer<typeof fingerprint>;
+
+const cordon = z.object({
+  version: z.literal(1),
+  claim: z.string(),
   /** RFC 3339. */
-  until: string;
-}
+  until: z.string().check(z.refine((time) => !Number.isNaN(Date.parse(time)))),
+});
+/** Our cordon on a new node. */
+export type CordonRecord = z.infer<typeof cordon>;
 
-type Fields = Record<string, unknown>;
-
-const listOf = (value: unknown, isSound: (item: Fields) => boolean): boolean =>
-  Array.isArray(value) && value.every((item) => item && isSound(item));
-const areOfferings = (value: unknown): boolean => listOf(value, (item) => typeof item.instanceType === 'string');
-
-/** By annotation: whether a version 1 record has the fields that its readers rely on. */
-const IS_SOUND: Record<string, (record: Fields) => boolean> = {
-  [ANNOTATION.order]: ({ offerings, fallback, seats }) =>
-    areOfferings(offerings) && areOfferings(fallback) && listOf(seats, ({ pods }) => Array.isArray(pods)),
-  [ANNOTATION.launch]: ({ attempt, providerId = '' }) => Number.isInteger(attempt) && typeof providerId === 'string',
-  [ANNOTATION.cordon]: ({ until }) => !Number.isNaN(Date.parse(String(until))),
-  [ANNOTATION.fingerprint]: () => true,
+/** A pass reads a claim's records many times, for thousands of claims, so their schemas are compiled. */
+const SCHEMAS = {
+  [ANNOTATION.order]: z.compile(order),
+  [ANNOTATION.launch]: z.compile(launch),
+  [ANNOTATION.cordon]: cordon,
+  [ANNOTATION.fingerprint]: z.compile(fingerprint),
 };
+type RecordKey = keyof typeof SCHEMAS;
+type Records = { [Key in RecordKey]: z.infer<(typeof SCHEMAS)[Key]> };
 
 /**
  * Gives undefined for a record that is damaged or from a later release too, so that one object cannot stop the work on
  * all others. Whoever would buy or forget an instance because a record is absent must ask `damageOf` first.
  */
-export function readRecord<T extends { version: 1 }>(object: KubeObject, annotation: string): T | undefined {
-  const text = object.metadata.annotations?.[annotation];
-  const record = (text && parseJson(text)) as Fields | undefined;
-  return record?.version === 1 && IS_SOUND[annotation]?.(record) !== false ? (record as T) : undefined;
+export function readRecord<Key extends RecordKey>(object: KubeObject, annotation: Key): Records[Key] | undefined {
+  return parseRecord(SCHEMAS[annotation], object.metadata.annotations?.[annotation]) as Records[Key] | undefined;
 }
 
 export function damageOf(object: KubeObject): string | undefined {
   const { name, annotations = {} } = object.metadata;
-  const damaged = Object.keys(IS_SOUND).find((key) => key in annotations && !readRecord(object, key));
+  const damaged = (Object.keys(SCHEMAS) as RecordKey[]).find((key) => key in annotations && !readRecord(object, key));
   return (
     damaged &&
     `${object.kind ?? 'Object'} "${name}": annotation ${damaged} is not a version 1 record; ` +
@@ -70,44 +97,20 @@ export function damageOf(object: KubeObject): string | undefined {
   );
 }
 
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-/** One that cannot be read asks for nothing. */
+/** An order that cannot be read asks for nothing. */
 export function orderOf(claim: NodeClaim): Order | undefined {
   if (!isOurs(claim)) return undefined;
-  return readRecord<Order>(claim, ANNOTATION.order) ?? { version: 1, offerings: [], fallback: [], seats: [] };
+  return readRecord(claim, ANNOTATION.order) ?? { version: 1, offerings: [], fallback: [], seats: [] };
 }
 
-/** A hold that cannot be read has ended, so that its cordon is lifted. */
+/** A record that cannot be read counts as expired, so that its node is uncordoned. */
 export function cordonOf(node: Node): CordonRecord | undefined {
   if (node.metadata.annotations?.[ANNOTATION.cordon] === undefined) return undefined;
-  return readRecord<CordonRecord>(node, ANNOTATION.cordon) ?? { version: 1, claim: '', until: '1970-01-01T00:00:00Z' };
-}
-
-/** How far a claim's launch has got. */
-export interface LaunchRecord<Request = unknown> {
-  version: 1;
-  /** Part of the client token. It rises only after EC2 has said that the last token bought nothing. */
-  attempt: number;
-  usesFallback?: boolean;
-  /** Saved before the call, and replayed unchanged until EC2 gives a definite answer. */
-  request?: Request;
-  providerId?: string;
-  imageId?: string;
-  /** What the class had resolved when the request was made, to tell later whether it has drifted. */
-  network?: { subnets: Record<string, string>; securityGroups: string[] };
-  /** Set when the node was running before this claim was made for it. */
-  nodeName?: string;
+  return readRecord(node, ANNOTATION.cordon) ?? { version: 1, claim: '', until: '1970-01-01T00:00:00Z' };
 }
 
 export function launchRecordOf<Request>(claim: NodeClaim): LaunchRecord<Request> {
-  return readRecord<LaunchRecord<Request>>(claim, ANNOTATION.launch) ?? { version: 1, attempt: 0 };
+  return (readRecord(claim, ANNOTATION.launch) ?? { version: 1, attempt: 0 }) as LaunchRecord<Request>;
 }
 
 export function providerIdOf(claim: NodeClaim): string | undefined {

@@ -1,95 +1,104 @@
-import type { OfferingRef } from './catalog.ts';
-import type { Move } from './move.ts';
+import * as z from 'zod/mini';
+import { offeringRefSchema } from './catalog.ts';
+import { moveSchema } from './move.ts';
 import type { NodeClaim } from './node-claim.ts';
-import type { Resources } from './resources.ts';
+import { numbersByName, strings, stringsByName } from './stored.ts';
 
+const unavailableOffering = z.extend(offeringRefSchema, { untilMs: z.number() });
 /** An offering that EC2 could not supply, or is taking back. */
-export interface UnavailableOffering extends OfferingRef {
-  untilMs: number;
-}
+export type UnavailableOffering = z.infer<typeof unavailableOffering>;
 
-/** Something that failed, and is left alone for a while. */
-export interface Backoff {
-  failures: number;
-  untilMs: number;
-  cause: string;
-}
+const backoff = z.object({ failures: z.number(), untilMs: z.number(), cause: z.string() });
+/** Something that failed, and is not tried again for a while. */
+export type Backoff = z.infer<typeof backoff>;
 
+const moved = z.object({
+  /** The workload's pods that were created since then are replacement pods. */
+  sinceMs: z.number(),
+  untilMs: z.number(),
+  /** The pool whose drift rollout waits for those pods to be Ready. */
+  rollout: z.optional(z.string()),
+});
 /** A workload whose pods a move has evicted. */
-export interface Moved {
-  /** Its pods made since then are successors. */
-  sinceMs: number;
-  untilMs: number;
-  /** The pool whose drift rollout waits for those successors to be Ready. */
-  rollout?: string;
-}
+export type Moved = z.infer<typeof moved>;
 
-/** What a pool remembers in order to tell a load that swings from one that has gone. */
-export interface LoadHistory {
-  /** Its last purchase for pending pods, with hashes of their workloads. */
-  boughtAtMs: number;
-  boughtFor: string[];
-  /** When it last gave up a node, if that was after the purchase. */
-  shrankAtMs?: number;
-  /** Set while the load swings. */
-  swing?: { peak: Resources; peakAtMs: number; troughAtMs: number; memoryMs: number };
-}
+const loadHistory = z.object({
+  /** The pool's last launch for pending pods, with hashes of their workloads. */
+  boughtAtMs: z.number(),
+  boughtFor: strings,
+  /** When the pool last removed a node, if that was after the launch. */
+  shrankAtMs: z.optional(z.number()),
+  /** Set while the load recurs. */
+  swing: z.optional(
+    z.object({ peak: z.readonly(numbersByName), peakAtMs: z.number(), troughAtMs: z.number(), memoryMs: z.number() }),
+  ),
+});
+/** What a pool remembers in order to tell a recurring load from one that has gone. */
+export type LoadHistory = z.infer<typeof loadHistory>;
 
-/** The trial of one change to a pool, on its first node. */
-export interface Soak {
+const soak = z.object({
   /** A hash of what the pool asks of its nodes. */
-  revision: string;
+  revision: z.string(),
   /** The annotation's value. Another value resumes a soak that has halted. */
-  duration: string;
-  /** Hashes of the workloads that were Ready on the nodes that went first, and when the first of those went. */
-  workloads: string[];
-  sinceMs: number;
+  duration: z.string(),
+  /** Hashes of the workloads that were Ready on the nodes that were replaced first, and when that began. */
+  workloads: strings,
+  sinceMs: z.number(),
   /** The move in flight, and how many before it were rolled back in a row. */
-  move?: string;
-  rollbacks: number;
+  move: z.optional(z.string()),
+  rollbacks: z.number(),
   /** When the first node was seen to have gone. */
-  movedAtMs?: number;
-  healthySinceMs?: number;
-  /** The cause. */
-  halted?: string;
-  hasPassed?: boolean;
-}
+  movedAtMs: z.optional(z.number()),
+  healthySinceMs: z.optional(z.number()),
+  /** Why the soak failed. */
+  halted: z.optional(z.string()),
+  hasPassed: z.optional(z.boolean()),
+});
+/** The trial of one change to a pool, on its first node. */
+export type Soak = z.infer<typeof soak>;
 
-/** The state that belongs to no single object. It lives in one ConfigMap. */
-export interface Ledger {
-  version: 1;
+/** Only what the planner reads is checked here. The API server checks the rest when the claim is created. */
+const intent = z.object({
+  metadata: z.object({ name: z.string(), labels: z.optional(stringsByName), annotations: z.optional(stringsByName) }),
+  spec: z.object({ nodeClassRef: z.object({ name: z.string() }), requirements: z.array(z.object({})) }),
+}) as z.ZodMiniType as z.ZodMiniType<NodeClaim>;
+
+export const ledgerSchema = z.object({
+  version: z.literal(1),
   /** Rises with every commit of a plan. A planner that read an older epoch may not commit. */
-  epoch: number;
-  /** A mark of the commit that set the epoch. */
-  writer?: string;
-  /** Claims that a plan has committed to, and that may not exist yet. The next planner finishes the job. */
-  intents: NodeClaim[];
-  /** By name: the claims lately made from intents. Another of that name is the echo of a planner that had stalled. */
-  created: Record<string, { uid: string; atMs: number }>;
-  /** When each of EC2's two buckets for launches will be full again. */
-  launchPace: { requests: number; instances: number };
-  /** Voluntary disruptions in flight. Each holds its share of the budgets until it is struck out. */
-  moves: Move[];
+  epoch: z.int(),
+  /** A random ID of the commit that set the epoch. */
+  writer: z.optional(z.string()),
+  /** Claims that a plan has committed to, and that may not exist yet. The next planner creates any that are missing. */
+  intents: z.array(intent),
+  /** By name: the claims lately created from intents. Another claim of that name is a stalled planner's duplicate. */
+  created: z.record(z.string(), z.object({ uid: z.string(), atMs: z.number() })),
+  /** When each of EC2's two token buckets for launches will be full again. */
+  launchPace: z.object({ requests: z.number(), instances: z.number() }),
+  /** Voluntary disruptions in flight. Each counts against the budgets until it is removed from here. */
+  moves: z.array(moveSchema),
   /** Claims that a plan has chosen to delete, as their static pools were scaled down. The next planner chooses no others. */
-  surplus?: string[];
-  /** By claim name: until when a node is not consolidated, as it bought back headroom that a consolidation had taken. */
-  refills?: Record<string, number>;
-  shunned: UnavailableOffering[];
-  /** Memory capacity in bytes as a node reported it, by instance type. */
-  learnedMemory: Record<string, number>;
+  surplus: z.optional(strings),
+  /** By claim name: until when a node is not consolidated, as it restored headroom that a consolidation had taken. */
+  refills: z.optional(numbersByName),
+  shunned: z.array(unavailableOffering),
+  /** By instance type: memory capacity in bytes, as a node reported it. */
+  learnedMemory: numbersByName,
   /** By pool name: launches that failed for a reason other than capacity. */
-  poolBackoffs: Record<string, Backoff>;
+  poolBackoffs: z.record(z.string(), backoff),
   /** By claim name: its last move, which was rolled back. */
-  moveBackoffs: Record<string, Backoff & { move: string }>;
+  moveBackoffs: z.record(z.string(), z.extend(backoff, { move: z.string() })),
   /** By a hash of the workload's name. */
-  moved: Record<string, Moved>;
+  moved: z.record(z.string(), moved),
   /** By pool name. */
-  rhythms: Record<string, LoadHistory>;
+  rhythms: z.record(z.string(), loadHistory),
   /** By pool name. */
-  soaks?: Record<string, Soak>;
-  /** By instance ID: when it was first seen without a claim. */
-  orphanSightings: Record<string, number>;
-}
+  soaks: z.optional(z.record(z.string(), soak)),
+  /** By instance ID: when the instance was first seen without a claim. */
+  orphanSightings: numbersByName,
+});
+/** The state that belongs to no single object. It lives in one ConfigMap. */
+export type Ledger = z.infer<typeof ledgerSchema>;
 
 export const EMPTY_LEDGER: Ledger = {
   version: 1,

@@ -1,46 +1,47 @@
-import type { Offering } from './catalog.ts';
-import type { PlannedPods } from './claim-records.ts';
-import type { Labels } from './kube.ts';
-import type { Resources } from './resources.ts';
+import * as z from 'zod/mini';
+import { offeringSchema } from './catalog.ts';
+import { plannedPodsSchema } from './claim-records.ts';
+import { numbersByName, strings, stringsByName } from './stored.ts';
+
+const plannedClaimSchema = z.object({
+  poolName: z.string(),
+  offerings: z.array(offeringSchema),
+  fallback: z.array(offeringSchema),
+  labels: stringsByName,
+  seats: z.array(plannedPodsSchema),
+  requests: z.readonly(numbersByName),
+  /** By shape: how many buffer pods the claim has room for, beside its planned pods. */
+  headroom: z.optional(numbersByName),
+});
+/** All that a NodeClaim is made from: a planned launch, with its pods reduced to their shapes and names. */
+export type PlannedClaim = z.infer<typeof plannedClaimSchema>;
+
+const disruption = z.object({
+  /** Expiry is not voluntary, and no budget delays it. It is a move so that the replacement can launch first. */
+  reason: z.enum(['Empty', 'Underutilized', 'Drifted', 'Expired']),
+  /** The reason, in a sentence. */
+  detail: z.string(),
+  /** The names of the claims to remove. */
+  claims: strings,
+  /** A hash of the pods that were on those nodes when the move was found. */
+  podsHash: z.string(),
+  savingsPerHour: z.number(),
+});
+
+export const proposalSchema = z.extend(disruption, { replacements: z.array(plannedClaimSchema) });
+/** A voluntary disruption that the search found. The planner checks it against fresh state before it commits. */
+export type Proposal = z.infer<typeof proposalSchema>;
+
+export const moveSchema = z.extend(disruption, {
+  id: z.string(),
+  /** The names of the replacement claims. */
+  replacements: strings,
+  /** Replacements start at `launching`. From `draining` on, the move cannot be rolled back. */
+  stage: z.enum(['checking', 'launching', 'draining']),
+  startedAtMs: z.number(),
+});
+/** A voluntary disruption that a plan has committed to. */
+export type Move = z.infer<typeof moveSchema>;
 
 /** Karpenter's three reasons, which budgets name. Every voluntary disruption counts under one. */
-export type BudgetReason = 'Empty' | 'Underutilized' | 'Drifted';
-
-/** A planned launch with seats in place of its pods: all that a claim is made from. */
-export interface PlannedClaim {
-  poolName: string;
-  offerings: Offering[];
-  fallback: Offering[];
-  labels: Labels;
-  seats: PlannedPods[];
-  requests: Resources;
-  /** By shape: the chunks of CapacityBuffers that it has room for, beside its seats. */
-  headroom?: Record<string, number>;
-}
-
-interface Disruption {
-  /** Expiry is not voluntary, and no budget holds it up. It is a move so that its replacement can come first. */
-  reason: BudgetReason | 'Expired';
-  /** Why, in a sentence. */
-  detail: string;
-  /** The names of the claims that go. */
-  claims: string[];
-  /** Of the pods on them when the move was weighed. */
-  podsHash: string;
-  savingsPerHour: number;
-}
-
-/** A voluntary disruption that the search found. The planner checks it against fresh state before it commits. */
-export interface Proposal extends Disruption {
-  replacements: PlannedClaim[];
-}
-
-/** A voluntary disruption that a plan has committed to. */
-export interface Move extends Disruption {
-  id: string;
-  /** The names of the claims that replace those that go. */
-  replacements: string[];
-  /** Replacements start at `launching`. From `draining` on there is no way back. */
-  stage: 'checking' | 'launching' | 'draining';
-  startedAtMs: number;
-}
+export type BudgetReason = Exclude<Move['reason'], 'Expired'>;

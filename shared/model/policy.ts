@@ -1,20 +1,21 @@
-import type { ResourceList } from './kube.ts';
+import * as z from 'zod/mini';
 
-/** The construct's behavioural props, as the core sees them. */
-export interface Policy {
+export const policySchema = z.object({
   /** `observe` decides and reports, and changes nothing. */
-  mode: 'active' | 'observe';
+  mode: z.enum(['active', 'observe']),
   /** Replace a Spot node when EC2 recommends rebalancing it. */
-  rebalance: boolean;
-  /** Bind planned pods to a new node before releasing it. */
-  seatPods: boolean;
-  /** Take an annotated pod out of its ReplicaSet, so that its successor starts first. */
-  surgePods: boolean;
-  preferences: 'respect' | 'ignore';
-  minValues: 'strict' | 'best-effort';
+  rebalance: z.boolean(),
+  /** Bind planned pods to a new node before uncordoning it. */
+  seatPods: z.boolean(),
+  /** Take an annotated pod out of its ReplicaSet, so that its replacement starts first. */
+  surgePods: z.boolean(),
+  preferences: z.enum(['respect', 'ignore']),
+  minValues: z.enum(['strict', 'best-effort']),
   /** Caps across all pools, written like a pool's limits. */
-  limits: ResourceList;
-}
+  limits: z.record(z.string(), z.union([z.string(), z.number()])),
+});
+/** The construct's behavioural props, as the core sees them. */
+export type Policy = z.infer<typeof policySchema>;
 
 export const DEFAULT_POLICY: Policy = {
   mode: 'active',

@@ -1,21 +1,11 @@
 import { densityOf } from '../catalog/density.ts';
 import { familyNameOf } from '../catalog/families.ts';
+import type { Fingerprint } from '../model/claim-records.ts';
 import { parseDurationMs } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Taint } from '../model/kube.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import type { Pool } from './types.ts';
-
-/**
- * A hash for each field that a node cannot follow without being replaced. Only the fields that a claim recorded are
- * ever compared, so a release that adds one drifts nothing. For the same reason no field's form here may change.
- */
-export interface Fingerprint {
-  version: 1;
-  fields: Record<string, string>;
-  /** Karpenter's verdict on an adopted claim, which our hashes cannot repeat. */
-  inherited?: { reason: string; message: string };
-}
 
 /** Selector terms are left out: what they resolve to is compared instead. */
 const CLASS_FIELDS = [

@@ -1,13 +1,16 @@
 import { expect, it } from 'vitest';
 import { runStatus } from '../../cli/commands/status.ts';
 import { consoleUrl } from '../../cli/status/links.ts';
+import { EMPTY_LEDGER } from '../../shared/model/ledger.ts';
 import { nodePool, ourNode } from '../builders.ts';
 import { folderWith } from './files.ts';
 import { captured, serve } from './loopback.ts';
 
 const ago = (seconds) => new Date(Date.now() - seconds * 1000).toISOString();
 const arn = (workflow, name) => `arn:aws:states:eu-west-1:111122223333:execution:dovetail-prod-${workflow}:${name}`;
-const beat = (seconds, more) => ({ data: { version: '1', at: ago(seconds), mode: 'active', halts: '', ...more } });
+const beat = (seconds, more) => ({
+  data: { version: '1', at: ago(seconds), mode: 'active', reason: '', halts: '', ...more },
+});
 const listOf = (...items) => ({ metadata: {}, items });
 
 function claim(name, execution, { seats, ...metadata } = {}) {
@@ -37,6 +40,7 @@ it.each([
   ['stale', beat(400), 1],
   ['missing', undefined, 1],
   ['damaged', beat(0, { at: 'yesterday' }), 1],
+  ['from a later release', beat(0, { version: '2' }), 1],
 ])('exits by the heartbeat: %s', async (_, heartbeat, code) => {
   expect(await status({ status: heartbeat })).toMatchObject({ code, heartbeat: { stale: code === 1 } });
 });
@@ -44,13 +48,17 @@ it.each([
 it('lists what is in progress, oldest first, each with its own execution', async () => {
   const move = {
     id: 'm1',
+    reason: 'Drifted',
+    detail: '',
+    podsHash: '',
+    savingsPerHour: 0,
     stage: 'launching',
     claims: ['old'],
     replacements: ['new'],
     startedAtMs: Date.now() - 90_000,
   };
   const { workflows } = await status({
-    ledger: { data: { 'ledger.json': JSON.stringify({ version: 1, moves: [move] }) } },
+    ledger: { data: { 'ledger.json': JSON.stringify({ ...EMPTY_LEDGER, moves: [move] }) } },
     nodeclaims: listOf(
       claim('old', arn('launch', 'old-1')),
       claim('new', arn('launch', 'new-1'), { seats: [], creationTimestamp: ago(60) }),
@@ -94,7 +102,7 @@ it('says what it could not read, and fails without the heartbeat', async () => {
   const { code, warnings } = await status({ status: beat(5), nodeclaims: 403, ledger: { data: {} } });
   expect([code, ...warnings]).toEqual([
     0,
-    expect.stringMatching(/^Moves .*version 1/),
+    expect.stringMatching(/^Moves .*dovetail\/ledger cannot be read/),
     expect.stringMatching(/^NodeClaims .*403/),
   ]);
   await expect(status({ status: 403 })).rejects.toThrow(/403.*may get ConfigMaps in the dovetail namespace/);

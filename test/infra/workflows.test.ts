@@ -1,7 +1,8 @@
 import validate from 'asl-validator';
 import { StateMachine } from 'aws-local-stepfunctions';
 import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
-import { type StepEvent, type StepResult, WORKFLOWS, type WorkflowName } from '../../functions/contracts/workflows.ts';
+import type { StepEvent, StepResult } from '../../functions/contracts/step-event.ts';
+import { WORKFLOWS, type WorkflowName } from '../../functions/contracts/workflows.ts';
 import { type Json, synthesize } from './template.ts';
 
 // The interpreter needs it, and Node 20 lacks it.

@@ -1,20 +1,29 @@
+import * as z from 'zod/mini';
 import { NAMESPACE } from '../../../shared/model/names.ts';
+import { checkRecord } from '../stored-record.ts';
 import type { KubeClient } from './client.ts';
 import { CONFIG_MAPS } from './kinds.ts';
 
-const REF = { name: 'status', namespace: NAMESPACE };
-
-/** What the planner last said of itself, for `dovetail status` and kubectl. */
-export interface Heartbeat {
-  version: '1';
+const heartbeatSchema = z.object({
+  version: z.literal('1'),
   /** RFC 3339. */
-  at: string;
-  mode: 'active' | 'observe';
-  /** Why it only observes. */
-  reason: string;
+  at: z.string(),
+  mode: z.enum(['active', 'observe']),
+  /** Why the planner only observes. */
+  reason: z.string(),
   /** What has stopped and needs a person, one to a line. */
-  halts: string;
-}
+  halts: z.string(),
+});
+/** What the planner last said of itself, for `dovetail status` and kubectl. */
+export type Heartbeat = z.infer<typeof heartbeatSchema>;
+
+const REF = { name: 'status', namespace: NAMESPACE };
+const FORMAT = {
+  schema: heartbeatSchema,
+  place: `ConfigMap ${NAMESPACE}/${REF.name}`,
+  root: 'data',
+  fix: "Wait a minute for the planner to write it again, or use the stack's own release of this command",
+};
 
 export async function writeHeartbeat(kube: KubeClient, heartbeat: Heartbeat): Promise<void> {
   const data = { ...heartbeat };
@@ -22,5 +31,6 @@ export async function writeHeartbeat(kube: KubeClient, heartbeat: Heartbeat): Pr
 }
 
 export async function readHeartbeat(kube: KubeClient): Promise<Heartbeat | undefined> {
-  return (await kube.get(CONFIG_MAPS, REF))?.data as Heartbeat | undefined;
+  const stored = await kube.get(CONFIG_MAPS, REF);
+  return stored && checkRecord(FORMAT, stored.data);
 }

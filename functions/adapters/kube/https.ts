@@ -3,7 +3,7 @@ import * as http from 'node:http';
 import * as https from 'node:https';
 import { promisify } from 'node:util';
 import { gunzip } from 'node:zlib';
-import { parseJson } from '../../../shared/model/claim-records.ts';
+import { parseJson } from '../../../shared/model/stored.ts';
 import type { KubeEndpoint, KubeRequest, KubeResponse, KubeTransport, Status, WatchEvent } from './transport.ts';
 
 const REQUEST_TIMEOUT_MS = 30_000;

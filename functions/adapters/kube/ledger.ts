@@ -1,17 +1,30 @@
 import { ledgerText } from '../../../shared/lifecycle/ledger-size.ts';
-import { parseJson } from '../../../shared/model/claim-records.ts';
 import type { ConfigMap } from '../../../shared/model/kube.ts';
-import { EMPTY_LEDGER, type Ledger } from '../../../shared/model/ledger.ts';
+import { EMPTY_LEDGER, type Ledger, ledgerSchema } from '../../../shared/model/ledger.ts';
 import { NAMESPACE } from '../../../shared/model/names.ts';
+import { DamagedRecordError, decodeRecord } from '../stored-record.ts';
 import type { KubeClient } from './client.ts';
 import { CONFIG_MAPS } from './kinds.ts';
 
 const REF = { name: 'ledger', namespace: NAMESPACE };
 const KEY = 'ledger.json';
+const FORMAT = {
+  schema: ledgerSchema,
+  place: `ConfigMap ${NAMESPACE}/${REF.name}`,
+  root: 'ledger',
+  fix: 'Undo any edit to it, deploy the release that wrote it, or delete it: moves in flight then roll back, and nothing else is lost',
+};
 
 export async function readLedger(kube: KubeClient): Promise<Ledger> {
   const stored = await kube.get(CONFIG_MAPS, REF);
   return stored ? decode(stored) : EMPTY_LEDGER;
+}
+
+export function readLedgerUnlessDamaged(kube: KubeClient): Promise<Ledger | undefined> {
+  return readLedger(kube).catch((error: unknown) => {
+    if (error instanceof DamagedRecordError) return undefined;
+    throw error;
+  });
 }
 
 /** Compare-and-swap: `change` sees the latest ledger, perhaps several times, and returns undefined to leave it. */
@@ -27,20 +40,17 @@ export async function updateLedger(kube: KubeClient, change: (ledger: Ledger) =>
       const data = next && encode(next);
       return data && data[KEY] !== current.data?.[KEY] ? { data } : undefined;
     }));
-  if (!updated)
-    throw new Error(`ConfigMap ${NAMESPACE}/${REF.name} was deleted during a write; the next plan makes it anew`);
+  if (!updated) throw new Error(`${FORMAT.place} was deleted during a write; the next plan makes it anew`);
   return decode(updated);
 }
 
+/** A ledger that cannot be read back would halt every later plan, so it is never stored. */
 function encode(ledger: Ledger): Record<string, string> {
-  return { [KEY]: ledgerText(ledger) };
+  const text = ledgerText(ledger);
+  decodeRecord({ ...FORMAT, place: 'The new ledger', fix: 'This is a bug in Dovetail; nothing was stored' }, text);
+  return { [KEY]: text };
 }
 
 function decode(stored: ConfigMap): Ledger {
-  const ledger = parseJson(stored.data?.[KEY] ?? '') as Partial<Ledger> | undefined;
-  if (ledger?.version === 1) return { ...EMPTY_LEDGER, ...ledger };
-  throw new Error(
-    `ConfigMap ${NAMESPACE}/${REF.name} is not a version 1 ledger. Deploy the release that wrote it, or delete it: ` +
-      'moves in flight then roll back, and nothing else is lost',
-  );
+  return decodeRecord(FORMAT, stored.data?.[KEY]);
 }

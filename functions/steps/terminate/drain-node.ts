@@ -5,6 +5,7 @@ import {
   deletedAtMs,
   drainDeadlineMs,
   drainRound,
+  hasInterruptionDeadline,
   podsToDrain,
 } from '../../../shared/lifecycle/drain.ts';
 import { awaitsRoom, evictionGate, type Gate, isVoluntary } from '../../../shared/lifecycle/eviction-gate.ts';
@@ -21,6 +22,7 @@ import { forEachLimited, within } from '../../adapters/concurrency.ts';
 import { nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
 import { recordEvent } from '../../adapters/kube/events.ts';
 import { DISRUPTION_BUDGETS, NODES, PODS } from '../../adapters/kube/kinds.ts';
+import { readLedger, readLedgerUnlessDamaged } from '../../adapters/kube/ledger.ts';
 import { evictPod, podsOnNode } from '../../adapters/kube/pods.ts';
 import { lastLook } from '../../adapters/kube/room.ts';
 import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
@@ -117,7 +119,9 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
     const blocked = context.previous.note?.includes(REFUSED) ? await budgetGate(context, round.evict) : undefined;
     if (blocked) return blocked;
     const deployments = await readDeployments(kube, round.evict);
-    const snapshot = await readSnapshotBy(ports, kube, await context.catalog(), untilMs);
+    // AWS does not wait for a damaged ledger to be mended, so its drain then finds room from the objects alone.
+    const ledgerOf = hasInterruptionDeadline(claim) ? readLedgerUnlessDamaged : readLedger;
+    const snapshot = await readSnapshotBy(ports, kube, await context.catalog(), untilMs, ledgerOf);
     return snapshot ? evictionGate(snapshot, claim, deployments) : SLOW;
   };
   if (drainDeadlineMs(claim) === Infinity) return read();

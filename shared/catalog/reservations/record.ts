@@ -1,9 +1,9 @@
 // What Dovetail resolves for a class beyond Karpenter's fields. Karpenter's CRD would prune a field of our own, and
 // writing an annotation takes the right to edit user data, so it is JSON in the message of a condition.
 import * as z from 'zod/mini';
-import { parseJson } from '../../model/claim-records.ts';
 import { conditionOf } from '../../model/conditions.ts';
 import type { EC2NodeClass } from '../../model/node-class.ts';
+import { parseJson } from '../../model/stored.ts';
 
 export const CAPACITY_CONDITION = 'CapacityCounted';
 

@@ -1,31 +1,31 @@
-// A surge takes a pod out of its ReplicaSet, which then makes a successor while Services still select the pod.
-import { parseJson } from '../../model/claim-records.ts';
+// A surge takes a pod out of its ReplicaSet, which then creates a replacement while Services still select the old pod.
+import * as z from 'zod/mini';
 import type { OwnerReference, Pod } from '../../model/kube.ts';
 import { ANNOTATION, LABEL } from '../../model/names.ts';
 import { controllerOf, isDeleting } from '../../model/pods.ts';
+import { parseRecord } from '../../model/stored.ts';
 
-/** In place of the template's hash. A real one has no vowels, so no ReplicaSet adopts the pod. */
+/** Stands in for the pod template's hash. A real hash has no vowels, so no ReplicaSet adopts the pod. */
 export const SURGED = 'surged';
 
-interface SurgeRecord {
-  version: 1;
-  startedAtMs?: number;
-  failedAtMs?: number;
-}
+const surgeRecord = z.object({
+  version: z.literal(1),
+  startedAtMs: z.optional(z.number()),
+  failedAtMs: z.optional(z.number()),
+});
+type SurgeRecord = z.infer<typeof surgeRecord>;
 
 type PodPatch = { metadata: Record<string, unknown> };
 
 export function surgeRecordOf(pod: Pod): Partial<SurgeRecord> {
-  const text = pod.metadata.annotations?.[ANNOTATION.surgeRecord];
-  const record = text === undefined ? undefined : (parseJson(text) as Partial<SurgeRecord> | undefined);
-  return record?.version === 1 ? record : {};
+  return parseRecord(surgeRecord, pod.metadata.annotations?.[ANNOTATION.surgeRecord]) ?? {};
 }
 
 export function isSurged(pod: Pod): boolean {
   return pod.metadata.labels?.[LABEL.podTemplateHash] === SURGED && !controllerOf(pod) && !!replicaSetOf(pod);
 }
 
-/** The reference outlasts the surge, so that the pod still goes with its Deployment, and shows beneath it. */
+/** A surged pod keeps its owner reference, so that it is still deleted with its Deployment, and listed under it. */
 function replicaSetOf(pod: Pod): OwnerReference | undefined {
   return pod.metadata.ownerReferences?.find(({ kind }) => kind === 'ReplicaSet');
 }
@@ -46,7 +46,7 @@ export function surgeStart(pod: Pod, nowMs: number): PodPatch | undefined {
   return patchOf(pod, SURGED, { version: 1, startedAtMs: nowMs });
 }
 
-/** The ReplicaSet then has a pod too many, and deletes the one that is not Ready. */
+/** Returns the pod to its ReplicaSet, which then has a pod too many and deletes the one that is not Ready. */
 export function surgeUndoing(pod: Pod, failedAtMs?: number): PodPatch | undefined {
   const origin = isSurged(pod) && !isDeleting(pod) ? originOf(pod) : undefined;
   return origin && patchOf(pod, origin.hash, failedAtMs === undefined ? undefined : { version: 1, failedAtMs });

@@ -24,7 +24,16 @@ describe('the catalog reader', () => {
 
   it.each([
     ['fails', (world) => world.spoil(GetObjectCommand, failWith(OUTAGE)), /internal error/],
-    ['holds rubbish', (world) => world.store('null', '"next"'), /s3:\/\/catalog\/.* is not a catalog/],
+    ['holds rubbish', (world) => world.store('null', '"next"'), /s3:\/\/catalog\/.* cannot be read: catalog: null/],
+    [
+      'holds a type without its offerings',
+      (world) =>
+        world.store(
+          { ...world.stored(), instanceTypes: [{ ...world.stored().instanceTypes[0], offerings: 0 }] },
+          '"next"',
+        ),
+      /catalog\.instanceTypes\[0\]\.offerings: 0 is not a list/,
+    ],
   ])('keeps its last catalog when S3 %s, and throws if it has none', async (_, spoil, message) => {
     const world = worldWithCatalog();
     const read = catalogReader(world.ports);

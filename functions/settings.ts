@@ -1,0 +1,32 @@
+import * as z from 'zod/mini';
+import { DEFAULT_POLICY, type Policy, policySchema } from '../shared/model/policy.ts';
+import { decodeRecord } from './adapters/stored-record.ts';
+import { ENV } from './contracts/settings.ts';
+
+const POLICY_FORMAT = {
+  schema: z.partial(policySchema),
+  place: `The function's variable ${ENV.policy}`,
+  root: 'policy',
+  fix: 'Undo any edit to it, or deploy the stack again',
+};
+
+export type Settings = Record<Exclude<keyof typeof ENV, 'policy'> | 'region', string> & { policy: Policy };
+
+export function readSettings(environment: Record<string, string | undefined>): Settings {
+  const required = (name: string): string => {
+    const value = environment[name];
+    if (!value) throw new Error(`The function's environment lacks ${name}; deploy the stack again to restore it`);
+    return value;
+  };
+  return {
+    region: required('AWS_REGION'),
+    clusterName: required(ENV.clusterName),
+    planQueueUrl: required(ENV.planQueueUrl),
+    catalogQueueUrl: required(ENV.catalogQueueUrl),
+    catalogBucket: required(ENV.catalogBucket),
+    launchMachineArn: required(ENV.launchMachineArn),
+    disruptMachineArn: required(ENV.disruptMachineArn),
+    terminateMachineArn: required(ENV.terminateMachineArn),
+    policy: { ...DEFAULT_POLICY, ...decodeRecord(POLICY_FORMAT, required(ENV.policy)) },
+  };
+}
