@@ -12,7 +12,7 @@ export function examplesText(examples: string[]): string {
   return `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`;
 }
 
-/** The value is a list. A command that needs an argument takes one path for each -f, so that the argument may follow it. */
+/** With `isSingle`, each -f takes one path, so that the command's own argument may follow it. */
 export function filenameOption(what = 'YAML or JSON manifests', { isSingle = false } = {}): Option {
   return new Option(
     `-f, --filename <path${isSingle ? '' : '...'}>`,

@@ -22,17 +22,17 @@ export async function handBack(adopter: Adopter, { apply }: { apply?: boolean })
   if (!apply) return report;
   if (report.blockers.length > 0) return { ...report, outcome: 'refused' };
 
-  if (isAtWork(found)) await windDown(adopter);
+  if (isDovetailActive(found)) await finishWorkInFlight(adopter);
   await changeHandover(adopter.kube, () => ({ state: 'returned' }));
   const last = await survey(adopter);
   await returnObjects(adopter, last);
   const done = preview(last);
-  // What has come up during the wait stops nothing, but it must be known before Karpenter starts.
+  // Blockers that arose during the wait become notes, which the user should read before starting Karpenter.
   return { ...done, notes: [...assessReturn(last.snapshot).blockers, ...done.notes], blockers: [], outcome: 'done' };
 }
 
-/** If it is not, its workflows have stopped, and what they left undone is Karpenter's to finish. */
-function isAtWork({ standing, isPlannerAlive }: Survey): boolean {
+/** An inactive Dovetail runs no workflows, so Karpenter must finish whatever they left undone. */
+function isDovetailActive({ standing, isPlannerAlive }: Survey): boolean {
   return isPlannerAlive && !objectionOf(standing);
 }
 
@@ -40,22 +40,22 @@ function preview(found: Survey): HandoverReport {
   const { snapshot, instances, crds, standing } = found;
   const ours = claimedMachines(snapshot).filter(({ claim }) => isOurs(claim));
   const { blockers, notes } = assessReturn(snapshot);
-  const unseen = ours.find((machine) => isTrue(machine.node, 'Ready') && !instanceOf(instances, machine));
-  if (unseen && instances.size === 0)
+  const withoutInstance = ours.find((machine) => isTrue(machine.node, 'Ready') && !instanceOf(instances, machine));
+  if (withoutInstance && instances.size === 0)
     blockers.push(
-      `EC2 shows no instance for the Ready node ${unseen.name}; check --cluster-name, --region and --profile`,
+      `EC2 shows no instance for the Ready node ${withoutInstance.name}; check --cluster-name, --region and --profile`,
     );
-  const fate = isAtWork(found) ? 'It first waits for' : 'Dovetail is not acting, so it will not finish';
+  const prefix = isDovetailActive(found) ? 'It first waits for' : 'Dovetail is not acting, so it will not finish';
   return {
     to: 'karpenter',
     outcome: 'preview',
     nodeClaims: ours.map(claimRow),
     nodePools: snapshot.pools.map(({ name }) => name),
     crds: crds.filter(crdReturn).map(({ metadata }) => metadata.name),
-    // Past this state, stopping would protect no node and leave the job half done.
+    // Once the state is `returned`, refusing would protect no node and leave the hand-back half done.
     blockers: standing.handover?.state === 'returned' ? [] : blockers,
     notes: [
-      ...workInFlight(snapshot).map((work) => `${fate} ${work}`),
+      ...workInFlight(snapshot).map((work) => `${prefix} ${work}`),
       ...notes,
       ...crds
         .filter(hasOurSchema)
@@ -67,16 +67,16 @@ function preview(found: Survey): HandoverReport {
   };
 }
 
-async function windDown(adopter: Adopter): Promise<void> {
+async function finishWorkInFlight(adopter: Adopter): Promise<void> {
   const { kube, clock } = adopter;
   await changeHandover(kube, () => ({ state: 'returning' }));
-  // A planner that read the record before that write can now commit nothing.
+  // A new epoch makes the commit of any planner that read the earlier handover state fail.
   await updateLedger(kube, (ledger) => ({ ...ledger, epoch: ledger.epoch + 1, writer: 'hand-back' }));
-  adopter.say('Dovetail starts nothing new from here on; "dovetail adopt --apply" calls this off');
+  adopter.say('Dovetail starts nothing new from here on; "dovetail adopt --apply" cancels the hand-back');
   await waitFor(adopter, async () => {
     const standing = await readStanding(kube, clock.now());
     if (objectionOf(standing)) return [];
-    if (standing.handover?.state !== 'returning') throw new Trouble('The handing back was called off by an adoption');
+    if (standing.handover?.state !== 'returning') throw new Trouble('An adoption cancelled the hand-back');
     return workInFlight(await look(adopter));
   });
 }
@@ -86,7 +86,7 @@ async function returnObjects(adopter: Adopter, found: Survey): Promise<void> {
   const { snapshot, crds } = found;
   const ours = claimedMachines(snapshot).filter(({ claim }) => isOurs(claim));
   await forEachLimited(ours, CONCURRENT_WRITES, (machine) => returnMachine(adopter, found, machine));
-  // After the claims, because this is what makes Karpenter stamp them.
+  // Pools and classes follow the claims, because a missing hash version makes Karpenter rewrite its claims' hashes.
   for (const { object } of snapshot.pools)
     await kube.update(NODE_POOLS, object, (pool) => annotating(pool, { [POOL_HASH.version]: null }));
   for (const object of snapshot.objects.nodeClasses)
@@ -94,7 +94,7 @@ async function returnObjects(adopter: Adopter, found: Survey): Promise<void> {
   for (const crd of crds) await kube.update(STORED_CRDS, crd, crdReturn);
 }
 
-/** The claim's records go last, since they are how a second run finds it. */
+/** The claim's annotations are removed last, because a second run finds the claim by them. */
 async function returnMachine(
   adopter: Adopter,
   { snapshot, instances }: Survey,

@@ -16,7 +16,7 @@ export interface Adopter extends Operator {
   ec2: AwsClients['ec2'];
 }
 
-/** Those with the tags that the stack's IAM policy asks for. No other is ever tagged, whatever a claim says. */
+/** Lists the instances with the tags that the stack's IAM policy requires. Adoption never tags any other. */
 export async function readPoolInstances(adopter: Adopter): Promise<Instances> {
   const Filters = [
     { Name: `tag:${TAG.cluster(adopter.clusterName)}`, Values: ['owned'] },

@@ -21,14 +21,14 @@ export interface Survey {
 
 export interface HandoverReport extends Assessment {
   to: 'dovetail' | 'karpenter';
-  /** `unchanged` when it was done before. */
+  /** `unchanged` means that the cluster was adopted already. */
   outcome: 'preview' | 'refused' | 'done' | 'unchanged';
   nodeClaims: { name: string; nodePool?: string; node?: string; instance?: string }[];
   nodePools: string[];
   crds: string[];
 }
 
-/** The Lease first: whatever Karpenter does after this read, it does under a later renewal. */
+/** Karpenter's Lease is read first, so that a later renewal reveals any change that Karpenter makes after the read. */
 export async function survey(adopter: Adopter): Promise<Survey> {
   const standing = await readStanding(adopter.kube, adopter.clock.now());
   const snapshot = await look(adopter);

@@ -35,7 +35,7 @@ export async function takeOver(adopter: Adopter, { apply }: { apply?: boolean })
     isUndisturbed && current?.state === 'adopting' ? { state: 'adopted' } : undefined,
   );
   if (record?.state !== 'adopted')
-    throw new Trouble('Karpenter ran, or a handing back began, during the adoption, so Dovetail still only observes');
+    throw new Trouble('Karpenter ran, or a hand-back began, during the adoption, so Dovetail still only observes');
   return { ...report, outcome: 'done' };
 }
 
@@ -66,7 +66,7 @@ async function preview(adopter: Adopter, found: Survey): Promise<HandoverReport>
   };
 }
 
-/** Karpenter ignores these kinds unless a feature gate is on, and then writes no status. Dovetail has no such gate. */
+/** Unless a feature gate is on, Karpenter ignores these kinds and writes no status. Dovetail always acts on them. */
 function featureGateNotes({ objects }: Survey['snapshot']): string[] {
   return Object.entries({ NodeOverlay: objects.nodeOverlays, CapacityBuffer: objects.capacityBuffers }).flatMap(
     ([kind, all]) =>
@@ -92,7 +92,7 @@ async function adoptObjects(adopter: Adopter, found: Survey): Promise<void> {
   for (const nodeClass of snapshot.objects.nodeClasses) await kube.update(NODE_CLASSES, nodeClass, classAdoption);
   for (const crd of crdsToAdopt(found)) await kube.update(STORED_CRDS, crd, crdAdoption);
 
-  // Claims that are ours already go through it too: a handing back may have been cut off halfway through one.
+  // Claims that are already Dovetail's are included, because an interrupted hand-back may have half returned one.
   await forEachLimited(claimedMachines(snapshot), CONCURRENT_WRITES, async (machine) => {
     const { claim, node } = machine;
     const instance = instanceOf(instances, machine);

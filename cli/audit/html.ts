@@ -77,7 +77,7 @@ function costs({ costPerHour, excessPercent, overLowerBoundPercent }: AuditRepor
 
 function excess({ causes, excessDollarsPerMonth }: AuditReport): Markup {
   const row = ({ cause, subject, detail, nodes, dollarsPerMonth }: CauseReport): Markup => {
-    const tone = cause === 'unmanaged' ? 'good' : cause === 'unexplained' ? 'bad' : 'held';
+    const tone = cause === 'unmanaged' ? 'good' : cause === 'unexplained' ? 'bad' : 'blocked';
     return html`<tr><td class="number">${dollars(dollarsPerMonth)}</td><td>${meter(dollarsPerMonth, causes[0]?.dollarsPerMonth ?? 0, tone)}</td>
 <td><b>${CAUSE_TITLES[cause]}</b> · ${subject}<small>${counted(nodes.length, 'node')}${nodes.length > 1 ? ', such as' : ','} ${nodes[0] ?? ''}: ${detail}</small></td></tr>`;
   };

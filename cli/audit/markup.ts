@@ -7,7 +7,7 @@ export class Markup {
 
 type Part = Markup | string | number | readonly Part[];
 
-/** Escapes whatever is put into it, unless that is markup too, so no name from a cluster can be forgotten. */
+/** Escapes whatever is put into it, unless that is markup too, so that no name from a cluster goes unescaped. */
 export function html(strings: TemplateStringsArray, ...parts: Part[]): Markup {
   return new Markup(strings.map((text, at) => text + textOf(parts[at] ?? '')).join(''));
 }

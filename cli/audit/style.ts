@@ -2,10 +2,10 @@ import { Markup } from './markup.ts';
 
 export const STYLE = new Markup(`
 :root { color-scheme: light dark; --page: #f6f5f1; --card: #fff; --ink: #1c2430; --soft: #5b6573; --line: #e2e0d9;
-  --track: #e7e6e0; --cpu-colour: #2563a8; --memory-colour: #5fb8ad; --good: #15744f; --held: #c2791b; --bad: #b93a32; }
+  --track: #e7e6e0; --cpu-colour: #2563a8; --memory-colour: #5fb8ad; --good: #15744f; --blocked: #c2791b; --bad: #b93a32; }
 @media (prefers-color-scheme: dark) {
   :root { --page: #14181e; --card: #1d232b; --ink: #e8ebef; --soft: #9ba5b2; --line: #2e3641; --track: #333c48;
-    --cpu-colour: #6aa5ea; --good: #55c596; --held: #e3a349; --bad: #ee7d75; }
+    --cpu-colour: #6aa5ea; --good: #55c596; --blocked: #e3a349; --bad: #ee7d75; }
 }
 * { box-sizing: border-box; print-color-adjust: exact; }
 body { margin: 0 auto; max-width: 1160px; padding: 36px 28px 56px; background: var(--page); color: var(--ink);
@@ -25,7 +25,7 @@ small { display: block; margin: 0; font-size: 12px; }
 .costs strong { display: block; font-size: 27px; letter-spacing: -0.02em; }
 .meter { height: 7px; margin: 6px 0 8px; border-radius: 4px; background: var(--track); }
 .meter i { display: block; height: 100%; min-width: 2px; border-radius: 4px; background: var(--soft); }
-.meter .good { background: var(--good); } .meter .held { background: var(--held); } .meter .bad { background: var(--bad); }
+.meter .good { background: var(--good); } .meter .blocked { background: var(--blocked); } .meter .bad { background: var(--bad); }
 .key { display: inline-block; width: 10px; height: 10px; margin-right: 5px; border-radius: 2px; }
 .key.cpu { background: var(--cpu-colour); } .key.memory { margin-left: 8px; background: var(--memory-colour); }
 .node { display: block; height: 18px; border-radius: 3px; background: no-repeat 0 0 / var(--cpu) 50%

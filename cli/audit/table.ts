@@ -16,7 +16,7 @@ import {
 const MOST_CAUSES = 20;
 const MOST_FINDINGS = 10;
 
-/** Cost first. Long lists are cut short; the JSON has them whole. */
+/** The cost comes first. Long lists are cut short; the JSON has them whole. */
 export function renderTable(report: AuditReport): string {
   if (report.nodes.length === 0)
     return ['There are no nodes to audit.', ...section('Assumptions', report.assumptions)].join('\n\n');

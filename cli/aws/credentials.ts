@@ -30,17 +30,17 @@ export async function withoutMetadataService<T>(search: () => Promise<T>): Promi
 export function userCredentials(region: string, profile?: string): () => Promise<AwsCredentialIdentity> {
   let found: Promise<AwsCredentialIdentity> | undefined;
   return async () => {
-    const held = found;
-    const expiresAtMs = held ? ((await held.catch(() => undefined))?.expiration?.getTime() ?? Infinity) : 0;
+    const previous = found;
+    const expiresAtMs = previous ? ((await previous.catch(() => undefined))?.expiration?.getTime() ?? Infinity) : 0;
     const isDue = expiresAtMs - Date.now() < RENEW_BEFORE_MS;
-    if (!found || (isDue && found === held)) found = search(region, profile);
+    if (!found || (isDue && found === previous)) found = search(region, profile);
     return found;
   };
 }
 
 async function search(region: string, profile?: string): Promise<AwsCredentialIdentity> {
   try {
-    // A new provider each time: a kept one renews in the background, outside the guard.
+    // A reused provider would renew in the background, where it could ask the metadata service.
     return await withoutMetadataService(() =>
       defaultProvider({ profile, clientConfig: { region, defaultsMode: 'standard' } })(),
     );

@@ -65,7 +65,7 @@ export async function transportFor(config: KubeConfig): Promise<KubeTransport> {
     return credentials;
   };
   const server = serverOf(config);
-  // Once beforehand, so that a plugin that fails is not retried, and parallel requests do not each start it.
+  // Signing in once first means that a failing plugin is not retried, and that parallel requests do not each start it.
   await authenticate().catch((error: unknown) => {
     throw new InputError(`Cannot sign in to ${server}: ${errorMessage(error)}; check that \`kubectl get nodes\` works`);
   });

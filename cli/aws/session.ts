@@ -1,4 +1,4 @@
-// AWS as the user. Import this only from code that a command loads when it runs; each caller imports its own clients.
+// Opens AWS with the user's credentials. Each caller imports its own SDK clients, so that a command loads only those.
 import { existsSync } from 'node:fs';
 import type { AwsCredentialIdentity } from '@smithy/types';
 import { InputError } from '../errors.ts';

@@ -11,28 +11,28 @@ const FIELD = 'spec.disruption.budgets';
 const DAY_MINUTES = 24 * 60;
 const REASONS = ['Empty', 'Underutilized', 'Drifted'] as const;
 
-export function budgetRisks({ object, sound }: PoolView): Risk[] {
+export function budgetRisks({ object, ifValid }: PoolView): Risk[] {
   const given = object.spec?.disruption?.budgets;
-  const budgets = (Array.isArray(given) ? given : []).map((budget, index) => sound(`${FIELD}[${index}]`, budget));
-  const standing = budgets.filter((budget): budget is Budget => budget !== undefined && !budget.schedule);
+  const budgets = (Array.isArray(given) ? given : []).map((budget, index) => ifValid(`${FIELD}[${index}]`, budget));
+  const unscheduled = budgets.filter((budget): budget is Budget => budget !== undefined && !budget.schedule);
   const hasZone = object.metadata.annotations?.[ANNOTATION.timeZone] !== undefined;
   const risk = (field: string, message: string): Risk => ({ rule: 'budget-schedule', object, field, message });
 
   const risks = budgets.flatMap((budget, index) => {
     if (!budget?.schedule || !budget.duration) return [];
     const schedule = parseSchedule(budget.schedule);
-    const surprises = [
-      windowSurprise(schedule, budget.duration),
+    const problems = [
+      windowProblem(schedule, budget.duration),
       schedule.isEitherDay &&
         'starts on days that match either the day of the month or the day of the week, not both; make one of them *',
-      overruled(budget, standing),
+      overruled(budget, unscheduled),
       !hasZone &&
         schedule.hours.length < 24 &&
         `is in UTC; annotate the pool with ${ANNOTATION.timeZone}, set to your own zone or to "UTC"`,
     ];
-    return surprises
-      .filter((surprise) => typeof surprise === 'string')
-      .map((surprise) => risk(`${FIELD}[${index}].schedule`, `${quote(budget.schedule)} ${surprise}`));
+    return problems
+      .filter((problem) => typeof problem === 'string')
+      .map((problem) => risk(`${FIELD}[${index}].schedule`, `${quote(budget.schedule)} ${problem}`));
   });
   if (budgets.length > 0 && budgets.every((budget) => budget?.schedule)) {
     const fix = 'add one without a schedule, such as nodes: "10%"';
@@ -41,7 +41,7 @@ export function budgetRisks({ object, sound }: PoolView): Risk[] {
   return risks;
 }
 
-function windowSurprise(schedule: Schedule, duration: string): string | undefined {
+function windowProblem(schedule: Schedule, duration: string): string | undefined {
   if (nextStartMs(schedule, 0) === Infinity)
     return 'names a date that never comes, which makes the budget apply all the time; correct the date';
   const length = parseDurationMs(duration) / MINUTE_MS;
@@ -78,9 +78,9 @@ function clock(minutes: number): string {
   return new Date((minutes % DAY_MINUTES) * MINUTE_MS).toISOString().slice(11, 16);
 }
 
-function overruled(budget: Budget, standing: Budget[]): string | undefined {
+function overruled(budget: Budget, unscheduled: Budget[]): string | undefined {
   const reasonsOf = ({ reasons }: Budget): readonly string[] => (reasons?.length ? reasons : REASONS);
-  const stricter = standing.filter((other) => isAtMost(other.nodes, budget.nodes));
+  const stricter = unscheduled.filter((other) => isAtMost(other.nodes, budget.nodes));
   if (!reasonsOf(budget).every((reason) => stricter.some((other) => reasonsOf(other).includes(reason))))
     return undefined;
   return 'has no effect, because the lowest budget wins and one as low applies all the time; schedule the lower one';

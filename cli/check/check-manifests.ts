@@ -3,11 +3,11 @@ import type { KubeObject, PodDisruptionBudget } from '../../shared/model/kube.ts
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { error, type Finding } from '../../shared/validation/finding.ts';
-import { findingsOf, shapeFaultsOf } from '../manifests/check.ts';
 import { locate, type Reading } from '../manifests/entries.ts';
 import { checkedKindOf, knownKindOf } from '../manifests/known-kinds.ts';
 import { identityOf, titleOf } from '../manifests/read.ts';
 import { isRecord } from '../manifests/scalars.ts';
+import { findingsOf, shapeFaultsOf } from '../manifests/validate.ts';
 import { pdbRisks } from './pdb-risks.ts';
 import { podRisks } from './pod-risks.ts';
 import { classRisks, poolRisks } from './pool-risks.ts';
@@ -26,18 +26,18 @@ export interface ManifestFinding {
   message: string;
 }
 
-type Verdict = Omit<ManifestFinding, 'object'> & { object: KubeObject };
+type ObjectFinding = Omit<ManifestFinding, 'object'> & { object: KubeObject };
 
 const WITH_PODS = ['Pod', 'Deployment', 'StatefulSet', 'ReplicaSet', 'DaemonSet', 'Job', 'CronJob'];
-/** EKS Auto Mode keeps its own NodePools in the same API. In a cluster they are not ours to judge. */
+/** EKS Auto Mode keeps its own NodePools in the same API. Those that a cluster has stored are not checked. */
 const AUTO_MODE_GROUP = 'eks.amazonaws.com';
 
 /** Every error and risky setting in objects, which need their apiVersion and kind. Never throws. */
 export function checkManifests(objects: KubeObject[]): ManifestFinding[] {
-  return judge(objects).map((verdict) => ({ ...verdict, object: titleOf(verdict.object) }));
+  return findingsInAll(objects).map((finding) => ({ ...finding, object: titleOf(finding.object) }));
 }
 
-/** The same for files, in the order of their lines. */
+/** Like `checkManifests`, with each finding's file and line, and sorted by them. */
 export function checkReading({ entries, faults }: Reading): ManifestFinding[] {
   const byObject = new Map(entries.map((entry) => [entry.object, entry]));
   const unreadable = faults.map(
@@ -51,26 +51,28 @@ export function checkReading({ entries, faults }: Reading): ManifestFinding[] {
       message: reason,
     }),
   );
-  const located = judge([...byObject.keys()]).map(({ severity, rule, object, field, message }): ManifestFinding => {
-    const entry = byObject.get(object);
-    return { severity, rule, ...(entry && locate(entry, field)), object: titleOf(object), field, message };
-  });
+  const located = findingsInAll([...byObject.keys()]).map(
+    ({ severity, rule, object, field, message }): ManifestFinding => {
+      const entry = byObject.get(object);
+      return { severity, rule, ...(entry && locate(entry, field)), object: titleOf(object), field, message };
+    },
+  );
   return [...unreadable, ...located].sort(
     (a, b) => compareText(a.file ?? '', b.file ?? '') || (a.line ?? 0) - (b.line ?? 0),
   );
 }
 
-function judge(all: KubeObject[]): Verdict[] {
+function findingsInAll(all: KubeObject[]): ObjectFinding[] {
   const objects = all.filter((object) => !isOfAutoMode(object));
   const findings = new Map(objects.map((object) => [object, findingsIn(object)]));
-  const verdicts = [...findings].flatMap(([object, own]) =>
-    own.map(({ severity, field, message, isUnsupported }): Verdict => {
+  const validated = [...findings].flatMap(([object, own]) =>
+    own.map(({ severity, field, message, isUnsupported }): ObjectFinding => {
       const rule = severity === 'warning' ? 'no-effect' : isUnsupported ? 'unsupported' : 'invalid';
       return { severity, rule, object, field, message };
     }),
   );
   const risks = risksIn(objects, (object) => findings.get(object) ?? []);
-  return [...verdicts, ...risks.map((risk): Verdict => ({ severity: 'warning', ...risk }))];
+  return [...validated, ...risks.map((risk): ObjectFinding => ({ severity: 'warning', ...risk }))];
 }
 
 function isOfAutoMode(object: KubeObject): boolean {
@@ -94,23 +96,23 @@ function risksIn(all: KubeObject[], findingsFor: (object: KubeObject) => Finding
   const relevant = all.filter(
     (object) => isRecord(object.metadata) && (checkedKindOf(object) || object.kind === 'HorizontalPodAutoscaler'),
   );
-  const { latest, replaced, duplicates } = sortOutNamesakes(relevant);
+  const { latest, replaced, duplicates } = splitDuplicates(relevant);
   const objects = [...replaced, ...latest];
-  const isSound = (object: KubeObject): boolean => findingsFor(object).every(({ severity }) => severity !== 'error');
+  const isValid = (object: KubeObject): boolean => findingsFor(object).every(({ severity }) => severity !== 'error');
   const ofKind = (...kinds: string[]): KubeObject[] => objects.filter(({ kind = '' }) => kinds.includes(kind));
   const pools = ofKind('NodePool').map((pool) => viewOfPool(pool as NodePool, findingsFor(pool)));
-  const unreadablePdbs = all.filter((each) => each.kind === 'PodDisruptionBudget' && each.metadata && !isSound(each));
+  const invalidPdbs = all.filter((each) => each.kind === 'PodDisruptionBudget' && each.metadata && !isValid(each));
   return [
     ...duplicates,
-    ...poolRisks(pools, ofKind('NodeOverlay').filter(isSound)),
+    ...poolRisks(pools, ofKind('NodeOverlay').filter(isValid)),
     ...ofKind('EC2NodeClass').flatMap((nodeClass) => classRisks(nodeClass as EC2NodeClass)),
-    ...ofKind(...WITH_PODS).flatMap((object) => (isSound(object) ? podRisks(object, pools) : [])),
-    ...pdbRisks(latest.filter(isSound), unreadablePdbs),
-    ...surgeRisks(latest.filter(isSound)),
+    ...ofKind(...WITH_PODS).flatMap((object) => (isValid(object) ? podRisks(object, pools) : [])),
+    ...pdbRisks(latest.filter(isValid), invalidPdbs),
+    ...surgeRisks(latest.filter(isValid)),
   ];
 }
 
-function sortOutNamesakes(all: KubeObject[]): { latest: KubeObject[]; replaced: KubeObject[]; duplicates: Risk[] } {
+function splitDuplicates(all: KubeObject[]): { latest: KubeObject[]; replaced: KubeObject[]; duplicates: Risk[] } {
   const replaced: KubeObject[] = [];
   const latest = new Map<string, KubeObject>();
   const duplicates: Risk[] = [];

@@ -15,12 +15,12 @@ interface Autoscaler extends KubeObject {
 const REPLICATED = ['Deployment', 'StatefulSet', 'ReplicaSet'];
 const CONSEQUENCE = 'so no eviction is ever allowed, and no node with such a pod can be drained';
 
-/** `unreadable` are the PDBs that have errors. Each may be meant for any workload in its namespace. */
-export function pdbRisks(objects: KubeObject[], unreadable: KubeObject[]): Risk[] {
+/** A PDB that has errors may be meant for any workload in its namespace, so none there is reported as uncovered. */
+export function pdbRisks(objects: KubeObject[], invalidPdbs: KubeObject[]): Risk[] {
   const ofKind = <T>(...kinds: string[]): T[] => objects.filter(({ kind = '' }) => kinds.includes(kind)) as T[];
   const budgets = ofKind<PodDisruptionBudget>('PodDisruptionBudget');
   const budgetsByNamespace = groupBy(budgets, namespaceOf);
-  const inDoubt = new Set(unreadable.map(namespaceOf));
+  const withInvalidPdb = new Set(invalidPdbs.map(namespaceOf));
   const replicasOf = replicaCounter(ofKind('HorizontalPodAutoscaler'));
   const covered = new Map<PodDisruptionBudget, Workload[]>(budgets.map((budget) => [budget, []]));
   const risks: Risk[] = [];
@@ -36,7 +36,7 @@ export function pdbRisks(objects: KubeObject[], unreadable: KubeObject[]): Risk[
       risks.push({ rule: 'pdb-blocks-eviction', object: second, field: 'spec.selector', message });
     }
     const replicas = replicasOf(workload);
-    if (!first && replicas > 1 && !inDoubt.has(namespaceOf(workload))) {
+    if (!first && replicas > 1 && !withInvalidPdb.has(namespaceOf(workload))) {
       const message = `no PodDisruptionBudget in the input covers its ${replicas} pods, so a drain may stop all at once; add one with maxUnavailable: 1`;
       risks.push({ rule: 'no-pdb', object: workload, field: 'spec.replicas', message });
     }
@@ -45,7 +45,7 @@ export function pdbRisks(objects: KubeObject[], unreadable: KubeObject[]): Risk[
     each.kind === 'Deployment' && replicasOf(each) === 1 && asksToSurge(each.spec.template);
   for (const [budget, workloads] of covered) {
     const pods = Math.max(sumOf(workloads, replicasOf), budget.status?.expectedPods ?? 0);
-    // A successor that is Ready first satisfies a budget that asks for every pod.
+    // A surge makes the replacement pod Ready first, which satisfies a PDB that asks for every pod.
     const { minAvailable, maxUnavailable } = budget.spec;
     const isMet =
       typeof minAvailable === 'number' ? minAvailable <= pods : (minAvailable ?? maxUnavailable) !== undefined;

@@ -36,7 +36,7 @@ export function podRisks(object: KubeObject, pools: PoolView[]): Risk[] {
       'is never consolidated; request an extended resource such as nvidia.com/gpu instead';
     risks.push({ rule: 'resource-claims', object, field: `${root}.resourceClaims`, message });
   }
-  if (isPod && isBare(object as Pod)) {
+  if (isPod && isBarePod(object as Pod)) {
     const message =
       'names no controller that would replace the pod, so its node is never consolidated; run it from a Deployment ' +
       'or a Job, or annotate it cluster-autoscaler.kubernetes.io/safe-to-evict: "true"';
@@ -60,12 +60,12 @@ function podSpecIn(object: KubeObject): { root: string; spec: PodSpec } {
   return { root: 'spec.template.spec', spec: (object as Workload).spec.template.spec };
 }
 
-/** A chart's hooks and tests run once, and end. */
-function isBare(pod: Pod): boolean {
+/** A Helm chart's hooks and tests are exempt, because they run once and end. */
+function isBarePod(pod: Pod): boolean {
   return unsafeToEvictReason(pod) !== undefined && pod.metadata.annotations?.['helm.sh/hook'] === undefined;
 }
 
-/** Without a pool in the input, any pod may that does not rule it out. */
+/** With no pool in the input, a pod may run on Spot unless its own selectors rule that out. */
 function mayRunOnSpot(spec: PodSpec, pools: PoolView[]): boolean {
   const accepts = (test: (term: Requirement[]) => boolean): boolean =>
     clausesOf(spec).every(({ terms }) => terms.some((term) => allowsSpot([...term]) && test([...term])));

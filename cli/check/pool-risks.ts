@@ -8,11 +8,11 @@ import { budgetRisks } from './budget-risks.ts';
 import { allows, allowsSpot, type PoolView, TEMPLATE } from './pool-view.ts';
 import type { Risk } from './risk.ts';
 
-/** As many as Karpenter asks for before it replaces one Spot node by another. */
+/** Karpenter requires this many types before it replaces one Spot node by another. */
 const FEWEST_SPOT_TYPES = 15;
 
 export function poolRisks(pools: PoolView[], overlays: KubeObject[] = []): Risk[] {
-  // No pod makes a static pool launch, so it can neither run away nor compete by weight.
+  // No pod makes a static pool launch, so it needs no limits and its weight has no effect.
   const dynamic = pools.filter(({ object }) => object.spec?.replicas === undefined);
   return pools.flatMap((pool) => [
     ...(dynamic.includes(pool) ? noLimits(pool) : []),
@@ -73,10 +73,10 @@ function fewSpotTypes({ object, nodes }: PoolView): Risk[] {
   return [{ rule: 'few-spot-types', object, field: `${TEMPLATE}.requirements`, message }];
 }
 
-function expiryWithoutDeadline({ object, sound }: PoolView): Risk[] {
+function expiryWithoutDeadline({ object, ifValid }: PoolView): Risk[] {
   const field = `${TEMPLATE}.expireAfter`;
   const { expireAfter, terminationGracePeriod } = object.spec?.template?.spec ?? {};
-  if ((sound(field, expireAfter) ?? 'Never') === 'Never' || terminationGracePeriod !== undefined) return [];
+  if ((ifValid(field, expireAfter) ?? 'Never') === 'Never' || terminationGracePeriod !== undefined) return [];
   const message =
     'has no terminationGracePeriod beside it, so a PDB or a do-not-disrupt pod can keep an expired node half drained ' +
     'for ever; set one, such as 24h';
@@ -105,6 +105,6 @@ function fallbackOutweighsSpot(pool: PoolView, pools: PoolView[]): Risk[] {
 }
 
 /** NaN, which fails every comparison, for a weight that has an error. */
-function weightOf({ object, sound }: PoolView): number {
-  return sound('spec.weight', object.spec.weight ?? 0) ?? Number.NaN;
+function weightOf({ object, ifValid }: PoolView): number {
+  return ifValid('spec.weight', object.spec.weight ?? 0) ?? Number.NaN;
 }

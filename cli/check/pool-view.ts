@@ -9,29 +9,29 @@ import type { Finding } from '../../shared/validation/finding.ts';
 
 export const TEMPLATE = 'spec.template.spec';
 
-/** The catalog is of one region, so it cannot judge where a pool launches. */
-const NOT_OF_THE_TYPE: string[] = [LABEL.region, LABEL.zone, LABEL.zoneId, LABEL.capacityType];
+/** These labels do not narrow a pool's types here, because the catalog covers only one region's offerings. */
+const OFFERING_LABELS: string[] = [LABEL.region, LABEL.zone, LABEL.zoneId, LABEL.capacityType];
 
 /** A pool that may have errors. Its risks are judged from the parts that have none. */
 export interface PoolView {
   object: NodePool;
-  sound: ReturnType<typeof soundParts>;
+  ifValid: ReturnType<typeof soundParts>;
   /** Undefined when errors hide what it launches. */
   nodes?: { requirements: Requirement[]; taints: Taint[]; types: string[] };
 }
 
 export function viewOfPool(object: NodePool, findings: Finding[]): PoolView {
-  const sound = soundParts(findings.filter(({ severity }) => severity === 'error'));
+  const ifValid = soundParts(findings.filter(({ severity }) => severity === 'error'));
   const { metadata, spec } = object.spec?.template ?? {};
-  const given = sound(`${TEMPLATE}.requirements`, spec?.requirements);
-  const taints = sound(`${TEMPLATE}.taints`, spec?.taints ?? []);
-  const labels = sound('spec.template.metadata.labels', metadata?.labels ?? {});
-  if (!given || !taints || !labels) return { object, sound };
+  const given = ifValid(`${TEMPLATE}.requirements`, spec?.requirements);
+  const taints = ifValid(`${TEMPLATE}.taints`, spec?.taints ?? []);
+  const labels = ifValid('spec.template.metadata.labels', metadata?.labels ?? {});
+  if (!given || !taints || !labels) return { object, ifValid };
   const fromLabels = Object.entries({ ...labels, [LABEL.nodePool]: object.metadata.name }).map(
     ([key, value]): Requirement => ({ key, operator: 'In', values: [value] }),
   );
   const requirements = [...given, ...fromLabels].map((each) => ({ ...each, key: currentLabelName(each.key) }));
-  return { object, sound, nodes: { requirements, taints, types: typesMeeting(requirements) } };
+  return { object, ifValid, nodes: { requirements, taints, types: typesMeeting(requirements) } };
 }
 
 export function allows(requirements: Requirement[], key: string, value: string | undefined): boolean {
@@ -44,16 +44,18 @@ export function allowsSpot(requirements: Requirement[]): boolean {
 
 let labelsByType: Map<string, Labels> | undefined;
 
-/** A type that the pool names and the catalog lacks is taken on trust. */
+/** A type that the pool names is assumed to exist, even if the catalog lacks it. */
 function typesMeeting(requirements: Requirement[]): string[] {
   const { instanceTypes, region } = builtInCatalog();
   labelsByType ??= new Map(instanceTypes.map((type) => [type.name, typeLabels(type, region)]));
   const known = labelsByType;
-  const decisive = requirements.filter(({ key }) => WELL_KNOWN_LABELS.has(key) && !NOT_OF_THE_TYPE.includes(key));
+  const typeRequirements = requirements.filter(
+    ({ key }) => WELL_KNOWN_LABELS.has(key) && !OFFERING_LABELS.includes(key),
+  );
   const named = requirements.flatMap(({ key, values = [] }) => (key === LABEL.instanceType ? values : []));
   return [...new Set([...known.keys(), ...named])].filter((name) => {
     const labels = known.get(name);
     if (!labels) return allows(requirements, LABEL.instanceType, name);
-    return decisive.every((requirement) => meetsRequirement(requirement, labels[requirement.key]));
+    return typeRequirements.every((requirement) => meetsRequirement(requirement, labels[requirement.key]));
   });
 }

@@ -48,7 +48,7 @@ export async function makeAudit(options: AuditOptions, onStep?: OnStep): Promise
   };
 }
 
-/** A snapshot must replay alike everywhere. A dump is older than any listing of instances. */
+/** A snapshot skips AWS, so that it replays alike everywhere. A dump skips instances, which have changed since. */
 async function askAws({ origin, objects }: Source, options: AuditOptions, onStep?: OnStep): Promise<AwsFacts> {
   const region = regionOf(objects);
   if (options.offline || origin === 'snapshot' || !region) return { notes: [] };

@@ -43,7 +43,7 @@ export async function convertFiles(paths: string[]): Promise<Conversion> {
         ({ field, message }) => `${placeOf(locate(source, field))}: ${titleOf(source.object)}: ${field}: ${message}`,
       ),
     ),
-    left: checkManifests(results.map(withSomeName))
+    left: checkManifests(results.map(withGeneratedName))
       .filter(({ severity, rule }) => severity === 'error' || rule === 'placeholder')
       .map(({ object, field, message }) => `${object}: ${field}: ${message}`),
   };
@@ -57,7 +57,7 @@ function printPiece(piece: Piece, entries: Entry[], drafts: Draft[]): string[] {
     return text.trim() === '' ? [] : [text.endsWith('\n') ? text : `${text}\n`];
   }
   return entries.flatMap((entry) =>
-    resultsOf(entry, drafts).map(({ object, moves }) => printObject(object, entry, moves)),
+    resultsOf(entry, drafts).map(({ object, movedFields }) => printObject(object, entry, movedFields)),
   );
 }
 
@@ -66,8 +66,8 @@ function separatorBefore(text: string): string {
   return /^---(\s|$)/.test(text) ? '' : '---\n';
 }
 
-/** The API server would make one. */
-function withSomeName(object: Entry['object']): Entry['object'] {
+/** The API server would make a name from `generateName`, so the check must not report a missing one. */
+function withGeneratedName(object: Entry['object']): Entry['object'] {
   const { name, generateName } = object.metadata ?? {};
   return !name && generateName ? { ...object, metadata: { ...object.metadata, name: generateName } } : object;
 }

@@ -20,7 +20,9 @@ export interface LogsOptions extends AwsOptions {
 export async function runLogs(options: LogsOptions): Promise<number> {
   const aws = await openAws(options);
   const clusterName = aws.clusterName();
-  const groups = await findLogGroups(aws.client(LambdaClient), clusterName).catch(refusal('lambda:ListFunctions'));
+  const groups = await findLogGroups(aws.client(LambdaClient), clusterName).catch(
+    explainFailure('lambda:ListFunctions'),
+  );
   if (groups.length === 0)
     throw new InputError(
       `This account has no Dovetail functions for cluster "${clusterName}" in ${aws.region}; ` +
@@ -28,7 +30,7 @@ export async function runLogs(options: LogsOptions): Promise<number> {
     );
   const { since, claim, follow } = options;
   const tail = { client: aws.client(CloudWatchLogsClient), groups, sinceMs: Date.now() - since, claim };
-  await (follow ? printForever(tail) : printOnce(tail, since)).catch(refusal('logs:FilterLogEvents'));
+  await (follow ? printForever(tail) : printOnce(tail, since)).catch(explainFailure('logs:FilterLogEvents'));
   return 0;
 }
 
@@ -55,7 +57,7 @@ function note(message: string): void {
   process.stderr.write(`${plainText(message)}\n`);
 }
 
-function refusal(action: string): (error: unknown) => never {
+function explainFailure(action: string): (error: unknown) => never {
   return (error) => {
     if (error instanceof InputError) throw error;
     const advice = /AccessDenied/.test(errorCode(error))

@@ -6,7 +6,7 @@ import { InputError } from '../errors.ts';
 
 const MARK = '# Written by dovetail sandbox, which removes it when it stops.\n';
 
-/** Fails early on a path that will not do. An earlier sandbox's file goes, so that nobody takes it for readiness. */
+/** Fails early on an unusable path. An earlier sandbox's file is removed, because the file signals readiness. */
 export function prepareKubeconfig(file: string): void {
   try {
     mkdirSync(dirname(file), { recursive: true });

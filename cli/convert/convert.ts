@@ -8,8 +8,8 @@ import { CLASS_REF, convertNodePool, KUBELET } from './node-pool.ts';
 import { convertProvisioner } from './provisioner.ts';
 
 const KEPT_METADATA = ['name', 'generateName', 'labels', 'annotations'];
-/** Records about the old object, which would be wrong on the new one. */
-const STALE_ANNOTATION =
+/** These annotations describe the old object, and would be wrong on the new one. */
+const OUTDATED_ANNOTATION =
   /^kubectl\.kubernetes\.io\/last-applied-configuration$|^karpenter\.[\w.]+\/.*-hash(-version)?$/;
 
 /** The objects that differ from their source. One entry may become several, as a pool with an inline provider does. */
@@ -29,7 +29,7 @@ export function convertEntries(entries: Entry[]): Draft[] {
   moveKubelets(pools, classes);
 
   const changed = [...pools, ...classes].filter(({ object, source }) => !isSame(object, source.object));
-  changed.forEach(dropRecords);
+  changed.forEach(dropClusterFields);
   return changed;
 }
 
@@ -47,7 +47,7 @@ function splitOffProvider(pool: Draft, classes: Draft[]): void {
   const name = unusedName(String(pool.get('metadata.name') ?? 'default'), classes);
   const template = { apiVersion: '', kind: 'AWSNodeTemplate', metadata: { name }, spec: pool.take('spec.provider') };
   const draft = new Draft(pool.source, template);
-  draft.moves.push({ from: '', to: 'nowhere' }, { from: 'spec.provider', to: 'spec' });
+  draft.movedFields.push({ from: '', to: 'nowhere' }, { from: 'spec.provider', to: 'spec' });
   classes.push(draft);
   pool.set(CLASS_REF, { name });
   pool.note('spec.provider', `is now the EC2NodeClass "${name}"`);
@@ -58,7 +58,7 @@ function moveKubelets(pools: Draft[], classes: Draft[]): void {
   const uses = pools.map((pool) => ({ pool, name: pool.get(`${CLASS_REF}.name`), kubelet: pool.take(KUBELET) }));
   for (const { pool, name, kubelet } of uses) {
     if (Object.keys(kubelet ?? {}).length === 0) continue;
-    const field = pool.moves.find(({ to }) => to === KUBELET)?.from ?? KUBELET;
+    const field = pool.movedFields.find(({ to }) => to === KUBELET)?.from ?? KUBELET;
     const nodeClass = classes.findLast((each) => name !== undefined && each.get('metadata.name') === name);
     if (!nodeClass) {
       // Left in place, it fails the check, and cannot be lost by applying the result.
@@ -74,7 +74,7 @@ function moveKubelets(pools: Draft[], classes: Draft[]): void {
     }
     const copy = new Draft(nodeClass.source, nodeClass.object);
     const copyName = unusedName(`${name}-${pool.get('metadata.name')}`, classes);
-    copy.moves.push(...nodeClass.moves);
+    copy.movedFields.push(...nodeClass.movedFields);
     copy.set('metadata.name', copyName);
     copy.set('spec.kubelet', kubelet);
     classes.push(copy);
@@ -83,19 +83,20 @@ function moveKubelets(pools: Draft[], classes: Draft[]): void {
   }
 }
 
-function dropRecords(draft: Draft): void {
+function dropClusterFields(draft: Draft): void {
   draft.take('status');
   const metadata = draft.fields('metadata');
   const annotations = draft.fields('metadata.annotations');
-  for (const key of Object.keys(annotations)) if (STALE_ANNOTATION.test(key)) Reflect.deleteProperty(annotations, key);
+  for (const key of Object.keys(annotations))
+    if (OUTDATED_ANNOTATION.test(key)) Reflect.deleteProperty(annotations, key);
   if (Object.keys(annotations).length === 0) draft.take('metadata.annotations');
   for (const key of Object.keys(metadata)) if (!KEPT_METADATA.includes(key)) Reflect.deleteProperty(metadata, key);
 }
 
 /** What the output holds in the place of each entry. */
-export function resultsOf(entry: Entry, drafts: Draft[]): { object: KubeObject; moves: Draft['moves'] }[] {
+export function resultsOf(entry: Entry, drafts: Draft[]): { object: KubeObject; movedFields: Draft['movedFields'] }[] {
   const own = drafts.filter(({ source }) => source === entry);
   const name = entry.object.metadata?.name;
   const isReplaced = own.some((draft) => draft.get('metadata.name') === name);
-  return isReplaced ? own : [{ object: entry.object, moves: [] }, ...own];
+  return isReplaced ? own : [{ object: entry.object, movedFields: [] }, ...own];
 }

@@ -8,7 +8,7 @@ export type Fields = Record<string, unknown>;
 export class Draft {
   readonly object: KubeObject;
   /** Where fields went, so that their comments can follow. */
-  readonly moves: { from: string; to: string }[] = [];
+  readonly movedFields: { from: string; to: string }[] = [];
   /** By the field in the input. */
   readonly notes: { field: string; message: string }[] = [];
 
@@ -58,7 +58,7 @@ export class Draft {
       return;
     }
     this.set(to, change(this.take(from)));
-    this.moves.push({ from, to });
+    this.movedFields.push({ from, to });
   }
 
   drop(field: string, reason: string): void {

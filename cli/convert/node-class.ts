@@ -11,7 +11,7 @@ export function convertNodeClass(draft: Draft): void {
   draft.set('kind', 'EC2NodeClass');
   for (const field of ['spec.subnetSelector', 'spec.securityGroupSelector', 'spec.amiSelector']) {
     for (const key of Object.keys(draft.fields(field)))
-      draft.moves.push({ from: `${field}.${key}`, to: `${field}Terms[0].tags.${key}` });
+      draft.movedFields.push({ from: `${field}.${key}`, to: `${field}Terms[0].tags.${key}` });
     draft.move(field, `${field}Terms`, termsOf);
   }
   for (const field of ['spec.launchTemplate', 'spec.launchTemplateName'])

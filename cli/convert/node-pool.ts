@@ -24,7 +24,7 @@ export function convertNodePool(draft: Draft): void {
     draft.take('spec.template.spec.resources');
   draft.drop('spec.template.spec.resources', 'the autoscaler sets it on each claim');
   if (draft.take(`${KUBELET}.containerRuntime`) !== undefined) {
-    const from = draft.moves.find(({ to }) => to === KUBELET)?.from ?? KUBELET;
+    const from = draft.movedFields.find(({ to }) => to === KUBELET)?.from ?? KUBELET;
     draft.note(`${from}.containerRuntime`, 'not carried over: containerd is the only runtime');
   }
   convertClassReference(draft);

@@ -8,7 +8,7 @@ import { nameOf } from '../manifests/yaml.ts';
 import type { Draft } from './draft.ts';
 
 /** A field's value, and the node that holds the comment above it: its key, or in a list the value itself. */
-interface Slot {
+interface FieldNodes {
   head: Node;
   value?: Node;
 }
@@ -16,39 +16,39 @@ interface Slot {
 export function printObject(
   object: KubeObject,
   { piece, path: [index, ...path] }: Entry,
-  moves: Draft['moves'],
+  movedFields: Draft['movedFields'],
 ): string {
   // kubectl reads YAML 1.1, in which more words need quotes.
   const document = new Document(object, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
   const tree = piece.syntax === 'yaml' ? treeOf(piece, Number(index)) : undefined;
-  const slots = slotsOf(document.contents);
-  for (const [field, from] of slotsOf(tree?.getIn(path, true))) {
-    const to = slots.get(destination(field, moves));
+  const nodes = nodesByField(document.contents);
+  for (const [field, from] of nodesByField(tree?.getIn(path, true))) {
+    const to = nodes.get(destination(field, movedFields));
     if (to) copyStyle(from, to);
   }
-  if (tree && path.length === 0 && destination('kind', moves) === 'kind') {
+  if (tree && path.length === 0 && destination('kind', movedFields) === 'kind') {
     document.commentBefore = tree.commentBefore;
     document.comment = tree.comment;
   }
   return document.toString({ lineWidth: 0, flowCollectionPadding: false });
 }
 
-function destination(field: string, moves: Draft['moves']): string {
-  const [move] = moves
+function destination(field: string, movedFields: Draft['movedFields']): string {
+  const [move] = movedFields
     .filter(({ from }) => from === '' || isWithin(field, from))
     .sort((a, b) => b.from.length - a.from.length);
   return move ? move.to + field.slice(move.from.length) : field;
 }
 
-function slotsOf(node: unknown, field = '', slots = new Map<string, Slot>()): Map<string, Slot> {
+function nodesByField(node: unknown, field = '', nodes = new Map<string, FieldNodes>()): Map<string, FieldNodes> {
   const add = (inner: string, head: unknown, value: unknown): void => {
-    if (isNode(head)) slots.set(inner, { head, value: isNode(value) ? value : undefined });
-    slotsOf(value, inner, slots);
+    if (isNode(head)) nodes.set(inner, { head, value: isNode(value) ? value : undefined });
+    nodesByField(value, inner, nodes);
   };
   if (isCollection(node) && !field.endsWith(']')) lowerFirstComment(node);
   if (isSeq(node)) for (const [index, item] of node.items.entries()) add(`${field}[${index}]`, item, item);
   if (isMap(node)) for (const { key, value } of node.items) add(`${field}${field && '.'}${nameOf(key)}`, key, value);
-  return slots;
+  return nodes;
 }
 
 /** The parser gives the comment above a first item to the collection, where it would not follow the item. */
@@ -59,7 +59,7 @@ function lowerFirstComment(collection: YAMLMap | YAMLSeq): void {
   collection.commentBefore = undefined;
 }
 
-function copyStyle(from: Slot, to: Slot): void {
+function copyStyle(from: FieldNodes, to: FieldNodes): void {
   to.head.commentBefore ??= from.head.commentBefore;
   if (!from.value || !to.value) return;
   to.value.commentBefore ??= from.value.commentBefore;

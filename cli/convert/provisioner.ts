@@ -9,7 +9,7 @@ import type { Draft } from './draft.ts';
 const TEMPLATE = 'spec.template.spec';
 const AWS = 'karpenter.k8s.aws/';
 
-const MOVES = {
+const MOVED_FIELDS = {
   'spec.labels': 'spec.template.metadata.labels',
   'spec.annotations': 'spec.template.metadata.annotations',
   'spec.providerRef': `${TEMPLATE}.nodeClassRef`,
@@ -43,7 +43,7 @@ export function convertProvisioner(draft: Draft): void {
   draft.set('kind', 'NodePool');
   convertRequirements(draft);
   renameOptOut(draft);
-  for (const [from, to] of Object.entries(MOVES)) draft.move(from, to);
+  for (const [from, to] of Object.entries(MOVED_FIELDS)) draft.move(from, to);
   convertLimits(draft);
   convertLifetimes(draft);
   const spec = draft.fields('spec');
@@ -64,7 +64,10 @@ function convertRequirements(draft: Draft): void {
     const reason = RETIRED_LABELS.get(keyOf(requirement));
     const from = `spec.requirements[${index}]`;
     if (reason) draft.note(from, `not carried over: ${reason}`);
-    draft.moves.push({ from, to: reason ? 'nowhere' : `${TEMPLATE}.requirements[${kept.push(requirement) - 1}]` });
+    draft.movedFields.push({
+      from,
+      to: reason ? 'nowhere' : `${TEMPLATE}.requirements[${kept.push(requirement) - 1}]`,
+    });
   }
   const used = [...kept.map(keyOf), ...Object.keys(draft.fields('spec.labels'))].map(currentLabelName);
   const added = OLD_DEFAULTS.flatMap(([keys, ...defaults]) => (keys.some((key) => used.includes(key)) ? [] : defaults));
@@ -79,14 +82,14 @@ function renameOptOut(draft: Draft): void {
   if (annotations[older] === undefined) return;
   annotations[ANNOTATION.doNotDisrupt] ??= annotations[older];
   Reflect.deleteProperty(annotations, older);
-  draft.note(`spec.annotations.${older}`, `is now ${ANNOTATION.doNotDisrupt}, which holds off drift too`);
+  draft.note(`spec.annotations.${older}`, `is now ${ANNOTATION.doNotDisrupt}, which blocks drift too`);
 }
 
 function convertLimits(draft: Draft): void {
   if (!isRecord(draft.get('spec.limits.resources'))) return;
   const { resources, ...others } = draft.fields('spec.limits');
   draft.set('spec.limits', { ...others, ...(resources as object) });
-  draft.moves.push({ from: 'spec.limits.resources', to: 'spec.limits' });
+  draft.movedFields.push({ from: 'spec.limits.resources', to: 'spec.limits' });
 }
 
 function convertLifetimes(draft: Draft): void {
@@ -101,8 +104,8 @@ function convertLifetimes(draft: Draft): void {
   if (isRecord(draft.get('spec.consolidation')) && Object.keys(draft.fields('spec.consolidation')).length === 0)
     draft.take('spec.consolidation');
   draft.drop('spec.consolidation', 'it takes only "enabled: true" or "enabled: false"');
-  draft.moves.push({ from: 'spec.consolidation', to: 'spec.disruption' });
-  draft.moves.push({ from: 'spec.consolidation.enabled', to: 'spec.disruption.consolidationPolicy' });
+  draft.movedFields.push({ from: 'spec.consolidation', to: 'spec.disruption' });
+  draft.movedFields.push({ from: 'spec.consolidation.enabled', to: 'spec.disruption.consolidationPolicy' });
 
   const isOn = enabled === true;
   draft.set('spec.disruption.consolidationPolicy', isOn ? 'WhenEmptyOrUnderutilized' : 'WhenEmpty');

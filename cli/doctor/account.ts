@@ -2,15 +2,15 @@
 import { GetRoleCommand } from '@aws-sdk/client-iam';
 import { GetAccountSettingsCommand } from '@aws-sdk/client-lambda';
 import { SPOT_ROLE_NAME, SPOT_SERVICE } from '../../functions/contracts/installation.ts';
-import { type Finding, failure, ifFound, note, ok, skipped, warning } from './result.ts';
+import { failure, ifFound, note, type Outcome, ok, skipped, warning } from './result.ts';
 import type { Subject } from './subject.ts';
 
-/** Two watches that overlap, the four other ticked or queued functions, four for notices and none yet for a launch. */
+/** Before any launch, two overlapping watches, four other functions and four calls for notices may run at once. */
 const LEAST_CONCURRENCY = 10;
-/** A launch keeps one call of steps busy for much of its time, so this is room for a burst of about 40 nodes. */
+/** A launch occupies one call of the steps function for much of its time, so this allows a burst of about 40 nodes. */
 const AMPLE_CONCURRENCY = 50;
 
-export async function checkLambdaLimits({ aws }: Subject): Promise<Finding[]> {
+export async function checkLambdaLimits({ aws }: Subject): Promise<Outcome[]> {
   const { AccountLimit: limits } = await aws.lambda.send(new GetAccountSettingsCommand({}));
   const free = limits?.UnreservedConcurrentExecutions ?? limits?.ConcurrentExecutions;
   if (free === undefined) return [skipped('Lambda did not report its concurrency limit')];
@@ -21,7 +21,7 @@ export async function checkLambdaLimits({ aws }: Subject): Promise<Finding[]> {
   return [free < AMPLE_CONCURRENCY ? warning(`${detail}, so a burst of launches will queue`, fix) : ok(detail)];
 }
 
-export async function checkSpotRole({ aws }: Subject): Promise<Finding[]> {
+export async function checkSpotRole({ aws }: Subject): Promise<Outcome[]> {
   if (await ifFound(aws.iam.send(new GetRoleCommand({ RoleName: SPOT_ROLE_NAME }))))
     return [ok(`${SPOT_ROLE_NAME} exists`)];
   return [
@@ -32,7 +32,7 @@ export async function checkSpotRole({ aws }: Subject): Promise<Finding[]> {
   ];
 }
 
-export function checkRegion({ aws: { region }, cluster }: Subject): Finding[] {
+export function checkRegion({ aws: { region }, cluster }: Subject): Outcome[] {
   const partition = cluster.arn?.split(':')[1] ?? 'aws';
   if (partition === 'aws' || partition === 'aws-cn') return [ok(`${region} is in the partition ${partition}`)];
   if (partition === 'aws-us-gov')
@@ -40,7 +40,7 @@ export function checkRegion({ aws: { region }, cluster }: Subject): Finding[] {
   return [failure(`The partition ${partition} is not supported`, 'Use a commercial, China or GovCloud Region')];
 }
 
-export function remindOfQuotas({ aws }: Subject): Finding[] {
+export function remindOfQuotas({ aws }: Subject): Outcome[] {
   const command = `aws service-quotas get-service-quota --region ${aws.region} --service-code ec2 --quota-code`;
   return [
     skipped(

@@ -14,7 +14,7 @@ import { listControllerOwned, listHelmOwned, listNodeOwned } from './karpenter.t
 import { listNeeds } from './needs.ts';
 import { checkAuthentication, checkEndpoint, checkSelectors } from './network.ts';
 import { checkAutoMode, checkCrds, listIfServed } from './objects.ts';
-import { attempt, type Finding, failure, ifFound, note, ok, type Result, skipped } from './result.ts';
+import { attempt, failure, ifFound, note, type Outcome, ok, type Result, skipped } from './result.ts';
 import { checkNodeRoles } from './roles.ts';
 import type { Account, Deployed, Subject } from './subject.ts';
 import { checkKeys, checkParameters } from './volumes-and-images.ts';
@@ -28,7 +28,7 @@ export interface Sources {
   aws: Account | string;
 }
 
-type Checks<T> = Record<string, (subject: T) => Promise<Finding[]> | Finding[]>;
+type Checks<T> = Record<string, (subject: T) => Promise<Outcome[]> | Outcome[]>;
 
 const IN_AWS: Checks<Subject> = {
   authentication: checkAuthentication,
@@ -52,7 +52,7 @@ const IN_CLUSTER: Checks<KubeClient> = {
 };
 
 export async function examine(sources: Sources): Promise<Result[]> {
-  const { kube, deployed } = await enter(sources.kube);
+  const { kube, deployed } = await probeCluster(sources.kube);
   let objects = sources.manifests?.entries.map(({ object }) => object) ?? [];
   const manifests = await attempt('manifests', async () => {
     if (sources.manifests) return summarise(checkReading(sources.manifests), objects);
@@ -62,13 +62,13 @@ export async function examine(sources: Sources): Promise<Result[]> {
       return [skipped('The cluster has no NodePool or EC2NodeClass', 'Pass yours with -f PATH')];
     return summarise(checkManifests(objects), objects);
   });
-  const classes = objects.filter(isSoundClass);
-  const subject = await describe(sources.aws, classes, deployed);
+  const classes = objects.filter(isValidClass);
+  const subject = await describeCluster(sources.aws, classes, deployed);
   const hasAws = 'cluster' in subject;
   const inAws = hasAws
     ? await runAll(IN_AWS, subject)
     : [subject, ...(await attempt('grants', () => listNeeds(classes)))];
-  if (typeof kube === 'string') return [...manifests, ...inAws, leftOut('cluster', IN_CLUSTER, kube)];
+  if (typeof kube === 'string') return [...manifests, ...inAws, notChecked('cluster', IN_CLUSTER, kube)];
   const inCluster = await runAll<KubeClient>(
     {
       installation: () => [describeInstallation(deployed)],
@@ -84,12 +84,12 @@ async function runAll<T>(checks: Checks<T>, subject: T): Promise<Result[]> {
   return (await Promise.all(Object.entries(checks).map(([name, run]) => attempt(name, () => run(subject))))).flat();
 }
 
-function leftOut(check: string, checks: object, why: string): Result {
+function notChecked(check: string, checks: object, why: string): Result {
   return { check, ...skipped(`Did not check ${Object.keys(checks).join(', ')}`, why) };
 }
 
-/** One call first, so that a cluster out of reach is waited for only once. */
-async function enter(kube: Sources['kube']): Promise<{ kube: Sources['kube']; deployed: Deployed }> {
+/** One request goes first, so that an unreachable cluster times out only once. */
+async function probeCluster(kube: Sources['kube']): Promise<{ kube: Sources['kube']; deployed: Deployed }> {
   if (typeof kube === 'string') return { kube, deployed: 'unknown' };
   try {
     await kube.call({ method: 'GET', path: '/version' });
@@ -100,34 +100,38 @@ async function enter(kube: Sources['kube']): Promise<{ kube: Sources['kube']; de
   return { kube, deployed: all ? (all.at(-1) ?? 'no') : 'unknown' };
 }
 
-function describeInstallation(deployed: Deployed): Finding {
+function describeInstallation(deployed: Deployed): Outcome {
   if (deployed === 'no') return note('Dovetail is not deployed to this cluster');
   if (deployed !== 'unknown') return ok(`Dovetail is deployed by ${deployed.stackId}`);
   return skipped('Cannot tell what the stack was given', 'Run again with the right to read ConfigMaps in dovetail');
 }
 
-async function describe(aws: Sources['aws'], classes: EC2NodeClass[], deployed: Deployed): Promise<Subject | Result> {
-  if (typeof aws === 'string') return leftOut('aws', IN_AWS, aws);
+async function describeCluster(
+  aws: Sources['aws'],
+  classes: EC2NodeClass[],
+  deployed: Deployed,
+): Promise<Subject | Result> {
+  if (typeof aws === 'string') return notChecked('aws', IN_AWS, aws);
   try {
     const { cluster } = (await ifFound(aws.eks.send(new DescribeClusterCommand({ name: aws.clusterName })))) ?? {};
     if (cluster) return { aws, cluster, classes, deployed };
     const detail = `This account has no EKS cluster ${aws.clusterName} in ${aws.region}`;
     return { check: 'aws', ...failure(detail, 'Check --cluster-name, --region and --profile') };
   } catch (error) {
-    return leftOut('aws', IN_AWS, errorMessage(error));
+    return notChecked('aws', IN_AWS, errorMessage(error));
   }
 }
 
-function summarise(found: ManifestFinding[], objects: KubeObject[]): Finding[] {
-  const findings = found.map(({ severity, file, line, object, field, message }): Finding => {
+function summarise(found: ManifestFinding[], objects: KubeObject[]): Outcome[] {
+  const outcomes = found.map(({ severity, file, line, object, field, message }): Outcome => {
     const place = [placeOf({ file, line }), object, field].filter(Boolean).join(': ');
     return { status: severity === 'error' ? 'failure' : 'warning', detail: `${place}: ${message}` };
   });
-  return findings.length > 0 ? findings : [ok(`${objects.length} objects have no errors or risky settings`)];
+  return outcomes.length > 0 ? outcomes : [ok(`${objects.length} objects have no errors or risky settings`)];
 }
 
-/** What a class with errors names cannot be trusted, and its errors are reported already. */
-function isSoundClass(object: KubeObject): object is EC2NodeClass {
+/** A class with errors is not checked against AWS: its names cannot be trusted, and its errors are reported already. */
+function isValidClass(object: KubeObject): object is EC2NodeClass {
   if (object.kind !== NODE_CLASSES.kind || object.apiVersion !== NODE_CLASSES.apiVersion) return false;
   return !checkManifests([object]).some(({ severity }) => severity === 'error');
 }

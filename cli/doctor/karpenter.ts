@@ -5,7 +5,7 @@ import type { KubeClient } from '../../functions/adapters/kube/client.ts';
 import { kind, NODE_CLASSES, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { listIfServed, readCrds } from './objects.ts';
-import { type Finding, note, warning } from './result.ts';
+import { note, type Outcome, warning } from './result.ts';
 import { accessEntryType, roleOfClass } from './roles.ts';
 import type { Subject } from './subject.ts';
 
@@ -30,7 +30,7 @@ function controllersIn(kube: KubeClient): Promise<Controller[]> {
   return kube.list(DEPLOYMENTS, { labelSelector: 'app.kubernetes.io/name=karpenter' });
 }
 
-export async function listHelmOwned(kube: KubeClient): Promise<Finding[]> {
+export async function listHelmOwned(kube: KubeClient): Promise<Outcome[]> {
   const crds = (await readCrds(kube)).map((crd) => ({ ...crd, kind: 'crd' }));
   const objects = [...crds, ...(await listIfServed(kube, NODE_POOLS)), ...(await listIfServed(kube, NODE_CLASSES))];
   const atRisk = objects.filter((object) => releaseOf(object) && object.metadata.annotations?.[KEEP] !== 'keep');
@@ -53,7 +53,7 @@ export async function listHelmOwned(kube: KubeClient): Promise<Finding[]> {
 }
 
 /** Terraform's state cannot be read from here, so this follows the controller's settings and the roles' names and tags. */
-export async function listControllerOwned(kube: KubeClient, subject: Subject | undefined): Promise<Finding[]> {
+export async function listControllerOwned(kube: KubeClient, subject: Subject | undefined): Promise<Outcome[]> {
   const owned: string[] = [];
   for (const { metadata, spec } of await controllersIn(kube)) {
     const { serviceAccountName: name = 'default', containers = [] } = spec?.template?.spec ?? {};
@@ -73,10 +73,10 @@ export async function listControllerOwned(kube: KubeClient, subject: Subject | u
   return owned.map((what) => note(`Karpenter's Terraform module or stack owns ${what}`, REMOVE_LAST));
 }
 
-export async function listNodeOwned(subject: Subject): Promise<Finding[]> {
+export async function listNodeOwned(subject: Subject): Promise<Outcome[]> {
   const found = await Promise.all(subject.classes.map((nodeClass) => roleOfClass(subject, nodeClass)));
   const roles = new Map(found.flatMap((role) => (role && isKarpenters(role) ? [[role.Arn, role] as const] : [])));
-  const findings: Finding[] = [];
+  const outcomes: Outcome[] = [];
   for (const role of roles.values()) {
     const page = await subject.aws.iam.send(new ListInstanceProfilesForRoleCommand({ RoleName: role.RoleName }));
     const parts = [
@@ -87,14 +87,14 @@ export async function listNodeOwned(subject: Subject): Promise<Finding[]> {
         .filter(({ InstanceProfileName = '' }) => !/NodeProfile/.test(InstanceProfileName))
         .map(({ InstanceProfileName }) => `the instance profile ${InstanceProfileName}`),
     ];
-    findings.push(
+    outcomes.push(
       warning(
         `Karpenter or its Terraform module seems to own ${parts.join(', ')}. Running nodes leave the cluster without them`,
         'Take them out of Terraform with "terraform state rm" before you destroy the module, or first move every class to another role',
       ),
     );
   }
-  return findings;
+  return outcomes;
 }
 
 function isKarpenters({ RoleName = '', Tags = [] }: Role): boolean {

@@ -1,8 +1,8 @@
-// What EC2NodeClasses name, and the stack must be given.
+// The roles, keys and parameters that EC2NodeClasses name, and that the stack must be granted.
 import { isWindows } from '../../shared/catalog/families.ts';
 import { blockDevicesOf } from '../../shared/catalog/volumes.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import { type Finding, note } from './result.ts';
+import { note, type Outcome } from './result.ts';
 
 const distinct = (values: (string | undefined)[]): string[] => [...new Set(values.flatMap((value) => value || []))];
 
@@ -16,14 +16,14 @@ export function usesDefaultKey({ spec }: EC2NodeClass): boolean {
   return devices.length === 0 || devices.some(({ ebs }) => !ebs?.kmsKeyID && ebs?.encrypted !== false);
 }
 
-/** Without AWS's public ones, which every stack may read. */
+/** AWS's public parameters are left out, because every stack may read them. */
 export function parametersOf(classes: readonly EC2NodeClass[]): string[] {
   const named = classes.flatMap(({ spec }) => (spec.amiSelectorTerms ?? []).map((term) => term.ssmParameter));
   return distinct(named).filter((name) => !/(^|:parameter)\/aws\/service\//.test(name));
 }
 
-/** For when AWS cannot be asked whether they exist. */
-export function listNeeds(classes: readonly EC2NodeClass[]): Finding[] {
+/** Lists the grants that the classes need, for when AWS cannot be asked whether those resources exist. */
+export function listNeeds(classes: readonly EC2NodeClass[]): Outcome[] {
   const rolesOf = (some: EC2NodeClass[]): string[] =>
     distinct(some.map(({ spec }) => spec.role)).filter((role) => !role.startsWith('DovetailNodeRole-'));
   const needs: [what: string, prop: string, names: string[]][] = [

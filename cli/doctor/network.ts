@@ -8,27 +8,27 @@ import {
 } from '@aws-sdk/client-ec2';
 import { authenticationObstacle, endpointObstacle } from '../../functions/install/obstacles.ts';
 import { TAG } from '../../shared/model/names.ts';
-import { type Finding, failure, ok, warning } from './result.ts';
+import { failure, type Outcome, ok, warning } from './result.ts';
 import { installationOf, type Subject } from './subject.ts';
 
-export function checkAuthentication({ cluster }: Subject): Finding[] {
+export function checkAuthentication({ cluster }: Subject): Outcome[] {
   const obstacle = authenticationObstacle(cluster);
   return [obstacle ? failure(obstacle.cause, obstacle.fix) : ok('The cluster accepts access entries')];
 }
 
-export async function checkEndpoint(subject: Subject): Promise<Finding[]> {
+export async function checkEndpoint(subject: Subject): Promise<Outcome[]> {
   const obstacle = endpointObstacle(subject.cluster);
   const installation = installationOf(subject.deployed);
   const placed = installation?.functionSubnetIds ?? [];
   if (placed.length > 0) {
-    const routed = await withWayOut(subject, placed);
+    const routed = await withNatRoute(subject, placed);
     const cutOff = placed.filter((id) => !routed.includes(id));
     if (cutOff.length === 0) return [ok("The functions run in the VPC, with a route to AWS's APIs")];
     return [warning(`The functions' subnets ${cutOff.join(', ')} have no NAT route`, ENDPOINTS_FIX)];
   }
   if (!obstacle) return [ok("The cluster's endpoint is public")];
   const { subnetIds = [], clusterSecurityGroupId = '' } = subject.cluster.resourcesVpcConfig ?? {};
-  const usable = await withWayOut(subject, subnetIds).catch(() => []);
+  const usable = await withNatRoute(subject, subnetIds).catch(() => []);
   const status = installation ? 'failure' : 'warning';
   if (usable.length === 0) return [{ status, detail: obstacle.cause, fix: `${obstacle.fix}. ${ENDPOINTS_FIX}` }];
   const context = { functionSubnetIds: usable, functionSecurityGroupIds: [clusterSecurityGroupId] };
@@ -38,8 +38,8 @@ export async function checkEndpoint(subject: Subject): Promise<Finding[]> {
 const ENDPOINTS_FIX =
   'Subnets without a NAT gateway need VPC endpoints for EKS, EC2, SQS, Step Functions, S3, SSM and IAM';
 
-/** A function has no public address, so an internet gateway is no way out. */
-async function withWayOut({ aws, cluster }: Subject, subnetIds: string[]): Promise<string[]> {
+/** A function has no public address, so a route to an internet gateway does not count. */
+async function withNatRoute({ aws, cluster }: Subject, subnetIds: string[]): Promise<string[]> {
   const Filters = [{ Name: 'vpc-id', Values: [cluster.resourcesVpcConfig?.vpcId ?? ''] }];
   const { RouteTables: tables = [] } = await aws.ec2.send(new DescribeRouteTablesCommand({ Filters }));
   const tableOf = (id: string): RouteTable | undefined =>
@@ -61,13 +61,13 @@ interface Term {
   tags?: Record<string, string>;
 }
 
-export async function checkSelectors(subject: Subject): Promise<Finding[]> {
+export async function checkSelectors(subject: Subject): Promise<Outcome[]> {
   const { ec2 } = subject.aws;
   const subnets = async (Filters: Filter[]): Promise<unknown[]> =>
     (await ec2.send(new DescribeSubnetsCommand({ Filters }))).Subnets ?? [];
   const groups = async (Filters: Filter[]): Promise<unknown[]> =>
     (await ec2.send(new DescribeSecurityGroupsCommand({ Filters }))).SecurityGroups ?? [];
-  const findings: Finding[] = [];
+  const outcomes: Outcome[] = [];
   for (const { metadata, spec } of subject.classes) {
     const selections = [
       { what: 'subnet', prop: 'subnetIds', by: 'subnet-id', terms: spec.subnetSelectorTerms, find: subnets },
@@ -82,11 +82,11 @@ export async function checkSelectors(subject: Subject): Promise<Finding[]> {
     for (const { what, prop, by, terms = [], find } of selections) {
       const found = await Promise.all(terms.map((term: Term) => find(filtersOf(subject, term, by))));
       const title = `EC2NodeClass "${metadata.name}"`;
-      if (found.flat().length > 0) findings.push(ok(`${title} selects a ${what}`));
-      else findings.push(nothingSelected(subject, `${title} selects no ${what} in the cluster's VPC`, prop, terms));
+      if (found.flat().length > 0) outcomes.push(ok(`${title} selects a ${what}`));
+      else outcomes.push(nothingSelected(subject, `${title} selects no ${what} in the cluster's VPC`, prop, terms));
     }
   }
-  return findings;
+  return outcomes;
 }
 
 function filtersOf({ cluster }: Subject, { id, name, tags = {} }: Term, idFilter: string): Filter[] {
@@ -100,7 +100,7 @@ function filtersOf({ cluster }: Subject, { id, name, tags = {} }: Term, idFilter
   ];
 }
 
-function nothingSelected({ aws, deployed }: Subject, detail: string, prop: string, terms: readonly Term[]): Finding {
+function nothingSelected({ aws, deployed }: Subject, detail: string, prop: string, terms: readonly Term[]): Outcome {
   if (!terms.some(({ tags }) => tags?.[TAG.discovery] === aws.clusterName))
     return failure(detail, 'Correct the selector, or tag what it should find');
   const fix = `Name them in ${prop}, and the stack tags them. Select by ID any that carry another cluster's ${TAG.discovery}`;

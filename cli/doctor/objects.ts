@@ -3,8 +3,8 @@ import { hasStatus, type KubeClient } from '../../functions/adapters/kube/client
 import { CRDS, type Kind, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import { type Finding, failure, note, ok } from './result.ts';
-import { isServed, type ServiceRef } from './webhooks.ts';
+import { failure, note, type Outcome, ok } from './result.ts';
+import { hasReadyEndpoint, type ServiceRef } from './webhooks.ts';
 
 const CRD_NAMES = ['nodepools.karpenter.sh', 'nodeclaims.karpenter.sh', 'ec2nodeclasses.karpenter.k8s.aws'];
 
@@ -31,14 +31,14 @@ export async function listIfServed<T extends KubeObject>(kube: KubeClient, kind:
   }
 }
 
-export async function checkCrds(kube: KubeClient): Promise<Finding[]> {
+export async function checkCrds(kube: KubeClient): Promise<Outcome[]> {
   const crds = await readCrds(kube);
-  const findings = (await Promise.all(crds.map((crd) => checkCrd(kube, crd)))).flat();
-  if (findings.length > 0) return findings;
+  const outcomes = (await Promise.all(crds.map((crd) => checkCrd(kube, crd)))).flat();
+  if (outcomes.length > 0) return outcomes;
   return [ok(`${crds.length} of the ${CRD_NAMES.length} CRDs exist and serve v1; the installer adds any others`)];
 }
 
-async function checkCrd(kube: KubeClient, crd: StoredCrd): Promise<Finding[]> {
+async function checkCrd(kube: KubeClient, crd: StoredCrd): Promise<Outcome[]> {
   const title = `CRD ${crd.metadata.name}`;
   if (isDeleting(crd)) return [failure(`${title} is being deleted`, 'Deploy once it is gone')];
   if (!crd.spec?.versions?.some(({ name, served }) => name === 'v1' && served))
@@ -47,12 +47,12 @@ async function checkCrd(kube: KubeClient, crd: StoredCrd): Promise<Finding[]> {
   if (!service) return [];
   const fix = "Upgrade Karpenter's CRDs to 1.1 or later, which have no conversion webhook";
   const detail = `${title} converts its objects through the Service ${service.namespace}/${service.name}`;
-  if (await isServed(kube, service))
+  if (await hasReadyEndpoint(kube, service))
     return [{ status: 'warning', detail: `${detail}, which goes with Karpenter`, fix }];
   return [failure(`${detail}, which has no ready pod`, fix)];
 }
 
-export async function checkAutoMode(kube: KubeClient): Promise<Finding[]> {
+export async function checkAutoMode(kube: KubeClient): Promise<Outcome[]> {
   const theirs = (await listIfServed(kube, NODE_POOLS))
     .filter(({ spec }) => spec.template.spec.nodeClassRef.kind !== 'EC2NodeClass')
     .map(({ metadata }) => metadata.name);

@@ -9,17 +9,17 @@ export interface Result {
   context?: Record<string, string[]>;
 }
 
-/** A check's own finding: `attempt` adds its name. */
-export type Finding = Omit<Result, 'check'>;
+/** What a check returns. `attempt` adds the check's name. */
+export type Outcome = Omit<Result, 'check'>;
 
-export const ok = (detail: string): Finding => ({ status: 'ok', detail });
-export const note = (detail: string, fix?: string): Finding => ({ status: 'note', detail, fix });
-export const warning = (detail: string, fix: string): Finding => ({ status: 'warning', detail, fix });
-export const failure = (detail: string, fix: string): Finding => ({ status: 'failure', detail, fix });
-export const skipped = (detail: string, fix?: string): Finding => ({ status: 'skipped', detail, fix });
+export const ok = (detail: string): Outcome => ({ status: 'ok', detail });
+export const note = (detail: string, fix?: string): Outcome => ({ status: 'note', detail, fix });
+export const warning = (detail: string, fix: string): Outcome => ({ status: 'warning', detail, fix });
+export const failure = (detail: string, fix: string): Outcome => ({ status: 'failure', detail, fix });
+export const skipped = (detail: string, fix?: string): Outcome => ({ status: 'skipped', detail, fix });
 
 /** A read that fails says nothing of what it would have found, so its check is skipped and the others go on. */
-export async function attempt(check: string, run: () => Promise<Finding[]> | Finding[]): Promise<Result[]> {
+export async function attempt(check: string, run: () => Promise<Outcome[]> | Outcome[]): Promise<Result[]> {
   try {
     return (await run()).map((finding) => ({ check, ...finding }));
   } catch (error) {

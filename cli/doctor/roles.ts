@@ -1,20 +1,20 @@
-// Whether each role and instance profile that the classes name can carry a node into the cluster.
+// Whether each role and instance profile that the classes name lets a node join the cluster.
 import { DescribeAccessEntryCommand } from '@aws-sdk/client-eks';
 import { GetInstanceProfileCommand, GetRoleCommand, type Role } from '@aws-sdk/client-iam';
 import { authenticationObstacle } from '../../functions/install/obstacles.ts';
 import { nodeRoleName } from '../../infra/names.ts';
 import { isWindows } from '../../shared/catalog/families.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import { type Finding, failure, ifFound, note, ok, warning } from './result.ts';
+import { failure, ifFound, note, type Outcome, ok, warning } from './result.ts';
 import { installationOf, notGranted, type Subject } from './subject.ts';
 
-export async function checkNodeRoles(subject: Subject): Promise<Finding[]> {
-  const findings = await checkOwnName(subject);
+export async function checkNodeRoles(subject: Subject): Promise<Outcome[]> {
+  const outcomes = await checkStackRoleName(subject);
   const byIdentity = new Map(
     subject.classes.map((each) => [`${each.spec.role} ${each.spec.instanceProfile} ${isWindows(each.spec)}`, each]),
   );
-  for (const nodeClass of byIdentity.values()) findings.push(...(await checkIdentity(subject, nodeClass)));
-  return findings;
+  for (const nodeClass of byIdentity.values()) outcomes.push(...(await checkIdentity(subject, nodeClass)));
+  return outcomes;
 }
 
 export async function roleOfClass({ aws }: Subject, { spec }: EC2NodeClass): Promise<Role | undefined> {
@@ -32,14 +32,14 @@ export async function accessEntryType({ aws, cluster }: Subject, role: Role): Pr
 }
 
 /** Role names are global, and the role outlives its stack. */
-async function checkOwnName({ aws, deployed }: Subject): Promise<Finding[]> {
+async function checkStackRoleName({ aws, deployed }: Subject): Promise<Outcome[]> {
   const RoleName = nodeRoleName(aws.clusterName);
   if (deployed !== 'no' || !(await ifFound(aws.iam.send(new GetRoleCommand({ RoleName }))))) return [];
   const detail = `${RoleName} exists already, from an earlier stack or a cluster of this name in another Region, so the stack cannot create it`;
   return [{ ...warning(detail, `Deploy with -c nodeRoleName=${RoleName}`), context: { nodeRoleName: [RoleName] } }];
 }
 
-async function checkIdentity(subject: Subject, nodeClass: EC2NodeClass): Promise<Finding[]> {
+async function checkIdentity(subject: Subject, nodeClass: EC2NodeClass): Promise<Outcome[]> {
   const { role: named, instanceProfile } = nodeClass.spec;
   const installation = installationOf(subject.deployed);
   const isOwn = named === nodeRoleName(subject.aws.clusterName);
@@ -55,12 +55,12 @@ async function checkIdentity(subject: Subject, nodeClass: EC2NodeClass): Promise
     const fix = `Create it, or set spec.role to ${nodeRoleName(subject.aws.clusterName)}`;
     return [failure(`EC2NodeClass "${nodeClass.metadata.name}": ${missing} does not exist`, fix)];
   }
-  const findings = [...checkTrust(role), ...(await checkAccess(subject, role, isWindows(nodeClass.spec)))];
-  if (!installation?.nodeRoles.includes(role.RoleName ?? '')) findings.push(ungranted(subject, nodeClass, role));
-  return findings.length > 0 ? findings : [ok(`${role.RoleName} is granted, and has an access entry`)];
+  const outcomes = [...checkTrust(role), ...(await checkAccess(subject, role, isWindows(nodeClass.spec)))];
+  if (!installation?.nodeRoles.includes(role.RoleName ?? '')) outcomes.push(ungranted(subject, nodeClass, role));
+  return outcomes.length > 0 ? outcomes : [ok(`${role.RoleName} is granted, and has an access entry`)];
 }
 
-function ungranted({ deployed }: Subject, nodeClass: EC2NodeClass, role: Role): Finding {
+function ungranted({ deployed }: Subject, nodeClass: EC2NodeClass, role: Role): Outcome {
   const pathAndName = `${role.Path ?? '/'}${role.RoleName}`.slice(1);
   const { instanceProfile } = nodeClass.spec;
   const what = `the role ${role.RoleName}`;
@@ -69,12 +69,12 @@ function ungranted({ deployed }: Subject, nodeClass: EC2NodeClass, role: Role): 
   return notGranted(deployed, what, 'extraNodeRoleNames', pathAndName);
 }
 
-function checkTrust({ RoleName, AssumeRolePolicyDocument: trust }: Role): Finding[] {
+function checkTrust({ RoleName, AssumeRolePolicyDocument: trust }: Role): Outcome[] {
   if (trust === undefined || trust.includes('ec2.amazonaws.com')) return [];
   return [failure(`EC2 may not assume ${RoleName}`, 'Add the service ec2.amazonaws.com to its trust policy')];
 }
 
-async function checkAccess(subject: Subject, role: Role, isForWindows: boolean): Promise<Finding[]> {
+async function checkAccess(subject: Subject, role: Role, isForWindows: boolean): Promise<Outcome[]> {
   const wanted = isForWindows ? 'EC2_WINDOWS' : 'EC2_LINUX';
   const type = await accessEntryType(subject, role);
   if (type === wanted || type === 'EC2_WINDOWS') return [];

@@ -7,7 +7,7 @@ import type { LambdaClient } from '@aws-sdk/client-lambda';
 import type { SSMClient } from '@aws-sdk/client-ssm';
 import type { Installation } from '../../functions/install/register.ts';
 import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import type { Finding } from './result.ts';
+import type { Outcome } from './result.ts';
 
 export interface Account {
   region: string;
@@ -34,8 +34,8 @@ export function installationOf(deployed: Deployed): Installation | undefined {
   return typeof deployed === 'object' ? deployed : undefined;
 }
 
-/** Before a deploy this is advice. After one, nodes that need it cannot launch. */
-export function notGranted(deployed: Deployed, what: string, key: string, value: string): Finding {
+/** A missing grant is a note before a deploy, and a failure after one, because nodes that need it cannot launch. */
+export function notGranted(deployed: Deployed, what: string, key: string, value: string): Outcome {
   const context = { [key]: [value] };
   return installationOf(deployed)
     ? {

@@ -3,12 +3,12 @@ import { GetEbsDefaultKmsKeyIdCommand } from '@aws-sdk/client-ec2';
 import { DescribeKeyCommand } from '@aws-sdk/client-kms';
 import { GetParameterCommand } from '@aws-sdk/client-ssm';
 import { keysOf, parametersOf, usesDefaultKey } from './needs.ts';
-import { type Finding, failure, ifFound, ok } from './result.ts';
+import { failure, ifFound, type Outcome, ok } from './result.ts';
 import { installationOf, notGranted, type Subject } from './subject.ts';
 
 const AWS_MANAGED_KEY = /alias\/aws\/ebs$/;
 
-export async function checkKeys(subject: Subject): Promise<Finding[]> {
+export async function checkKeys(subject: Subject): Promise<Outcome[]> {
   const { aws, classes } = subject;
   const keys = keysOf(classes).map((id) => ({ id, title: `the KMS key ${id}` }));
   if (classes.length === 0 || classes.some(usesDefaultKey)) {
@@ -18,7 +18,7 @@ export async function checkKeys(subject: Subject): Promise<Finding[]> {
   return Promise.all(keys.map(({ id, title }) => checkKey(subject, id, title)));
 }
 
-async function checkKey({ aws, deployed }: Subject, KeyId: string, title: string): Promise<Finding> {
+async function checkKey({ aws, deployed }: Subject, KeyId: string, title: string): Promise<Outcome> {
   const managed = ok(`AWS manages ${title}`);
   if (AWS_MANAGED_KEY.test(KeyId)) return managed;
   const key = (await ifFound(aws.kms.send(new DescribeKeyCommand({ KeyId }))))?.KeyMetadata;
@@ -30,11 +30,11 @@ async function checkKey({ aws, deployed }: Subject, KeyId: string, title: string
   return notGranted(deployed, title, 'ebsKmsKeyArns', key.Arn);
 }
 
-export function checkParameters(subject: Subject): Promise<Finding[]> {
+export function checkParameters(subject: Subject): Promise<Outcome[]> {
   return Promise.all(parametersOf(subject.classes).map((name) => checkParameter(subject, name)));
 }
 
-async function checkParameter({ aws, deployed }: Subject, Name: string): Promise<Finding> {
+async function checkParameter({ aws, deployed }: Subject, Name: string): Promise<Outcome> {
   const parameter = (await ifFound(aws.ssm.send(new GetParameterCommand({ Name }))))?.Parameter;
   const title = `the SSM parameter ${Name}`;
   if (!parameter) return failure(`SSM does not know ${title} in ${aws.region}`, 'Create it, or correct its name');

@@ -2,7 +2,7 @@
 import type { KubeClient } from '../../functions/adapters/kube/client.ts';
 import { kind } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import { type Finding, failure, ok, warning } from './result.ts';
+import { failure, type Outcome, ok, warning } from './result.ts';
 
 export interface ServiceRef {
   namespace: string;
@@ -19,7 +19,7 @@ interface Webhook {
 }
 
 type Configuration = KubeObject & { webhooks?: Webhook[] };
-type Slice = KubeObject & { endpoints?: { conditions?: { ready?: boolean } }[] | null };
+type EndpointSlice = KubeObject & { endpoints?: { conditions?: { ready?: boolean } }[] | null };
 
 const CONFIGURATIONS = ['Validating', 'Mutating'].map((sort) =>
   kind<Configuration>(
@@ -28,10 +28,10 @@ const CONFIGURATIONS = ['Validating', 'Mutating'].map((sort) =>
     `${sort.toLowerCase()}webhookconfigurations`,
   ),
 );
-const SLICES = kind<Slice>('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
+const ENDPOINT_SLICES = kind<EndpointSlice>('discovery.k8s.io/v1', 'EndpointSlice', 'endpointslices');
 
 /** Without these no node is launched, or Dovetail is not installed. */
-const VITAL_WRITES = [
+const REQUIRED_WRITES = [
   ['karpenter.sh', 'nodeclaims'],
   ['karpenter.sh', 'nodeclaims/status'],
   ['karpenter.k8s.aws', 'ec2nodeclasses/status'],
@@ -46,32 +46,38 @@ const VITAL_WRITES = [
   ['rbac.authorization.k8s.io', 'rolebindings'],
 ] as const;
 
-export async function checkWebhooks(kube: KubeClient): Promise<Finding[]> {
+export async function checkWebhooks(kube: KubeClient): Promise<Outcome[]> {
   const configurations = (await Promise.all(CONFIGURATIONS.map((each) => kube.list(each)))).flat();
-  const findings: Finding[] = [];
+  const outcomes: Outcome[] = [];
   for (const webhook of configurations.flatMap(({ webhooks }) => webhooks ?? [])) {
     const { service } = webhook.clientConfig;
-    const guarded = VITAL_WRITES.filter(([group, resource]) => guards(webhook, group, resource)).map(
+    const intercepted = REQUIRED_WRITES.filter(([group, resource]) => intercepts(webhook, group, resource)).map(
       ([, name]) => name,
     );
-    if (!service || webhook.failurePolicy === 'Ignore' || guarded.length === 0) continue;
-    const detail = `The webhook ${webhook.name} must approve writes to ${guarded.join(', ')}`;
+    if (!service || webhook.failurePolicy === 'Ignore' || intercepted.length === 0) continue;
+    const detail = `The webhook ${webhook.name} must approve writes to ${intercepted.join(', ')}`;
     const fix =
       'Exempt the group dovetail:runtime with matchConditions, or run its pods on nodes that Dovetail does not own';
     const isNarrowed = Object.keys(webhook.objectSelector ?? {}).length > 0 || webhook.matchConditions?.length;
-    if (await isServed(kube, service)) findings.push(warning(`${detail}, and would refuse them with no nodes`, fix));
+    if (await hasReadyEndpoint(kube, service))
+      outcomes.push(warning(`${detail}, and would refuse them with no nodes`, fix));
     else
-      findings.push((isNarrowed ? warning : failure)(`${detail}, and has no ready pod`, `Revive or delete it. ${fix}`));
+      outcomes.push(
+        (isNarrowed ? warning : failure)(
+          `${detail}, and has no ready pod`,
+          `Get its pods running, or delete it. ${fix}`,
+        ),
+      );
   }
-  return findings.length > 0 ? findings : [ok('No webhook stands between Dovetail and a first node')];
+  return outcomes.length > 0 ? outcomes : [ok('No webhook can block the launch of a first node')];
 }
 
-export async function isServed(kube: KubeClient, { namespace, name }: ServiceRef): Promise<boolean> {
-  const slices = await kube.list(SLICES, { namespace, labelSelector: `kubernetes.io/service-name=${name}` });
+export async function hasReadyEndpoint(kube: KubeClient, { namespace, name }: ServiceRef): Promise<boolean> {
+  const slices = await kube.list(ENDPOINT_SLICES, { namespace, labelSelector: `kubernetes.io/service-name=${name}` });
   return slices.some(({ endpoints }) => endpoints?.some(({ conditions }) => conditions?.ready !== false));
 }
 
-function guards({ rules = [] }: Webhook, group: string, resource: string): boolean {
+function intercepts({ rules = [] }: Webhook, group: string, resource: string): boolean {
   const [plural, subresource] = resource.split('/');
   const spellings = [resource, '*/*', `${plural}/*`, subresource ? `*/${subresource}` : '*'];
   const hasAny = (list: string[] = [], ...values: string[]): boolean => values.some((value) => list.includes(value));

@@ -3,7 +3,7 @@ import type { InputFile } from './files.ts';
 import { jsonPieces } from './json-pieces.ts';
 import { MB, MOST_YAML_OBJECT_BYTES } from './limits.ts';
 import { ManifestError, type Path, type Piece } from './piece.ts';
-import { Spelled } from './scalars.ts';
+import { UnquotedScalar } from './scalars.ts';
 import { lineOfPath, parseYaml, syntaxTrees } from './yaml.ts';
 import { yamlPieces } from './yaml-pieces.ts';
 
@@ -19,7 +19,7 @@ export function piecesOf({ name, syntax, bytes }: InputFile): Piece[] {
   return yamlPieces(name, bytes.toString().replace(/\r\n?/g, '\n'));
 }
 
-/** The value of each document in a piece. Scalars are not yet settled. */
+/** The value of each document in a piece. Scalars are not yet normalized. */
 export function valuesOf(piece: Piece, aliased: { values: number }): unknown[] {
   if (piece.syntax === 'json') return [JSON.parse(piece.text())];
   return parseYaml(piece, aliased).map((document) => {
@@ -39,9 +39,9 @@ function keepSpellings(document: Document): void {
       const { value, source } = scalar;
       if (position === 'key' || scalar.type !== 'PLAIN' || scalar.tag || source === undefined) return;
       // kubectl reads YAML 1.1, in which these words are booleans.
-      if (/^(yes|no|on|off)$/i.test(source)) scalar.value = new Spelled(/^(yes|on)$/i.test(source), source);
+      if (/^(yes|no|on|off)$/i.test(source)) scalar.value = new UnquotedScalar(/^(yes|on)$/i.test(source), source);
       else if ((typeof value === 'number' || typeof value === 'boolean') && String(value) !== source)
-        scalar.value = new Spelled(value, source);
+        scalar.value = new UnquotedScalar(value, source);
     },
   });
 }

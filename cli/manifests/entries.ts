@@ -1,10 +1,10 @@
-// Every object in the input with its place, and every fault that kept one from being read. Nothing is judged here.
+// Every object in the input with its place, and every fault that kept one from being read. Nothing is validated here.
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { lineIn, piecesOf, valuesOf } from './documents.ts';
 import { fileNamesOf, readInputFile } from './files.ts';
 import { DEEPEST, requireMemory, TOO_DEEP } from './limits.ts';
 import { itemTypeOf, ManifestError, type Path, type Piece } from './piece.ts';
-import { isRecord, settleScalars } from './scalars.ts';
+import { isRecord, normalizeScalars } from './scalars.ts';
 
 export interface Entry {
   object: KubeObject;
@@ -56,7 +56,7 @@ function unwrap(value: unknown, { piece, path }: Omit<Entry, 'object'>, type: ob
     into.faults.push(fault('this is not a Kubernetes object; it needs an apiVersion and a kind'));
   else if (Array.isArray(object.items) && !(isRecord(object.metadata) && object.metadata.name))
     into.faults.push(fault('this has items and no name, so it looks like a List; write "kind: List"'));
-  else into.entries.push({ object: settleScalars(object, () => fault(TOO_DEEP)), piece, path });
+  else into.entries.push({ object: normalizeScalars(object, () => fault(TOO_DEEP)), piece, path });
 }
 
 /** Where a field such as "spec.taints[0].key" is, or the nearest one above it that exists. */

@@ -4,11 +4,11 @@ import { keyOf } from '../../shared/model/pods.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
 import { InputError } from '../errors.ts';
 import { plainText } from '../terminal.ts';
-import { faultsOf } from './check.ts';
 import { type Entry, locate, type Reading, readEntries } from './entries.ts';
 import { displayName } from './files.ts';
 import { knownKindOf } from './known-kinds.ts';
 import { ManifestError, placeOf } from './piece.ts';
+import { faultsOf } from './validate.ts';
 
 const MOST_FAULTS_SHOWN = 20;
 
@@ -24,14 +24,14 @@ export async function readManifests(
     ({ entry, finding }) =>
       `${placeOf(locate(entry, finding.field))}: ${titleOf(entry.object)}: ${describeFinding(finding)}`,
   );
-  // What has no name by now is another tool's configuration, such as a Kustomization.
+  // An object that still has no name is another tool's configuration, such as a Kustomization.
   return withoutDuplicates(
     entries.filter(({ object }) => object.metadata?.name),
     warn,
   );
 }
 
-/** The entries, named as the API server would. No input at all is a fault: the command before a pipe has failed. */
+/** Names objects from `generateName`. Empty input is a fault, because the command before a pipe has likely failed. */
 export async function readObjects(paths: string[]): Promise<Reading> {
   const reading = await readEntries(paths);
   const { pieces, entries, faults } = reading;

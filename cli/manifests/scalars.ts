@@ -4,7 +4,7 @@ import { checkedKindOf } from './known-kinds.ts';
 import { DEEPEST } from './limits.ts';
 
 /** An unquoted scalar whose spelling matters if it turns out to be text, such as 1.10 or yes. */
-export class Spelled {
+export class UnquotedScalar {
   constructor(
     readonly value: number | boolean,
     readonly text: string,
@@ -42,27 +42,27 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
  * A copy in which text fields hold text and null fields are gone, as after a round trip through the API server.
  * Of another project's kind only the metadata is known, so its other values keep their types.
  */
-export function settleScalars(object: Record<string, unknown>, tooDeep: () => Error): KubeObject {
-  function settle(value: unknown, key: string, parent: string, isKnown: boolean, depth: number): unknown {
+export function normalizeScalars(object: Record<string, unknown>, tooDeep: () => Error): KubeObject {
+  function normalize(value: unknown, key: string, parent: string, isKnown: boolean, depth: number): unknown {
     if (typeof value === 'string') return value;
     if (depth > DEEPEST) throw tooDeep();
-    if (Array.isArray(value)) return value.map((item) => settle(item, key, parent, isKnown, depth + 1));
-    if (isRecord(value) && !(value instanceof Spelled)) {
+    if (Array.isArray(value)) return value.map((item) => normalize(item, key, parent, isKnown, depth + 1));
+    if (isRecord(value) && !(value instanceof UnquotedScalar)) {
       const copy: Record<string, unknown> = {};
       for (const name in value) {
         const isKept = name !== '__proto__' && (value[name] !== null || (isKnown && TEXT_MAPS.has(key)));
         const isInnerKnown = isKnown || (depth === 0 && name === 'metadata');
-        if (isKept) copy[name] = settle(value[name], name, key, isInnerKnown, depth + 1);
+        if (isKept) copy[name] = normalize(value[name], name, key, isInnerKnown, depth + 1);
       }
       return copy;
     }
     const isText =
       isKnown && (TEXT_MAPS.has(parent) || TEXT_FIELDS.has(key) || TEXT_FIELDS_BY_PARENT.has(`${parent}.${key}`));
-    if (value instanceof Spelled) return isText ? value.text : value.value;
+    if (value instanceof UnquotedScalar) return isText ? value.text : value.value;
     return isText ? String(value ?? '') : value;
   }
   const apiVersion = String(object.apiVersion);
-  const isOurs =
+  const isKnownKind =
     checkedKindOf({ apiVersion, kind: String(object.kind) }) !== undefined || /^karpenter\./.test(apiVersion);
-  return settle(object, '', '', isOurs, 0) as KubeObject;
+  return normalize(object, '', '', isKnownKind, 0) as KubeObject;
 }

@@ -3,7 +3,7 @@ import { countLines, itemTypeOf, type Piece } from './piece.ts';
 import { isRecord } from './scalars.ts';
 import { parseYaml } from './yaml.ts';
 
-/** At the start of a line, the marker means the same inside any scalar or collection. Directives come before it. */
+/** `---` at the start of a line begins a document even inside a scalar or collection. Directives come before it. */
 const DOCUMENT_START = /^(?:%(?:YAML|TAG) .*\n)*---(?=\s|$)/gm;
 /** A List that is written by hand may share anchors between its items, and is smaller than this. */
 const LARGEST_UNCUT_LIST = MB;

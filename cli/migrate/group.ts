@@ -1,4 +1,4 @@
-// Finding a group, and reading what it is.
+// Finds a node group and reads its size, instances and node template.
 import {
   type AutoScalingClient,
   type AutoScalingGroup,
@@ -23,21 +23,21 @@ export interface Migrator extends Operator {
 }
 
 export interface Group {
-  /** Of the Auto Scaling group. */
+  /** The Auto Scaling group's name. */
   name: string;
   min: number;
   max: number;
   desired: number;
   suspended: string[];
   tags: Record<string, string>;
-  /** Without those on their way out, which the desired capacity no longer counts. */
+  /** Terminating and detaching instances are left out, because the desired capacity does not count them. */
   instances: { id: string; state: string }[];
 }
 
 export interface FoundGroup {
   group: Group;
   template: GroupTemplate;
-  /** Of a managed node group. */
+  /** Only a managed node group has a status. */
   status?: string;
 }
 

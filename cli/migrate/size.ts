@@ -1,4 +1,4 @@
-// Every change to a group's size. None of them lets the group choose an instance to end.
+// Every change to a group's size. None of them lets the group choose which instance to terminate.
 import {
   CreateOrUpdateTagsCommand,
   SuspendProcessesCommand,
@@ -10,26 +10,26 @@ import { MINUTE_MS } from '../../shared/model/duration.ts';
 import { Trouble, waitFor } from '../adopt/operator.ts';
 import { type Group, type Migrator, readGroup } from './group.ts';
 
-/** The group's bounds and size before it was frozen, for a later run and for whoever wants them back. */
-const BEFORE = 'dovetail/before-migration';
+/** This tag records the group's bounds and size before it was frozen, so that a later run or the user can read them. */
+const BEFORE_TAG = 'dovetail/before-migration';
 /** Without Launch the group can only shrink, so a size that was read is never less than the true one. */
-const SUSPENDED = ['Launch', 'AZRebalance', 'AlarmNotification', 'ScheduledActions', 'InstanceRefresh'];
-const PASSING = /^(ScalingActivityInProgress|ResourceContention)/;
+const SUSPENDED_PROCESSES = ['Launch', 'AZRebalance', 'AlarmNotification', 'ScheduledActions', 'InstanceRefresh'];
+const TRANSIENT_CODE = /^(ScalingActivityInProgress|ResourceContention)/;
 
 function isFrozen({ suspended }: Group): boolean {
-  return SUSPENDED.every((name) => suspended.includes(name));
+  return SUSPENDED_PROCESSES.every((name) => suspended.includes(name));
 }
 
 export function sizeAtStart(group: Group): number {
-  const recorded = isFrozen(group) ? /size=(\d+)/.exec(group.tags[BEFORE] ?? '')?.[1] : undefined;
+  const recorded = isFrozen(group) ? /size=(\d+)/.exec(group.tags[BEFORE_TAG] ?? '')?.[1] : undefined;
   return Number(recorded ?? group.instances.length);
 }
 
-/** For a run that stops, perhaps halfway through freezing. */
+/** Tells the user how to undo the freeze when a run stops, even halfway through freezing. */
 export function frozenNotice({ name }: Group): string {
   return (
-    `Once frozen, group ${name} launches and replaces no node. To give up, restore the bounds in its tag ${BEFORE}, ` +
-    `and run: aws autoscaling resume-processes --auto-scaling-group-name ${name} --scaling-processes ${SUSPENDED.join(' ')}`
+    `Once frozen, group ${name} launches and replaces no node. To give up, restore the bounds in its tag ${BEFORE_TAG}, ` +
+    `and run: aws autoscaling resume-processes --auto-scaling-group-name ${name} --scaling-processes ${SUSPENDED_PROCESSES.join(' ')}`
   );
 }
 
@@ -37,17 +37,23 @@ export function frozenNotice({ name }: Group): string {
 export async function freeze(migrator: Migrator, group: Group): Promise<void> {
   const { autoScaling } = migrator;
   const { name, min, max, instances, suspended } = group;
-  if (!isFrozen(group) || group.tags[BEFORE] === undefined) {
+  if (!isFrozen(group) || group.tags[BEFORE_TAG] === undefined) {
     const Value = `min=${min} max=${max} size=${instances.length} suspended=${suspended.join('+')}`;
-    const tag = { ResourceId: name, ResourceType: 'auto-scaling-group', Key: BEFORE, Value, PropagateAtLaunch: false };
+    const tag = {
+      ResourceId: name,
+      ResourceType: 'auto-scaling-group',
+      Key: BEFORE_TAG,
+      Value,
+      PropagateAtLaunch: false,
+    };
     await callAws(migrator, () => autoScaling.send(new CreateOrUpdateTagsCommand({ Tags: [tag] })));
-    const request = { AutoScalingGroupName: name, ScalingProcesses: SUSPENDED };
+    const request = { AutoScalingGroupName: name, ScalingProcesses: SUSPENDED_PROCESSES };
     await callAws(migrator, () => autoScaling.send(new SuspendProcessesCommand(request)));
   }
   await waitFor(migrator, async () =>
     isFrozen(await readGroup(migrator, name)) ? [] : [`group ${name} to stop launching`],
   );
-  // A launch that began before the suspension still adds an instance, which a lower size would push out.
+  // A launch that began before the suspension still adds an instance, and a lower size would terminate one.
   const frozen = await readGroup(migrator, name);
   if (frozen.desired > frozen.instances.length) await migrator.clock.sleep(MINUTE_MS);
   await pinSize(migrator, name);
@@ -64,8 +70,8 @@ export async function pinSize(migrator: Migrator, name: string): Promise<void> {
 }
 
 /**
- * The call is not idempotent: repeated, it lowers the desired capacity again, and the group ends a node of its own
- * choice. So each try starts from a new read, and a minimum one below the size lets only one decrement through.
+ * The call is not idempotent: repeated, it lowers the desired capacity again, and the group terminates a node of its
+ * own choice. So each try starts from a new read, and a minimum one below the size lets only one decrement through.
  */
 export async function removeInstance(migrator: Migrator, name: string, id: string): Promise<void> {
   const request = { InstanceId: id, ShouldDecrementDesiredCapacity: true };
@@ -105,7 +111,7 @@ async function attempt(change: () => Promise<unknown>): Promise<string | undefin
     return undefined;
   } catch (error) {
     const isGone = errorCode(error) === 'ValidationError' && /No managed instance found/i.test(errorMessage(error));
-    if (isGone || isTransientAwsError(error) || PASSING.test(errorCode(error)))
+    if (isGone || isTransientAwsError(error) || TRANSIENT_CODE.test(errorCode(error)))
       return `Auto Scaling, which says: ${errorMessage(error)}`;
     throw error;
   }

@@ -13,14 +13,14 @@ import { isPlannerAlive, look, type Operator, Trouble, waitFor } from '../adopt/
 import type { Migrator } from './group.ts';
 import { pinSize, removeInstance } from './size.ts';
 
-/** Ending the instance detaches its volumes too, only less gently. */
-const DETACH_PATIENCE_MS = 2 * MINUTE_MS;
+/** The wait can be short, because terminating the instance also detaches its volumes, though not cleanly. */
+const DETACH_TIMEOUT_MS = 2 * MINUTE_MS;
 
 export function namesOf(nodes: readonly Node[]): NodeNames {
   return new Set(nodes.map(({ metadata }) => metadata.name));
 }
 
-/** Why the planner would buy nothing for a wave. */
+/** Says why the planner would launch no nodes for a wave's pods. */
 export async function whyNoPlanner(operator: Operator, { objects, nowMs }: Snapshot): Promise<string | undefined> {
   const standing = await readStanding(operator.kube, nowMs);
   const observing = objectionOf(standing) ?? whyKarpentersClaims(objects.nodeClaims);
@@ -31,16 +31,16 @@ export async function whyNoPlanner(operator: Operator, { objects, nowMs }: Snaps
     : 'Dovetail\'s planner has not reported for five minutes; deploy the stack, or run "dovetail doctor"';
 }
 
-/** Room first, then the pods, then their successors' health, and only then the instances. */
+/** Instances are removed last, once their pods have been evicted and the replacement pods are Ready. */
 export async function moveWave(migrator: Migrator, groupName: string, nodes: readonly Node[]): Promise<void> {
   const before = await look(migrator);
   await waitFor(migrator, () => drainRound(migrator, nodes));
-  await awaitSuccessors(migrator, before, namesOf(nodes));
+  await awaitReplacementPods(migrator, before, namesOf(nodes));
   await awaitVolumes(migrator, namesOf(nodes));
   for (const node of nodes) {
     const { name } = node.metadata;
-    const latecomer = (await podsOnNode(migrator.kube, name)).find(isWorkloadPod);
-    if (latecomer) throw new Trouble(`Pod ${keyOf(latecomer)} came to node ${name} after its drain`);
+    const newPod = (await podsOnNode(migrator.kube, name)).find(isWorkloadPod);
+    if (newPod) throw new Trouble(`Pod ${keyOf(newPod)} came to node ${name} after its drain`);
     await removeInstance(migrator, groupName, instanceIdOfNode(node));
     migrator.say(`Removed ${instanceIdOfNode(node)} (${name}) from the group`);
   }
@@ -67,31 +67,32 @@ async function drainRound(migrator: Migrator, nodes: readonly Node[]): Promise<s
     const refusal = await evictPod(kube, pod);
     waitingFor.push(refusal ? `the eviction of pod ${keyOf(pod)}: ${refusal}` : `pod ${keyOf(pod)} to stop`);
   }
+  // A pool that cannot launch is the likeliest reason why no pod may be evicted.
   const failures = Object.entries(snapshot.ledger.poolBackoffs).map(
     ([pool, { cause }]) => `; NodePool ${pool}: ${cause}`,
   );
-  return waitingFor.map((what) => (what.startsWith('a Ready node') ? what + failures.join('') : what));
+  return evict.length > 0 ? waitingFor : waitingFor.map((what) => what + failures.join(''));
 }
 
-/** Two good looks in a row, because a StatefulSet's successor appears a moment after its predecessor has gone. */
-async function awaitSuccessors(migrator: Migrator, before: Snapshot, nodes: NodeNames): Promise<void> {
+/** Two polls in a row must pass, because a StatefulSet creates a replacement pod only after the old pod has gone. */
+async function awaitReplacementPods(migrator: Migrator, before: Snapshot, nodes: NodeNames): Promise<void> {
   const moved = new Set(workloadPodsOn(before, nodes).map(workloadOf));
   if (moved.size === 0) return;
-  const usual = unreadyCounts(before);
-  let wasWell = false;
+  const unreadyBefore = unreadyCounts(before);
+  let wasReady = false;
   await waitFor(migrator, async () => {
-    const ailing = [...unreadyCounts(await look(migrator))]
-      .filter(([workload, count]) => moved.has(workload) && count > (usual.get(workload) ?? 0))
+    const unready = [...unreadyCounts(await look(migrator))]
+      .filter(([workload, count]) => moved.has(workload) && count > (unreadyBefore.get(workload) ?? 0))
       .map(([workload]) => `the new pods of ${workload} to be Ready`);
-    const awaited = ailing.length > 0 || wasWell ? ailing : ['the moved pods to stay Ready'];
-    wasWell = ailing.length === 0;
+    const awaited = unready.length > 0 || wasReady ? unready : ['the moved pods to stay Ready'];
+    wasReady = unready.length === 0;
     return awaited;
   });
 }
 
 function awaitVolumes(migrator: Migrator, nodes: NodeNames): Promise<void> {
   const { kube, clock, timeoutMs } = migrator;
-  const deadlineMs = clock.now() + Math.min(DETACH_PATIENCE_MS, timeoutMs / 2);
+  const deadlineMs = clock.now() + Math.min(DETACH_TIMEOUT_MS, timeoutMs / 2);
   return waitFor(migrator, async () =>
     (clock.now() < deadlineMs ? await kube.list(VOLUME_ATTACHMENTS) : [])
       .filter(({ spec }) => nodes.has(spec.nodeName))

@@ -37,7 +37,7 @@ export function admit(spec: PodSpec, namespace: string | undefined, input: Input
   return withRuntimeClass(withPriority(withDefaults(spec, limits), input), input);
 }
 
-/** A pod that a cluster has stored gets these alone: a LimitRange or class that came later does not change it. */
+/** A pod that a cluster has stored gets only these defaults, because a later LimitRange or class does not change it. */
 export function withDefaults(spec: PodSpec, limits: Limit[] = []): PodSpec {
   // A LimitRange's own defaults cascade, and the first range to set a resource wins.
   const fallback: ResourceList = Object.assign(

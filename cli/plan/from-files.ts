@@ -6,14 +6,14 @@ import { isFinished, namespaceOf } from '../../shared/model/pods.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';
 import { admit, withDefaults } from './admission.ts';
-import { withBudgetStatus } from './budgets.ts';
 import { type Input, indexInput } from './input.ts';
 import { completeNodes } from './nodes.ts';
+import { withBudgetStatus } from './pdb-status.ts';
 import { completeStorage } from './storage.ts';
 import { expandWorkloads } from './workloads.ts';
 
-/** Kinds that would bring pods or change a plan in a cluster. Services and the like go without a word. */
-const NOTEWORTHY_KINDS = ['CronJob', 'ReplicationController', 'Rollout', 'Job'];
+/** These kinds would create pods in a cluster, so leaving them out earns a warning. Services and the like earn none. */
+const POD_CREATING_KINDS = ['CronJob', 'ReplicationController', 'Rollout', 'Job'];
 
 /** The cluster that these objects would make, at the moment when the scheduler has given up on every unplaced pod. */
 export function clusterFromFiles(objects: KubeObject[], nowMs: number, warn: Input['warn']): ClusterObjects {
@@ -78,7 +78,7 @@ function completeNamespaces(given: KubeObject[], pods: Pod[]): KubeObject[] {
 
 function warnOfOmissions(objects: KubeObject[], { nodes, pods }: ClusterObjects, warn: Input['warn']): void {
   for (const object of objects)
-    if (!knownKindOf(object) && NOTEWORTHY_KINDS.includes(object.kind ?? ''))
+    if (!knownKindOf(object) && POD_CREATING_KINDS.includes(object.kind ?? ''))
       warn(`${object.kind} objects of ${object.apiVersion} are left out of the plan`);
   const nodeNames = new Set(nodes.map((node) => node.metadata.name));
   const live = pods.filter((pod) => !isFinished(pod));

@@ -5,7 +5,7 @@ import { titleOf } from '../manifests/read.ts';
 
 const VALID_NAME = /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/;
 
-/** The objects from files, on their way to becoming a cluster. */
+/** The objects from files by kind, before admission and controllers complete them. */
 export interface Input {
   nowMs: number;
   all<T extends KubeObject>(kind: string): T[];

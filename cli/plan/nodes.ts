@@ -9,7 +9,7 @@ import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { InputError } from '../errors.ts';
 import { type Input, named, withUid } from './input.ts';
 
-/** A node of unknown age is taken as settled: past a usual consolidateAfter, and never expired. */
+/** A node of unknown age is assumed to be past a usual consolidateAfter, and never expires. */
 const ASSUMED_AGE_MS = 24 * HOUR_MS;
 const KUBELET_DEFAULT_MAX_PODS = 110;
 
@@ -51,7 +51,7 @@ function withNodeDefaults(node: Node, providerID: string, input: Input): Node {
   };
 }
 
-/** It has no fingerprint, so no hash can call it drifted. */
+/** The NodeClaim has no fingerprint, so a comparison of hashes never finds it drifted. */
 function claimFor(node: Node, isAgeKnown: boolean, input: Input): NodeClaim {
   const { name, labels, creationTimestamp, deletionTimestamp } = node.metadata;
   const template = named(input.all<NodePool>('NodePool'), labels?.[LABEL.nodePool])?.spec.template?.spec;

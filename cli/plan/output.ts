@@ -6,7 +6,7 @@ import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import { findingsInContext } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
-import { findingsOf } from '../manifests/check.ts';
+import { findingsOf } from '../manifests/validate.ts';
 import type { OverlayReport } from './overlay-text.ts';
 import { regionWarnings } from './region.ts';
 

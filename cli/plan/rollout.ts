@@ -23,14 +23,14 @@ export function withLiveReplicas(object: KubeObject, pods: readonly Pod[]): Kube
   return replicas > 0 ? { ...object, spec: { ...spec, replicas } } : object;
 }
 
-/** Running pods stay while the template asks for the same room. Otherwise the new pods take their place, pending. */
+/** Running pods stay if their requests and scheduling rules are unchanged. Otherwise pending pods replace them. */
 export function podsAfterRollout(live: readonly Pod[], made: readonly Pod[], applied: readonly KubeObject[]): Pod[] {
   const running = groupBy(live, (pod) => (isDeleting(pod) ? undefined : workloadOf(pod)));
   const wanted = groupBy(made, workloadOf);
   const rolled = [...new Set([...applied.filter(({ kind }) => kind !== 'DaemonSet').map(nameOf), ...wanted.keys()])];
   const after = rolled.flatMap((name) => {
     const next = wanted.get(name) ?? [];
-    const old = (running.get(name) ?? []).filter((pod) => next[0] && asksTheSame(pod, next[0]));
+    const old = (running.get(name) ?? []).filter((pod) => next[0] && hasSameNeeds(pod, next[0]));
     running.delete(name);
     // A StatefulSet's pods are known by name; of other replicas, those that have a node stay.
     const names = new Set(next.map(keyOf));
@@ -43,7 +43,7 @@ export function podsAfterRollout(live: readonly Pod[], made: readonly Pod[], app
 }
 
 /** Admission adds containers and tolerations to a running pod, so only what the template states is compared. */
-function asksTheSame(running: Pod, next: Pod): boolean {
+function hasSameNeeds(running: Pod, next: Pod): boolean {
   const requests = ({ spec }: Pod, name: string): string =>
     canonicalJson(
       parseResources(

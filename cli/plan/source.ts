@@ -12,8 +12,8 @@ import { InputError } from '../errors.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';
 import { readManifests } from '../manifests/read.ts';
 import { isSavedSnapshot, manifestsOf, readSavedSnapshot } from '../snapshot/format.ts';
+import { afterApply } from './apply.ts';
 import { clusterFromFiles } from './from-files.ts';
-import { overlay } from './overlay.ts';
 import type { OnStep } from './progress.ts';
 import { builtInCatalogFor } from './region.ts';
 
@@ -73,7 +73,7 @@ async function readObjects(options: SourceOptions, onStep?: OnStep): Promise<Sou
   const nowMs = now ?? base.nowMs;
   const changed = manifests.length > 0 && {
     before: base.objects,
-    objects: overlay(base.objects, manifests, nowMs, warn),
+    objects: afterApply(base.objects, manifests, nowMs, warn),
   };
   return { ...base, ...changed, origin: saved ? 'snapshot' : 'cluster', nowMs, warnings: [...warnings] };
 }

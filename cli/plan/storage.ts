@@ -23,7 +23,7 @@ export function completeStorage(
   return { persistentVolumeClaims, storageClasses };
 }
 
-/** An application's manifests seldom hold the cluster's StorageClass, and its StatefulSet still deserves a plan. */
+/** An application's manifests seldom hold the cluster's StorageClass, so one is assumed for its StatefulSets. */
 function assumeClasses(claims: PersistentVolumeClaim[], input: Input): StorageClass[] {
   const names = new Set(claims.map((claim) => claim.spec.storageClassName).filter((name) => name !== ''));
   if (names.size > 0)

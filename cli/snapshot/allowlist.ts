@@ -2,8 +2,8 @@
 import { pickEntries } from '../../shared/model/collections.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 
-/** `true` keeps a value whole, and a function changes it. A shape applies to each item of a list. */
-export type Shape = true | ((value: never) => unknown) | { [field: string]: Shape };
+/** `true` keeps a value whole, and a function changes it. A map of fields applies to each item of a list. */
+export type FieldFilter = true | ((value: never) => unknown) | { [field: string]: FieldFilter };
 
 const ANNOTATIONS = new RegExp(
   `^(${[
@@ -22,7 +22,7 @@ function whole(fields: string): Record<string, true> {
   return Object.fromEntries(fields.split(' ').map((field) => [field, true]));
 }
 
-const metadata: Shape = {
+const metadata: FieldFilter = {
   ...whole('name namespace uid generation resourceVersion creationTimestamp labels finalizers'),
   ...whole('deletionTimestamp deletionGracePeriodSeconds'),
   ownerReferences: whole('apiVersion kind name uid controller'),
@@ -38,7 +38,7 @@ const containerStatus = {
   lastState: { terminated: whole('finishedAt') },
 };
 
-const podSpec: Shape = {
+const podSpec: FieldFilter = {
   ...whole('resources overhead nodeName nodeSelector affinity tolerations topologySpreadConstraints hostNetwork'),
   ...whole('priority priorityClassName preemptionPolicy runtimeClassName schedulerName schedulingGates'),
   ...whole('restartPolicy terminationGracePeriodSeconds'),
@@ -57,8 +57,8 @@ const podSpec: Shape = {
 
 const template = { metadata, spec: podSpec };
 
-/** The specs of Karpenter's kinds are kept whole, as drift hashes them and validation judges every field. */
-export const ALLOWED: Record<keyof ClusterObjects, Shape> = {
+/** The specs of Karpenter's kinds are kept whole, as drift hashes them and validation reads every field. */
+export const ALLOWED: Record<keyof ClusterObjects, FieldFilter> = {
   nodePools: { metadata, spec: true, status: true },
   nodeClasses: { metadata, spec: true, status: true },
   nodeClaims: { metadata, spec: true, status: true },
@@ -102,11 +102,11 @@ export const ALLOWED: Record<keyof ClusterObjects, Shape> = {
   scalables: { kind: true, metadata, spec: { ...whole('replicas selector'), template } },
 };
 
-export function allowed(value: unknown, shape: Shape): unknown {
-  if (shape === true || value === undefined || value === null) return value ?? undefined;
-  if (typeof shape === 'function') return shape(value as never);
-  if (Array.isArray(value)) return value.map((item) => allowed(item, shape));
-  const fields = Object.entries(shape).map(([name, own]) => [
+export function allowed(value: unknown, filter: FieldFilter): unknown {
+  if (filter === true || value === undefined || value === null) return value ?? undefined;
+  if (typeof filter === 'function') return filter(value as never);
+  if (Array.isArray(value)) return value.map((item) => allowed(item, filter));
+  const fields = Object.entries(filter).map(([name, own]) => [
     name,
     allowed((value as Record<string, unknown>)[name], own),
   ]);

@@ -7,9 +7,9 @@ import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
 import { checkShape } from '../../shared/validation/shape.ts';
 import { InputError } from '../errors.ts';
-import { faultsOf } from '../manifests/check.ts';
 import { KNOWN_KINDS } from '../manifests/known-kinds.ts';
 import { titleOf } from '../manifests/read.ts';
+import { faultsOf } from '../manifests/validate.ts';
 import { redact } from './redact.ts';
 
 const API_VERSION = 'dovetail/v1';

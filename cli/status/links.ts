@@ -13,7 +13,7 @@ export function isExecutionOf(workflow: WorkflowName, arn: string | undefined): 
   return EXECUTION_ARN.exec(arn ?? '')?.groups?.workflow === workflow;
 }
 
-/** A stack's state machines differ only in the end of their names, so any execution shows the way to the others. */
+/** A stack's state machines differ only in the end of their names, so one execution's ARN gives the others'. */
 export function siblingExecution(arn: string | undefined, workflow: WorkflowName, name: string): string | undefined {
   const stem = EXECUTION_ARN.exec(arn ?? '')?.groups?.stem;
   return stem && `${stem}-${workflow}:${name}`;

@@ -20,7 +20,7 @@ export interface Readings {
   warnings: string[];
 }
 
-/** Only the heartbeat is essential: this is asked for when things are broken, so the rest is shown as far as it can be. */
+/** Users ask for the status when things are broken, so any failed read but the heartbeat's is only a warning. */
 export async function readStatus(kube: KubeClient): Promise<Readings> {
   const warnings: string[] = [];
   const heartbeat = await readHeartbeat(kube).catch((error: unknown) => {

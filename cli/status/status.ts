@@ -14,13 +14,13 @@ import { isPaused } from '../../shared/snapshot/pause.ts';
 import { consoleUrl, isExecutionOf, siblingExecution } from './links.ts';
 import type { Readings } from './read.ts';
 
-/** As long as the NoHeartbeat alarm waits. */
+/** The NoHeartbeat alarm waits equally long. */
 const STALE_SECONDS = 300;
 
 export interface Status {
   /** Null until the planner has run once. */
   mode: Heartbeat['mode'] | null;
-  /** Why it only observes. */
+  /** Why the planner only observes. */
   reason?: string;
   heartbeat: { at: string | null; ageSeconds: number | null; stale: boolean };
   halts: string[];
@@ -41,7 +41,7 @@ interface PoolStatus {
 
 export interface Workflow {
   workflow: WorkflowName;
-  /** A claim, or for `disrupt` a move. */
+  /** A NodeClaim's name, or for `disrupt` a move's ID. */
   subject: string;
   ageSeconds: number;
   detail: string;
@@ -92,14 +92,14 @@ function poolStatus(pool: NodePool, claims: readonly NodeClaim[], areAllPaused: 
 }
 
 function moveWorkflow(move: Move, claims: readonly NodeClaim[], nowMs: number): Workflow {
-  const going = claims.filter(({ metadata }) => move.claims.includes(metadata.name));
+  const candidates = claims.filter(({ metadata }) => move.claims.includes(metadata.name));
   const replacements = move.replacements.length > 0 ? ` for ${move.replacements.join(', ')}` : '';
   return {
     workflow: 'disrupt',
     subject: move.id,
     ageSeconds: secondsSince(move.startedAtMs, nowMs),
     detail: `${move.stage}: ${move.claims.join(', ')}${replacements} (${move.reason}: ${move.detail})`,
-    execution: [...going, ...claims]
+    execution: [...candidates, ...claims]
       .map(({ metadata }) => siblingExecution(metadata.annotations?.[ANNOTATION.execution], 'disrupt', move.id))
       .find(Boolean),
   };
@@ -115,20 +115,20 @@ function claimWorkflow(claim: NodeClaim, nowMs: number): Workflow | undefined {
     workflow,
     subject: name,
     ageSeconds: secondsSince(Date.parse(deletionTimestamp ?? creationTimestamp ?? '') || nowMs, nowMs),
-    detail: isLeaving ? terminationStage(claim) : launchStage(claim),
+    detail: isLeaving ? terminationProgress(claim) : launchProgress(claim),
     execution: isExecutionOf(workflow, recorded) ? recorded : undefined,
   };
 }
 
-function launchStage(claim: NodeClaim): string {
+function launchProgress(claim: NodeClaim): string {
   if (!isTrue(claim, 'Launched')) return 'creating the instance';
-  return isTrue(claim, 'Registered') ? 'readying the node and seating its pods' : 'awaiting the node';
+  return isTrue(claim, 'Registered') ? 'initializing the node and binding its pods' : 'awaiting the node';
 }
 
-function terminationStage(claim: NodeClaim): string {
+function terminationProgress(claim: NodeClaim): string {
   const why = claim.metadata.annotations?.[ANNOTATION.terminationReason] ?? 'deleted';
   if (isTrue(claim, 'InstanceTerminating')) return `terminating the instance (${why})`;
   if (isTrue(claim, 'Drained')) return `awaiting its volumes (${why})`;
-  const holdUp = conditionOf(claim, 'Drained')?.message;
-  return `draining${holdUp ? `: ${holdUp}` : ''} (${why})`;
+  const blocker = conditionOf(claim, 'Drained')?.message;
+  return `draining${blocker ? `: ${blocker}` : ''} (${why})`;
 }

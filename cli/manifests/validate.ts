@@ -43,12 +43,12 @@ export function findingsOf(object: KubeObject): Finding[] {
   return object.kind === 'EC2NodeClass' ? checkNodeClass(object as EC2NodeClass) : [];
 }
 
-/** Unrelated kinds are welcome. One that is an old or misspelt form of ours would be lost without a word. */
+/** Unrelated kinds are allowed. An old or misspelt known kind is an error, or it would be ignored silently. */
 function checkUnknownKind({ apiVersion = '', kind = '' }: KubeObject): Finding[] {
   const group = groupOf(apiVersion.normalize('NFKC').toLowerCase());
   const isKarpenter = group.startsWith('karpenter.');
-  const successor = isKarpenter && RETIRED_KINDS.get(kind);
-  if (successor) return [error('kind', `${kind} was retired before Karpenter 1.0; ${successor}`)];
+  const fix = isKarpenter && RETIRED_KINDS.get(kind);
+  if (fix) return [error('kind', `${kind} was retired before Karpenter 1.0; ${fix}`)];
 
   const current = KNOWN_KINDS.get(kind)?.apiVersion;
   if (current && (isKarpenter || !group.includes('.') || group === groupOf(current))) {

@@ -3,7 +3,7 @@ import { isFinished, isReady, keyOf } from '../../shared/model/pods.ts';
 import { matchesSelector } from '../../shared/model/selectors.ts';
 import { type Expansion, wantedPods } from './workloads.ts';
 
-/** Fills in what the disruption controller would. Whatever the given status says stands. */
+/** Fills in what the disruption controller would. Fields of a given status take precedence. */
 export function withBudgetStatus(
   budget: PodDisruptionBudget,
   allPods: Pod[],

@@ -9,10 +9,10 @@ import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';
 import { manifestsOf } from '../snapshot/format.ts';
 import { standInFor } from '../snapshot/redact.ts';
-import { withBudgetStatus } from './budgets.ts';
 import { withCrdDefaults } from './defaults.ts';
 import { clusterFromFiles } from './from-files.ts';
 import type { Input } from './input.ts';
+import { withBudgetStatus } from './pdb-status.ts';
 import { podsAfterRollout, withLiveReplicas } from './rollout.ts';
 
 const SELECTORS = [
@@ -23,7 +23,7 @@ const SELECTORS = [
   'placementGroupSelector',
 ] as const;
 
-export function overlay(
+export function afterApply(
   live: ClusterObjects,
   manifests: KubeObject[],
   nowMs: number,
@@ -31,10 +31,10 @@ export function overlay(
 ): ClusterObjects {
   const applied = manifests.map((object) => withLiveReplicas(object, live.pods));
   const { limitRanges, storageClasses, persistentVolumeClaims, namespaces } = live;
-  const given = new Set(applied.map(identity));
+  const given = new Set(applied.map(kindAndKey));
   // New pods and claims are admitted under the cluster's own defaults.
   const context = manifestsOf({ limitRanges, storageClasses, persistentVolumeClaims, namespaces });
-  const made = clusterFromFiles([...context.filter((each) => !given.has(identity(each))), ...applied], nowMs, warn);
+  const made = clusterFromFiles([...context.filter((each) => !given.has(kindAndKey(each))), ...applied], nowMs, warn);
   const pods = podsAfterRollout(live.pods, made.pods, applied.filter(knownKindOf));
   const budgets = made.podDisruptionBudgets.map((budget) =>
     withBudgetStatus({ ...budget, status: undefined }, pods, new Map()),
@@ -59,11 +59,11 @@ export function overlay(
     nodeOverlays: merged(live.nodeOverlays, made.nodeOverlays, withLiveState),
     capacityBuffers: merged(live.capacityBuffers, made.capacityBuffers, withLiveState),
     podTemplates: merged(live.podTemplates, made.podTemplates),
-    scalables: [...live.scalables.filter((each) => !given.has(identity(each))), ...made.scalables],
+    scalables: [...live.scalables.filter((each) => !given.has(kindAndKey(each))), ...made.scalables],
   };
 }
 
-function identity(object: KubeObject): string {
+function kindAndKey(object: KubeObject): string {
   return `${object.kind} ${keyOf(object)}`;
 }
 
@@ -97,7 +97,7 @@ function changedClass(old: EC2NodeClass, next: EC2NodeClass, live: ClusterObject
   const isSame = userData !== undefined && old.spec.userData === standInFor(userData);
   const updated = withLiveState(old, isSame ? { ...next, spec: { ...next.spec, userData: old.spec.userData } } : next);
   if (canonicalJson(updated.spec) === canonicalJson(old.spec)) return updated;
-  // The conditions judge the old spec, which the change may be about to mend.
+  // The conditions describe the old spec, whose faults the change may fix.
   const conditions = old.status?.conditions?.filter(({ type }) => type === CAPACITY_CONDITION) ?? [];
   return { ...updated, status: old.status && { ...old.status, conditions } };
 }
