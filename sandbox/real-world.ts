@@ -15,7 +15,7 @@ export async function startRealWorld(options: RealWorldOptions = {}): Promise<Wo
     ...options,
     startCluster: ({ authenticate }) => startRealCluster({ authenticate, onProgress, withoutEvents, signal }),
   });
-  // Nobody wants to wait up to a minute for the first watcher.
+  // Without this tick, the first watcher would start up to a minute later.
   world.parts.stack.bus.tickAll();
   return world;
 }

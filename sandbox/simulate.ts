@@ -13,7 +13,7 @@ import { startWorld, type World } from './world/world.ts';
 export type SimulatedWorld = World<SimulatedCluster>;
 
 export interface Simulation extends Partial<Omit<WorldOptions<SimulatedCluster>, 'startCluster' | 'signal'>> {
-  /** They start with `run`, and pause while the world settles. */
+  /** Faults start with `run`, and pause while the world settles. */
   faults?: FaultRates;
   /** When `run` begins, in RFC 3339. */
   startAt?: string;
@@ -21,7 +21,7 @@ export interface Simulation extends Partial<Omit<WorldOptions<SimulatedCluster>,
 }
 
 export interface SimulationResult extends Report {
-  /** Stopped, but still good for reading. */
+  /** The world has stopped, but can still be read. */
   world: SimulatedWorld;
 }
 
@@ -40,10 +40,10 @@ export function simulate(simulation: Simulation): Promise<SimulationResult> {
       try {
         await simulation.run(world);
       } catch (error) {
-        if (error instanceof Error) error.message += `\n${evidence(world, seed)}`;
+        if (error instanceof Error) error.message += `\n${describeFailure(world, seed)}`;
         throw error;
       }
-      if (problemsIn(world).length > 0) throw new Error(`The simulation went wrong\n${evidence(world, seed)}`);
+      if (problemsIn(world).length > 0) throw new Error(`The simulation went wrong\n${describeFailure(world, seed)}`);
     },
   });
 }
@@ -75,7 +75,7 @@ function problemsIn(world: World): string[] {
   return problemsOf({ violations: world.violations(), errors, measurements: world.measurements });
 }
 
-function evidence(world: World, seed: number): string {
+function describeFailure(world: World, seed: number): string {
   const tail = world.timeline.entries.slice(-TIMELINE_TAIL).map(formatEntry);
   return [`Seed ${seed}`, ...problemsIn(world).slice(0, 10), ...tail].join('\n');
 }

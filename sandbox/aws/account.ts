@@ -28,7 +28,7 @@ export function createAccount(options: AccountOptions): Account {
   return new Account(new Context(options));
 }
 
-/** A region of one AWS account with one EKS cluster: its services, and the controls that a scenario works. */
+/** A region of one AWS account with one EKS cluster: its services, and the controls that a scenario uses. */
 export class Account {
   readonly ec2: FakeService;
   readonly ssm: FakeService;
@@ -102,7 +102,7 @@ export class Account {
     return this.controlPlane.serviceCidr;
   }
 
-  /** Before any node exists. A warm function takes five minutes to notice. */
+  /** Call this before any node exists. A warm function takes five minutes to notice. */
   makeClusterIpv6(): void {
     this.controlPlane.serviceCidr = IPV6_SERVICE_CIDR;
   }
@@ -132,7 +132,7 @@ export class Account {
     return this.controlPlane.credentialsFor(roleArn);
   }
 
-  /** Every one ever launched, terminated or not, oldest first. */
+  /** Every instance ever launched, terminated or not, oldest first. */
   instances(): readonly FakeInstance[] {
     return this.ec2Instances.all;
   }
@@ -164,17 +164,17 @@ export class Account {
     this.events.maintenance(instanceId);
   }
 
-  /** Fails a status check, and leaves the node as it is. Returns a function that mends it. */
+  /** Fails a status check, and leaves the node as it is. Returns a function that repairs it. */
   impair(instanceId: string, check: StatusCheck = 'system'): () => void {
     return this.health.impair(this.ec2Instances.get(instanceId), check);
   }
 
-  /** Only DescribeInstanceStatus tells of it, as when the Health event is lost. Returns a function that cancels it. */
+  /** Shows only in DescribeInstanceStatus, as when the Health event is lost. Returns a function that cancels it. */
   scheduleEvent(instanceId: string, code = 'instance-retirement'): () => void {
     return this.health.schedule(this.ec2Instances.get(instanceId), code);
   }
 
-  /** As a person at the console would. */
+  /** Terminates the instance as a person at the console would. */
   terminate(instanceId: string): void {
     this.ec2Instances.terminate(this.ec2Instances.get(instanceId));
   }
@@ -183,7 +183,7 @@ export class Account {
     this.ec2Instances.stop(this.ec2Instances.get(instanceId));
   }
 
-  /** Someone else's instance. Without user data and a role it joins no cluster. */
+  /** Launches an instance that is not Dovetail's. Without user data and a role it joins no cluster. */
   addInstance(given: {
     type: string;
     zone: string;
@@ -241,7 +241,7 @@ export class Account {
     return this.images.publish();
   }
 
-  /** Nodes that boot this release or AMI from now on never join. Returns a function that mends it. */
+  /** Nodes that boot this release or AMI from now on never join. Returns a function that repairs it. */
   breakImage(releaseOrId = this.images.recommended): () => void {
     return this.images.break(releaseOrId);
   }

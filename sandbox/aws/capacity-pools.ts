@@ -72,8 +72,8 @@ export function poolOf(
   return attachmentFailure(network, data, pool) ?? pool;
 }
 
-/** The pool with its place in a group and a reservation, as they stand now. `marketType` is the fleet's, if a reserved one. */
-export function placed(
+/** Adds the placement group and the reservation that the launch would use now. `marketType` is the fleet request's. */
+export function withPlacement(
   { placementGroups, reservations }: LaunchServices,
   pool: CapacityPool,
   data: RequestLaunchTemplateData,

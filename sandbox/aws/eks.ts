@@ -9,7 +9,7 @@ import { type Credentials, sha256, signerOf } from './token.ts';
 export const SERVICE_CIDR = '172.20.0.0/16';
 export const IPV6_SERVICE_CIDR = 'fd30:1c53:5f8a::/108';
 
-/** EKS remembers who a token stands for too. It spares the sandbox a signature for every request. */
+/** EKS also caches who signed a token. The cache saves the sandbox a signature check on every request. */
 const TOKEN_CACHE_MS = 10_000;
 
 export interface ClusterDetails {
@@ -65,7 +65,7 @@ export class Eks {
     );
   }
 
-  /** They are made up from the ARN, and are good for nothing outside this account. */
+  /** The credentials are derived from the ARN, and work only in this simulated account. */
   credentialsFor(roleArn: string): Credentials {
     const credentials = {
       accessKeyId: `SANDBOX${sha256(`id ${roleArn}`).slice(0, 13).toUpperCase()}`,

@@ -6,7 +6,7 @@ import {
 } from '@aws-sdk/client-ec2';
 import type { CapacityType } from '../../shared/model/catalog.ts';
 import { hashOf } from '../../shared/model/hash.ts';
-import { type LaunchServices, placed, poolOf } from './capacity-pools.ts';
+import { type LaunchServices, poolOf, withPlacement } from './capacity-pools.ts';
 import type { Context } from './context.ts';
 import type { Instances } from './instances.ts';
 import type { CapacityPool, Failure } from './launch.ts';
@@ -83,7 +83,7 @@ export class Fleets {
     for (const choice of this.ranked(viable, strategyOf(request, capacityType))) {
       const pool = isThrottled
         ? failure('RequestLimitExceeded', 'Request limit exceeded.')
-        : placed(this.services, choice.pool, choice.template.data, marketTypeOf(request));
+        : withPlacement(this.services, choice.pool, choice.template.data, marketTypeOf(request));
       const outcome = 'offering' in pool ? (this.shortage(pool) ?? pool) : pool;
       if ('offering' in outcome) {
         const InstanceIds = [this.launch({ ...choice, pool: outcome }, request, FleetId, token)];
@@ -108,18 +108,18 @@ export class Fleets {
     }));
   }
 
-  /** Ties fall by chance, so the order of the overrides decides nothing. */
+  /** Ties are broken at random, so the order of the overrides decides nothing. */
   private ranked(choices: readonly Viable[], strategy: string): Viable[] {
     const costOf = ({ pool, override }: Viable, chance: number): number => {
       const price = pool.offering.pricePerHour;
       if (strategy === 'lowest-price') return price;
       if (strategy === 'prioritized') return override.Priority ?? Number.MAX_SAFE_INTEGER;
       const rate = pool.hardware.interruptionRate ?? USUAL_INTERRUPTION_RATE;
-      const shallowness = (1 + INTERRUPTION_WEIGHT * rate) * (1 + DEPTH_NOISE * chance);
-      if (strategy === 'price-capacity-optimized') return price * shallowness;
+      const scarcity = (1 + INTERRUPTION_WEIGHT * rate) * (1 + DEPTH_NOISE * chance);
+      if (strategy === 'price-capacity-optimized') return price * scarcity;
       if (strategy !== 'capacity-optimized-prioritized') throw notSimulated(`the allocation strategy ${strategy}`);
       // Capacity comes first, and price not at all: each step of priority only tips the scale by 5%.
-      return 1.05 ** (override.Priority ?? choices.length) * shallowness;
+      return 1.05 ** (override.Priority ?? choices.length) * scarcity;
     };
     return choices
       .map((choice) => {
@@ -192,7 +192,7 @@ function strategyOf({ SpotOptions, OnDemandOptions }: CreateFleetRequest, capaci
   return (capacityType === 'spot' ? SpotOptions : OnDemandOptions)?.AllocationStrategy ?? 'lowest-price';
 }
 
-/** EC2 echoes the override as it was sent, so the zone is there only if the request named it. */
+/** EC2 returns the override as it was sent, so the zone is there only if the request named it. */
 function describeChoice({ template, override }: Choice, Lifecycle: CapacityType): object {
   return {
     Lifecycle,

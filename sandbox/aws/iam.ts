@@ -31,7 +31,7 @@ export class InstanceProfiles {
       }),
       route(ListInstanceProfilesForRoleCommand, ({ RoleName: role = '' }, caller) => {
         if (this.deniedRoles.has(role)) throw accessDenied(caller, 'iam:ListInstanceProfilesForRole', `role ${role}`);
-        const names = [...this.roleByProfile].flatMap(([name, held]) => (held === role ? [name] : []));
+        const names = [...this.roleByProfile].flatMap(([name, itsRole]) => (itsRole === role ? [name] : []));
         if (names.length === 0 && !this.context.permissive)
           throw awsError('NoSuchEntityException', `The role with name ${role} cannot be found.`, 404);
         const InstanceProfiles = (names.length > 0 ? names : [role]).map((name) => this.describe(name, role));

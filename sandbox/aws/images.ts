@@ -4,7 +4,7 @@ import { hashOf } from '../../shared/model/hash.ts';
 import type { Context } from './context.ts';
 import { type Fields, filterValues, isTagFilter, matcher, pageOf, type Tags, tagList } from './query.ts';
 import { accessDenied, awsError, type FakeService, fakeService, type Route, route } from './service.ts';
-import { DISKS, type Published, publishedAt, type System } from './systems.ts';
+import { DISKS, type PublicImage, publicImageAt, type System } from './systems.ts';
 
 const DAY_MS = 86_400_000;
 const EKS_IMAGE_OWNER = '602401143452';
@@ -15,7 +15,7 @@ export interface Image {
   name: string;
   architecture: 'x86_64' | 'arm64';
   /** Which drivers it has. A custom image has whichever its instance needs. */
-  variant: Published['variant'] | 'custom';
+  variant: PublicImage['variant'] | 'custom';
   /** Unknown for a custom image. */
   system?: System;
   windowsBuild?: string;
@@ -110,7 +110,7 @@ export class Images {
       const passes = matcher(input.Filters, FIELDS, ({ tags }) => tags);
       const matches = (image: Image): boolean =>
         passes(image) && (input.ImageIds?.includes(image.id) ?? true) && this.isOwnedBy(image, input.Owners);
-      if (this.context.permissive && !this.all.some(matches)) this.invent(input);
+      if (this.context.permissive && !this.all.some(matches)) this.createMatching(input);
       const { items, NextToken } = pageOf(this.all, (image) => matches(image) && this.isAvailable(image), input);
       return { Images: items.map(describeImage), NextToken };
     });
@@ -130,11 +130,11 @@ export class Images {
 
   private resolve(parameter: string): Image | undefined {
     const { permissive } = this.context;
-    const published = publishedAt(parameter);
+    const published = publicImageAt(parameter);
     if (!published) {
-      const isInvented = permissive && !parameter.startsWith('/aws/');
-      const invented = (): Image => this.add({ name: parameter, architecture: architectureIn(parameter) });
-      return this.parameters.get(parameter) ?? (isInvented ? invented() : undefined);
+      const isCreated = permissive && !parameter.startsWith('/aws/');
+      const created = (): Image => this.add({ name: parameter, architecture: architectureIn(parameter) });
+      return this.parameters.get(parameter) ?? (isCreated ? created() : undefined);
     }
     const { pin: release = this.recommended, nameOf, ...build } = published;
     const isBuilt = build.system !== 'al2' || Number(build.kubernetesVersion.split('.')[1]) <= LAST_AL2_MINOR;
@@ -145,7 +145,7 @@ export class Images {
   }
 
   /** Makes an image that a search by name or by tags will find. */
-  private invent({ Filters = [], Owners: [owner = 'self'] = [] }: DescribeImagesRequest): void {
+  private createMatching({ Filters = [], Owners: [owner = 'self'] = [] }: DescribeImagesRequest): void {
     const literal = (value = ''): string => value.replace(/[*?]/g, 'x');
     const tagFilters = Filters.filter(isTagFilter);
     const [pattern] = filterValues(Filters, 'name');

@@ -49,9 +49,9 @@ export function instanceRoutes(context: Context, instances: Instances): Route[] 
     }),
     route(TerminateInstancesCommand, ({ InstanceIds: ids = [] }, caller) => {
       if (ids.length === 0) throw awsError('InvalidParameterCombination', 'No instances specified');
-      const doomed = named(ids);
-      if (!terminations.take(doomed.length)) throw requestLimitExceeded();
-      const TerminatingInstances = doomed.map((instance) => {
+      const targets = named(ids);
+      if (!terminations.take(targets.length)) throw requestLimitExceeded();
+      const TerminatingInstances = targets.map((instance) => {
         const PreviousState = describeState(instance.state);
         instances.terminate(instance, undefined, caller);
         return { InstanceId: instance.id, PreviousState, CurrentState: describeState(instance.state) };

@@ -6,7 +6,7 @@ import type { Tags } from './query.ts';
 
 export type InstanceState = 'pending' | 'running' | 'shutting-down' | 'terminated' | 'stopping' | 'stopped';
 
-/** It changes in place as the instance does. */
+/** The object changes in place as the instance does. */
 export interface FakeInstance {
   readonly id: string;
   readonly type: string;
@@ -16,7 +16,7 @@ export interface FakeInstance {
   pricePerHour: number;
   reservationId?: string;
   readonly privateIp: string;
-  /** Its node's name too. */
+  /** This is also the name of its Node. */
   readonly privateDnsName: string;
   readonly launch: Launch;
   readonly launchedAtMs: number;
@@ -41,7 +41,7 @@ export function isAlive({ state }: FakeInstance): boolean {
   return state === 'pending' || state === 'running';
 }
 
-/** Every instance that the account has ever had, and their lives. */
+/** Every instance that the account has ever had, and their changes of state. */
 export class Instances {
   readonly all: FakeInstance[] = [];
   readonly listeners: ((instance: FakeInstance) => void)[] = [];

@@ -13,7 +13,7 @@ export interface Launch {
   subnet: Subnet;
   tags: Tags;
   image?: Image;
-  /** Decoded. */
+  /** The user data is decoded from base64. */
   userData: string;
   profileName?: string;
   roleName?: string;
@@ -42,11 +42,11 @@ export interface FakePlacementGroup {
   readonly name: string;
   readonly strategy: Strategy;
   readonly partitions?: number;
-  /** Offerings that it had no room for. */
+  /** How many offerings were refused because the group had no room. */
   refusals: number;
 }
 
-/** The market that a launch must ask for, beside On-Demand. */
+/** The MarketType that a launch into the reservation must ask for. A plain On-Demand reservation has none. */
 export type MarketType = 'capacity-block' | 'interruptible-capacity-reservation';
 
 export interface ReservationOptions {
@@ -54,7 +54,7 @@ export interface ReservationOptions {
   zone: string;
   count: number;
   marketType?: MarketType;
-  /** An open one also takes any launch that fits and has not opted out. */
+  /** An open reservation also takes any launch that fits and has not opted out. */
   match?: 'open' | 'targeted';
   tags?: Tags;
   ownerId?: string;
@@ -63,14 +63,14 @@ export interface ReservationOptions {
   placementGroup?: FakePlacementGroup;
 }
 
-/** A scenario may change it in place. */
+/** A scenario may change a reservation in place. */
 export interface FakeReservation extends ReservationOptions {
   readonly id: string;
   state: 'active' | 'expired' | 'cancelled';
   endsAtMs?: number;
   /** Instances of other accounts that it is shared with. No call lists them. */
   usedElsewhere: number;
-  /** Launches that it was too full for, or had ended before. */
+  /** How many launches failed because it was full or had ended. */
   refusals: number;
 }
 
@@ -79,6 +79,7 @@ export interface Failure {
   ErrorMessage: string;
 }
 
+/** An instance type in a zone under one capacity type, with all else that a launch into it needs. */
 export type CapacityPool = Omit<Launch, 'tags'>;
 
 export function failure(ErrorCode: string, ErrorMessage: string): Failure {

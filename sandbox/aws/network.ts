@@ -18,7 +18,7 @@ const DEFAULT_ZONES = ['a', 'b', 'c'];
 interface Resource {
   id: string;
   tags: Tags;
-  /** Answers to any tag in a permissive account. */
+  /** In a permissive account, a default resource matches any tag filter. */
   isDefault?: boolean;
 }
 
@@ -83,19 +83,21 @@ export class Network {
   /** Private subnets use the main table, which does not list them. */
   private routeTablesRoute(): Route {
     return route(DescribeRouteTablesCommand, (input) => {
-      const tableOf = (RouteTableId: string, wayOut: object, Associations: object[]): object => ({
+      const tableOf = (RouteTableId: string, gateway: object, Associations: object[]): object => ({
         RouteTableId,
         VpcId: VPC_ID,
         Associations,
         Routes: [
           { DestinationCidrBlock: '10.0.0.0/8', GatewayId: 'local' },
-          { DestinationCidrBlock: '0.0.0.0/0', ...wayOut },
+          { DestinationCidrBlock: '0.0.0.0/0', ...gateway },
         ],
       });
-      const exposed = this.subnets.flatMap(({ id, isPublic }) => (isPublic ? [{ SubnetId: id, Main: false }] : []));
+      const publicSubnets = this.subnets.flatMap(({ id, isPublic }) =>
+        isPublic ? [{ SubnetId: id, Main: false }] : [],
+      );
       const tables = [
         tableOf('rtb-00000000000000001', { NatGatewayId: 'nat-00000000000000001' }, [{ Main: true }]),
-        tableOf('rtb-00000000000000002', { GatewayId: 'igw-00000000000000001' }, exposed),
+        tableOf('rtb-00000000000000002', { GatewayId: 'igw-00000000000000001' }, publicSubnets),
       ];
       const { items, NextToken } = pageOf(tables, matcher(input.Filters, { 'vpc-id': () => VPC_ID }), input, [5, 100]);
       return { RouteTables: items, NextToken };

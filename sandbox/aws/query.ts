@@ -61,7 +61,7 @@ export interface PageRequest {
   NextToken?: string;
 }
 
-/** The token is a place in `all`, which only ever grows, so an item that stops matching never shifts a later page. */
+/** The token is an index into `all`, which only grows, so an item that stops matching never shifts a later page. */
 export function pageOf<T>(
   all: readonly T[],
   matches: (item: T) => boolean,

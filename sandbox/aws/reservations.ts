@@ -36,7 +36,7 @@ export class Reservations {
     return reservation;
   }
 
-  /** Also extends one. A block's instances are terminated half an hour before. */
+  /** Sets or extends the end. A Capacity Block's instances are terminated half an hour before it. */
   endAt(reservation: FakeReservation, endsAtMs: number): void {
     reservation.endsAtMs = endsAtMs;
     const at = (leadMs: number, action: () => void): void =>
@@ -50,7 +50,7 @@ export class Reservations {
   /** The instances of an On-Demand reservation run on, at the usual price. */
   end(reservation: FakeReservation, state: 'expired' | 'cancelled' = 'cancelled'): void {
     reservation.state = state;
-    for (const instance of this.tenantsOf(reservation).filter(isAlive)) {
+    for (const instance of this.instancesIn(reservation).filter(isAlive)) {
       if (reservation.marketType) this.instances.terminate(instance, RECLAIMED);
       else this.instances.leaveReservation(instance);
     }
@@ -64,7 +64,7 @@ export class Reservations {
   /** Its owner takes the capacity back: each instance gets a warning, and two minutes. */
   reclaim(reservation: FakeReservation): void {
     reservation.count = 0;
-    for (const instance of this.tenantsOf(reservation).filter(isAlive)) {
+    for (const instance of this.instancesIn(reservation).filter(isAlive)) {
       instance.interruptedAtMs = this.context.now();
       this.events.reservationWarning(instance.id);
       this.context.after(WARNING_MS, () => this.instances.terminate(instance, RECLAIMED));
@@ -124,13 +124,13 @@ export class Reservations {
     });
   }
 
-  /** An instance holds its place until it has terminated. */
-  private tenantsOf(reservation: FakeReservation): FakeInstance[] {
+  /** An instance counts against the reservation until it has terminated. */
+  private instancesIn(reservation: FakeReservation): FakeInstance[] {
     return this.instances.all.filter((each) => each.reservationId === reservation.id && each.state !== 'terminated');
   }
 
   private freeIn(reservation: FakeReservation): number {
-    const free = reservation.count - reservation.usedElsewhere - this.tenantsOf(reservation).length;
+    const free = reservation.count - reservation.usedElsewhere - this.instancesIn(reservation).length;
     return reservation.state === 'active' ? Math.max(0, free) : 0;
   }
 

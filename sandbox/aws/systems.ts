@@ -11,7 +11,7 @@ export const DISKS: Record<System, Record<string, number>> = {
 
 const WINDOWS_BUILDS: Record<string, string> = { 2019: '10.0.17763', 2022: '10.0.20348', 2025: '10.0.26100' };
 
-export interface Published {
+export interface PublicImage {
   system: System;
   kubernetesVersion: string;
   architecture: 'x86_64' | 'arm64';
@@ -22,12 +22,12 @@ export interface Published {
   nameOf(release: string): string;
 }
 
-export function publishedAt(parameter: string): Published | undefined {
+export function publicImageAt(parameter: string): PublicImage | undefined {
   const path = /^\/aws\/service\/(.*)\/image_id$/.exec(parameter)?.[1] ?? '';
   return al2023At(path) ?? al2At(path) ?? bottlerocketAt(path) ?? windowsAt(path);
 }
 
-function al2023At(path: string): Published | undefined {
+function al2023At(path: string): PublicImage | undefined {
   const [, kubernetesVersion, arch, variant, last = ''] =
     /^eks\/optimized-ami\/(1\.\d+)\/amazon-linux-2023\/(x86_64|arm64)\/(standard|nvidia|neuron)\/([^/]+)$/.exec(path) ??
     [];
@@ -35,13 +35,13 @@ function al2023At(path: string): Published | undefined {
   return {
     system: 'al2023',
     kubernetesVersion,
-    architecture: arch as Published['architecture'],
-    variant: variant as Published['variant'],
+    architecture: arch as PublicImage['architecture'],
+    variant: variant as PublicImage['variant'],
     ...dated(`amazon-eks-node-al2023-${arch}-${variant}-${kubernetesVersion}-`, last),
   };
 }
 
-function al2At(path: string): Published | undefined {
+function al2At(path: string): PublicImage | undefined {
   const [, kubernetesVersion, kind = '', last = ''] =
     /^eks\/optimized-ami\/(1\.\d+)\/amazon-linux-2(-arm64|-gpu)?\/([^/]+)$/.exec(path) ?? [];
   if (!kubernetesVersion) return undefined;
@@ -54,13 +54,13 @@ function al2At(path: string): Published | undefined {
   };
 }
 
-function dated(stem: string, last: string): Pick<Published, 'pin' | 'nameOf'> {
+function dated(stem: string, last: string): Pick<PublicImage, 'pin' | 'nameOf'> {
   const pin = last.startsWith(stem) ? last.slice(stem.length) : '';
   return { pin: last === 'recommended' ? undefined : pin, nameOf: (release) => stem + release };
 }
 
 /** The account's releases are dates, so the one of 2026-01-01 is Bottlerocket 1.20260101.0. */
-function bottlerocketAt(path: string): Published | undefined {
+function bottlerocketAt(path: string): PublicImage | undefined {
   const [, kubernetesVersion, nvidia = '', arch, last = ''] =
     /^bottlerocket\/aws-k8s-(1\.\d+)(-nvidia)?\/(x86_64|arm64)\/(latest|\d+\.\d+\.\d+(?:-\w+)?)$/.exec(path) ?? [];
   if (!kubernetesVersion) return undefined;
@@ -68,14 +68,14 @@ function bottlerocketAt(path: string): Published | undefined {
   return {
     system: 'bottlerocket',
     kubernetesVersion,
-    architecture: arch as Published['architecture'],
+    architecture: arch as PublicImage['architecture'],
     variant: nvidia ? 'nvidia' : arch === 'arm64' ? 'standard' : 'neuron',
     pin: last === 'latest' ? undefined : `v${last.replace(/^1\.(\d{8})\.0$/, '$1')}`,
     nameOf: (release) => `${stem}${release.replace(/^v(\d{8})$/, 'v1.$1.0')}-0a1b2c3d`,
   };
 }
 
-function windowsAt(path: string): Published | undefined {
+function windowsAt(path: string): PublicImage | undefined {
   const [, name, year = '', kubernetesVersion] =
     /^ami-windows-latest\/(Windows_Server-(2019|2022|2025)-English-Core-EKS_Optimized-(1\.\d+))$/.exec(path) ?? [];
   if (!kubernetesVersion) return undefined;

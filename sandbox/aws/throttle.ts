@@ -51,7 +51,7 @@ export function requestLimitExceeded(): Error {
   return awsError('RequestLimitExceeded', 'Request limit exceeded.', 503);
 }
 
-/** Gives an EC2 action its own request bucket, and honours DryRun. */
+/** Gives an EC2 action its own token bucket, and honours DryRun. */
 export function throttled(context: Context, [command, handle]: Route): Route {
   const bucket = new TokenBucket(context, LIMITS.get(command) ?? DESCRIBE);
   const unfiltered = new TokenBucket(context, UNFILTERED_DESCRIBE);

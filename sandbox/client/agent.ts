@@ -17,7 +17,10 @@ export interface AgentOptions {
   signal: AbortSignal;
 }
 
-/** What a component of the cluster runs on: it outwaits any outage of the API server, and stops without a sound. */
+/**
+ * The API client and clock of a simulated kubelet, scheduler or driver. It retries through any outage of the API
+ * server, and its tasks end quietly when the sandbox stops.
+ */
 export class Agent {
   readonly kube: KubeClient;
   private readonly waiting: (() => void)[] = [];
@@ -30,7 +33,7 @@ export class Agent {
       { request: (request) => this.request(request), watch: (path, stop) => transport.watch(path, stop) },
       { clock: { now: () => this.now(), sleep: (ms) => this.sleep(ms) }, random },
     );
-    // One listener for all: a signal checks each new listener against those it has, and thousands of pods sleep.
+    // All sleepers share one listener, because adding a listener scans the existing ones and thousands of pods sleep.
     signal.addEventListener('abort', () => {
       for (const sleeper of this.sleepers) sleeper.abort();
     });

@@ -94,7 +94,7 @@ async function discover(transport: KubeTransport, apiVersion: string): Promise<R
   return (response.body as { resources: Resource[] }).resources.filter(({ name }) => !name.includes('/'));
 }
 
-/** Discovery lags behind a new CRD. With no CRD at hand either, the server gets the last word on a guess. */
+/** Discovery lags behind a new CRD. With no CRD at hand either, the plural is guessed and the server decides. */
 function undiscovered({ apiVersion, kind = '' }: KubeObject, definitions: Definition[]): Resource {
   const spec = definitions.find(
     (crd) => crd.spec.names.kind === kind && apiVersion?.startsWith(`${crd.spec.group}/`),

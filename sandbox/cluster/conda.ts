@@ -56,9 +56,9 @@ async function runMicromamba(
     env: { MAMBA_ROOT_PREFIX: root, ...process.env },
     stdio: ['ignore', 'ignore', 'pipe'],
   });
-  let complaint = '';
+  let stderr = '';
   child.stderr.on('data', (chunk) => {
-    complaint = `${complaint}${chunk}`.slice(-QUOTED_CHARACTERS);
+    stderr = `${stderr}${chunk}`.slice(-QUOTED_CHARACTERS);
   });
   const kill = (): boolean => child.kill('SIGKILL');
   signal?.addEventListener('abort', kill);
@@ -66,7 +66,7 @@ async function runMicromamba(
   try {
     const [code] = await once(child, 'close');
     signal?.throwIfAborted();
-    if (code !== 0) throw new Error(`micromamba could not install ${packages.join(', ')}:\n${complaint.trim()}`);
+    if (code !== 0) throw new Error(`micromamba could not install ${packages.join(', ')}:\n${stderr.trim()}`);
   } catch (error) {
     if ((error as NodeJS.ErrnoException | undefined)?.code !== 'ENOENT') throw error;
     throw new MissingProgramError(

@@ -2,8 +2,8 @@
 
 export type JsonRecord = Record<string, unknown>;
 
-/** Values known to be frozen JSON all the way down. Another's frozen object may hold anything. */
-const settled = new WeakSet<object>();
+/** These values are frozen JSON all the way down. Object.isFrozen would tell only of the top level. */
+const frozen = new WeakSet<object>();
 
 export function isRecord(value: unknown): value is JsonRecord {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -11,24 +11,24 @@ export function isRecord(value: unknown): value is JsonRecord {
 
 /**
  * A deeply frozen copy of `value` as it would arrive over the wire, reusing each part of `previous` that is equal.
- * So `settle(a, b) === b` exactly when they are equal.
+ * So `frozenCopy(a, b) === b` exactly when they are equal.
  */
-export function settle<T>(value: T, previous?: unknown): T {
+export function frozenCopy<T>(value: T, previous?: unknown): T {
   if (value === previous || typeof value !== 'object' || value === null) return value;
-  if (settled.has(value) && previous === undefined) return value;
+  if (frozen.has(value) && previous === undefined) return value;
   if (value instanceof Date) return value.toJSON() as T;
-  const copy = Array.isArray(value) ? settleList(value, previous) : settleRecord(value as JsonRecord, previous);
-  if (copy !== previous) settled.add(Object.freeze(copy));
+  const copy = Array.isArray(value) ? frozenList(value, previous) : frozenRecord(value as JsonRecord, previous);
+  if (copy !== previous) frozen.add(Object.freeze(copy));
   return copy as T;
 }
 
-function settleList(list: unknown[], previous: unknown): object {
+function frozenList(list: unknown[], previous: unknown): object {
   const old = Array.isArray(previous) ? previous : undefined;
-  const copy = list.map((item, index) => settle(item ?? null, old?.[index]));
+  const copy = list.map((item, index) => frozenCopy(item ?? null, old?.[index]));
   return old?.length === copy.length && copy.every((item, index) => item === old[index]) ? old : copy;
 }
 
-function settleRecord(record: JsonRecord, previous: unknown): object {
+function frozenRecord(record: JsonRecord, previous: unknown): object {
   const old = isRecord(previous) ? previous : undefined;
   const copy: JsonRecord = {};
   let isSame = true;
@@ -36,7 +36,7 @@ function settleRecord(record: JsonRecord, previous: unknown): object {
   for (const key of Object.keys(record)) {
     if (record[key] === undefined || key === '__proto__') continue;
     const before = old && Object.hasOwn(old, key) ? old[key] : undefined;
-    copy[key] = settle(record[key], before);
+    copy[key] = frozenCopy(record[key], before);
     isSame &&= copy[key] === before;
     count++;
   }

@@ -15,7 +15,7 @@ export interface RealClusterOptions {
   authenticate: Authenticate;
   /** Events are over half of the writes in a burst of pods, and nothing acts on them. */
   withoutEvents?: boolean;
-  /** This etcd cannot be asked for its progress, as newer ones are. Having it report often costs a tenth of a core. */
+  /** This etcd cannot be asked for its progress, as newer ones can. Making it report often costs a tenth of a core. */
   promptBookmarks?: boolean;
   onProgress?(message: string): void;
   /** Interrupts the start. Once the cluster is up, only `stop` ends it. */
@@ -26,11 +26,11 @@ export interface RealClusterOptions {
 export async function startRealCluster(options: RealClusterOptions): Promise<RealCluster> {
   const { authenticate, withoutEvents, promptBookmarks, onProgress, signal } = options;
   const binDirectory = await findBinaries({ onProgress, signal });
-  const death = new AbortController();
+  const failure = new AbortController();
   const failed = new Promise<Error>((resolve) =>
-    death.signal.addEventListener('abort', () => resolve(death.signal.reason)),
+    failure.signal.addEventListener('abort', () => resolve(failure.signal.reason)),
   );
-  const processes = new Processes((error) => death.abort(error));
+  const processes = new Processes((error) => failure.abort(error));
   const starting = startTokenReviewer(authenticate);
   let stopped: Promise<void> | undefined;
   const stop = (): Promise<void> => {
@@ -43,8 +43,8 @@ export async function startRealCluster(options: RealClusterOptions): Promise<Rea
     if (withoutEvents) flags['kube-apiserver'].push('--runtime-config=/v1/events=false,events.k8s.io/v1=false');
     if (promptBookmarks) flags.etcd.push('--experimental-watch-progress-notify-interval=250ms');
     const admin = httpsTransport({ server: endpoint, certificateAuthority, token: async () => adminToken });
-    const interrupted = AbortSignal.any([death.signal, ...(signal ? [signal] : [])]);
-    for (const { programs, transport, path } of stages(configuration, admin)) {
+    const interrupted = AbortSignal.any([failure.signal, ...(signal ? [signal] : [])]);
+    for (const { programs, transport, path } of startupSteps(configuration, admin)) {
       interrupted.throwIfAborted();
       onProgress?.(`Starting ${programs.join(' and ')}`);
       for (const program of programs) processes.launch(join(binDirectory, program), flags[program]);
@@ -68,14 +68,14 @@ export async function startRealCluster(options: RealClusterOptions): Promise<Rea
   }
 }
 
-interface Stage {
+interface StartupStep {
   programs: (keyof Configuration['flags'])[];
-  /** The stage is up when this path answers. */
+  /** The programs are up when this path answers. */
   path: string;
   transport: KubeTransport;
 }
 
-function stages({ etcdUrl }: Configuration, admin: KubeTransport): Stage[] {
+function startupSteps({ etcdUrl }: Configuration, admin: KubeTransport): StartupStep[] {
   return [
     { programs: ['etcd'], transport: httpTransport(etcdUrl, async () => ({})), path: '/health' },
     { programs: ['kube-apiserver'], transport: admin, path: '/readyz' },

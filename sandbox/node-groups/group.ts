@@ -20,9 +20,9 @@ export interface GroupOptions {
   isManaged?: boolean;
 }
 
-export interface Candidate {
+export interface GroupInstance {
   instance: FakeInstance;
-  /** When its lifecycle hook lets it go. */
+  /** When its lifecycle hook ends and it is terminated. */
   endsAtMs?: number;
 }
 
@@ -36,7 +36,7 @@ export class FakeGroup {
   readonly tags: Record<string, string>;
   /** The instances that it chose to end by itself, without a drain. */
   readonly victims: string[] = [];
-  members: Candidate[] = [];
+  instances: GroupInstance[] = [];
   min: number;
   max: number;
   desired: number;
@@ -60,8 +60,8 @@ export class FakeGroup {
     this.reconcile();
   }
 
-  staying(): Candidate[] {
-    return this.members.filter(({ endsAtMs }) => endsAtMs === undefined);
+  staying(): GroupInstance[] {
+    return this.instances.filter(({ endsAtMs }) => endsAtMs === undefined);
   }
 
   /** A bound that moves past the desired capacity drags it along. */
@@ -74,23 +74,23 @@ export class FakeGroup {
     [this.min, this.max, this.desired] = [min, max, desired];
   }
 
-  /** Asked twice, it decrements twice. */
-  terminate(member: Candidate, decrements: boolean): void {
+  /** A second call for the same instance decrements again, as in AWS. */
+  terminate(entry: GroupInstance, decrements: boolean): void {
     if (decrements && this.desired <= this.min)
       throw awsError(
         'ValidationError',
         `Currently, desiredSize equals minSize (${this.min}). Terminating instance without replacement will violate group's min size constraint.`,
       );
     if (decrements) this.desired--;
-    member.endsAtMs ??= this.now() + (this.options.isManaged ? HOOK_MS : 0);
+    entry.endsAtMs ??= this.now() + (this.options.isManaged ? HOOK_MS : 0);
   }
 
   reconcile(): void {
-    for (const member of this.members) {
-      if (!isAlive(member.instance)) member.endsAtMs ??= this.now();
-      if ((member.endsAtMs ?? Infinity) <= this.now()) this.account.terminate(member.instance.id);
+    for (const entry of this.instances) {
+      if (!isAlive(entry.instance)) entry.endsAtMs ??= this.now();
+      if ((entry.endsAtMs ?? Infinity) <= this.now()) this.account.terminate(entry.instance.id);
     }
-    this.members = this.members.filter(({ instance }) => instance.state !== 'terminated');
+    this.instances = this.instances.filter(({ instance }) => instance.state !== 'terminated');
     if (this.mayRun('Launch')) {
       while (this.staying().length < this.desired) this.launch();
       const counts = this.zones.map((zone) => this.inZone(zone).length);
@@ -109,7 +109,7 @@ export class FakeGroup {
     return !this.suspended.has(process);
   }
 
-  private inZone(zone: string | undefined): Candidate[] {
+  private inZone(zone: string | undefined): GroupInstance[] {
     return this.staying().filter(({ instance }) => instance.zone === zone);
   }
 
@@ -130,6 +130,6 @@ export class FakeGroup {
       ),
       roleName: `${name}-nodes`,
     });
-    this.members.push({ instance });
+    this.instances.push({ instance });
   }
 }

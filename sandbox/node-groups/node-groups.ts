@@ -12,9 +12,9 @@ import type { Account } from '../aws/account.ts';
 import { tagList } from '../aws/query.ts';
 import { awsError, type FakeService, fakeService, route } from '../aws/service.ts';
 import type { TimerClock } from '../stack/clock.ts';
-import { type Candidate, FakeGroup, type GroupOptions } from './group.ts';
+import { FakeGroup, type GroupInstance, type GroupOptions } from './group.ts';
 
-/** Groups act, and what Describe shows catches up, only this often. */
+/** Groups reconcile, and the Describe call catches up, only this often. */
 const TICK_MS = 10_000;
 const EFFECTS = { NoSchedule: 'NO_SCHEDULE', PreferNoSchedule: 'PREFER_NO_SCHEDULE', NoExecute: 'NO_EXECUTE' };
 
@@ -74,8 +74,8 @@ export class NodeGroups {
       }),
       route(TerminateInstanceInAutoScalingGroupCommand, ({ InstanceId, ShouldDecrementDesiredCapacity = false }) => {
         for (const group of this.groups) {
-          const member = group.members.find(({ instance }) => instance.id === InstanceId);
-          if (member) return group.terminate(member, ShouldDecrementDesiredCapacity);
+          const entry = group.instances.find(({ instance }) => instance.id === InstanceId);
+          if (entry) return group.terminate(entry, ShouldDecrementDesiredCapacity);
         }
         throw awsError(
           'ValidationError',
@@ -113,16 +113,16 @@ function describeGroup(group: FakeGroup): object {
     AvailabilityZones: group.zones,
     SuspendedProcesses: [...group.suspended].map((ProcessName) => ({ ProcessName })),
     Tags: tagList(group.tags),
-    Instances: group.members.map((member) => ({
-      InstanceId: member.instance.id,
-      InstanceType: member.instance.type,
-      AvailabilityZone: member.instance.zone,
-      LifecycleState: stateOf(member),
+    Instances: group.instances.map((entry) => ({
+      InstanceId: entry.instance.id,
+      InstanceType: entry.instance.type,
+      AvailabilityZone: entry.instance.zone,
+      LifecycleState: stateOf(entry),
     })),
   };
 }
 
-function stateOf({ instance, endsAtMs }: Candidate): string {
+function stateOf({ instance, endsAtMs }: GroupInstance): string {
   if (endsAtMs !== undefined) return instance.state === 'running' ? 'Terminating:Wait' : 'Terminating';
   return instance.state === 'pending' ? 'Pending' : 'InService';
 }

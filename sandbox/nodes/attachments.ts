@@ -32,15 +32,19 @@ export class Attachments {
     private readonly volumes: Informer<PersistentVolume>,
   ) {}
 
-  /** Resolves once the pod's volumes are on its node. One that another node holds is waited for. */
+  /** Resolves once the pod's volumes are on its node. It waits for a volume that is attached to another node. */
   async attach(pod: Pod, nodeName: string, isWanted: () => boolean): Promise<void> {
     for (const id of claimIdsOf(pod)) {
       const claim = this.claims.get(id);
       const volume = this.volumes.get(claim?.spec.volumeName ?? '');
       const disk = volume && diskOfVolume(volume);
       if (!disk || claim?.spec.accessModes?.some((mode) => SHARED_MODES.includes(mode))) continue;
-      for (let held = this.obstacle(volume, nodeName); held; held = this.obstacle(volume, nodeName))
-        await new Promise<void>((resolve) => held?.onDetached.push(resolve));
+      for (
+        let other = this.blockingAttachment(volume, nodeName);
+        other;
+        other = this.blockingAttachment(volume, nodeName)
+      )
+        await new Promise<void>((resolve) => other?.onDetached.push(resolve));
       if (!isWanted()) return;
       const name = `csi-${sha256(disk.id + disk.driver + nodeName)}`;
       const attachment = this.byName.get(name) ?? this.create(name, disk.driver, volume.metadata.name, nodeName);
@@ -64,7 +68,7 @@ export class Attachments {
     }
   }
 
-  private obstacle({ metadata }: PersistentVolume, nodeName: string): Attachment | undefined {
+  private blockingAttachment({ metadata }: PersistentVolume, nodeName: string): Attachment | undefined {
     return [...this.byName.values()].find(
       (other) => other.volume === metadata.name && (other.nodeName !== nodeName || other.isDetaching),
     );

@@ -37,8 +37,8 @@ export function readBottlerocketUserData(userData: string): BootConfig {
       kubeReserved: given['kube-reserved'],
       systemReserved: given['system-reserved'],
       evictionHard: given['eviction-hard'],
-      registerWithTaints: Object.entries(given['node-taints'] ?? {}).flatMap(([key, rests]) =>
-        [rests].flat().map((rest) => parseTaint(`${key}=${rest}`)),
+      registerWithTaints: Object.entries(given['node-taints'] ?? {}).flatMap(([key, effects]) =>
+        [effects].flat().map((effect) => parseTaint(`${key}=${effect}`)),
       ),
     },
     usesLocalDisks: runs('init') && runs('bind'),

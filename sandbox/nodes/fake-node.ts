@@ -10,7 +10,7 @@ import { setConditions } from '../client/conditions.ts';
 import type { SecondsRange } from '../random.ts';
 import { EBS_DRIVER } from '../scheduler/volumes.ts';
 import type { Kubelet } from './kubelet.ts';
-import { cloudLabels, READY, SILENT } from './registration.ts';
+import { cloudLabels, READY, UNKNOWN } from './registration.ts';
 import { attachableVolumes, deviceResources } from './sizes.ts';
 
 const EBS_ZONE_LABEL = 'topology.ebs.csi.aws.com/zone';
@@ -19,15 +19,15 @@ const CLOUD_INITIALIZATION: SecondsRange = [0.3, 1];
 const NETWORK_SETUP: SecondsRange = [2, 4];
 /** Each of these follows the one before: the EBS driver, the device plugins, the agents behind startup taints. */
 const ADD_ON_START: SecondsRange = [1, 2.5];
-/** The control plane's patience with a silent kubelet. */
-const SILENCE: SecondsRange = [40, 50];
+/** The control plane waits this long for a kubelet's heartbeat. */
+const NODE_MONITOR_GRACE: SecondsRange = [40, 50];
 const CLOUD_CHECK: SecondsRange = [1, 5];
 const LEASE_RENEWAL_MS = 10_000;
 const SHUTDOWN_TAINT: Taint = { key: 'node.cloudprovider.kubernetes.io/shutdown', effect: 'NoSchedule' };
 
-/** A registered Node's life: all that its kubelet, its add-ons and the cloud controller write to it. */
+/** Writes to a registered Node all that its kubelet, its add-ons and the cloud controller would. */
 export class FakeNode {
-  private isSilent = false;
+  private isUnreachable = false;
 
   constructor(
     private readonly agent: Agent,
@@ -42,7 +42,7 @@ export class FakeNode {
       [NETWORK_SETUP, () => this.becomeReady()],
       [ADD_ON_START, () => this.startVolumeDriver()],
       [ADD_ON_START, () => this.startDevicePlugins()],
-      [ADD_ON_START, () => this.liftStartupTaints()],
+      [ADD_ON_START, () => this.removeStartupTaints()],
     ];
     for (const [delay, step] of steps) {
       await this.agent.pause(delay);
@@ -60,26 +60,26 @@ export class FakeNode {
       const spec = { holderIdentity: name, leaseDurationSeconds: 40, renewTime };
       if (!(await kube.patch(LEASES, metadata, { spec }))) await kube.create(LEASES, { metadata, spec });
       // A late heartbeat gets the node marked Unknown, and only its kubelet takes that back.
-      const isDoubted = this.kubelet.node.status?.conditions?.some(({ status }) => status === 'Unknown');
-      if (isDoubted && this.kubelet.isRunning) await this.becomeReady();
+      const isUnknown = this.kubelet.node.status?.conditions?.some(({ status }) => status === 'Unknown');
+      if (isUnknown && this.kubelet.isRunning) await this.becomeReady();
       await this.agent.sleep(LEASE_RENEWAL_MS);
     }
   }
 
   /** The kubelet stops at once, and the control plane notices later. */
-  async fallSilent(): Promise<void> {
+  async stopKubelet(): Promise<void> {
     if (!this.kubelet.isRunning) return;
     this.kubelet.isRunning = false;
-    await this.agent.pause(SILENCE);
-    await this.setCondition(SILENT);
+    await this.agent.pause(NODE_MONITOR_GRACE);
+    await this.setCondition(UNKNOWN);
     await this.kubelet.markPodsUnready();
-    this.isSilent = true;
+    this.isUnreachable = true;
     await this.checkWithCloud();
   }
 
   /** The cloud controller looks only at nodes that are not Ready. */
   async checkWithCloud(): Promise<void> {
-    if (!this.isSilent || isAlive(this.instance)) return;
+    if (!this.isUnreachable || isAlive(this.instance)) return;
     await this.agent.pause(CLOUD_CHECK);
     if (this.instance.state === 'terminated') await this.agent.kube.delete(NODES, this.kubelet.node);
     if (this.instance.state !== 'stopped') return;
@@ -124,13 +124,13 @@ export class FakeNode {
     await this.agent.kube.patch(NODES, this.kubelet.node.metadata, { status }, 'status');
   }
 
-  /** Once only, as many agents do: a startup taint that is put back afterwards stays. */
-  private async liftStartupTaints(): Promise<void> {
-    const lifted = (await this.startupTaints()).filter(({ key }) => !key.startsWith('karpenter.sh/'));
-    if (lifted.length > 0) await this.update((node) => ({ spec: { taints: taintsWithout(node, lifted) } }));
+  /** This runs only once, as many agents do, so a startup taint that is put back afterwards stays. */
+  private async removeStartupTaints(): Promise<void> {
+    const removed = (await this.startupTaints()).filter(({ key }) => !key.startsWith('karpenter.sh/'));
+    if (removed.length > 0) await this.update((node) => ({ spec: { taints: taintsWithout(node, removed) } }));
   }
 
-  /** User data does not tell startup taints from lasting ones, so the claim or its pool must. */
+  /** User data does not tell startup taints from other taints, so they are read from the claim or its pool. */
   private async startupTaints(): Promise<Taint[]> {
     const { [TAG.nodeClaim]: claimName, [TAG.nodePool]: poolName } = this.instance.tags;
     const claim = claimName ? await this.agent.kube.get(NODE_CLAIMS, { name: claimName }) : undefined;

@@ -2,13 +2,14 @@ import type { Patch } from '../../functions/adapters/kube/client.ts';
 import { NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Container, Node, Pod } from '../../shared/model/kube.ts';
+import { controllerOf } from '../../shared/model/pods.ts';
 import type { Agent } from '../client/agent.ts';
 import { setConditions } from '../client/conditions.ts';
 import type { SecondsRange } from '../random.ts';
 import { hasEnded, idOf } from '../scheduler/matching.ts';
 import { type Refusal, refusalOf } from './admission.ts';
 import type { Attachments } from './attachments.ts';
-import { type Stage, statusAt } from './pod-status.ts';
+import { type PodState, statusAt } from './pod-status.ts';
 
 const ACKNOWLEDGEMENT: SecondsRange = [0.05, 0.2];
 const CONTAINER_START: SecondsRange = [1, 3];
@@ -77,7 +78,7 @@ export class Kubelet {
     this.workers.delete(pod.metadata.uid);
   }
 
-  /** The node controller's doing, once a kubelet has gone silent. */
+  /** Does what the node controller does once a kubelet stops reporting. */
   async markPodsUnready(): Promise<void> {
     const { agent } = this.parts;
     const unready = ({ status }: Pod): Patch | undefined =>
@@ -106,20 +107,20 @@ export class Kubelet {
     if (!(await this.advance(worker, CONTAINER_START, isReadyAtOnce ? 'ready' : 'running'))) return;
     if (isHealthy && probeDelay !== undefined)
       await this.advance(worker, [probeDelay + FIRST_PROBE[0], probeDelay + FIRST_PROBE[1]], 'ready');
-    if (isJobPod(worker.pod) && Number.isFinite(behaviour.jobSeconds[1]))
+    if (controllerOf(worker.pod)?.kind === 'Job' && Number.isFinite(behaviour.jobSeconds[1]))
       await this.advance(worker, behaviour.jobSeconds, 'succeeded');
   }
 
   private async admit(worker: Worker): Promise<Refusal | undefined> {
-    const judge = (node: Node): Refusal | undefined =>
+    const check = (node: Node): Refusal | undefined =>
       refusalOf(
         worker.pod,
         node,
         [...this.workers.values()].flatMap(({ pod, holdsResources }) => (holdsResources ? [pod] : [])),
       );
-    let refusal = judge(this.node);
+    let refusal = check(this.node);
     // Pods and Nodes come by separate watches, and a refusal must not be down to the lag between them.
-    if (refusal) refusal = judge((await this.parts.agent.kube.get(NODES, this.node.metadata)) ?? this.node);
+    if (refusal) refusal = check((await this.parts.agent.kube.get(NODES, this.node.metadata)) ?? this.node);
     if (!this.isWanted(worker)) return undefined;
     worker.holdsResources = !refusal;
     return refusal;
@@ -137,14 +138,14 @@ export class Kubelet {
     await agent.update(PODS, pod, () => ({ status }), 'status');
   }
 
-  /** Waits, then reports the next stage. False when the pod or the kubelet has stopped meanwhile. */
-  private async advance(worker: Worker, delay: SecondsRange, stage: Stage): Promise<boolean> {
+  /** Waits, then reports the next state. False when the pod or the kubelet has stopped meanwhile. */
+  private async advance(worker: Worker, delay: SecondsRange, state: PodState): Promise<boolean> {
     const { agent } = this.parts;
     if (!this.isWanted(worker)) return false;
     worker.interrupt = new AbortController();
     await agent.sleep(agent.drawMs(delay), worker.interrupt);
     if (!this.isWanted(worker)) return false;
-    await this.report(worker, stage, (pod) => !pod.metadata.deletionTimestamp);
+    await this.report(worker, state, (pod) => !pod.metadata.deletionTimestamp);
     return this.isWanted(worker);
   }
 
@@ -157,14 +158,15 @@ export class Kubelet {
     if (pod.status?.phase === 'Running')
       await agent.sleep(isSlow ? graceMs : Math.min(graceMs, agent.drawMs(CONTAINER_STOP)));
     if (!this.isRunning || worker.isGone) return;
-    await this.report(worker, isJobPod(pod) || pod.status?.phase !== 'Running' ? 'failed' : 'succeeded', () => true);
+    const hasFailed = controllerOf(pod)?.kind === 'Job' || pod.status?.phase !== 'Running';
+    await this.report(worker, hasFailed ? 'failed' : 'succeeded', () => true);
     if (graceMs > 0) await agent.kube.delete(PODS, pod, 0);
   }
 
-  private async report(worker: Worker, stage: Stage, applies: (pod: Pod) => boolean): Promise<void> {
+  private async report(worker: Worker, state: PodState, applies: (pod: Pod) => boolean): Promise<void> {
     const { agent } = this.parts;
     const change = (pod: Pod): Patch | undefined =>
-      !hasEnded(pod) && applies(pod) ? { status: statusAt(stage, pod, agent.now()) } : undefined;
+      !hasEnded(pod) && applies(pod) ? { status: statusAt(state, pod, agent.now()) } : undefined;
     await agent.update(PODS, worker.pod, change, 'status');
   }
 
@@ -177,10 +179,6 @@ export class Kubelet {
     if (worker.holdsResources) this.parts.attachments.release(worker.pod, this.isRunning);
     worker.holdsResources = false;
   }
-}
-
-function isJobPod(pod: Pod): boolean {
-  return pod.metadata.ownerReferences?.some(({ controller, kind }) => controller && kind === 'Job') ?? false;
 }
 
 /** Undefined for a pod without a readiness probe, which is Ready as soon as it runs. */

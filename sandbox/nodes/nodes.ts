@@ -77,7 +77,7 @@ export class Nodes {
     });
   }
 
-  /** A line for each pod that a kubelet turned away. */
+  /** A line for each pod that a kubelet rejected. */
   refusals(): string[] {
     return [...this.refused];
   }
@@ -113,7 +113,7 @@ export class Nodes {
   hang(instanceId: string): void {
     const fakeNode = this.fakeNodes.get(instanceId);
     if (!fakeNode) throw new Error(`Instance ${instanceId} has no node to hang`);
-    this.agent.spawn(() => fakeNode.fallSilent());
+    this.agent.spawn(() => fakeNode.stopKubelet());
   }
 
   private async boot(instance: FakeInstance): Promise<void> {
@@ -148,7 +148,7 @@ export class Nodes {
   private onShutdown(instance: FakeInstance): void {
     const fakeNode = this.fakeNodes.get(instance.id);
     if (!fakeNode) return;
-    this.agent.spawn(() => fakeNode.fallSilent());
+    this.agent.spawn(() => fakeNode.stopKubelet());
     this.agent.spawn(() => fakeNode.checkWithCloud());
   }
 }

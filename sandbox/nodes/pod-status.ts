@@ -2,35 +2,35 @@ import { timestamp } from '../../shared/model/duration.ts';
 import type { Condition, Container, Pod } from '../../shared/model/kube.ts';
 import { setConditions } from '../client/conditions.ts';
 
-export type Stage = 'creating' | 'running' | 'ready' | 'succeeded' | 'failed';
+export type PodState = 'creating' | 'running' | 'ready' | 'succeeded' | 'failed';
 
 const PHASES = { creating: 'Pending', running: 'Running', ready: 'Running', succeeded: 'Succeeded', failed: 'Failed' };
 const KILLED_BY_SIGTERM = 143;
 
-/** A pod's status at one stage of its life. A list in a merge patch is replaced whole, so each is complete. */
-export function statusAt(stage: Stage, pod: Pod, nowMs: number): object {
+/** A pod's status in one state. A list in a merge patch is replaced whole, so each is complete. */
+export function statusAt(state: PodState, pod: Pod, nowMs: number): object {
   const startTime = pod.status?.startTime ?? timestamp(nowMs);
   const condition = (type: string, isTrue: boolean): Condition => ({ type, status: isTrue ? 'True' : 'False' });
   const conditions = [
     condition('PodScheduled', true),
-    condition('Initialized', stage !== 'creating' || !pod.spec.initContainers?.length),
-    condition('ContainersReady', stage === 'ready'),
-    condition('Ready', stage === 'ready'),
+    condition('Initialized', state !== 'creating' || !pod.spec.initContainers?.length),
+    condition('ContainersReady', state === 'ready'),
+    condition('Ready', state === 'ready'),
   ];
-  const initStage = ({ restartPolicy }: Container): Stage =>
-    stage === 'creating' || restartPolicy === 'Always' ? stage : 'succeeded';
+  const initState = ({ restartPolicy }: Container): PodState =>
+    state === 'creating' || restartPolicy === 'Always' ? state : 'succeeded';
   return {
-    phase: PHASES[stage],
+    phase: PHASES[state],
     startTime,
     conditions: setConditions(pod.status?.conditions, conditions, nowMs),
-    containerStatuses: pod.spec.containers.map((container) => containerStatus(stage, container, startTime)),
+    containerStatuses: pod.spec.containers.map((container) => containerStatus(state, container, startTime)),
     ...(pod.spec.initContainers && {
-      initContainerStatuses: pod.spec.initContainers.map((one) => containerStatus(initStage(one), one, startTime)),
+      initContainerStatuses: pod.spec.initContainers.map((one) => containerStatus(initState(one), one, startTime)),
     }),
   };
 }
 
-function containerStatus(stage: Stage, { name, image = '' }: Container, startedAt: string): object {
+function containerStatus(state: PodState, { name, image = '' }: Container, startedAt: string): object {
   const states = {
     creating: { waiting: { reason: 'ContainerCreating' } },
     running: { running: { startedAt } },
@@ -38,6 +38,6 @@ function containerStatus(stage: Stage, { name, image = '' }: Container, startedA
     succeeded: { terminated: { exitCode: 0, reason: 'Completed', startedAt } },
     failed: { terminated: { exitCode: KILLED_BY_SIGTERM, reason: 'Error', startedAt } },
   };
-  const started = stage === 'running' || stage === 'ready';
-  return { name, image, imageID: '', restartCount: 0, started, ready: stage === 'ready', state: states[stage] };
+  const started = state === 'running' || state === 'ready';
+  return { name, image, imageID: '', restartCount: 0, started, ready: state === 'ready', state: states[state] };
 }

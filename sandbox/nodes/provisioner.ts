@@ -13,7 +13,7 @@ export function awaitsEbsVolume(claim: PersistentVolumeClaim | undefined): claim
   return claim?.metadata.annotations?.[PROVISIONER] === EBS_DRIVER && !claim.spec.volumeName;
 }
 
-/** The EBS driver's provisioner, but for deletion. The volume names its claim, and the controller manager binds them. */
+/** Acts as the EBS driver's provisioner, which here never deletes. The controller manager binds the new volume. */
 export async function provision(agent: Agent, claim: PersistentVolumeClaim, defaultZone: string): Promise<void> {
   const storageClass = await agent.kube.get(STORAGE_CLASSES, { name: claim.spec.storageClassName ?? '' });
   if (!storageClass) return;

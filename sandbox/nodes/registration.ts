@@ -29,7 +29,7 @@ export const READY: Condition = {
   reason: 'KubeletReady',
   message: 'the kubelet is ready',
 };
-export const SILENT: Condition = {
+export const UNKNOWN: Condition = {
   type: 'Ready',
   status: 'Unknown',
   reason: 'NodeStatusUnknown',

@@ -7,7 +7,7 @@ import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isBudgetActive } from '../../shared/model/schedule.ts';
 import type { Check, WorldView } from './check.ts';
-import { claimsOfPool, instanceOfClaim, isAlive, named, poolNameOf, voluntaryReason } from './queries.ts';
+import { claimsOfPool, instanceOfClaim, isNotTerminated, named, poolNameOf, voluntaryReason } from './queries.ts';
 
 interface Budget {
   nodes?: string | number;
@@ -16,13 +16,13 @@ interface Budget {
   duration?: string;
 }
 
-/** A move shows in the cluster this long after the planner weighed it, at most. */
+/** A move shows in the cluster at most this long after the planner checked the budgets. */
 const COMMIT_MS = MINUTE_MS;
 
-export function budgetsHold(world: WorldView): Check {
+export function budgetsRespected(world: WorldView): Check {
   let removed: { pool: string | undefined; atMs: number }[] = [];
 
-  function judge(claim: NodeClaim, reason: string): string[] {
+  function check(claim: NodeClaim, reason: string): string[] {
     const pool = named(world, NODE_POOLS, poolNameOf(claim));
     if (!pool) return [];
     const nowMs = world.now();
@@ -31,7 +31,7 @@ export function budgetsHold(world: WorldView): Check {
     const size = claims.length + removed.filter((gone) => gone.pool === poolNameOf(claim)).length;
     const disrupted = claims.filter((other) => {
       const instance = voluntaryReason(other) && instanceOfClaim(world, other);
-      return instance && isAlive(instance);
+      return instance && isNotTerminated(instance);
     });
     const budgets: readonly Budget[] = pool.spec.disruption?.budgets ?? [{}];
     return budgets
@@ -56,7 +56,7 @@ export function budgetsHold(world: WorldView): Check {
       const { before, after } = change as { before?: NodeClaim; after?: NodeClaim };
       if (before && !after) removed.push({ pool: poolNameOf(before), atMs: world.now() });
       const reason = voluntaryReason(after);
-      return after && reason && !voluntaryReason(before) ? judge(after, reason) : [];
+      return after && reason && !voluntaryReason(before) ? check(after, reason) : [];
     },
   };
 }

@@ -14,40 +14,41 @@ import type { Check, WorldView } from './check.ts';
 import { isClaimLeaving, schedulerView } from './queries.ts';
 import { whereItCouldRun } from './schedulable.ts';
 
-/** The documented bound on one buffer. */
-const MOST_CHUNKS = 1000;
-const SHAPING_KINDS = new Set([CAPACITY_BUFFERS, POD_TEMPLATES, ...SCALABLES].map(({ kind }) => kind));
+/** The docs give this as the limit of one buffer. */
+const MOST_BUFFER_PODS = 1000;
+const BUFFER_INPUT_KINDS = new Set([CAPACITY_BUFFERS, POD_TEMPLATES, ...SCALABLES].map(({ kind }) => kind));
 
-/** Room that a real pod may have taken, or that has left, is rightly bought again. So only purchases since then count. */
-export function headroomBoughtOnce(world: WorldView): Check {
+/** A buffer rightly buys room again once a pod may have taken it or its node leaves, so the count then restarts. */
+export function bufferRoomBoughtOnce(world: WorldView): Check {
   let bought = 0;
 
-  function isContested(): boolean {
+  function mayHaveLostRoom(): boolean {
     const claims = world.objects(NODE_CLAIMS);
-    const seated = new Set(claims.flatMap((claim) => orderOf(claim)?.seats.flatMap(({ pods }) => pods) ?? []));
-    const isUnseated = (pod: Pod): boolean => !pod.spec.nodeName && isWorkloadPod(pod) && !seated.has(keyOf(pod));
-    return claims.some(isClaimLeaving) || world.objects(PODS).some(isUnseated);
+    const planned = new Set(claims.flatMap((claim) => orderOf(claim)?.seats.flatMap(({ pods }) => pods) ?? []));
+    const isUnplanned = (pod: Pod): boolean => !pod.spec.nodeName && isWorkloadPod(pod) && !planned.has(keyOf(pod));
+    return claims.some(isClaimLeaving) || world.objects(PODS).some(isUnplanned);
   }
 
   return {
     promise: 1,
     onChange({ kind, before, after }): string[] {
       const order = kind === NODE_CLAIMS.kind && after && !before ? orderOf(after as NodeClaim) : undefined;
-      const chunks = order?.move ? 0 : sumOf(Object.values(order?.headroom ?? {}), (count) => count);
-      if (bought + chunks === 0) return [];
-      const isReshaped = SHAPING_KINDS.has(kind) && before?.metadata.generation !== after?.metadata.generation;
-      bought = isReshaped || isContested() ? 0 : bought + chunks;
-      if (chunks === 0 || bought === chunks) return [];
+      const added = order?.move ? 0 : sumOf(Object.values(order?.headroom ?? {}), (count) => count);
+      if (bought + added === 0) return [];
+      const isBufferChanged =
+        BUFFER_INPUT_KINDS.has(kind) && before?.metadata.generation !== after?.metadata.generation;
+      bought = isBufferChanged || mayHaveLostRoom() ? 0 : bought + added;
+      if (added === 0 || bought === added) return [];
       const wanted = sumOf(world.objects(CAPACITY_BUFFERS), (buffer) => askedBy(world, buffer)?.count ?? 0);
       return bought > wanted
-        ? [`Claim ${after?.metadata.name} brings the headroom bought to ${bought} of ${wanted} chunks`]
+        ? [`Claim ${after?.metadata.name} brings the headroom bought to ${bought} of ${wanted} buffer pods`]
         : [];
     },
   };
 }
 
-/** Buffers whose pods would not all find room now, although a pool could launch more. Each is judged alone. */
-export function neglectedBuffers(world: WorldView): string[] {
+/** Buffers that lack room although a pool could launch more. Each buffer is checked as if it were the only one. */
+export function fillableBuffers(world: WorldView): string[] {
   return world.objects(CAPACITY_BUFFERS).flatMap((buffer) => {
     const asked = askedBy(world, buffer);
     if (!asked) return [];
@@ -56,12 +57,12 @@ export function neglectedBuffers(world: WorldView): string[] {
     const hosts = view.nodes.filter((node) => isTrue(node, 'Ready')).map((node) => state.setNode(node));
     const placed: Pod[] = [];
     while (placed.length < asked.count) {
-      const pod = { ...asked.pod, metadata: { ...asked.pod.metadata, name: `chunk-${placed.length}` } };
+      const pod = { ...asked.pod, metadata: { ...asked.pod.metadata, name: `buffer-pod-${placed.length}` } };
       const filter = filterFor(pod, state);
       const nodeName = hosts.find((host) => !filter(host))?.node.metadata.name;
       if (!nodeName) {
         const place = whereItCouldRun(world, pod, placed);
-        const room = `has room for ${placed.length} of ${asked.count} chunks`;
+        const room = `has room for ${placed.length} of ${asked.count} buffer pods`;
         return place ? `CapacityBuffer ${keyOf(buffer)} ${room}, but another would fit on ${place}` : [];
       }
       state.place(pod, nodeName);
@@ -84,7 +85,7 @@ function askedBy(
     : workload?.spec.template;
   if (!template) return undefined;
   const pod: Pod = {
-    metadata: { name: 'chunk', namespace, labels: template.metadata?.labels },
+    metadata: { name: 'buffer-pod', namespace, labels: template.metadata?.labels },
     spec: { ...template.spec, volumes: [] },
   };
   const requests = podRequests(pod);
@@ -93,5 +94,8 @@ function askedBy(
   );
   const share = Math.ceil(((workload?.spec.replicas ?? 0) * (spec.percentage ?? 0)) / 100);
   const isUncounted = (spec.replicas ?? spec.percentage) === undefined && caps.length > 0;
-  return { pod, count: Math.min(isUncounted ? Infinity : Math.max(spec.replicas ?? 0, share), ...caps, MOST_CHUNKS) };
+  return {
+    pod,
+    count: Math.min(isUncounted ? Infinity : Math.max(spec.replicas ?? 0, share), ...caps, MOST_BUFFER_PODS),
+  };
 }

@@ -1,4 +1,4 @@
-// The checks see what an outsider could: the cluster's objects, the account's instances, and the functions' calls.
+// The checks see only the cluster's objects, the account's instances and the functions' calls.
 import type { Kind } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Policy } from '../../shared/model/policy.ts';
@@ -25,15 +25,15 @@ export interface WorldView {
 
 /** Each method gives the ways in which the promise is broken, as sentences. */
 export interface Check {
-  /** Its number in the design. */
+  /** The promise's number in docs/sandbox.md. */
   promise: number;
-  /** Just after a write, by anyone. */
+  /** Runs just after any write to the cluster. */
   onChange?(change: Change): string[];
-  /** Just after an instance is launched. */
+  /** Runs just after an instance is launched. */
   onLaunch?(instance: InstanceView): string[];
-  /** Just before a function's call takes effect. What it finds counts only if the call succeeds. */
+  /** Runs just before a function's call takes effect. Its findings count only if the call succeeds. */
   onCall?(call: Call): string[];
-  /** Once a minute. */
+  /** Runs once a minute. */
   onTick?(): string[];
 }
 

@@ -1,12 +1,12 @@
 import type { Change } from '../cluster/types.ts';
 import type { Call } from '../stack/calls.ts';
-import { budgetsHold } from './budgets.ts';
-import { headroomBoughtOnce } from './buffers.ts';
-import { oneInstancePerClaim, oneSeatPerPod } from './buy-once.ts';
+import { budgetsRespected } from './budgets.ts';
+import { bufferRoomBoughtOnce } from './buffers.ts';
+import { oneInstancePerClaim, podRoomBoughtOnce } from './buy-once.ts';
 import type { Check, InstanceView, Violation, WorldView } from './check.ts';
 import { everyPodCounted } from './count-pods.ts';
-import { absenceIsReal } from './failed-reads.ts';
-import { limitsHold } from './limits.ts';
+import { failedReadsNotEmpty } from './failed-reads.ts';
+import { limitsRespected } from './limits.ts';
 import { onlyOursTouched } from './ownership.ts';
 import { disruptionIsSafe } from './safe-disruption.ts';
 import { replicasBoughtOnce, replicasNeverConsolidated } from './static-pools.ts';
@@ -14,20 +14,20 @@ import { replicasBoughtOnce, replicasNeverConsolidated } from './static-pools.ts
 export function allChecks(world: WorldView): Check[] {
   return [
     oneInstancePerClaim(),
-    oneSeatPerPod(world),
+    podRoomBoughtOnce(world),
     replicasBoughtOnce(world),
-    headroomBoughtOnce(world),
+    bufferRoomBoughtOnce(world),
     everyPodCounted(world),
-    limitsHold(world),
-    budgetsHold(world),
+    limitsRespected(world),
+    budgetsRespected(world),
     disruptionIsSafe(world),
     replicasNeverConsolidated(world),
     onlyOursTouched(world),
-    absenceIsReal(world),
+    failedReadsNotEmpty(world),
   ];
 }
 
-/** Runs the checks at every step, and keeps each thing that they find once. */
+/** Runs the checks at every step, and records each violation once. */
 export class PromiseChecker {
   readonly violations: Violation[] = [];
   private readonly reported = new Set<string>();
@@ -48,26 +48,26 @@ export class PromiseChecker {
   }
 
   onChange(change: Change): void {
-    this.ask((check) => check.onChange?.(change))();
+    this.run((check) => check.onChange?.(change))();
   }
 
   onInstance(instance: InstanceView): void {
     if (this.launched.has(instance.id)) return;
     this.launched.add(instance.id);
-    this.ask((check) => check.onLaunch?.(instance))();
+    this.run((check) => check.onLaunch?.(instance))();
   }
 
   /** Returns what to run if the call succeeds. */
   onCall(call: Call): () => void {
-    return this.ask((check) => check.onCall?.(call));
+    return this.run((check) => check.onCall?.(call));
   }
 
   onTick(): void {
-    this.ask((check) => check.onTick?.())();
+    this.run((check) => check.onTick?.())();
   }
 
-  private ask(question: (check: Check) => string[] | undefined): () => void {
-    const found = this.checks.flatMap((check) => (question(check) ?? []).map((message) => ({ check, message })));
+  private run(hook: (check: Check) => string[] | undefined): () => void {
+    const found = this.checks.flatMap((check) => (hook(check) ?? []).map((message) => ({ check, message })));
     return () => {
       for (const { check, message } of found) this.report(check.promise, message);
     };

@@ -13,8 +13,8 @@ import type { Check, InstanceView, WorldView } from './check.ts';
 import {
   claimOfInstance,
   instancesOfCall,
-  isAlive,
   isInterrupted,
+  isNotTerminated,
   isOutOfTime,
   named,
   nodeOfInstance,
@@ -30,14 +30,14 @@ export function everyPodCounted(world: WorldView): Check {
   return {
     promise: 2,
     onCall(call): string[] {
-      if (call.operation === 'create pods/binding') return judgeBinding(world, call);
+      if (call.operation === 'create pods/binding') return checkBinding(world, call);
       if (call.operation !== 'TerminateInstances') return [];
-      return instancesOfCall(world, call).flatMap((instance) => judgeTermination(world, instance));
+      return instancesOfCall(world, call).flatMap((instance) => checkTermination(world, instance));
     },
   };
 }
 
-function judgeBinding(world: WorldView, call: Call): string[] {
+function checkBinding(world: WorldView, call: Call): string[] {
   const { target } = call.input as { target: { name: string } };
   const pod = podOfCall(world, call);
   if (!pod) return [];
@@ -46,11 +46,11 @@ function judgeBinding(world: WorldView, call: Call): string[] {
   return reason ? [`Pod ${keyOf(pod)} was bound to ${target.name}, where it does not belong: ${reason}`] : [];
 }
 
-function judgeTermination(world: WorldView, instance: InstanceView): string[] {
+function checkTermination(world: WorldView, instance: InstanceView): string[] {
   const node = nodeOfInstance(world, instance);
   const claim = claimOfInstance(world, instance);
-  if (!isAlive(instance) || !isTrue(node, 'Ready') || (claim && isInterrupted(claim))) return [];
-  // A drain passes over pods that tolerate its taint, since they would come straight back.
+  if (!isNotTerminated(instance) || !isTrue(node, 'Ready') || (claim && isInterrupted(claim))) return [];
+  // A drain skips pods that tolerate its taint, since they would come straight back.
   const left = podsOn(world, node)
     .filter((pod) => isWorkloadPod(pod) && !isDeleting(pod) && !toleratesTaint(pod, DISRUPTED))
     .filter((pod) => !claim || !isOutOfTime(world, claim, pod));

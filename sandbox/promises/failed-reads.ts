@@ -1,5 +1,5 @@
-// Promise 6: a failed or partial read never means "empty". From outside, the mistake shows as an act that is right
-// only if something is absent, done while that thing is there.
+// Promise 6: a failed or partial read never means "empty". The mistake shows as an action that is right only if an
+// object is absent, taken while the object exists.
 
 import { CRDS, NODE_CLAIMS } from '../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
@@ -12,37 +12,39 @@ import {
   claimOfInstance,
   instanceOfClaim,
   instancesOfCall,
-  isAlive,
   isClaimLeaving,
+  isNotTerminated,
   named,
   nodeOfInstance,
   podsOn,
   voluntaryReason,
 } from './queries.ts';
 
-export function absenceIsReal(world: WorldView): Check {
+export function failedReadsNotEmpty(world: WorldView): Check {
   return {
     promise: 6,
     onCall(call): string[] {
-      if (call.operation === 'TerminateInstances') return takenForOrphans(world, call);
+      if (call.operation === 'TerminateInstances') return checkTermination(world, call);
       if (call.operation !== 'delete nodeclaims' && call.operation !== 'patch nodeclaims') return [];
       const claim = named(world, NODE_CLAIMS, call.name);
       if (!claim) return [];
-      return call.operation === 'delete nodeclaims' ? takenForEmpty(world, claim) : takenForGone(world, claim, call);
+      return call.operation === 'delete nodeclaims'
+        ? checkEmptyDeletion(world, claim)
+        : checkFinalizerRemoval(world, claim, call);
     },
   };
 }
 
-function takenForOrphans(world: WorldView, call: Call): string[] {
+function checkTermination(world: WorldView, call: Call): string[] {
   return instancesOfCall(world, call).flatMap((instance) => {
     const claim = claimOfInstance(world, instance);
-    const isInUse = isAlive(instance) && isTrue(nodeOfInstance(world, instance), 'Ready');
+    const isInUse = isNotTerminated(instance) && isTrue(nodeOfInstance(world, instance), 'Ready');
     if (!claim || isClaimLeaving(claim) || !isInUse) return [];
     return `Instance ${instance.id} was terminated although its claim ${claim.metadata.name} was to stay`;
   });
 }
 
-function takenForEmpty(world: WorldView, claim: NodeClaim): string[] {
+function checkEmptyDeletion(world: WorldView, claim: NodeClaim): string[] {
   if (voluntaryReason(claim) !== 'Empty' || isDeleting(claim)) return [];
   const node = nodeOfInstance(world, instanceOfClaim(world, claim));
   const pods = podsOn(world, node).filter((pod) => isWorkloadPod(pod) && !isDeleting(pod));
@@ -50,16 +52,16 @@ function takenForEmpty(world: WorldView, claim: NodeClaim): string[] {
   return [`Claim ${claim.metadata.name} was deleted as Empty, but runs ${pods.map(keyOf).join(', ')}`];
 }
 
-function takenForGone(world: WorldView, claim: NodeClaim, call: Call): string[] {
+function checkFinalizerRemoval(world: WorldView, claim: NodeClaim, call: Call): string[] {
   const finalizers = (call.input as { metadata?: { finalizers?: string[] | null } }).metadata?.finalizers;
   if (finalizers === undefined || finalizers?.includes(FINALIZER) || !isDeleting(claim)) return [];
   const instance = instanceOfClaim(world, claim);
-  if (!instance || !isAlive(instance) || wentWithCrd(world, claim)) return [];
-  return [`Claim ${claim.metadata.name} was let go while its instance ${instance.id} was ${instance.state}`];
+  if (!instance || !isNotTerminated(instance) || wasDeletedWithCrd(world, claim)) return [];
+  return [`Claim ${claim.metadata.name} lost its finalizer while its instance ${instance.id} was ${instance.state}`];
 }
 
-/** Such an instance is meant to outlive its claim, and promise 5 sees to it that it gets another. */
-function wentWithCrd(world: WorldView, { metadata: { creationTimestamp = '' } }: NodeClaim): boolean {
+/** An instance is meant to outlive a claim that was deleted with its CRD. Promise 5 checks that it gets a new claim. */
+function wasDeletedWithCrd(world: WorldView, { metadata: { creationTimestamp = '' } }: NodeClaim): boolean {
   return world
     .objects(CRDS)
     .filter(({ metadata }) => metadata.name.endsWith('.karpenter.sh'))

@@ -8,25 +8,25 @@ import type { NodePool } from '../../shared/model/node-pool.ts';
 import { formatQuantity, parseResources, type Resources, sumResources } from '../../shared/model/resources.ts';
 import type { Check, InstanceView, WorldView } from './check.ts';
 import {
-  claimedTest,
   claimOfInstance,
+  hasClaimTest,
   instanceIdOf,
   instanceOfNode,
-  isAlive,
+  isNotTerminated,
   isOurs,
   named,
   PLANNING_MS,
 } from './queries.ts';
 
-export function limitsHold(world: WorldView): Check {
+export function limitsRespected(world: WorldView): Check {
   const limitsChangedAtMs = new Map<string, number>();
 
-  function judge(instance: InstanceView | undefined): string[] {
+  function check(instance: InstanceView | undefined): string[] {
     const claim = instance && claimOfInstance(world, instance);
     if (!claim) return [];
     const name = instance.tags[TAG.nodePool] ?? '';
     const pool = named(world, NODE_POOLS, name);
-    // A limit that was lowered after the purchase is not a limit broken.
+    // A limit that was lowered after the launch does not count as exceeded.
     const boughtAtMs = Date.parse(claim.metadata.creationTimestamp ?? '');
     const isCurrent = (limitsChangedAtMs.get(name) ?? -Infinity) < boughtAtMs - PLANNING_MS;
     return [
@@ -37,9 +37,9 @@ export function limitsHold(world: WorldView): Check {
 
   return {
     promise: 3,
-    onLaunch: judge,
+    onLaunch: check,
     onChange({ kind, before, after }): string[] {
-      if (kind === NODES.kind && !before) return judge(instanceOfNode(world, after as Node));
+      if (kind === NODES.kind && !before) return check(instanceOfNode(world, after as Node));
       if (kind !== NODE_POOLS.kind || !before || !after) return [];
       const [old, current] = [before, after].map((pool) => JSON.stringify((pool as NodePool).spec.limits));
       if (old !== current) limitsChangedAtMs.set(after.metadata.name, world.now());
@@ -59,20 +59,20 @@ function excess(subject: string, limits: ResourceList | undefined, measure: () =
     });
 }
 
-/** Of one pool or of all. A node on its way out still counts; an orphan is promise 5's concern. */
+/** The capacity of one pool, or of all. A node that is leaving still counts; promise 5 covers orphans. */
 export function fleetCapacity(world: WorldView, pool?: string): Resources {
-  const isClaimed = claimedTest(world);
+  const isClaimed = hasClaimTest(world);
   const nodes = new Map(world.objects(NODES).map((node) => [instanceIdOf(node), node]));
   const counted = world
     .instances()
-    .filter((instance) => isAlive(instance) && isOurs(instance, world.clusterName))
+    .filter((instance) => isNotTerminated(instance) && isOurs(instance, world.clusterName))
     .filter((instance) => isClaimed(instance) && (!pool || instance.tags[TAG.nodePool] === pool));
   return sumResources(
     counted.map(({ id, type }) => ({ nodes: 1, ...sizeOf(type), ...parseResources(nodes.get(id)?.status?.capacity) })),
   );
 }
 
-/** What is known before a node reports. Its memory is not: the operating system keeps some. */
+/** Only the CPU is known before a node reports, because the operating system keeps some of the memory. */
 function sizeOf(typeName: string): Resources {
   const type = builtInCatalog().instanceTypes.find(({ name }) => name === typeName);
   return { cpu: (type?.vcpus ?? 0) * 1000 };

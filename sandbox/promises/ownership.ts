@@ -5,17 +5,17 @@ import { formatDuration, MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Call } from '../stack/calls.ts';
 import type { Check, InstanceView, WorldView } from './check.ts';
 import {
-  claimedTest,
+  hasClaimTest,
   instanceOfNode,
   instancesOfCall,
-  isAlive,
+  isNotTerminated,
   isOurs,
   named,
   podOfCall,
   removesPod,
 } from './queries.ts';
 
-/** Two sightings and a drain take a few minutes. The time runs only while no faults are injected. */
+/** Finding an orphan twice and draining it takes a few minutes. The time runs only while no faults are injected. */
 const LONGEST_ORPHAN_MS = 30 * MINUTE_MS;
 
 export function onlyOursTouched(world: WorldView): Check {
@@ -37,10 +37,10 @@ export function onlyOursTouched(world: WorldView): Check {
 }
 
 export function orphans(world: WorldView): InstanceView[] {
-  const isClaimed = claimedTest(world);
+  const isClaimed = hasClaimTest(world);
   return world
     .instances()
-    .filter((instance) => isAlive(instance) && isOurs(instance, world.clusterName))
+    .filter((instance) => isNotTerminated(instance) && isOurs(instance, world.clusterName))
     .filter((instance) => !isClaimed(instance));
 }
 

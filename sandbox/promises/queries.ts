@@ -22,7 +22,7 @@ import type { InstanceView, WorldView } from './check.ts';
 /** The time from a planner's read to the creation of its claims, with room for a retry. */
 export const PLANNING_MS = 2 * MINUTE_MS;
 
-export function isAlive(instance: InstanceView): boolean {
+export function isNotTerminated(instance: InstanceView): boolean {
   return instance.state !== 'shutting-down' && instance.state !== 'terminated';
 }
 
@@ -30,7 +30,7 @@ export function isOurs(instance: InstanceView, clusterName: string): boolean {
   return instance.tags[TAG.cluster(clusterName)] === 'owned' && instance.tags[TAG.claimUid] !== undefined;
 }
 
-/** A claim that was made anew for a running instance names it, and the instance's tag still names the old claim. */
+/** A claim that was recreated for a running instance names the instance, whose tag still names the old claim. */
 function isClaimFor(claim: NodeClaim, instance: InstanceView): boolean {
   return (
     claim.metadata.uid === instance.tags[TAG.claimUid] ||
@@ -47,8 +47,8 @@ export function instanceOfClaim(world: WorldView, claim: NodeClaim): InstanceVie
   return world.instances().findLast((instance) => (id ? instance.id === id : isClaimFor(claim, instance)));
 }
 
-/** Tells whether an instance has a claim, faster than asking for each. */
-export function claimedTest(world: WorldView): (instance: InstanceView) => boolean {
+/** Gives a test of whether an instance has a claim. For many instances it is faster than `claimOfInstance`. */
+export function hasClaimTest(world: WorldView): (instance: InstanceView) => boolean {
   const claims = world.objects(NODE_CLAIMS);
   const uids = new Set(claims.map((claim) => claim.metadata.uid));
   return (instance) => uids.has(instance.tags[TAG.claimUid]) || claims.some((claim) => isClaimFor(claim, instance));
@@ -119,7 +119,7 @@ export function voluntaryReason(claim: NodeClaim | undefined): string | undefine
   return condition?.status === 'True' && condition.reason !== 'Expired' ? condition.reason : undefined;
 }
 
-/** Whether the pod must go now if it is to have its grace period before the claim's own runs out. */
+/** Whether the pod must be removed now to get its full grace period before the claim's deadline. */
 export function isOutOfTime(world: WorldView, claim: NodeClaim, pod: Pod): boolean {
   const { deletionTimestamp = '', annotations } = claim.metadata;
   const graceEndsAtMs = Date.parse(deletionTimestamp) + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never');
@@ -137,7 +137,7 @@ export function withoutOurCordon(node: Node): Node {
   return { ...node, spec: { ...node.spec, unschedulable: false, taints } };
 }
 
-/** The cluster as the scheduler would see it, had we released every node that we hold. */
+/** The cluster as the scheduler would see it without Dovetail's cordons. */
 export function schedulerView(world: WorldView): ClusterView {
   return {
     nodes: world.objects(NODES).map(withoutOurCordon),

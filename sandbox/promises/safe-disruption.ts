@@ -27,7 +27,7 @@ import {
   voluntaryReason,
 } from './queries.ts';
 
-const OLDER_GUARDS = {
+const OLDER_DO_NOT_DISRUPT = {
   'karpenter.sh/do-not-evict': 'true',
   'pod.kubernetes.io/do-not-evict': 'true',
   'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false',
@@ -37,15 +37,15 @@ export function disruptionIsSafe(world: WorldView): Check {
   return {
     promise: 4,
     onCall(call): string[] {
-      if (removesPod(call)) return judgeRemoval(world, call);
+      if (removesPod(call)) return checkRemoval(world, call);
       if (call.isWrite && / (deployments|replicasets|statefulsets)\b/.test(call.operation))
         return [`A workload was changed, by ${call.operation} ${call.name}`];
       if (call.operation !== 'delete nodeclaims') return [];
       const claim = named(world, NODE_CLAIMS, call.name);
       if (!claim || !isVoluntary(claim) || isDeleting(claim)) return [];
       const node = nodeOfInstance(world, instanceOfClaim(world, claim));
-      const isBarred = [claim, node].some((object) => object && isGuarded(object, world.now()));
-      return isBarred ? [`Claim ${claim.metadata.name} was disrupted in spite of do-not-disrupt`] : [];
+      const isBlocked = [claim, node].some((object) => object && hasDoNotDisrupt(object, world.now()));
+      return isBlocked ? [`Claim ${claim.metadata.name} was disrupted in spite of do-not-disrupt`] : [];
     },
   };
 }
@@ -54,31 +54,35 @@ function isVoluntary(claim: NodeClaim): boolean {
   return voluntaryReason(claim) !== undefined && !isInterrupted(claim);
 }
 
-function judgeRemoval(world: WorldView, call: Call): string[] {
+function checkRemoval(world: WorldView, call: Call): string[] {
   const pod = podOfCall(world, call);
   if (!pod || !isWorkloadPod(pod) || isDeleting(pod)) return [];
   const instance = instanceOfNode(world, named(world, NODES, pod.spec.nodeName));
   const claim = instance && claimOfInstance(world, instance);
   if (!claim || !isVoluntary(claim) || isOutOfTime(world, claim, pod)) return [];
-  const faults = [
-    isGuarded(pod, world.now(), pod.status?.startTime) && 'in spite of do-not-disrupt',
-    call.operation === 'delete pods' && isUnderBudget(world, pod) && 'by a delete, which passes its PDB by',
+  const problems = [
+    hasDoNotDisrupt(pod, world.now(), pod.status?.startTime) && 'in spite of do-not-disrupt',
+    call.operation === 'delete pods' && hasPdb(world, pod) && 'by a delete, which bypasses its PDB',
     isLastReady(world, pod) && "as the last Ready one of its workload's replicas",
-    lacksSuccessor(world, pod, call) && 'before its successor was Ready, although it asks to surge',
+    lacksReplacement(world, pod, call) && 'before its replacement was Ready, although it asks to surge',
     controllerOf(pod) && !hasRoom(world, pod) && 'before any Ready node had room for it',
   ];
-  return faults.flatMap((fault) => (fault ? `Pod ${keyOf(pod)} was evicted (${voluntaryReason(claim)}) ${fault}` : []));
+  return problems.flatMap((problem) =>
+    problem ? `Pod ${keyOf(pod)} was evicted (${voluntaryReason(claim)}) ${problem}` : [],
+  );
 }
 
-function isGuarded({ metadata }: KubeObject, nowMs: number, since = metadata.creationTimestamp): boolean {
+function hasDoNotDisrupt({ metadata }: KubeObject, nowMs: number, since = metadata.creationTimestamp): boolean {
   const annotations = metadata.annotations ?? {};
   const value = annotations[ANNOTATION.doNotDisrupt] ?? '';
   if (isDuration(value) && nowMs < Date.parse(since ?? '') + parseDurationMs(value)) return true;
-  return value === 'true' || Object.entries(OLDER_GUARDS).some(([key, barring]) => annotations[key] === barring);
+  return (
+    value === 'true' || Object.entries(OLDER_DO_NOT_DISRUPT).some(([key, blocking]) => annotations[key] === blocking)
+  );
 }
 
-/** The API server holds evictions to their budgets, so only a plain delete can break one. */
-function isUnderBudget(world: WorldView, pod: Pod): boolean {
+/** The API server checks each eviction against its PDB, so only a plain delete can break one. */
+function hasPdb(world: WorldView, pod: Pod): boolean {
   return world
     .objects(DISRUPTION_BUDGETS)
     .some(
@@ -97,8 +101,8 @@ function isLastReady(world: WorldView, pod: Pod): boolean {
   return siblings.length > 0 && !siblings.some(isReady);
 }
 
-/** A surged pod has no controller, and an eviction of an older version of it is refused. */
-function lacksSuccessor(world: WorldView, pod: Pod, { input }: Call): boolean {
+/** A surged pod has no controller. An eviction that names an older resourceVersion is refused, so it is harmless. */
+function lacksReplacement(world: WorldView, pod: Pod, { input }: Call): boolean {
   const { deleteOptions } = (input ?? {}) as { deleteOptions?: { preconditions?: { resourceVersion?: string } } };
   const { resourceVersion, annotations, ownerReferences, namespace } = pod.metadata;
   if ((deleteOptions?.preconditions?.resourceVersion ?? resourceVersion) !== resourceVersion) return false;
@@ -124,8 +128,8 @@ function hasRoom(world: WorldView, pod: Pod): boolean {
     const names = new Set(nodes.map((node) => node.metadata.name));
     return { ...view, nodes, pods: view.pods.filter((other) => other !== pod && names.has(other.spec.nodeName ?? '')) };
   });
-  return views.some((candidate) => {
-    const state = stateOf(candidate);
+  return views.some((each) => {
+    const state = stateOf(each);
     const hosts = staying.filter((node) => isTrue(node, 'Ready')).map((node) => state.setNode(node));
     const filter = filterFor(pod, state);
     return hosts.some((host) => !filter(host));

@@ -1,5 +1,5 @@
-// Looks for a witness that a pod could run: a node that exists, or one that a pool could launch. It finds none where
-// it cannot be sure, so it never blames the planner wrongly for a pool that it does not understand.
+// Looks for a node on which a pod could run: one that exists, or one that a pool could launch. The search skips pools
+// that it cannot judge, so it never blames the planner wrongly.
 
 import { DAEMON_SETS, NODE_CLASSES, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
@@ -18,23 +18,23 @@ import type { WorldView } from './check.ts';
 import { fleetCapacity } from './limits.ts';
 import { named, schedulerView } from './queries.ts';
 
-/** The full rules cost a pass over the cluster for each node, and differ by little but the zone. */
+/** All the filters together cost a pass over the cluster for each node, and their answer depends mostly on the zone. */
 const FULL_TRIES_PER_ZONE = 3;
 
-/** `imagined` pods count as bound to the nodes that they name. */
-export function whereItCouldRun(world: WorldView, pod: Pod, imagined: readonly Pod[] = []): string | undefined {
+/** `assumed` pods count as bound to the nodes that they name. */
+export function whereItCouldRun(world: WorldView, pod: Pod, assumed: readonly Pod[] = []): string | undefined {
   const actual = schedulerView(world);
-  const view = { ...actual, pods: [...actual.pods, ...imagined] };
+  const view = { ...actual, pods: [...actual.pods, ...assumed] };
   const state = stateOf(view);
   const hosts = view.nodes.map((node) => state.setNode(node));
   const filter = filterFor(pod, state);
-  const host = hosts.find((candidate) => !filter(candidate));
+  const host = hosts.find((each) => !filter(each));
   if (host) return `node ${host.node.metadata.name}`;
 
   // A static pool launches nothing for a pod.
   for (const pool of world.objects(NODE_POOLS).filter(({ spec }) => spec.replicas === undefined)) {
     const tries = new Map<string, number>();
-    for (const { node, type, offering } of nodesForSale(world, pool, pod)) {
+    for (const { node, type, offering } of launchableNodes(world, pool, pod)) {
       const count = (tries.get(offering.zone) ?? 0) + 1;
       tries.set(offering.zone, count);
       if (count <= FULL_TRIES_PER_ZONE && !whyNot(pod, node, view))
@@ -46,10 +46,10 @@ export function whereItCouldRun(world: WorldView, pod: Pod, imagined: readonly P
 
 export function couldLaunch(world: WorldView, pool: NodePool): boolean {
   const pod: Pod = { metadata: { name: 'any' }, spec: { containers: [], tolerations: [{ operator: 'Exists' }] } };
-  return !nodesForSale(world, pool, pod).next().done;
+  return !launchableNodes(world, pool, pod).next().done;
 }
 
-function* nodesForSale(
+function* launchableNodes(
   world: WorldView,
   pool: NodePool,
   pod: Pod,
@@ -72,7 +72,7 @@ function* nodesForSale(
     );
     if (isOverLimit || shortResource(podRequests(pod), {}, type.allocatable)) continue;
     for (const offering of type.offerings) {
-      const node = imagineNode(pool, type, offering, pod);
+      const node = hypotheticalNode(pool, type, offering, pod);
       const isAllowed = requirements.length === 0 || termMatchesNode(term, node);
       if (!isAllowed || !wantsNode(pod, node) || blockingTaint(pod, node)) continue;
       const overhead = totalOf(daemons.filter((daemon) => wantsNode(daemon, node)));
@@ -81,7 +81,7 @@ function* nodesForSale(
   }
 }
 
-function imagineNode(pool: NodePool, type: SizedType, offering: SizedOffering, pod: Pod): Node {
+function hypotheticalNode(pool: NodePool, type: SizedType, offering: SizedOffering, pod: Pod): Node {
   const { metadata, spec } = pool.spec.template;
   const chosen = (spec.requirements ?? [])
     .filter(({ key, operator }) => operator === 'In' && !/karpenter\.|kubernetes\.io\/|k8s\.aws\//.test(key))

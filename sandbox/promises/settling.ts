@@ -3,20 +3,20 @@ import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, PODS } from '../../functi
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { ANNOTATION, TAINT } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
-import { neglectedBuffers } from './buffers.ts';
+import { fillableBuffers } from './buffers.ts';
 import type { WorldView } from './check.ts';
 import { orphans } from './ownership.ts';
-import { hasTaint, instanceOfClaim, isAlive, isClaimLeaving, nodeOfInstance } from './queries.ts';
+import { hasTaint, instanceOfClaim, isClaimLeaving, isNotTerminated, nodeOfInstance } from './queries.ts';
 import { whereItCouldRun } from './schedulable.ts';
 import { miscountedPools } from './static-pools.ts';
 
-/** What is still under way, or was left behind. Cheap enough to ask often. */
+/** Work that is still under way or was left behind. This is cheap enough to poll. */
 export function looseEnds(world: WorldView): string[] {
   const ofClaims = world.objects(NODE_CLAIMS).flatMap((claim) => {
     const instance = instanceOfClaim(world, claim);
     const { name } = claim.metadata;
-    if (isClaimLeaving(claim)) return `Claim ${name} is still on its way out`;
-    if (!instance || !isAlive(instance)) return `Claim ${name} has no instance`;
+    if (isClaimLeaving(claim)) return `Claim ${name} is still leaving`;
+    if (!instance || !isNotTerminated(instance)) return `Claim ${name} has no instance`;
     return nodeOfInstance(world, instance) ? [] : `Claim ${name} has no node`;
   });
   const ofNodes = world.objects(NODES).flatMap((node) => {
@@ -27,8 +27,8 @@ export function looseEnds(world: WorldView): string[] {
     ];
     return marks.map((mark) => `Node ${node.metadata.name} still has ${mark}`);
   });
-  // Without this, a planner that never ran would pass for one that has no Ready pool to buy from.
-  const unjudged = [...world.objects(NODE_POOLS), ...world.objects(NODE_CLASSES)]
+  // Without this check, a planner that never ran would look like one that has no Ready pool to launch from.
+  const withoutStatus = [...world.objects(NODE_POOLS), ...world.objects(NODE_CLASSES)]
     .filter((object) => !conditionOf(object, 'Ready'))
     .map(({ kind, metadata }) => `${kind} ${metadata.name} has no Ready condition`);
   const ofPods = world
@@ -39,18 +39,18 @@ export function looseEnds(world: WorldView): string[] {
     ...ofClaims,
     ...ofNodes,
     ...ofPods,
-    ...unjudged,
+    ...withoutStatus,
     ...orphans(world).map(({ id }) => `Instance ${id} has no claim`),
   ];
 }
 
 /** Capacity that is asked for and could be had. It costs a pass over the cluster. */
 export function unmetNeeds(world: WorldView): string[] {
-  return [...neglectedPods(world), ...miscountedPools(world), ...neglectedBuffers(world)];
+  return [...schedulablePendingPods(world), ...miscountedPools(world), ...fillableBuffers(world)];
 }
 
-/** Pods that wait although a node, present or for sale, would take them. One pod speaks for its siblings. */
-export function neglectedPods(world: WorldView): string[] {
+/** Pending pods that an existing or a launchable node would take. Only one pod of each controller is tried. */
+export function schedulablePendingPods(world: WorldView): string[] {
   const pending = world
     .objects(PODS)
     .filter((pod) => !pod.spec.nodeName && isWorkloadPod(pod) && !isDeleting(pod) && !pod.spec.schedulingGates?.length)

@@ -1,4 +1,4 @@
-// Promises 1, 4 and 7 for static pools: no replica is bought twice or consolidated, and the count comes to rest.
+// Promises 1, 4 and 7 for static pools: no replica is bought twice or consolidated, and the node count settles.
 
 import { CONFIG_MAPS, NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { isInService, orderOf } from '../../shared/model/claim-records.ts';
@@ -15,21 +15,21 @@ import { couldLaunch } from './schedulable.ts';
 export function replicasBoughtOnce(world: WorldView): Check {
   const scalings: { pool: string; from: number; atMs: number }[] = [];
 
-  function judge(bought: NodeClaim): string[] {
+  function check(bought: NodeClaim): string[] {
     const pool = staticPoolOf(world, bought);
     if (!pool) return [];
     const { name } = pool.metadata;
     const recent = scalings.filter((each) => each.pool === name && world.now() - each.atMs <= PLANNING_MS);
     const allowed = Math.max(pool.spec.replicas ?? 0, ...recent.map(({ from }) => from));
     const moves = movesOf(world);
-    const isCalledOff = (claim: NodeClaim): boolean => {
+    const isCancelled = (claim: NodeClaim): boolean => {
       const id = orderOf(claim)?.move;
       return id !== undefined && !isInService(claim) && !moves.some((move) => move.id === id);
     };
     const count = claimsOfPool(world, pool.metadata.name)
       .filter((claim) => !isClaimLeaving(claim) && !isDeleting(named(world, NODES, claim.status?.nodeName)))
       .filter(
-        (claim) => !isCalledOff(claim) && !moves.some(({ claims }) => claims.includes(claim.metadata.name)),
+        (claim) => !isCancelled(claim) && !moves.some(({ claims }) => claims.includes(claim.metadata.name)),
       ).length;
     return count > allowed
       ? [`Claim ${bought.metadata.name} brings NodePool ${name} to ${count} of ${allowed} replicas`]
@@ -41,7 +41,7 @@ export function replicasBoughtOnce(world: WorldView): Check {
     onChange({ kind, before, after }): string[] {
       const [from, to] = [before, after].map((pool) => kind === NODE_POOLS.kind && (pool as NodePool)?.spec.replicas);
       if (before && from && from !== to) scalings.push({ pool: before.metadata.name, from, atMs: world.now() });
-      return kind === NODE_CLAIMS.kind && after && !before ? judge(after as NodeClaim) : [];
+      return kind === NODE_CLAIMS.kind && after && !before ? check(after as NodeClaim) : [];
     },
   };
 }
@@ -74,7 +74,7 @@ function staticPoolOf(world: WorldView, claim: NodeClaim): NodePool | undefined 
   return pool?.spec.replicas === undefined ? undefined : pool;
 }
 
-/** A move's replacement is created before its node shows any mark. */
+/** The ledger is read because a move's replacement claim is created before the old node shows any mark. */
 function movesOf(world: WorldView): Ledger['moves'] {
   const stored = world
     .objects(CONFIG_MAPS)

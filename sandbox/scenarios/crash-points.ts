@@ -1,10 +1,10 @@
-// Crashes a function at each distinct write that a fleet's life makes, instead of at random ones.
+// Crashes a function at each distinct write of a fleet's lifecycle, instead of at random writes.
 import type { Call } from '../stack/calls.ts';
 import { isObject } from '../stack/template.ts';
 import type { Scenario } from './scenario.ts';
-import { FEW_TYPES, live } from './seeded-faults.ts';
+import { FEW_TYPES, runLifecycle } from './seeded-faults.ts';
 
-/** Deep enough to tell one annotation, label or status field from another. */
+/** This depth tells one annotation, label or status field from another. */
 const FIELD_DEPTH = 3;
 
 /** Tells writes apart by who makes them and what they touch, whatever the object. */
@@ -26,24 +26,24 @@ function fieldsOf(value: unknown, depth: number): string[] {
     });
 }
 
-/** Strikes the first write of every kind that `isChosen` accepts, and adds the kind to `struck`. */
+/** Crashes at the first write of every kind that `isChosen` accepts, and adds the kind to `crashed`. */
 export function crashPoints(
   fault: 'crashBefore' | 'crashAfter',
-  struck: Set<string>,
+  crashed: Set<string>,
   isChosen: (kind: string) => boolean = () => true,
 ): Scenario {
   return {
-    description: `A fleet's life, with a ${fault} at the first write of each kind.`,
+    description: `A fleet's lifecycle, with a ${fault} at the first write of each kind.`,
     instanceTypes: FEW_TYPES,
     run(world): Promise<void> {
       const isFirst = (call: Call): boolean => {
         const kind = call.isWrite ? writeKindOf(call) : undefined;
-        if (!kind || struck.has(kind) || !isChosen(kind)) return false;
-        struck.add(kind);
+        if (!kind || crashed.has(kind) || !isChosen(kind)) return false;
+        crashed.add(kind);
         return true;
       };
       world.faults.inject(fault, isFirst, Infinity);
-      return live(world);
+      return runLifecycle(world);
     },
   };
 }

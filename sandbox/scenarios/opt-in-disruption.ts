@@ -54,8 +54,8 @@ export const soak: Scenario = {
     let firstReadyAtMs = Infinity;
     let mostGone = 0;
     world.cluster.onChange(() => {
-      const successor = world.readyPods('web').find(({ metadata }) => !oldPods.has(metadata.name));
-      const readyAt = successor && conditionOf(successor, 'Ready')?.lastTransitionTime;
+      const replacement = world.readyPods('web').find(({ metadata }) => !oldPods.has(metadata.name));
+      const readyAt = replacement && conditionOf(replacement, 'Ready')?.lastTransitionTime;
       if (readyAt) firstReadyAtMs = Math.min(firstReadyAtMs, Date.parse(readyAt));
       if (world.now() >= firstReadyAtMs + SOAK_MINUTES * MINUTE_MS) return;
       const staying = world.claims().filter((claim) => old.has(claim.metadata.name) && !isDeleting(claim));
@@ -81,7 +81,7 @@ export const newDaemonSet: Scenario = {
 
 const ON_DEMAND = { key: LABEL.capacityType, operator: 'In' as const, values: ['on-demand'] };
 
-/** Of the smallest size, and never consolidated. */
+/** The pool launches only the smallest size, and removes only empty nodes. */
 function poolWith(annotations: Labels, nodes: string): NodePool {
   const pool = nodePool(['on-demand'], {
     disruption: { consolidationPolicy: 'WhenEmpty', consolidateAfter: '30s', budgets: [{ nodes }] },

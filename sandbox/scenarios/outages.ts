@@ -1,4 +1,4 @@
-// One large failure each, against a fleet under flat load.
+// Each scenario causes one large failure in a fleet under flat load.
 import { CONFIG_MAPS, NODE_CLAIMS } from '../../functions/adapters/kube/kinds.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
@@ -7,13 +7,13 @@ import type { SimulatedWorld } from '../simulate.ts';
 import { awaitAtMost, everyPodReady, type Scenario } from './scenario.ts';
 import { launchedSince, ONE_SIZE_TYPES, spotInstances, startSteadyFleet, vcpusOf, workload } from './steady-fleet.ts';
 
-function outage(description: string, nodes: number, strike: (world: SimulatedWorld) => Promise<void>): Scenario {
+function outage(description: string, nodes: number, cause: (world: SimulatedWorld) => Promise<void>): Scenario {
   return {
     description,
     instanceTypes: ONE_SIZE_TYPES,
     async run(world): Promise<void> {
       await startSteadyFleet(world, nodes);
-      await strike(world);
+      await cause(world);
       await world.settle({ quiet: '90s' });
     },
   };
@@ -31,7 +31,7 @@ export function halfOfSpot(nodes: number): Scenario {
   return outage('AWS reclaims half of all Spot nodes in the same second.', nodes, async (world) => {
     const victims = spotInstances(world).filter((_, index) => index % 2 === 0);
     const names = new Set(victims.map(({ privateDnsName }) => privateDnsName));
-    const [struckAtMs, pods] = [world.now(), world.pods().length];
+    const [startedAtMs, pods] = [world.now(), world.pods().length];
     reclaim(world, victims);
     const safe = (): number => world.readyPods().filter(({ spec }) => !names.has(spec.nodeName ?? '')).length;
     world.measure(
@@ -40,7 +40,7 @@ export function halfOfSpot(nodes: number): Scenario {
       120,
     );
     await world.wait('2m');
-    const bought = launchedSince(world, struckAtMs);
+    const bought = launchedSince(world, startedAtMs);
     const poolOf = ({ type, zone, capacityType }: FakeInstance): string => [type, zone, capacityType].join();
     const reclaimed = new Set(victims.map(poolOf));
     world.measure('vCPUs bought for one lost', vcpusOf(bought) / vcpusOf(victims), 1);
@@ -57,31 +57,31 @@ export function zoneWithoutCapacity(nodes: number): Scenario {
   return outage(description, nodes, async (world) => {
     const zone = spotInstances(world)[0]?.zone;
     const victims = spotInstances(world).filter((instance) => instance.zone === zone);
-    const struckAtMs = world.now();
+    const startedAtMs = world.now();
     world.account.withholdCapacity({ zone });
     reclaim(world, victims);
     await world.apply(workload('growth', growthOf(nodes), 'on-demand'));
     const needed = victims.length + growthOf(nodes);
-    const seconds = await awaitAtMost(world, 15, () => launchedSince(world, struckAtMs).length >= needed);
+    const seconds = await awaitAtMost(world, 15, () => launchedSince(world, startedAtMs).length >= needed);
     world.measure('Seconds until all are launched elsewhere', seconds, 30);
     await world.wait('3m');
-    world.measure('Nodes bought beyond the need', launchedSince(world, struckAtMs).length - needed, 0);
+    world.measure('Nodes bought beyond the need', launchedSince(world, startedAtMs).length - needed, 0);
   });
 }
 
 export function apiServerAway(nodes: number): Scenario {
   const description = 'The API server is out of reach for ten minutes, in the middle of launches and a Spot notice.';
   return outage(description, nodes, async (world) => {
-    const struckAtMs = world.now();
+    const startedAtMs = world.now();
     await world.apply(workload('growth', growthOf(nodes), 'on-demand'));
-    await awaitAtMost(world, 2, () => launchedSince(world, struckAtMs).length > 0);
+    await awaitAtMost(world, 2, () => launchedSince(world, startedAtMs).length > 0);
     world.faults.apiOutage(10 * MINUTE_MS);
     world.timeline.add('fault', 'the API server goes away');
     reclaim(world, spotInstances(world).slice(0, 1));
     await world.wait('10m');
     world.timeline.add('fault', 'the API server is back');
     world.measure('Seconds from its return until every pod is Ready', await everyPodReady(world), 180);
-    world.measure('Nodes bought beyond the need', launchedSince(world, struckAtMs).length - growthOf(nodes) - 1, 0);
+    world.measure('Nodes bought beyond the need', launchedSince(world, startedAtMs).length - growthOf(nodes) - 1, 0);
     world.measure(
       'Instances that Dovetail ended',
       world.account.instances().filter((one) => one.terminatedBy).length,
@@ -104,13 +104,13 @@ export function watcherDead(nodes: number): Scenario {
 
 export function etcdRestore(nodes: number): Scenario {
   return outage('A restore of etcd loses every NodeClaim and the ledger.', nodes, async (world) => {
-    const [struckAtMs, before] = [world.now(), world.instances()];
+    const [startedAtMs, before] = [world.now(), world.instances()];
     await loseClaims(world);
     const seconds = await awaitAtMost(world, 15, () => world.claims().length >= before.length);
     world.measure('Seconds until every node has a claim again', seconds, 180);
     await world.wait('3m');
     world.measure('Instances ended', before.filter(({ state }) => state !== 'running').length, 0);
-    world.measure('Instances bought', launchedSince(world, struckAtMs).length, 0);
+    world.measure('Instances bought', launchedSince(world, startedAtMs).length, 0);
   });
 }
 

@@ -1,4 +1,4 @@
-// Capacity that EC2 counts, under the faults that the seed picks: no launch may ask for more than there is.
+// Reservations and placement groups, under the faults that the seed picks. No launch may ask for more than they hold.
 
 import { NODE_CLASSES } from '../../functions/adapters/kube/kinds.ts';
 import { RESERVATION_LABEL } from '../../shared/catalog/reservations/offerings.ts';
@@ -37,7 +37,7 @@ export const RESERVATIONS: Scenario = {
     reservations.end(reservation);
     await awaitAtMost(world, STEP_MINUTES, () => labelled() === 0);
     world.measure('Nodes and claims still labelled reserved', labelled(), 0);
-    // Long enough for consolidation to look at the demoted nodes.
+    // This wait lets consolidation look at the nodes that became On-Demand.
     await world.settle({ quiet: '90s' });
     const drifts = world.executions('disrupt').filter(({ name }) => name.startsWith('drifted'));
     world.measure('Nodes that the cancellation drifted', drifts.length, 0);
@@ -54,7 +54,7 @@ export const PLACEMENT_GROUPS: Scenario = {
     const cluster = account.placementGroups.add('close', 'cluster');
     for (const zone of ['us-east-1a', 'us-east-1b', 'us-east-1c'])
       for (let count = 0; count < 6; count++) account.addInstance({ type: 'c6i.large', zone, placementGroup: spread });
-    const outside = (): number =>
+    const outsideGroup = (): number =>
       world.instances().filter(({ tags, launch }) => tags[LABEL.nodePool] && launch.placement?.group !== cluster)
         .length;
     startFaults(world);
@@ -64,9 +64,9 @@ export const PLACEMENT_GROUPS: Scenario = {
     await world.patch(NODE_CLASSES, NODE_CLASS.metadata.name, {
       spec: { placementGroupSelector: { name: cluster.name } },
     });
-    await awaitAtMost(world, 3, () => outside() === 0);
-    await stopFaultsAndSettle(world, () => outside() === 0);
-    world.measure('Nodes outside the selected group', outside(), 0);
+    await awaitAtMost(world, 3, () => outsideGroup() === 0);
+    await stopFaultsAndSettle(world, () => outsideGroup() === 0);
+    world.measure('Nodes outside the selected group', outsideGroup(), 0);
     world.measure('Offerings that a group had no room for', spread.refusals + cluster.refusals, 0);
   },
 };

@@ -2,7 +2,7 @@ import { MINUTE_MS, SECOND_MS } from '../../shared/model/duration.ts';
 import { observe, type SimulatedWorld, type Simulation, type SimulationResult } from '../simulate.ts';
 
 export interface Scenario extends Omit<Simulation, 'seed'> {
-  /** In a sentence. */
+  /** What the scenario shows, in one sentence. */
   description: string;
   /** A run to compare with. It goes first, with the same seed. */
   control?(world: SimulatedWorld): Promise<void>;

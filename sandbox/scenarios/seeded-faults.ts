@@ -1,4 +1,4 @@
-// A fleet's whole life under faults. The seed picks the faults, their rates, the load and the timing.
+// A fleet's lifecycle under faults. The seed picks the faults, their rates, the load and the timing.
 
 import { NODE_POOLS, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
@@ -41,16 +41,16 @@ const EPISODES = { consolidate, drift, interrupt } satisfies Record<string, Epis
 
 /** A small run has one episode between the launch and the end, and a full one has them all. */
 export function seededFaults(size: 'small' | 'full'): Scenario {
-  const life = size === 'full' ? 'consolidates, drifts, is interrupted' : 'meets one change';
+  const changes = size === 'full' ? 'consolidates, drifts, is interrupted' : 'meets one change';
   return {
-    description: `A fleet launches, ${life} and scales to zero, under the faults that the seed picks.`,
+    description: `A fleet launches, ${changes} and scales to zero, under the faults that the seed picks.`,
     instanceTypes: FEW_TYPES,
     ...(size === 'small' && SMALL_RUN),
     async run(world): Promise<void> {
       startFaults(world);
       const all = Object.values(EPISODES);
       const chosen = Math.floor(world.random() * all.length);
-      await live(world, size === 'full' ? all : all.slice(chosen, chosen + 1));
+      await runLifecycle(world, size === 'full' ? all : all.slice(chosen, chosen + 1));
       world.measure('Faults injected', world.faults.injected.length);
     },
   };
@@ -71,8 +71,11 @@ export function driftPool(world: SimulatedWorld): Promise<void> {
   return world.patch(NODE_POOLS, 'general', { spec: { template: { metadata: { labels: { release: 'next' } } } } });
 }
 
-/** The life alone, for a caller that brings its own faults. */
-export async function live(world: SimulatedWorld, episodes: Episode[] = Object.values(EPISODES)): Promise<void> {
+/** Launches a fleet, runs the episodes and scales to zero. The caller starts the faults. */
+export async function runLifecycle(
+  world: SimulatedWorld,
+  episodes: Episode[] = Object.values(EPISODES),
+): Promise<void> {
   const replicas = episodes.length > 1 ? 6 : 3;
   const pool = nodePool(['spot', 'on-demand'], {
     limits: { cpu: '20' },
@@ -85,7 +88,7 @@ export async function live(world: SimulatedWorld, episodes: Episode[] = Object.v
     await world.wait(between(world.random, [0, 30_000]));
   }
   await world.settle({ quiet: '10s' });
-  // While a dead planner's message holds the queue, a pool that was never marked Ready looks settled.
+  // While a crashed planner's message blocks the queue, a pool that was never marked Ready looks settled.
   await world.until(() => world.readyPods('web').length > 0, '30m');
   await world.scale('web', 0);
   await awaitAtMost(world, 3, () => world.claims().length === 0);
@@ -93,8 +96,8 @@ export async function live(world: SimulatedWorld, episodes: Episode[] = Object.v
   world.measure('Instances left at zero load', world.instances().length, 0);
 }
 
-/** Ends as soon as one of today's nodes is being deleted, so that the next episode meets a drain in progress. */
-function awaitDeparture(world: SimulatedWorld): Promise<number> {
+/** Returns as soon as one of the current nodes is being deleted, so that the next episode meets a drain in progress. */
+function awaitNodeDeletion(world: SimulatedWorld): Promise<number> {
   const staying = (): string[] => world.claims().flatMap((claim) => (isDeleting(claim) ? [] : claim.metadata.name));
   const before = staying();
   return awaitAtMost(world, STEP_MINUTES, () => before.some((name) => !staying().includes(name)));
@@ -102,17 +105,17 @@ function awaitDeparture(world: SimulatedWorld): Promise<number> {
 
 async function consolidate(world: SimulatedWorld): Promise<void> {
   const pods = world.pods('web');
-  // Left to itself the ReplicaSet mostly empties a node. With a survivor on each, pods have to move.
-  const survivors = pods.length > 3 ? new Map(pods.map((pod) => [pod.spec.nodeName, pod])).values() : [];
+  // The ReplicaSet's own choice of pods mostly empties a node. Keeping one pod on each node forces pods to move.
+  const kept = pods.length > 3 ? new Map(pods.map((pod) => [pod.spec.nodeName, pod])).values() : [];
   const annotations = { 'controller.kubernetes.io/pod-deletion-cost': '1' };
-  for (const { metadata } of survivors) await world.kube.patch(PODS, metadata, { metadata: { annotations } });
+  for (const { metadata } of kept) await world.kube.patch(PODS, metadata, { metadata: { annotations } });
   await world.scale('web', pods.length > 3 ? 2 : 1);
-  await awaitDeparture(world);
+  await awaitNodeDeletion(world);
 }
 
 async function drift(world: SimulatedWorld): Promise<void> {
   await driftPool(world);
-  await awaitDeparture(world);
+  await awaitNodeDeletion(world);
 }
 
 async function interrupt(world: SimulatedWorld): Promise<void> {

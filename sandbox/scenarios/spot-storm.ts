@@ -1,4 +1,4 @@
-// A month of Spot losses under flat load. An autoscaler that replaces a node twice ends far above its need.
+// Spot losses under flat load. An autoscaler that replaces a node twice ends far above its need.
 import { sumOf } from '../../shared/model/collections.ts';
 import { HOUR_MS } from '../../shared/model/duration.ts';
 import type { FakeInstance } from '../aws/instances.ts';
@@ -9,17 +9,17 @@ import { launchedSince, ONE_SIZE_TYPES, spotInstances, startSteadyFleet, vcpusOf
 const SPOT_SHARE_LOST = 0.12;
 const TOLERANCE_PERCENT = 1.2;
 
-export interface Storm {
+export interface StormOptions {
   nodes: number;
   hours: number;
   consolidates: boolean;
 }
 
-export function spotStorm({ nodes, hours, consolidates }: Storm): Scenario {
+export function spotStorm({ nodes, hours, consolidates }: StormOptions): Scenario {
   const durationMs = hours * HOUR_MS;
   let control = { meanVcpus: 0, finalVcpus: 0 };
 
-  async function weather(world: SimulatedWorld, share: number): Promise<typeof control> {
+  async function runWithLosses(world: SimulatedWorld, share: number): Promise<typeof control> {
     await startSteadyFleet(world, nodes, consolidates);
     const startedAtMs = world.now();
     const losses = Math.ceil(spotInstances(world).length * share);
@@ -38,13 +38,13 @@ export function spotStorm({ nodes, hours, consolidates }: Storm): Scenario {
   return {
     description:
       `${nodes} nodes, 60% Spot, lose 12% of their Spot in ${hours} hours, ` +
-      `${consolidates ? 'with' : 'without'} consolidation, and are held to the same run with no losses.`,
+      `${consolidates ? 'with' : 'without'} consolidation, and are compared with the same run with no losses.`,
     instanceTypes: ONE_SIZE_TYPES,
     async control(world): Promise<void> {
-      control = await weather(world, 0);
+      control = await runWithLosses(world, 0);
     },
     async run(world): Promise<void> {
-      const { meanVcpus, finalVcpus } = await weather(world, SPOT_SHARE_LOST);
+      const { meanVcpus, finalVcpus } = await runWithLosses(world, SPOT_SHARE_LOST);
       const lost = world.account.instances().filter(({ interruptedAtMs }) => interruptedAtMs !== undefined);
       world.measure('Interruptions', lost.length);
       world.measure(
@@ -57,7 +57,7 @@ export function spotStorm({ nodes, hours, consolidates }: Storm): Scenario {
         percentOff(finalVcpus, control.finalVcpus),
         TOLERANCE_PERCENT,
       );
-      // Consolidation buys nodes of its own, which no interruption answers for.
+      // Consolidation launches nodes of its own, which must not be counted against an interruption.
       if (!consolidates) world.measure('Most vCPUs bought for one lost', mostBought(world, lost), 1);
     },
   };

@@ -6,13 +6,13 @@ import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { everyPodReady } from './scenario.ts';
 
-/** A region that sells one size, so that the load decides the number of nodes, in many Spot pools. */
+/** These types are all of one size, so the load decides the number of nodes, and they span many Spot pools. */
 export const ONE_SIZE_TYPES = /^[cmr][67][ia]\.xlarge$/;
 const PODS_PER_NODE = 3;
 const SPOT_SHARE = 0.6;
 const NODES_PER_WORKLOAD = 10;
 
-/** A Deployment whose pods fill so many nodes of the pool "spot" or "on-demand". */
+/** A Deployment whose pods fill `nodes` nodes of the pool "spot" or "on-demand". */
 export function workload(name: string, nodes: number, pool: string): ReturnType<typeof deployment> {
   return deployment(name, nodes * PODS_PER_NODE, '1200m', '2Gi', { [LABEL.nodePool]: pool });
 }

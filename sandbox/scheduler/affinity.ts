@@ -2,7 +2,7 @@ import type { Pod, PodAffinityTerm } from '../../shared/model/kube.ts';
 import { namespaceOf, narrowedSelector, selects } from './matching.ts';
 import { addTo, type ClusterState, type Filter, type Host } from './state.ts';
 
-interface Wish {
+interface WeightedTerm {
   owner: Pod;
   term: PodAffinityTerm;
   weight: number;
@@ -41,19 +41,20 @@ export function requiredTerms(pod: Pod, kind: 'podAffinity' | 'podAntiAffinity')
 }
 
 export function affinityFilters(pod: Pod, state: ClusterState): Filter[] {
-  const avoided = totalsOfOwnWishes(pod, repulsionsOf(pod), state);
-  const unwelcome = totalsOfOthersWishes(pod, 'repulsions', repulsionsOf, state);
+  const avoided = totalsOfOwnTerms(pod, requiredAntiAffinityOf(pod), state);
+  const avoidedByExisting = totalsOfExistingPodsTerms(pod, 'anti-affinity', requiredAntiAffinityOf, state);
   return [
-    attractionFilter(pod, state),
+    requiredAffinityFilter(pod, state),
     (host) => (avoided.around(host) > 0 ? "node(s) didn't match pod anti-affinity rules" : undefined),
-    (host) => (unwelcome.around(host) > 0 ? "node(s) didn't satisfy existing pods anti-affinity rules" : undefined),
+    (host) =>
+      avoidedByExisting.around(host) > 0 ? "node(s) didn't satisfy existing pods anti-affinity rules" : undefined,
   ];
 }
 
 /** From 0 to 100 for each candidate, by the pod's preferences and those of the pods already there. */
 export function affinityScores(pod: Pod, candidates: readonly Host[], state: ClusterState): number[] {
-  const own = totalsOfOwnWishes(pod, preferencesOf(pod), state);
-  const others = totalsOfOthersWishes(pod, 'preferences', preferencesAndAttractionsOf, state);
+  const own = totalsOfOwnTerms(pod, preferencesOf(pod), state);
+  const others = totalsOfExistingPodsTerms(pod, 'preferences', scoredTermsOf, state);
   if (own.isEmpty && others.isEmpty) return [];
   const totals = candidates.map((host) => own.around(host) + others.around(host));
   const least = Math.min(...totals);
@@ -61,15 +62,15 @@ export function affinityScores(pod: Pod, candidates: readonly Host[], state: Clu
   return totals.map((total) => (range > 0 ? Math.trunc((100 * (total - least)) / range) : 0));
 }
 
-/** Only a pod that matches every term counts. The first pod of a group that wants itself may start anywhere. */
-function attractionFilter(pod: Pod, state: ClusterState): Filter {
+/** Only a pod that matches every term counts. The first pod of a group with affinity to itself may start anywhere. */
+function requiredAffinityFilter(pod: Pod, state: ClusterState): Filter {
   const terms = requiredTerms(pod, 'podAffinity');
   if (terms.length === 0) return () => undefined;
   const isWanted = (other: Pod): boolean => terms.every((term) => termMatches(term, pod, other, state));
-  const question = questionOf(pod, terms);
+  const cacheKey = cacheKeyOf(pod, terms);
   const wanted = new DomainTotals();
   for (const host of state.hosts.values())
-    for (const { topologyKey } of terms) wanted.add(host, topologyKey, host.count(question, isWanted));
+    for (const { topologyKey } of terms) wanted.add(host, topologyKey, host.count(cacheKey, isWanted));
   const isFirst = wanted.isEmpty && isWanted(pod);
   return (host) =>
     terms.every(({ topologyKey: key }) => (isFirst ? host.label(key) !== undefined : wanted.in(host, key) > 0))
@@ -77,47 +78,47 @@ function attractionFilter(pod: Pod, state: ClusterState): Filter {
       : "node(s) didn't match pod affinity rules";
 }
 
-function repulsionsOf(owner: Pod): Wish[] {
+function requiredAntiAffinityOf(owner: Pod): WeightedTerm[] {
   return requiredTerms(owner, 'podAntiAffinity').map((term) => ({ owner, term, weight: 1 }));
 }
 
-function preferencesOf(owner: Pod): Wish[] {
-  const signed = (kind: 'podAffinity' | 'podAntiAffinity', sign: number): Wish[] =>
+function preferencesOf(owner: Pod): WeightedTerm[] {
+  const signed = (kind: 'podAffinity' | 'podAntiAffinity', sign: number): WeightedTerm[] =>
     (owner.spec.affinity?.[kind]?.preferredDuringSchedulingIgnoredDuringExecution ?? []).map(
       ({ podAffinityTerm, weight }) => ({ owner, term: podAffinityTerm, weight: sign * weight }),
     );
   return [...signed('podAffinity', 1), ...signed('podAntiAffinity', -1)];
 }
 
-/** A running pod's required affinity draws its match with a weight of one. */
-function preferencesAndAttractionsOf(owner: Pod): Wish[] {
+/** A running pod's required affinity counts as a preference with a weight of one. */
+function scoredTermsOf(owner: Pod): WeightedTerm[] {
   return [...preferencesOf(owner), ...requiredTerms(owner, 'podAffinity').map((term) => ({ owner, term, weight: 1 }))];
 }
 
-function totalsOfOwnWishes(pod: Pod, wishes: readonly Wish[], state: ClusterState): DomainTotals {
+function totalsOfOwnTerms(pod: Pod, terms: readonly WeightedTerm[], state: ClusterState): DomainTotals {
   const totals = new DomainTotals();
-  for (const { term, weight } of wishes) {
-    const question = questionOf(pod, [term]);
+  for (const { term, weight } of terms) {
+    const cacheKey = cacheKeyOf(pod, [term]);
     const matches = (other: Pod): boolean => termMatches(term, pod, other, state);
-    for (const host of state.hosts.values()) totals.add(host, term.topologyKey, weight * host.count(question, matches));
+    for (const host of state.hosts.values()) totals.add(host, term.topologyKey, weight * host.count(cacheKey, matches));
   }
   return totals;
 }
 
-function totalsOfOthersWishes(
+function totalsOfExistingPodsTerms(
   pod: Pod,
-  question: string,
-  wishesOf: (owner: Pod) => Wish[],
+  cacheKey: string,
+  termsOf: (owner: Pod) => WeightedTerm[],
   state: ClusterState,
 ): DomainTotals {
   const totals = new DomainTotals();
   for (const host of state.hosts.values())
-    for (const { owner, term, weight } of host.remember(question, () => [...host.pods.values()].flatMap(wishesOf)))
+    for (const { owner, term, weight } of host.cached(cacheKey, () => [...host.pods.values()].flatMap(termsOf)))
       if (termMatches(term, owner, pod, state)) totals.add(host, term.topologyKey, weight);
   return totals;
 }
 
-function questionOf(owner: Pod, terms: readonly PodAffinityTerm[]): string {
+function cacheKeyOf(owner: Pod, terms: readonly PodAffinityTerm[]): string {
   return JSON.stringify([
     namespaceOf(owner),
     terms.map((term) => [term.namespaces, term.namespaceSelector, narrowedSelector(term, owner)]),

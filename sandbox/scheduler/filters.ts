@@ -32,7 +32,7 @@ export interface ClusterView {
 }
 
 /**
- * Why kube-scheduler would not put the pod on the node, or undefined if it could. The pod is judged as a newcomer
+ * Why kube-scheduler would not put the pod on the node, or undefined if it could. The pod is treated as unbound
  * even when the view has it bound, and `node` stands in for the view's node of that name. To judge many pods, keep
  * one `stateOf(view)`, and `place` each pod in it after asking `filterFor`.
  */
@@ -56,7 +56,7 @@ export function stateOf(view: ClusterView): ClusterState {
   return state;
 }
 
-/** Good until the state changes. */
+/** The filter is valid until the state changes. */
 export function filterFor(pod: Pod, state: ClusterState): Filter {
   if (pod.spec.resourceClaims?.length) return () => 'pod has resource claims, which the sandbox cannot allocate';
   const filters = [

@@ -1,4 +1,4 @@
-// Selectors and tolerations, written again on purpose: a fault in the planner's copy must not hide in its checker.
+// Selectors and tolerations. They share no code with the planner's, so that the checks can find a fault in those.
 import type {
   KubeObject,
   LabelSelector,
@@ -24,7 +24,7 @@ export function hasEnded(pod: Pod): boolean {
   return pod.status?.phase === 'Succeeded' || pod.status?.phase === 'Failed';
 }
 
-function holds({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
+function meets({ key, operator, values = [] }: Requirement, labels: Labels): boolean {
   const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
   if (value === undefined) return operator === 'NotIn' || operator === 'DoesNotExist';
   if (operator === 'In') return values.includes(value);
@@ -43,7 +43,7 @@ function hasAll(wanted: Labels | undefined, labels: Labels): boolean {
 /** No selector selects nothing; an empty one selects everything. */
 export function selects(selector: LabelSelector | undefined, labels: Labels = {}): boolean {
   if (!selector) return false;
-  return hasAll(selector.matchLabels, labels) && (selector.matchExpressions ?? []).every((one) => holds(one, labels));
+  return hasAll(selector.matchLabels, labels) && (selector.matchExpressions ?? []).every((one) => meets(one, labels));
 }
 
 /** Adds the pod's own values of `matchLabelKeys` and `mismatchLabelKeys`. A key that the pod lacks is skipped. */
@@ -74,8 +74,8 @@ export function termMatchesNode(term: NodeSelectorTerm, node: Node): boolean {
   const fields = term.matchFields ?? [];
   return (
     expressions.length + fields.length > 0 &&
-    expressions.every((one) => holds(one, node.metadata.labels ?? {})) &&
-    fields.every((one) => holds(one, { 'metadata.name': node.metadata.name }))
+    expressions.every((one) => meets(one, node.metadata.labels ?? {})) &&
+    fields.every((one) => meets(one, { 'metadata.name': node.metadata.name }))
   );
 }
 

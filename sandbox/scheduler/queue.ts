@@ -9,11 +9,11 @@ import { claimIdsOf, usesStorage } from './volumes.ts';
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 10_000;
 
-/** Pending pods that every filter treats alike, so that one refusal answers for them all. */
+/** Pending pods that every filter treats alike, so that one refusal applies to them all. */
 export interface Group {
   readonly signature: string;
   /** Oldest first. */
-  readonly members: Map<string, { pod: Pod; arrival: number }>;
+  readonly pods: Map<string, { pod: Pod; arrival: number }>;
   readonly priority: number;
   readonly nodeFilter: Filter;
   readonly dependsOnOtherPods: boolean;
@@ -35,7 +35,7 @@ export class PendingQueue {
   put(pod: Pod): void {
     const id = idOf(pod);
     const signature = signatureOf(pod);
-    const known = this.groups.get(signature)?.members.get(id);
+    const known = this.groups.get(signature)?.pods.get(id);
     if (known && known.pod.metadata.uid === pod.metadata.uid) {
       known.pod = pod;
       return;
@@ -44,7 +44,7 @@ export class PendingQueue {
     const group = this.groups.get(signature) ?? newGroup(signature, pod);
     this.groups.set(signature, group);
     this.groupOfPod.set(id, group);
-    group.members.set(id, { pod, arrival: this.arrivals++ });
+    group.pods.set(id, { pod, arrival: this.arrivals++ });
     this.makeDue(group, 0);
   }
 
@@ -52,8 +52,8 @@ export class PendingQueue {
     const group = this.groupOfPod.get(id);
     if (!group) return;
     this.groupOfPod.delete(id);
-    group.members.delete(id);
-    if (group.members.size === 0) this.groups.delete(group.signature);
+    group.pods.delete(id);
+    if (group.pods.size === 0) this.groups.delete(group.signature);
   }
 
   /** The due pod of the highest priority, and of those the one that came first. */
@@ -61,7 +61,7 @@ export class PendingQueue {
     let best: { pod: Pod; group: Group; arrival: number } | undefined;
     for (const group of this.groups.values()) {
       if (group.dueMs > nowMs || (best && group.priority < best.group.priority)) continue;
-      const [first] = group.members.values();
+      const [first] = group.pods.values();
       if (first && (!best || group.priority > best.group.priority || first.arrival < best.arrival))
         best = { pod: first.pod, arrival: first.arrival, group };
     }
@@ -74,18 +74,18 @@ export class PendingQueue {
     return soonest;
   }
 
-  park(group: Group, nowMs: number): void {
+  markUnschedulable(group: Group, nowMs: number): void {
     group.backoffEndsMs = nowMs + Math.min(FIRST_BACKOFF_MS * 2 ** group.failures++, LONGEST_BACKOFF_MS);
     group.dueMs = Infinity;
   }
 
   /** Tries groups again once their backoff ends. */
-  retry(mayBeHelped: (group: Group) => boolean = () => true): void {
-    for (const group of this.groups.values()) if (mayBeHelped(group)) this.makeDue(group, group.backoffEndsMs);
+  retry(mayNowFit: (group: Group) => boolean = () => true): void {
+    for (const group of this.groups.values()) if (mayNowFit(group)) this.makeDue(group, group.backoffEndsMs);
   }
 
   /** An idle kube-scheduler does not wait out a backoff, so new room is taken at once. */
-  offer(host: Host): void {
+  retryOn(host: Host): void {
     for (const group of this.groups.values()) if (group.dueMs > 0 && !group.nodeFilter(host)) this.makeDue(group, 0);
   }
 
@@ -100,7 +100,7 @@ function newGroup(signature: string, pod: Pod): Group {
   const terms = [...hardSpreadOf(pod), ...requiredTerms(pod, 'podAffinity'), ...requiredTerms(pod, 'podAntiAffinity')];
   return {
     signature,
-    members: new Map(),
+    pods: new Map(),
     priority: pod.spec.priority ?? 0,
     nodeFilter: nodeFilterFor(pod),
     dependsOnOtherPods: terms.length > 0,
@@ -113,14 +113,14 @@ function newGroup(signature: string, pod: Pod): Group {
 
 /** All of the spec but what is known not to matter, such as the token volume that each pod gets under its own name. */
 function signatureOf(pod: Pod): string {
-  const essence = ({ resources, ports, restartPolicy }: Container): unknown => [resources, ports, restartPolicy];
+  const relevantPart = ({ resources, ports, restartPolicy }: Container): unknown => [resources, ports, restartPolicy];
   const { containers, initContainers, volumes, ...rest } = pod.spec;
   return JSON.stringify([
     namespaceOf(pod),
     pod.metadata.labels,
     rest,
-    containers.map(essence),
-    initContainers?.map(essence),
+    containers.map(relevantPart),
+    initContainers?.map(relevantPart),
     claimIdsOf(pod),
     volumes?.flatMap((volume) => volume.awsElasticBlockStore ?? []),
   ]);

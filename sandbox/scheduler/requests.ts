@@ -12,11 +12,11 @@ const scoringRequestsByPod = new WeakMap<Pod, Resources>();
 
 /** What a pod takes from its node, with one of the node's `pods`. */
 export function podRequests(pod: Pod): Resources {
-  return remembered(requestsByPod, pod, {});
+  return cachedRequests(requestsByPod, pod, {});
 }
 
 export function scoringRequests(pod: Pod): Resources {
-  return remembered(scoringRequestsByPod, pod, SCORING_DEFAULTS);
+  return cachedRequests(scoringRequestsByPod, pod, SCORING_DEFAULTS);
 }
 
 export function totalOf(pods: Iterable<Pod>, requestsOf: (pod: Pod) => Resources = podRequests): Resources {
@@ -34,7 +34,7 @@ export function shortResource(requests: Resources, used: Resources, allocatable:
   return undefined;
 }
 
-function remembered(cache: WeakMap<Pod, Resources>, pod: Pod, defaults: Resources): Resources {
+function cachedRequests(cache: WeakMap<Pod, Resources>, pod: Pod, defaults: Resources): Resources {
   let requests = cache.get(pod);
   if (!requests) {
     requests = effectiveRequests(pod, defaults);
@@ -68,11 +68,11 @@ function containersTotal(pod: Pod, defaults: Resources): Amounts {
   const peak: Amounts = {};
   for (const container of pod.spec.initContainers ?? []) {
     if (container.restartPolicy === 'Always')
-      add(running, { ...defaults, ...heldBy(container, pod.status?.initContainerStatuses, pod) });
+      add(running, { ...defaults, ...allocatedTo(container, pod.status?.initContainerStatuses, pod) });
     else raise(peak, add({ ...defaults, ...askedBy(container) }, running));
   }
   for (const container of pod.spec.containers)
-    add(running, { ...defaults, ...heldBy(container, pod.status?.containerStatuses, pod) });
+    add(running, { ...defaults, ...allocatedTo(container, pod.status?.containerStatuses, pod) });
   return raise(running, peak);
 }
 
@@ -81,14 +81,14 @@ function askedBy(container: Container): Amounts {
 }
 
 /** During a resize a container holds the larger of its old and new sizes, unless the new one can never be had. */
-function heldBy(container: Container, statuses: ContainerStatus[] | undefined, pod: Pod): Amounts {
+function allocatedTo(container: Container, statuses: ContainerStatus[] | undefined, pod: Pod): Amounts {
   const status = statuses?.find(({ name }) => name === container.name);
   if (!status?.resources) return askedBy(container);
-  const held = raise({ ...parseResources(status.resources.requests) }, parseResources(status.allocatedResources));
+  const allocated = raise({ ...parseResources(status.resources.requests) }, parseResources(status.allocatedResources));
   const isInfeasible = pod.status?.conditions?.some(
     ({ type, reason }) => type === 'PodResizePending' && reason === 'Infeasible',
   );
-  return isInfeasible ? held : raise(held, askedBy(container));
+  return isInfeasible ? allocated : raise(allocated, askedBy(container));
 }
 
 function add(total: Amounts, more: Resources): Amounts {

@@ -25,8 +25,8 @@ import { ClusterState } from './state.ts';
 import { claimIdsOf, SELECTED_NODE } from './volumes.ts';
 
 /** Ten pods every 100 ms: about the real one's pace, so that others can act while it works through a backlog. */
-const PODS_PER_TURN = 10;
-const TURN_MS = 100;
+const PODS_PER_BATCH = 10;
+const BATCH_MS = 100;
 /** How long a change takes to reach the scheduler. */
 const REACTION_MS = 10;
 const VOLUME_POLL_MS = 1000;
@@ -69,14 +69,14 @@ class Scheduler {
   private async mirror<T extends KubeObject>(
     kind: Kind<T>,
     index: Map<string, T>,
-    mayBeHelped: (group: Group) => boolean,
+    mayNowFit: (group: Group) => boolean,
   ): Promise<void> {
     await this.agent.inform(kind, (before, after) => {
       if (after) index.set(keyOf(after), after);
       else if (before) index.delete(keyOf(before));
-      // What a host remembers of affinity terms rests on namespaces' labels.
-      if (kind === NAMESPACES) for (const host of this.state.hosts.values()) host.forget();
-      this.queue.retry(mayBeHelped);
+      // A host's cached affinity counts depend on the labels of namespaces.
+      if (kind === NAMESPACES) for (const host of this.state.hosts.values()) host.clearCache();
+      this.queue.retry(mayNowFit);
     });
   }
 
@@ -87,8 +87,8 @@ class Scheduler {
       return;
     }
     const host = this.state.setNode(after);
-    if (before && nodeFacts(before) === nodeFacts(after)) return;
-    this.queue.offer(host);
+    if (before && nodeFingerprint(before) === nodeFingerprint(after)) return;
+    this.queue.retryOn(host);
     const isRelabelled = before && JSON.stringify(before.metadata.labels) !== JSON.stringify(after.metadata.labels);
     this.queue.retry((group) => isRelabelled || group.dependsOnOtherPods);
   }
@@ -110,11 +110,13 @@ class Scheduler {
     const before = this.state.placedPod(id);
     if (pod?.spec.nodeName) this.state.place(pod, pod.spec.nodeName);
     else this.state.remove(id);
-    if (podFacts(before) === podFacts(pod)) return;
+    if (podFingerprint(before) === podFingerprint(pod)) return;
     const left = this.state.hosts.get(before?.spec.nodeName ?? '');
-    if (left) this.queue.offer(left);
-    const repelled = before !== undefined && requiredTerms(before, 'podAntiAffinity').length > 0;
-    this.queue.retry((group) => repelled || group.dependsOnOtherPods || (left !== undefined && group.usesStorage));
+    if (left) this.queue.retryOn(left);
+    const hadAntiAffinity = before !== undefined && requiredTerms(before, 'podAntiAffinity').length > 0;
+    this.queue.retry(
+      (group) => hadAntiAffinity || group.dependsOnOtherPods || (left !== undefined && group.usesStorage),
+    );
   }
 
   private wake(): void {
@@ -132,14 +134,14 @@ class Scheduler {
         this.backoff = undefined;
       }
       await this.agent.sleep(REACTION_MS);
-      if ((await this.takeTurn()) === PODS_PER_TURN) await this.agent.sleep(TURN_MS - REACTION_MS);
+      if ((await this.scheduleBatch()) === PODS_PER_BATCH) await this.agent.sleep(BATCH_MS - REACTION_MS);
     }
     this.phase = 'idle';
   }
 
-  private async takeTurn(): Promise<number> {
+  private async scheduleBatch(): Promise<number> {
     let placed = 0;
-    while (placed < PODS_PER_TURN) {
+    while (placed < PODS_PER_BATCH) {
       const next = this.queue.next(this.agent.now());
       if (!next) break;
       const choice = this.choose(next.pod);
@@ -153,16 +155,16 @@ class Scheduler {
     return placed;
   }
 
-  /** Unlike kube-scheduler, it leaves the first message standing: rewriting it costs a write for each pod and node. */
+  /** Unlike kube-scheduler, this keeps the first message, because rewriting it costs a write for each pod and node. */
   private async refuse(group: Group, message: string): Promise<void> {
     const nowMs = this.agent.now();
-    this.queue.park(group, nowMs);
+    this.queue.markUnschedulable(group, nowMs);
     const change = { type: 'PodScheduled', status: 'False' as const, reason: 'Unschedulable', message };
     const needsMark = (pod: Pod): boolean =>
       !pod.spec.nodeName && !pod.status?.conditions?.some(({ reason }) => reason === change.reason);
     const mark = (pod: Pod): { status: Pod['status'] } | undefined =>
       needsMark(pod) ? { status: { conditions: setConditions(pod.status?.conditions, [change], nowMs) } } : undefined;
-    for (const { pod } of [...group.members.values()])
+    for (const { pod } of [...group.pods.values()])
       if (needsMark(pod)) await this.agent.update(PODS, pod, mark, 'status');
   }
 
@@ -228,11 +230,11 @@ function isOursToPlace(pod: Pod): boolean {
   return isWaiting && schedulerName === 'default-scheduler' && !schedulingGates?.length;
 }
 
-function nodeFacts({ metadata, spec, status }: Node): string {
+function nodeFingerprint({ metadata, spec, status }: Node): string {
   return JSON.stringify([metadata.labels, spec, status?.allocatable]);
 }
 
-function podFacts(pod: Pod | undefined): string {
+function podFingerprint(pod: Pod | undefined): string {
   return JSON.stringify(
     pod && [pod.spec.nodeName, pod.metadata.labels, pod.metadata.deletionTimestamp, podRequests(pod)],
   );

@@ -1,4 +1,4 @@
-// kube-scheduler's default scoring, but for image locality.
+// kube-scheduler's default scoring, without image locality.
 import type { Pod } from '../../shared/model/kube.ts';
 import type { Resources } from '../../shared/model/resources.ts';
 import { affinityScores } from './affinity.ts';
@@ -29,12 +29,12 @@ export function scoreHosts(pod: Pod, candidates: readonly Host[], state: Cluster
 }
 
 function taintScores(pod: Pod, candidates: readonly Host[]): number[] {
-  const disliked = candidates.map(
+  const untolerated = candidates.map(
     ({ node }) =>
       node.spec?.taints?.filter((taint) => taint.effect === 'PreferNoSchedule' && !toleratesTaint(pod, taint)).length ??
       0,
   );
-  return shareOfLargest(disliked).map((share) => 100 - share);
+  return shareOfLargest(untolerated).map((share) => 100 - share);
 }
 
 function nodePreferenceScores(pod: Pod, candidates: readonly Host[]): number[] {
@@ -50,7 +50,7 @@ function nodePreferenceScores(pod: Pod, candidates: readonly Host[]): number[] {
 function leastAllocatedScores(pod: Pod, candidates: readonly Host[]): number[] {
   const requests = scoringRequests(pod);
   return candidates.map((host) => {
-    const used = host.remember('scoring requests', () => totalOf(host.pods.values(), scoringRequests));
+    const used = host.cached('scoring requests', () => totalOf(host.pods.values(), scoringRequests));
     const free = (name: string): number => Math.trunc(100 * (1 - fullness(name, requests, used, host)));
     return Math.trunc((free('cpu') + free('memory')) / 2);
   });

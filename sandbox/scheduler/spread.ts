@@ -86,18 +86,18 @@ function countByDomain(
 function selectedPeers(pod: Pod, selector: LabelSelector | undefined): PeerCounter {
   if (Object.keys(selector?.matchLabels ?? {}).length + (selector?.matchExpressions?.length ?? 0) === 0) return () => 0;
   const namespace = namespaceOf(pod);
-  const question = JSON.stringify(['spread', namespace, selector]);
+  const cacheKey = JSON.stringify(['spread', namespace, selector]);
   const isPeer = (other: Pod): boolean =>
     !other.metadata.deletionTimestamp && namespaceOf(other) === namespace && selects(selector, other.metadata.labels);
-  return (host) => host.count(question, isPeer);
+  return (host) => host.count(cacheKey, isPeer);
 }
 
 /** kube-scheduler uses the controller's selector, which picks the same pods as its ownership does. */
 function siblingsOf(pod: Pod): PeerCounter | undefined {
   const owner = pod.metadata.ownerReferences?.find(({ controller }) => controller);
   if (!owner || !SPREAD_BY_DEFAULT.includes(owner.kind)) return undefined;
-  const question = `siblings ${owner.uid}`;
+  const cacheKey = `siblings ${owner.uid}`;
   const isSibling = ({ metadata }: Pod): boolean =>
     !metadata.deletionTimestamp && (metadata.ownerReferences ?? []).some(({ uid }) => uid === owner.uid);
-  return (host) => host.count(question, isSibling);
+  return (host) => host.count(cacheKey, isSibling);
 }

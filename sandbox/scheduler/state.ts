@@ -14,7 +14,7 @@ import { totalOf } from './requests.ts';
 
 /** A node and the pods that hold resources on it. */
 export class Host {
-  private readonly answers = new Map<string, unknown>();
+  private readonly cache = new Map<string, unknown>();
 
   constructor(
     readonly node: Node,
@@ -22,32 +22,32 @@ export class Host {
   ) {}
 
   get allocatable(): Resources {
-    return this.remember('allocatable', () => parseResources(this.node.status?.allocatable));
+    return this.cached('allocatable', () => parseResources(this.node.status?.allocatable));
   }
 
   get requested(): Resources {
-    return this.remember('requested', () => totalOf(this.pods.values()));
+    return this.cached('requested', () => totalOf(this.pods.values()));
   }
 
   label(key: string): string | undefined {
     return this.node.metadata.labels?.[key];
   }
 
-  /** `question` must name everything but this host that the answer depends on. */
-  remember<T>(question: string, answer: () => T): T {
-    const known = this.answers.get(question) as T | undefined;
+  /** `cacheKey` must name everything but this host that the value depends on. */
+  cached<T>(cacheKey: string, compute: () => T): T {
+    const known = this.cache.get(cacheKey) as T | undefined;
     if (known !== undefined) return known;
-    const found = answer();
-    this.answers.set(question, found);
+    const found = compute();
+    this.cache.set(cacheKey, found);
     return found;
   }
 
-  count(question: string, matches: (pod: Pod) => boolean): number {
-    return this.remember(question, () => [...this.pods.values()].filter(matches).length);
+  count(cacheKey: string, matches: (pod: Pod) => boolean): number {
+    return this.cached(cacheKey, () => [...this.pods.values()].filter(matches).length);
   }
 
-  forget(): void {
-    this.answers.clear();
+  clearCache(): void {
+    this.cache.clear();
   }
 }
 
@@ -64,7 +64,7 @@ export class ClusterState {
   readonly csiNodes = new Map<string, CsiNode>();
   readonly attachments = new Map<string, VolumeAttachment>();
   private readonly placed = new Map<string, Pod>();
-  /** Apart from the hosts, since a pod may be seen before its node, and outlive it. */
+  /** This is kept apart from the hosts, since a pod may be seen before its node, and outlive it. */
   private readonly podsByNode = new Map<string, Map<string, Pod>>();
 
   setNode(node: Node): Host {
@@ -82,7 +82,7 @@ export class ClusterState {
     this.remove(id);
     this.placed.set(id, pod.spec.nodeName === nodeName ? pod : { ...pod, spec: { ...pod.spec, nodeName } });
     this.podsOn(nodeName).set(id, pod);
-    this.hosts.get(nodeName)?.forget();
+    this.hosts.get(nodeName)?.clearCache();
   }
 
   remove(id: string): void {
@@ -90,7 +90,7 @@ export class ClusterState {
     if (nodeName === undefined) return;
     this.placed.delete(id);
     this.podsOn(nodeName).delete(id);
-    this.hosts.get(nodeName)?.forget();
+    this.hosts.get(nodeName)?.clearCache();
   }
 
   private podsOn(nodeName: string): Map<string, Pod> {

@@ -54,7 +54,7 @@ function claimFilter(id: string, state: ClusterState): Filter {
 
 function isInUse(claimId: string, state: ClusterState): boolean {
   return [...state.hosts.values()].some((host) =>
-    host.remember('claims', () => [...host.pods.values()].flatMap(claimIdsOf)).includes(claimId),
+    host.cached('claims', () => [...host.pods.values()].flatMap(claimIdsOf)).includes(claimId),
   );
 }
 

@@ -1,7 +1,7 @@
 import type { KubeRequest } from '../../functions/adapters/kube/transport.ts';
 import type { AwsClients } from '../../functions/ports.ts';
 
-/** One call from a function to the world outside it. */
+/** One call from a function to AWS or Kubernetes. */
 export interface Call {
   functionName: string;
   service: keyof AwsClients | 'kube' | 'cloudformation';
@@ -10,7 +10,7 @@ export interface Call {
   isWrite: boolean;
   /** An AWS command's input, or a Kubernetes request's body. */
   input?: unknown;
-  /** Of the Kubernetes object. */
+  /** The name of the Kubernetes object. */
   name?: string;
   namespace?: string;
   query?: URLSearchParams;

@@ -7,7 +7,7 @@ export interface TimerClock extends Clock {
   stop(): void;
 }
 
-/** Beyond this, setTimeout fires at once. */
+/** setTimeout fires at once when given a longer delay than this. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs on the global timers, which a simulation replaces. */

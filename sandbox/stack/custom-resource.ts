@@ -12,7 +12,7 @@ interface Response {
   Data?: Attributes;
 }
 
-/** Sends a Create request to the resource's function, and holds its answer to CloudFormation's rules. */
+/** Sends a Create request to the resource's function, and checks its answer against CloudFormation's rules. */
 export async function createCustomResource(
   stack: Stack,
   id: string,

@@ -3,7 +3,7 @@ import { never } from './clock.ts';
 
 /** One Lambda execution environment. Its code makes progress only during an invocation, and never after its death. */
 export class ExecutionEnvironment {
-  /** Whether an injected fault struck the current invocation, which excuses its failure. */
+  /** Whether a fault was injected into the current invocation, which makes its failure expected. */
   hadFault = false;
   /** The first invocation creates it, which is the cold start. */
   handler: Handler<never, unknown> | undefined;

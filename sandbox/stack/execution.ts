@@ -22,7 +22,7 @@ export interface Execution {
   historyEvents: number;
 }
 
-export interface Machine {
+export interface Workflow {
   name: string;
   engine: StateMachine;
   /** The Resource of each Task state. */
@@ -34,11 +34,11 @@ type Json = Parameters<StateMachine['run']>[0];
 
 export const LARGEST_PAYLOAD_BYTES = 256 * 1024;
 const MOST_HISTORY_EVENTS = 25_000;
-/** Scheduled, started, and succeeded or failed. */
+/** A task logs three events: scheduled, started, and succeeded or failed. */
 const EVENTS_PER_TASK = 3;
 const DAY_SECONDS = 86_400;
 
-export function createMachine(name: string, definition: unknown, invoke: Machine['invoke']): Machine {
+export function createWorkflow(name: string, definition: unknown, invoke: Workflow['invoke']): Workflow {
   polyfillWithResolvers();
   const tasks = new Map<string, string>();
   const visit = (value: unknown, key: string): void => {
@@ -62,40 +62,40 @@ export function createMachine(name: string, definition: unknown, invoke: Machine
 export interface Run {
   abort(): void;
   /** Drops the library's timers and leaves the record as it is, for when the world stops. */
-  halt(): void;
+  abandon(): void;
 }
 
 /** The library retries and catches any error that does not say otherwise. */
-const HALTED = Object.assign(new Error('The execution is over'), { isRetryable: false, isCatchable: false });
+const ABANDONED = Object.assign(new Error('The execution is over'), { isRetryable: false, isCatchable: false });
 
 /** Keeps `execution` up to date. */
-export function runExecution(runtime: Runtime, machine: Machine, execution: Execution, onEnd: () => void): Run {
+export function runExecution(runtime: Runtime, workflow: Workflow, execution: Execution, onEnd: () => void): Run {
   let isOver = false;
   const tasksInProgress = new Set<(error: Error) => void>();
 
-  function halt(): void {
+  function abandon(): void {
     isOver = true;
     run.abort();
     // The library keeps a task's timeout running until the task settles.
-    for (const reject of tasksInProgress) reject(HALTED);
+    for (const reject of tasksInProgress) reject(ABANDONED);
   }
 
   function end(outcome: Partial<Execution>): void {
     if (isOver) return;
     Object.assign(execution, outcome, { stoppedAtMs: runtime.clock.now() });
-    halt();
+    abandon();
     if (/^States\.(?!Timeout|TaskFailed)/.test(execution.error ?? ''))
-      runtime.journal.fail(`${machine.name} workflow`, `${execution.name}: ${execution.error}: ${execution.cause}`);
+      runtime.journal.fail(`${workflow.name} workflow`, `${execution.name}: ${execution.error}: ${execution.cause}`);
     onEnd();
   }
 
   async function runTask(resource: string, input: Json): Promise<Json> {
     // The library makes one more try when it is aborted between retries.
-    if (isOver) throw HALTED;
+    if (isOver) throw ABANDONED;
     execution.historyEvents += EVENTS_PER_TASK;
     const result = await new Promise((resolve, reject) => {
       tasksInProgress.add(reject);
-      void invokeTask(machine, resource, input)
+      void invokeTask(workflow, resource, input)
         .then(resolve, reject)
         .finally(() => tasksInProgress.delete(reject));
     });
@@ -117,22 +117,22 @@ export function runExecution(runtime: Runtime, machine: Machine, execution: Exec
     }
   }
 
-  const handlers = [...machine.tasks].map(([state, resource]) => [state, (input: Json) => runTask(resource, input)]);
-  const run = machine.engine.run(execution.input as Json, {
+  const handlers = [...workflow.tasks].map(([state, resource]) => [state, (input: Json) => runTask(resource, input)]);
+  const run = workflow.engine.run(execution.input as Json, {
     overrides: { taskResourceLocalHandlers: Object.fromEntries(handlers) },
-    context: { Execution: { Id: execution.arn, Name: execution.name }, StateMachine: { Name: machine.name } },
+    context: { Execution: { Id: execution.arn, Name: execution.name }, StateMachine: { Name: workflow.name } },
   });
-  // The event log tells of every outcome.
+  // The event log reports every outcome, so the rejection is ignored.
   run.result.catch(() => {});
   void follow();
-  return { abort: () => end({ status: 'ABORTED' }), halt };
+  return { abort: () => end({ status: 'ABORTED' }), abandon };
 }
 
-async function invokeTask(machine: Machine, resource: string, input: Json): Promise<unknown> {
+async function invokeTask(workflow: Workflow, resource: string, input: Json): Promise<unknown> {
   try {
-    if (!resource.endsWith(':lambda:invoke')) return await machine.invoke(resource, input);
+    if (!resource.endsWith(':lambda:invoke')) return await workflow.invoke(resource, input);
     const { FunctionName, Payload } = input as { FunctionName: string; Payload?: Json };
-    return { ExecutedVersion: '$LATEST', StatusCode: 200, Payload: await machine.invoke(FunctionName, Payload ?? {}) };
+    return { ExecutedVersion: '$LATEST', StatusCode: 200, Payload: await workflow.invoke(FunctionName, Payload ?? {}) };
   } catch (thrown) {
     const { name, message } = thrown as Error;
     // The library passes an error's message on as the Cause, which for Lambda is JSON.
@@ -148,7 +148,7 @@ function tooLarge(): Partial<Execution> {
   return { status: 'FAILED', error: 'States.DataLimitExceeded', cause: 'A state gave a result above 256 KiB' };
 }
 
-/** The library needs it, and Node 20 lacks it. */
+/** The library needs Promise.withResolvers, which Node 20 lacks. */
 function polyfillWithResolvers(): void {
   (Promise as { withResolvers?: () => object }).withResolvers ??= () => {
     const settlers = {};

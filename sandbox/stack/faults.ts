@@ -2,21 +2,21 @@ import type { Clock } from '../../functions/ports.ts';
 import type { Random } from '../random.ts';
 import type { Call } from './calls.ts';
 
-/** The calls that each fault can strike when it is drawn at random. */
-const STRIKES = {
+/** The calls that each fault can affect when it is drawn at random. */
+const APPLIES_TO = {
   /** The function dies, and its write never leaves. */
   crashBefore: (call: Call) => call.isWrite,
   /** The write takes effect, and the function dies. */
   crashAfter: (call: Call) => call.isWrite,
   /** The call takes effect, and the caller sees a timeout. */
   lostReply: () => true,
-  /** The call is held up for as much as two minutes, so that it acts on old knowledge or its function times out. */
+  /** The call is delayed for as much as two minutes, so that it acts on old knowledge or its function times out. */
   stall: () => true,
   /** The answer to a read is as much as 40 seconds old when it arrives. */
   staleRead: (call: Call) => !call.isWrite && !call.operation.startsWith('watch '),
   /** EC2 answers from a replica that knows none of the instances. */
   missedInstances: (call: Call) => call.operation === 'DescribeInstances',
-  /** A 429, or AWS's like of it. */
+  /** A 429, or AWS's equivalent. */
   throttle: (call: Call) => call.service !== 'cloudformation',
   /** A 410: a watch's version or a list's continue token is too old. */
   expired: (call: Call) => call.operation.startsWith('watch ') || call.query?.has('continue') === true,
@@ -24,13 +24,13 @@ const STRIKES = {
   unreachable: (call: Call) => call.service === 'kube',
 } satisfies Record<string, (call: Call) => boolean>;
 
-export type CallFault = keyof typeof STRIKES;
+export type CallFault = keyof typeof APPLIES_TO;
 /**
  * `duplicate` delivers an event or a message twice; `lostEvent` drops an event of EC2 or Health; `overlap` runs a
  * second copy of an invocation beside the first.
  */
 export type DeliveryFault = 'duplicate' | 'lostEvent' | 'overlap';
-/** The chance of each fault, per call or delivery that it can strike. */
+/** The chance of each fault, per call or delivery that it can affect. */
 export type FaultRates = Partial<Record<CallFault | DeliveryFault, number>>;
 
 export interface InjectedFault {
@@ -39,7 +39,7 @@ export interface InjectedFault {
   target: string;
 }
 
-interface Trap {
+interface Injection {
   fault: CallFault;
   matches(call: Call): boolean;
   remaining: number;
@@ -50,7 +50,7 @@ export class Faults {
   rates: FaultRates = {};
   /** While this is set, nothing is injected. */
   isPaused = false;
-  private traps: Trap[] = [];
+  private injections: Injection[] = [];
   private outageEndsAtMs = 0;
   private readonly outageListeners = new Set<() => void>();
 
@@ -59,9 +59,9 @@ export class Faults {
     private readonly random: Random,
   ) {}
 
-  /** Strikes the next calls that match. `times` may be Infinity. */
+  /** Injects the fault into the next calls that match. `times` may be Infinity. */
   inject(fault: CallFault, matches: (call: Call) => boolean, times = 1): void {
-    this.traps.push({ fault, matches, remaining: times });
+    this.injections.push({ fault, matches, remaining: times });
   }
 
   /** Cuts the functions off from the API server, open watches included. The cluster itself carries on. */
@@ -77,7 +77,7 @@ export class Faults {
 
   stop(): void {
     this.rates = {};
-    this.traps = [];
+    this.injections = [];
     this.outageEndsAtMs = 0;
   }
 
@@ -95,10 +95,10 @@ export class Faults {
 
   private choose(call: Call): CallFault | undefined {
     if (call.service === 'kube' && this.clock.now() < this.outageEndsAtMs) return 'unreachable';
-    const trap = this.traps.find((candidate) => candidate.remaining > 0 && candidate.matches(call));
-    if (!trap) return CALL_FAULTS.find((fault) => this.draws(fault) && STRIKES[fault](call));
-    trap.remaining--;
-    return trap.fault;
+    const injection = this.injections.find((each) => each.remaining > 0 && each.matches(call));
+    if (!injection) return CALL_FAULTS.find((fault) => this.draws(fault) && APPLIES_TO[fault](call));
+    injection.remaining--;
+    return injection.fault;
   }
 
   private draws(fault: CallFault | DeliveryFault): boolean {
@@ -107,4 +107,4 @@ export class Faults {
   }
 }
 
-const CALL_FAULTS = Object.keys(STRIKES) as CallFault[];
+const CALL_FAULTS = Object.keys(APPLIES_TO) as CallFault[];

@@ -64,19 +64,19 @@ export async function* interceptWatch(
   const connection = new AbortController();
   const close = (): void => connection.abort();
   const stopListening = runtime.faults.onOutage(close);
-  const release = (): void => {
+  const cleanUp = (): void => {
     close();
     stopListening();
-    for (const signal of [callerSignal, environment.signal]) signal.removeEventListener('abort', release);
+    for (const signal of [callerSignal, environment.signal]) signal.removeEventListener('abort', cleanUp);
   };
-  for (const signal of [callerSignal, environment.signal]) signal.addEventListener('abort', release);
+  for (const signal of [callerSignal, environment.signal]) signal.addEventListener('abort', cleanUp);
   try {
     for await (const event of open(connection.signal)) {
       await environment.awake();
       yield event;
     }
   } finally {
-    release();
+    cleanUp();
     await environment.awake();
   }
 }

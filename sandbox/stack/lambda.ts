@@ -14,12 +14,12 @@ export interface FunctionConfig extends Caller {
 }
 
 const COLD_START_MS = [250, 600] as const;
-/** A warm invocation takes about as long. */
+/** The second copy starts within about the time that a warm invocation takes. */
 const OVERLAP_MS = [0, 400] as const;
 const LONGEST_IDLE_MS = 10 * MINUTE_MS;
 
 export class LambdaFunction {
-  /** For asynchronous invocations. */
+  /** Only asynchronous invocations are retried. */
   retries = 2;
   private readonly idle: ExecutionEnvironment[] = [];
   private readonly busy = new Set<ExecutionEnvironment>();

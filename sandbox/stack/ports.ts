@@ -85,7 +85,7 @@ function createLogger({ journal }: Runtime, functionName: string, environment: E
     (message, fields) => {
       if (environment.signal.aborted) return;
       journal.log({ functionName, level, message, fields });
-      // A handler that catches an error, so as to carry on with its other work, has still met one.
+      // An error that a handler catches and logs, to carry on with its other work, still counts as a failure.
       if (level !== 'error' || environment.hadFault) return;
       const cause = Object.values(fields ?? {}).find((value) => value instanceof Error);
       const detail = JSON.stringify(fields, (_, value: unknown) => (value instanceof Error ? String(value) : value));

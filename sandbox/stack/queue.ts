@@ -21,7 +21,7 @@ export interface Message {
   sentAtMs: number;
   visibleAtMs: number;
   receiveCount: number;
-  /** Of the latest receive. Earlier ones no longer work. */
+  /** The receipt handle of the latest receive. Earlier handles do not work. */
   receipt?: string;
 }
 
@@ -96,7 +96,7 @@ export class Queue {
 
   changeVisibility(receipt: string | undefined, seconds: number): void {
     const nowMs = this.runtime.clock.now();
-    const message = this.messages.find((candidate) => receipt && candidate.receipt === receipt);
+    const message = this.messages.find((each) => receipt && each.receipt === receipt);
     if (!Number.isInteger(seconds) || seconds < 0 || seconds > LONGEST_VISIBILITY_SECONDS)
       throw invalid(`VisibilityTimeout must be an integer between 0 and ${LONGEST_VISIBILITY_SECONDS}.`);
     if (!message) throw awsError('ReceiptHandleIsInvalid', 'The receipt handle has expired.');
@@ -128,7 +128,7 @@ export class Queue {
 
 export function sqsService(queues: readonly Queue[]): FakeService {
   const queueAt = (url: string | undefined): Queue => {
-    const queue = queues.find((candidate) => candidate.url === url);
+    const queue = queues.find((each) => each.url === url);
     if (!queue) throw awsError('QueueDoesNotExist', 'The specified queue does not exist.');
     return queue;
   };

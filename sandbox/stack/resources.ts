@@ -3,7 +3,7 @@
 import { errorMessage } from '../../functions/adapters/retry.ts';
 import { readSettings } from '../../functions/settings.ts';
 import { type MappingProperties, mapEventSource } from './event-source.ts';
-import { createMachine } from './execution.ts';
+import { createWorkflow } from './execution.ts';
 import { LambdaFunction } from './lambda.ts';
 import type { PolicyDocument } from './permissions.ts';
 import { Queue, type QueueProperties } from './queue.ts';
@@ -165,7 +165,7 @@ function createStateMachine(
   const shortName = StateMachineName.slice(StateMachineName.lastIndexOf('-') + 1);
   const invoke = (functionArn: string, payload: unknown): Promise<unknown> =>
     stack.functionAt(functionArn).invoke(payload);
-  stack.workflows.machines.set(arn, createMachine(shortName, JSON.parse(DefinitionString), invoke));
+  stack.workflows.byStateMachineArn.set(arn, createWorkflow(shortName, JSON.parse(DefinitionString), invoke));
   return { Ref: arn, Arn: arn, Name: StateMachineName };
 }
 

@@ -16,9 +16,9 @@ export interface StackOptions {
   runtime: Runtime;
   account: Account;
   connect(endpoint: KubeEndpoint): KubeTransport;
-  /** By the part of a function's Handler before the dot. */
+  /** The key is the part of a function's Handler before the dot. */
   handlers: Record<string, HandlerFactory>;
-  /** Laid over the template's policy. */
+  /** These fields override the template's policy. */
   policy?: Partial<Policy>;
 }
 
@@ -76,7 +76,7 @@ export class Stack {
   }
 
   stop(): void {
-    this.workflows.halt();
+    this.workflows.abandonAll();
     for (const lambda of this.functions.values()) lambda.stop();
   }
 }

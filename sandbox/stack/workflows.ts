@@ -2,14 +2,14 @@ import { DescribeExecutionCommand, StartExecutionCommand, type StartExecutionInp
 import { parseJson } from '../../shared/model/stored.ts';
 import { awsError, type FakeService, fakeService, route } from '../aws/service.ts';
 import { randomId } from '../random.ts';
-import { type Execution, LARGEST_PAYLOAD_BYTES, type Machine, type Run, runExecution } from './execution.ts';
+import { type Execution, LARGEST_PAYLOAD_BYTES, type Run, runExecution, type Workflow } from './execution.ts';
 import type { Runtime } from './runtime.ts';
 
 const EXECUTION_NAME = /^[^\s<>{}[\]?*"#%\\^|~`$&,;:/\p{Cc}]{1,80}$/u;
 
-/** Step Functions' API. Every execution is kept, since its name stays spent. */
+/** Step Functions' API. Every execution is kept, since its name cannot be used again. */
 export class Workflows {
-  readonly machines = new Map<string, Machine>();
+  readonly byStateMachineArn = new Map<string, Workflow>();
   readonly service: FakeService;
   private readonly byArn = new Map<string, Execution>();
   private readonly runs = new Map<Execution, Run>();
@@ -38,19 +38,19 @@ export class Workflows {
     this.listeners.push(listener);
   }
 
-  /** As from the console: no Catch runs, and a task in progress still finishes. */
+  /** Stops it as the console does: no Catch runs, and a task in progress still finishes. */
   stop(execution: Execution): void {
     this.runs.get(execution)?.abort();
   }
 
-  halt(): void {
-    for (const run of this.runs.values()) run.halt();
+  abandonAll(): void {
+    for (const run of this.runs.values()) run.abandon();
   }
 
   private start({ stateMachineArn = '', input = '{}', ...rest }: StartExecutionInput): Execution {
     const name = rest.name ?? randomId(this.runtime.random);
-    const machine = this.machines.get(stateMachineArn);
-    if (!machine) throw awsError('StateMachineDoesNotExist', `State Machine Does Not Exist: '${stateMachineArn}'`);
+    const workflow = this.byStateMachineArn.get(stateMachineArn);
+    if (!workflow) throw awsError('StateMachineDoesNotExist', `State Machine Does Not Exist: '${stateMachineArn}'`);
     if (!EXECUTION_NAME.test(name)) throw awsError('InvalidName', `Invalid Name: '${name}'`);
     if (Buffer.byteLength(input) > LARGEST_PAYLOAD_BYTES)
       throw awsError('ValidationException', `The input must be at most ${LARGEST_PAYLOAD_BYTES} bytes`);
@@ -65,7 +65,7 @@ export class Workflows {
     const execution: Execution = {
       arn,
       name,
-      workflow: machine.name,
+      workflow: workflow.name,
       status: 'RUNNING',
       input: parsed,
       startedAtMs: this.runtime.clock.now(),
@@ -73,7 +73,7 @@ export class Workflows {
       historyEvents: 1,
     };
     this.byArn.set(arn, execution);
-    const run = runExecution(this.runtime, machine, execution, () => {
+    const run = runExecution(this.runtime, workflow, execution, () => {
       this.runs.delete(execution);
       for (const listener of this.listeners) listener(execution);
     });

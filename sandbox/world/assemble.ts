@@ -41,7 +41,9 @@ export interface WorldOptions<Cluster extends SandboxCluster> {
   template?: Template;
   /** Stand-ins for shipped handlers, by function name, with which a test can plant a bug. */
   handlers?: Record<string, HandlerFactory>;
-  /** At 0 the functions read any cluster as they do a large one, by resuming watches. */
+  /**
+   * The most objects that the functions list afresh. At 0 they read any cluster as a large one, by resuming watches.
+   */
   mostListed?: number;
   /** Checks only that no claim gets two instances. The other checks are much of a large run's time. */
   checksLittle?: boolean;
@@ -56,12 +58,12 @@ export async function assemble<Cluster extends SandboxCluster>(
   const template = options.template ?? readDefaultTemplate();
   const stream = (name: string): Random => seededRandom(options.seed, name);
   const clock = createTimers();
-  const place = { region: REGION, accountId: ACCOUNT_ID };
+  const location = { region: REGION, accountId: ACCOUNT_ID };
   const faults = new Faults(clock, stream('faults'));
-  const runtime = { ...place, clock, faults, random: stream('stack'), journal: new Journal(clock) };
+  const runtime = { ...location, clock, faults, random: stream('stack'), journal: new Journal(clock) };
   const permissive = options.permissive ?? true;
   const account = createAccount({
-    ...place,
+    ...location,
     clock,
     random: stream('account'),
     clusterName: CLUSTER_NAME,
@@ -110,7 +112,7 @@ export async function assemble<Cluster extends SandboxCluster>(
       instances: () => account.instances(),
       lastFaultAtMs: () => faults.injected.at(-1)?.atMs ?? -Infinity,
     };
-    // Informers lag, each by its own amount, so on a real cluster only what needs no cluster can be judged at once.
+    // Each informer lags by its own amount, so a real cluster gets only the check that reads no cluster object.
     const checks = isSimulated(cluster) && !options.checksLittle ? allChecks(view) : [oneInstancePerClaim()];
     const checker = new PromiseChecker(checks, clock.now, ({ promise, message }) =>
       timeline.add('broken', `promise ${promise}: ${message}`),
@@ -126,7 +128,7 @@ export async function assemble<Cluster extends SandboxCluster>(
   }
 
   try {
-    return await Promise.race([start(), rejection(options.signal)]);
+    return await Promise.race([start(), rejectOnAbort(options.signal)]);
   } catch (error) {
     await stop();
     throw error;
@@ -145,7 +147,7 @@ function attachChecker({ runtime, account, cache, checker, violations }: Parts):
   tick();
 }
 
-function rejection(signal: AbortSignal | undefined): Promise<never> {
+function rejectOnAbort(signal: AbortSignal | undefined): Promise<never> {
   return new Promise((_, reject) => {
     if (signal?.aborted) reject(signal.reason);
     signal?.addEventListener('abort', () => reject(signal.reason));

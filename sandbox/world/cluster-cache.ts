@@ -40,7 +40,7 @@ export function isSimulated(cluster: SandboxCluster): cluster is SimulatedCluste
   return 'objects' in cluster;
 }
 
-/** The simulated cluster is its own window. A real one is seen through informers, a moment late. */
+/** The simulated cluster is read directly. A real one is read through informers, which lag a moment. */
 export async function cacheOf(
   cluster: SandboxCluster,
   options: { clock: Clock; signal: AbortSignal },

@@ -10,7 +10,7 @@ export interface Eviction {
   /** The name of the pod's controller. */
   owner?: string;
   node?: string;
-  /** A delete passes PDBs by. */
+  /** A delete bypasses PDBs. */
   by: 'eviction' | 'delete';
 }
 

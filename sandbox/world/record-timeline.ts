@@ -7,20 +7,20 @@ import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { parseJson } from '../../shared/model/stored.ts';
 import type { Change } from '../cluster/types.ts';
-import { instanceOfNode, isAlive, isInterrupted, voluntaryReason } from '../promises/queries.ts';
+import { instanceOfNode, isInterrupted, isNotTerminated, voluntaryReason } from '../promises/queries.ts';
 import type { Parts } from './parts.ts';
 
-/** Pods change in bursts, and a burst deserves one line. */
+/** Pods change in bursts, and each burst gets one line. */
 const POD_BURST_MS = 3000;
 
 export function recordTimeline(parts: Parts): void {
   const { runtime, cache, stack, timeline } = parts;
-  narrateInstances(parts);
-  narratePods(parts);
+  recordInstances(parts);
+  recordPods(parts);
   cache.onChange((change) => {
-    if (change.kind === NODES.kind) narrateNode(parts, change as Change<Node>);
-    if (change.kind === NODE_CLAIMS.kind) narrateClaim(parts, change as Change<NodeClaim>);
-    if (change.kind === NODE_POOLS.kind || change.kind === NODE_CLASSES.kind) narrateReadiness(parts, change);
+    if (change.kind === NODES.kind) recordNode(parts, change as Change<Node>);
+    if (change.kind === NODE_CLAIMS.kind) recordClaim(parts, change as Change<NodeClaim>);
+    if (change.kind === NODE_POOLS.kind || change.kind === NODE_CLASSES.kind) recordReadiness(parts, change);
   });
   stack.workflows.onChange(({ workflow, name, status, cause }) => {
     if (status === 'RUNNING' || status === 'SUCCEEDED') return;
@@ -30,20 +30,20 @@ export function recordTimeline(parts: Parts): void {
   runtime.journal.onError(({ source, message }) => timeline.add('error', `${source}: ${message}`));
 }
 
-function narrateInstances({ account, timeline }: Parts): void {
+function recordInstances({ account, timeline }: Parts): void {
   const wasAlive = new Map<string, boolean>();
   account.onInstance((instance) => {
-    if (wasAlive.get(instance.id) === isAlive(instance)) return;
-    wasAlive.set(instance.id, isAlive(instance));
+    if (wasAlive.get(instance.id) === isNotTerminated(instance)) return;
+    wasAlive.set(instance.id, isNotTerminated(instance));
     const { id, type, capacityType, zone, pricePerHour, tags } = instance;
     const name = tags[TAG.nodeClaim] ?? id;
-    if (isAlive(instance))
+    if (isNotTerminated(instance))
       timeline.add('launch', `${name}: ${type}, ${capacityType}, ${zone}, $${pricePerHour.toFixed(4)}/h`);
     else timeline.add('terminate', `${name}: its ${type} is terminated`);
   });
 }
 
-function narratePods({ runtime, cache, timeline }: Parts): void {
+function recordPods({ runtime, cache, timeline }: Parts): void {
   let last = '0 running, 0 pending';
   let isDue = false;
   cache.onChange(({ kind }) => {
@@ -65,13 +65,13 @@ export function countPods(pods: readonly Pod[]): { running: number; pending: num
   return { running, pending: live.length - running };
 }
 
-function narrateNode({ view, timeline }: Parts, { before, after }: Change<Node>): void {
+function recordNode({ view, timeline }: Parts, { before, after }: Change<Node>): void {
   if (!after || isTrue(before, 'Ready') || !isTrue(after, 'Ready')) return;
   const { name } = after.metadata;
   timeline.add('node', `${instanceOfNode(view, after)?.tags[TAG.nodeClaim] ?? name}: Ready as ${name}`);
 }
 
-function narrateClaim({ timeline }: Parts, { before, after }: Change<NodeClaim>): void {
+function recordClaim({ timeline }: Parts, { before, after }: Change<NodeClaim>): void {
   if (!before || !after) return;
   const { name, annotations } = after.metadata;
   const reason = voluntaryReason(after);
@@ -85,7 +85,7 @@ function narrateClaim({ timeline }: Parts, { before, after }: Change<NodeClaim>)
     timeline.add('drain', `${name}: ${annotations?.[ANNOTATION.terminationReason] ?? 'deleted'}`);
 }
 
-function narrateReadiness({ timeline }: Parts, { kind, before, after }: Change): void {
+function recordReadiness({ timeline }: Parts, { kind, before, after }: Change): void {
   const [old, ready] = [before, after].map((object) =>
     conditionOf(object as KubeObject & { status?: { conditions?: Condition[] } }, 'Ready'),
   );

@@ -13,7 +13,7 @@ export function toMs(duration: Duration): number {
 }
 
 export interface SettleOptions {
-  /** How long nothing may change. Default: until consolidation has had its turn, after every wait that it keeps. */
+  /** How long nothing may change. The default lets consolidation run after each of its waits. */
   quiet?: Duration;
   /** Default: two hours more than that. */
   timeout?: Duration;
@@ -22,36 +22,36 @@ export interface SettleOptions {
 }
 
 const POLL_MS = 5000;
-/** Long enough for a sweep and a consolidation pass to follow whatever happened last. */
+/** In this time a sweep and a consolidation pass follow whatever happened last. */
 const QUIET_MS = 3 * MINUTE_MS;
 const MOST_REPORTED = 10;
 
 export async function settle(parts: Parts, evictions: readonly Eviction[], options: SettleOptions): Promise<void> {
   const { faults } = parts.runtime;
   faults.isPaused = true;
-  const left = await awaitRest(parts, evictions, options);
+  const left = await awaitSettled(parts, evictions, options);
   faults.isPaused = false;
   for (const message of left.slice(0, MOST_REPORTED)) parts.checker.report(7, message);
 }
 
 /** Gives what was still wrong at the timeout. */
-async function awaitRest(parts: Parts, evictions: readonly Eviction[], options: SettleOptions): Promise<string[]> {
+async function awaitSettled(parts: Parts, evictions: readonly Eviction[], options: SettleOptions): Promise<string[]> {
   const { clock } = parts.runtime;
   const quietMs = toMs(options.quiet ?? longestConsolidateAfterMs(parts) + QUIET_MS);
   const timeoutMs = toMs(options.timeout ?? quietMs + 2 * HOUR_MS);
   const deadlineMs = clock.now() + timeoutMs;
   const unexpected = (messages: string[]): string[] => messages.filter((message) => !options.allow?.test(message));
-  let fleet = fleetOf(parts);
+  let fleet = fleetFingerprint(parts);
   let quietSinceMs = clock.now();
 
   for (;;) {
     await clock.sleep(POLL_MS);
     const before = fleet;
-    fleet = fleetOf(parts);
+    fleet = fleetFingerprint(parts);
     let left = unexpected([...looseEnds(parts.view), ...runningWorkflows(parts)]);
     if (left.length > 0 || fleet !== before) quietSinceMs = clock.now();
-    const restedAtMs = options.quiet === undefined ? endOfRestMs(parts, evictions) : -Infinity;
-    const isQuiet = clock.now() >= Math.max(quietSinceMs + quietMs, restedAtMs);
+    const backoffEndsAtMs = options.quiet === undefined ? endOfBackoffMs(parts, evictions) : -Infinity;
+    const isQuiet = clock.now() >= Math.max(quietSinceMs + quietMs, backoffEndsAtMs);
     const isLate = clock.now() >= deadlineMs;
     if (!isQuiet && !isLate) continue;
 
@@ -63,13 +63,13 @@ async function awaitRest(parts: Parts, evictions: readonly Eviction[], options: 
 }
 
 /** A pod that was just moved is left alone for a while, so a fleet can look settled and still have a move to make. */
-function endOfRestMs({ view }: Parts, evictions: readonly Eviction[]): number {
+function endOfBackoffMs({ view }: Parts, evictions: readonly Eviction[]): number {
   const last = evictions.at(-1);
   return last && view.objects(NODE_CLAIMS).length > 0 ? last.atMs + REST_AFTER_MOVE_MS + QUIET_MS : -Infinity;
 }
 
-/** Differs whenever anything was bought, ended or begun. */
-function fleetOf({ account, stack, view }: Parts): string {
+/** The fingerprint changes whenever an instance is launched, a workflow starts, or a claim comes or goes. */
+function fleetFingerprint({ account, stack, view }: Parts): string {
   return [account.instances().length, stack.workflows.all().length, view.objects(NODE_CLAIMS).length].join();
 }
 

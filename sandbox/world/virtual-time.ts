@@ -1,7 +1,7 @@
 import { install } from '@sinonjs/fake-timers';
 import type { Random } from '../random.ts';
 
-/** Taken now, since a test runner or this file may replace the global later. */
+/** The real function is saved here because a test runner may replace the global later. */
 const realSetImmediate = setImmediate;
 let isRunning = false;
 

@@ -15,7 +15,7 @@ import { applyObjects, deleteObjects } from '../cluster/apply.ts';
 import { DEPLOYMENTS } from '../cluster/kinds/types.ts';
 import type { SandboxCluster } from '../cluster/types.ts';
 import type { Violation } from '../promises/check.ts';
-import { isAlive } from '../promises/queries.ts';
+import { isNotTerminated } from '../promises/queries.ts';
 import { type Random, seededRandom } from '../random.ts';
 import type { Execution } from '../stack/execution.ts';
 import type { Faults } from '../stack/faults.ts';
@@ -58,7 +58,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
 
   constructor(
     readonly parts: Parts<Cluster>,
-    /** For a scenario's own choices. */
+    /** A scenario draws its own random choices from this. */
     readonly random: Random,
   ) {
     this.account = parts.account;
@@ -103,7 +103,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
     this.timeline.add('fault', `${name} crashes`);
   }
 
-  /** As from the Step Functions console. */
+  /** Stops the execution as the Step Functions console does. */
   stopExecution(execution: Execution): void {
     this.parts.stack.workflows.stop(execution);
   }
@@ -127,7 +127,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
     }
   }
 
-  /** Pauses faults and waits until all is at rest. If that never comes, promise 7 is broken. */
+  /** Pauses faults and waits until nothing changes. If that never happens, promise 7 is broken. */
   settle(options: SettleOptions = {}): Promise<void> {
     return settle(this.parts, this.evictions, options);
   }
@@ -144,7 +144,7 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
     return this.objects(NODE_CLAIMS);
   }
 
-  /** Those that are neither terminating nor finished; with `app`, only those with that `app` label. */
+  /** Pods that are neither terminating nor finished. With `app`, only those with that `app` label. */
   pods(app?: string): Pod[] {
     const live = this.objects(PODS).filter((pod) => !isDeleting(pod) && !isFinished(pod));
     return app ? live.filter((pod) => pod.metadata.labels?.app === app) : live;
@@ -154,14 +154,14 @@ export class World<Cluster extends SandboxCluster = SandboxCluster> {
     return this.pods(app).filter(isReady);
   }
 
-  /** Those without a node. */
+  /** Pods without a node. */
   pendingPods(app?: string): Pod[] {
     return this.pods(app).filter((pod) => !pod.spec.nodeName);
   }
 
-  /** Those not yet terminated. `account.instances()` has every one that was ever launched. */
+  /** Instances that are not terminated. `account.instances()` has every one that was ever launched. */
   instances(): FakeInstance[] {
-    return this.account.instances().filter(isAlive);
+    return this.account.instances().filter(isNotTerminated);
   }
 
   executions(workflow?: WorkflowName): Execution[] {

@@ -81,7 +81,7 @@ it(
 
 it.each([
   ['replica', [nodePool({ replicas: 1 })], /to 2 of 1 replicas/],
-  ['chunk', [nodePool(), deployment('web', 0), BUFFER], /to 2 of 1 chunks/],
+  ['buffer pod', [nodePool(), deployment('web', 0), BUFFER], /to 2 of 1 buffer pods/],
 ])('catches a planner that buys a %s twice', async (_, objects, complaint) => {
   const plan = throughKube(createPlanHandler, async (request, send) => {
     const response = await send(request);

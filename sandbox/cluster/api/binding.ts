@@ -8,7 +8,7 @@ export interface Binding extends KubeObject {
   target?: { kind?: string; name?: string };
 }
 
-/** Like the real one, it does not ask whether the node exists or has room. */
+/** Like the real API server, this does not check that the node exists or has room. */
 export function bind(registry: Registry, ref: Ref, { metadata, target }: Binding): void {
   if (!target?.name || (target.kind && target.kind !== 'Node'))
     throw invalid({ ...PODS, kind: 'Binding' }, ref.name, ['target: must name a Node']);

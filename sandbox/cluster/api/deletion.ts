@@ -11,11 +11,11 @@ export interface DeleteOptions {
   preconditions?: { uid?: string; resourceVersion?: string };
 }
 
-/** Whether nothing keeps a deleted object any longer. */
-export function isInService(resource: Resource, object: ApiObject): boolean {
+/** Whether a deleted object has no grace period or finalizer left. */
+export function isRemovable(resource: Resource, object: ApiObject): boolean {
   const { deletionTimestamp, deletionGracePeriodSeconds, finalizers } = object.metadata;
   if (!deletionTimestamp || deletionGracePeriodSeconds || finalizers?.length) return false;
-  return !resource.strategy?.isHeld?.(object);
+  return !resource.strategy?.hasSpecFinalizers?.(object);
 }
 
 export function markedForDeletion(

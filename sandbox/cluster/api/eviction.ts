@@ -16,17 +16,17 @@ export interface Eviction extends KubeObject {
 
 export function evict(registry: Registry, ref: Ref, { deleteOptions = {} }: Eviction): void {
   const pod = registry.require(PODS, ref);
-  const budget = guardingBudget(registry, pod);
-  // The real server also spends the budget before it looks at the preconditions.
-  if (budget) spend(registry, budget, pod);
+  const budget = pdbOf(registry, pod);
+  // The real server also decrements the PDB before it looks at the preconditions.
+  if (budget) decrementPdb(registry, budget, pod);
   checkPreconditions(PODS, pod, deleteOptions.preconditions);
   const condition = { type: 'DisruptionTarget', status: 'True', reason: 'EvictionByEvictionAPI' } as const;
   registry.store.put(registry.resourceOf(PODS), withPodCondition(pod, condition, registry.store.clock.now()));
   registry.delete(PODS, ref, { ...deleteOptions, preconditions: undefined });
 }
 
-/** The budget that this eviction must draw on, if any. */
-function guardingBudget(registry: Registry, pod: Pod): PodDisruptionBudget | undefined {
+/** The PDB that this eviction counts against, if any. */
+function pdbOf(registry: Registry, pod: Pod): PodDisruptionBudget | undefined {
   const phase = pod.status?.phase;
   if (pod.metadata.deletionTimestamp || phase === 'Pending' || phase === 'Succeeded' || phase === 'Failed')
     return undefined;
@@ -45,7 +45,7 @@ function guardingBudget(registry: Registry, pod: Pod): PodDisruptionBudget | und
   return isHealthy || budget.spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' ? undefined : budget;
 }
 
-function spend(registry: Registry, budget: PodDisruptionBudget, pod: Pod): void {
+function decrementPdb(registry: Registry, budget: PodDisruptionBudget, pod: Pod): void {
   const { status, metadata } = budget;
   if (!status || (status.observedGeneration ?? 0) < (metadata.generation ?? 0))
     throw refusal(`The disruption budget ${metadata.name} is still being processed`, UNPROCESSED_RETRY_SECONDS);
@@ -54,8 +54,11 @@ function spend(registry: Registry, budget: PodDisruptionBudget, pod: Pod): void 
       `The disruption budget ${metadata.name} needs ${status.desiredHealthy} healthy pods and has ${status.currentHealthy} currently`,
     );
   const disruptedPods = { ...status.disruptedPods, [pod.metadata.name]: timestamp(registry.store.clock.now()) };
-  const spent = { ...budget, status: { ...status, disruptionsAllowed: status.disruptionsAllowed - 1, disruptedPods } };
-  registry.update(DISRUPTION_BUDGETS, metadata, () => spent, 'status');
+  const decremented = {
+    ...budget,
+    status: { ...status, disruptionsAllowed: status.disruptionsAllowed - 1, disruptedPods },
+  };
+  registry.update(DISRUPTION_BUDGETS, metadata, () => decremented, 'status');
 }
 
 function refusal(message: string, retryAfterSeconds?: number): ApiError {

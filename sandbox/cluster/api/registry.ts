@@ -15,9 +15,9 @@ import {
 import { metadataProblems } from '../storage/metadata.ts';
 import type { ApiObject, Resource } from '../storage/resource.ts';
 import type { Store } from '../storage/store.ts';
-import { type DeleteOptions, isInService, markedForDeletion } from './deletion.ts';
+import { type DeleteOptions, isRemovable, markedForDeletion } from './deletion.ts';
 
-/** No vowels, so that generated names spell nothing. */
+/** The alphabet has no vowels, so that generated names spell nothing. */
 const SUFFIX_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
 const NAME_ATTEMPTS = 8;
 
@@ -37,7 +37,7 @@ export class Registry {
   create<T extends KubeObject>(kind: Kind<T>, given: T): T {
     const resource = this.resourceOf(kind);
     const metadata = this.newMetadata(resource, given.metadata);
-    this.checkOpen(resource, metadata);
+    this.checkNotTerminating(resource, metadata);
     const keepsStatus = !resource.hasStatus || resource.kind === 'Node';
     const normal = normalize(resource, { ...given, metadata, ...(!keepsStatus && { status: undefined }) });
     const object = decoding(resource, () => resource.strategy?.admit?.(normal, this.store) ?? normal);
@@ -61,7 +61,7 @@ export class Registry {
     const object = normalize(resource, writablePart(resource, before, given, subresource === 'status'));
     validate(resource, object, before);
     const after = withGeneration(resource, before, object);
-    if (!isInService(resource, after)) return this.store.put(resource, after) as T;
+    if (!isRemovable(resource, after)) return this.store.put(resource, after) as T;
     this.store.remove(resource, before);
     return after as T;
   }
@@ -72,7 +72,7 @@ export class Registry {
     const before = this.require(kind, ref);
     checkPreconditions(kind, before, options.preconditions);
     const marked = markedForDeletion(resource, before, options, this.store.clock.now());
-    if (!isInService(resource, marked)) return this.store.put(resource, marked) as T;
+    if (!isRemovable(resource, marked)) return this.store.put(resource, marked) as T;
     // A pod is always seen terminating before it goes, even with no grace.
     const last = resource.strategy?.gracePeriod ? this.store.put(resource, marked) : before;
     this.store.remove(resource, last);
@@ -85,7 +85,7 @@ export class Registry {
     return resource;
   }
 
-  private checkOpen(resource: Resource, { name, namespace }: ObjectMeta): void {
+  private checkNotTerminating(resource: Resource, { name, namespace }: ObjectMeta): void {
     if (resource.isTerminating)
       throw forbidden(resource, '', 'create not allowed while custom resource definition is terminating');
     if (namespace && this.require(NAMESPACES, { name: namespace }).metadata.deletionTimestamp)
@@ -118,9 +118,9 @@ export class Registry {
 
   private draw(alphabet: string, length: number): string {
     let text = '';
-    // The version is stirred in, so that names differ even when a test's random source is a constant.
-    for (let stir = this.store.version; text.length < length; stir = Math.floor(stir / alphabet.length))
-      text += alphabet[(Math.floor(this.random() * alphabet.length) + stir) % alphabet.length];
+    // The version is mixed in, so that names differ even when a test's random source is a constant.
+    for (let salt = this.store.version; text.length < length; salt = Math.floor(salt / alphabet.length))
+      text += alphabet[(Math.floor(this.random() * alphabet.length) + salt) % alphabet.length];
     return text;
   }
 }

@@ -22,28 +22,28 @@ export function runGarbageCollector(manager: Manager): void {
     if (kind === CRDS.kind && after)
       for (const { metadata } of store.resources().flatMap((resource) => store.list(resource)))
         if (metadata.ownerReferences?.some(({ uid }) => !indexes.find(uid))) enqueue(metadata.uid);
-    if (before && (!after || awaits(after, FOREGROUND)))
+    if (before && (!after || isDeletingWith(after, FOREGROUND)))
       for (const { object } of indexes.dependentsOf(before)) enqueue(object.metadata.uid);
-    if (after && (awaits(after, FOREGROUND) || awaits(after, ORPHAN))) enqueue(after.metadata.uid);
+    if (after && (isDeletingWith(after, FOREGROUND) || isDeletingWith(after, ORPHAN))) enqueue(after.metadata.uid);
     if (before?.metadata.ownerReferences === after?.metadata.ownerReferences) return;
-    if (after?.metadata.ownerReferences?.some((owner) => !isSolid(owner))) enqueue(after.metadata.uid);
+    if (after?.metadata.ownerReferences?.some((owner) => !isLiveOwner(owner))) enqueue(after.metadata.uid);
     for (const { uid } of before?.metadata.ownerReferences ?? [])
-      if (awaits(indexes.find(uid)?.object, FOREGROUND)) enqueue(uid);
+      if (isDeletingWith(indexes.find(uid)?.object, FOREGROUND)) enqueue(uid);
   });
 
   /** An owner of a kind that is not served cannot be looked up, so it is never taken for gone. */
-  function isSolid(owner: OwnerReference): boolean {
+  function isLiveOwner(owner: OwnerReference): boolean {
     const found = indexes.find(owner.uid);
-    if (found) return !awaits(found.object, FOREGROUND);
+    if (found) return !isDeletingWith(found.object, FOREGROUND);
     return !store.resources().some((resource) => resource.kind === owner.kind && groupOf(resource) === groupOf(owner));
   }
 
   function collect(entry: Entry): void {
     const owners = entry.object.metadata.ownerReferences ?? [];
-    const solid = owners.filter(isSolid);
-    if (solid.length === owners.length) return;
-    if (solid.length > 0) {
-      setOwners(entry, solid);
+    const live = owners.filter(isLiveOwner);
+    if (live.length === owners.length) return;
+    if (live.length > 0) {
+      setOwners(entry, live);
       return;
     }
     const isAwaited = owners.some(({ uid }) => indexes.find(uid)) && indexes.dependentsOf(entry.object).length > 0;
@@ -54,7 +54,7 @@ export function runGarbageCollector(manager: Manager): void {
     const isThis = ({ uid }: OwnerReference): boolean => uid === object.metadata.uid;
     const ownersOf = (entry: Entry): OwnerReference[] => entry.object.metadata.ownerReferences ?? [];
     const dependents = indexes.dependentsOf(object);
-    if (awaits(object, ORPHAN)) {
+    if (isDeletingWith(object, ORPHAN)) {
       for (const each of dependents)
         setOwners(
           each,
@@ -62,7 +62,7 @@ export function runGarbageCollector(manager: Manager): void {
         );
       controller.removeFinalizer(resource, object, ORPHAN);
     } else if (
-      awaits(object, FOREGROUND) &&
+      isDeletingWith(object, FOREGROUND) &&
       !dependents.some((each) => ownersOf(each).find(isThis)?.blockOwnerDeletion)
     )
       controller.removeFinalizer(resource, object, FOREGROUND);
@@ -76,6 +76,6 @@ export function runGarbageCollector(manager: Manager): void {
   }
 }
 
-function awaits(object: KubeObject | undefined, finalizer: string): boolean {
+function isDeletingWith(object: KubeObject | undefined, finalizer: string): boolean {
   return isDeleting(object) && object?.metadata.finalizers?.includes(finalizer) === true;
 }

@@ -83,7 +83,7 @@ export class Indexes {
   }
 
   /** The active pods that an object controls. */
-  headcount({ metadata: { uid = '' } }: KubeObject): { active: number; ready: number } {
+  podCounts({ metadata: { uid = '' } }: KubeObject): { active: number; ready: number } {
     return { active: this.activePods.get(uid) ?? 0, ready: this.readyPods.get(uid) ?? 0 };
   }
 

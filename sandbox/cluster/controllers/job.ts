@@ -24,7 +24,7 @@ interface Tally {
 export function runJobs(manager: Manager): void {
   const controller = new Controller(manager, 'job-controller');
   const tallies = new Map<string | undefined, Tally>();
-  const dismissed = new Set<string | undefined>();
+  const scaledDown = new Set<string | undefined>();
   const enqueue = controller.reconcile(JOBS, (job) => {
     const tally = tallies.get(job.metadata.uid);
     if (!tally || isDeleting(job) || isTrue(job, 'Complete') || isTrue(job, 'Failed')) return;
@@ -43,7 +43,7 @@ export function runJobs(manager: Manager): void {
     if (!after) tallies.delete(metadata.uid);
   });
   manager.watch(PODS, (before, after) => {
-    if (before && after && isActive(before) && !isActive(after) && !dismissed.delete(after.metadata.uid)) count(after);
+    if (before && after && isActive(before) && !isActive(after) && !scaledDown.delete(after.metadata.uid)) count(after);
   });
 
   /** A pod that is deleted or evicted counts as failed. */
@@ -63,12 +63,12 @@ export function runJobs(manager: Manager): void {
 
   /** Gives the number of active pods afterwards. */
   function scale(job: Job, tally: Tally): number {
-    const { active } = manager.indexes.headcount(job);
+    const { active } = manager.indexes.podCounts(job);
     const wanted = wantedPods(job, tally, active);
     if (active > wanted) {
       const pods = manager.indexes.controlledBy(job, PODS).filter(isActive);
       for (const pod of inRemovalOrder(pods, [], manager.now()).slice(0, active - wanted)) {
-        dismissed.add(pod.metadata.uid);
+        scaledDown.add(pod.metadata.uid);
         controller.delete(PODS, pod);
       }
     }

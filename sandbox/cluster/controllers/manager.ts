@@ -63,7 +63,7 @@ export class Manager {
 
 /** One controller's work queue, and its writes. */
 export class Controller {
-  private readonly alarms = new Map<string, { atMs: number; cancel(): void }>();
+  private readonly delayed = new Map<string, { atMs: number; cancel(): void }>();
   private readonly failures = new Map<string, number>();
 
   constructor(
@@ -75,7 +75,7 @@ export class Controller {
   reconcile<T extends KubeObject>(kind: Kind<T>, sync: (object: T) => void): (key: string, atMs?: number) => void {
     const enqueue = (key: string, atMs?: number): void => {
       const id = `${this.name} ${kind.plural} ${key}`;
-      if (atMs !== undefined) this.setAlarm(id, atMs, () => enqueue(key));
+      if (atMs !== undefined) this.runAt(id, atMs, () => enqueue(key));
       else this.manager.queue(id, () => this.attempt(id, kind, key, sync, enqueue));
     };
     return enqueue;
@@ -104,15 +104,15 @@ export class Controller {
     this.manager.registry.delete(kind, metadata, options);
   }
 
-  private setAlarm(id: string, atMs: number, ring: () => void): void {
-    const earlier = this.alarms.get(id);
+  private runAt(id: string, atMs: number, run: () => void): void {
+    const earlier = this.delayed.get(id);
     if (earlier && earlier.atMs <= atMs) return;
     earlier?.cancel();
     const cancel = this.manager.timers.after(atMs - this.manager.now(), () => {
-      this.alarms.delete(id);
-      ring();
+      this.delayed.delete(id);
+      run();
     });
-    this.alarms.set(id, { atMs, cancel });
+    this.delayed.set(id, { atMs, cancel });
   }
 
   private attempt<T extends KubeObject>(

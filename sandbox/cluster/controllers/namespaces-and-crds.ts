@@ -12,7 +12,7 @@ export function runNamespaces(manager: Manager): void {
   const controller = new Controller(manager, 'namespace-controller');
   const enqueue = controller.reconcile(NAMESPACES, (namespace) => {
     const kinds = manager.store.resources().filter(({ namespaced }) => namespaced);
-    if (isDeleting(namespace) && empty(manager, controller, kinds, namespace.metadata.name))
+    if (isDeleting(namespace) && deleteAll(manager, controller, kinds, namespace.metadata.name))
       controller.update(NAMESPACES as Kind<Namespace>, namespace, (current) => ({ ...current, spec: {} }));
   });
   manager.store.onChange(({ before, after }, resource) => {
@@ -33,7 +33,7 @@ export function runDefinitions(manager: Manager): void {
       storedVersions: definition.spec.versions.filter(({ storage }) => storage).map(({ name }) => name),
       conditions: withConditions(definition.status?.conditions, conditions, manager.now()),
     });
-    if (isDeleting(definition) && empty(manager, controller, [resource]))
+    if (isDeleting(definition) && deleteAll(manager, controller, [resource]))
       controller.removeFinalizer(DEFINITIONS, definition, CLEANUP_FINALIZER);
   });
   manager.watch(DEFINITIONS, (before, after, definition) => {
@@ -46,7 +46,7 @@ export function runDefinitions(manager: Manager): void {
 }
 
 /** Deletes the objects, and gives whether none is left. */
-function empty({ store }: Manager, controller: Controller, kinds: readonly Kind[], namespace?: string): boolean {
+function deleteAll({ store }: Manager, controller: Controller, kinds: readonly Kind[], namespace?: string): boolean {
   for (const kind of kinds)
     for (const object of store.list(kind, namespace))
       if (!isDeleting(object)) controller.delete(kind, object, { propagationPolicy: 'Background' });

@@ -42,7 +42,7 @@ export function countOf(value: CountOrPercent, total: number, round: (value: num
   return typeof value === 'number' ? value : round((Number.parseInt(value, 10) * total) / 100);
 }
 
-/** Queues an owner when it, or an object that it controls, changes. A change of its own status is no news. */
+/** Queues an owner when it, or an object that it controls, changes. A change of its own status is ignored. */
 export function watchOwner(manager: Manager, owner: Kind, child: Kind, enqueue: (key: string) => void): void {
   manager.watch(owner, (before, after) => {
     if (after && before?.metadata.generation !== after.metadata.generation) enqueue(keyOf(after));

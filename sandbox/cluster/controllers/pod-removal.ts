@@ -12,20 +12,20 @@ const MISSING_NODE_MS = 50_000;
 
 export function runPodCollector(manager: Manager): void {
   const controller = new Controller(manager, 'pod-garbage-collector');
-  const suspected = new Set<string>();
+  const missingNodes = new Set<string>();
   manager.watch(NODES, (_before, after, { metadata }) => {
-    if (!after) suspect(metadata.name);
+    if (!after) collectLater(metadata.name);
   });
   manager.watch(PODS, (before, after) => {
     const nodeName = after?.spec.nodeName;
-    if (nodeName && !before?.spec.nodeName && !manager.store.get(NODES, nodeName)) suspect(nodeName);
+    if (nodeName && !before?.spec.nodeName && !manager.store.get(NODES, nodeName)) collectLater(nodeName);
   });
 
-  function suspect(nodeName: string): void {
-    if (suspected.has(nodeName) || manager.indexes.podsOn(nodeName).length === 0) return;
-    suspected.add(nodeName);
+  function collectLater(nodeName: string): void {
+    if (missingNodes.has(nodeName) || manager.indexes.podsOn(nodeName).length === 0) return;
+    missingNodes.add(nodeName);
     manager.timers.after(MISSING_NODE_MS, () => {
-      suspected.delete(nodeName);
+      missingNodes.delete(nodeName);
       if (manager.store.get(NODES, nodeName)) return;
       for (const pod of manager.indexes.podsOn(nodeName)) {
         const status = disruptedStatus(pod, 'DeletionByPodGC', manager.now());
@@ -39,17 +39,17 @@ export function runPodCollector(manager: Manager): void {
 /** NoExecute taints delete pods outright: no budget is asked. */
 export function runTaintEviction(manager: Manager): void {
   const controller = new Controller(manager, 'taint-eviction-controller');
-  const exposedSince = new Map<string | undefined, number>();
-  const taintsUnder = ({ spec }: Pod): Taint[] =>
+  const taintedSince = new Map<string | undefined, number>();
+  const noExecuteTaintsOf = ({ spec }: Pod): Taint[] =>
     manager.store.get(NODES, spec.nodeName ?? '')?.spec?.taints?.filter(({ effect }) => effect === 'NoExecute') ?? [];
   const enqueue = controller.reconcile(PODS, (pod) => {
-    const seconds = Math.min(...taintsUnder(pod).map((taint) => toleratedSeconds(pod, taint)));
+    const seconds = Math.min(...noExecuteTaintsOf(pod).map((taint) => toleratedSeconds(pod, taint)));
     if (isDeleting(pod) || seconds === Number.POSITIVE_INFINITY) {
-      exposedSince.delete(pod.metadata.uid);
+      taintedSince.delete(pod.metadata.uid);
       return;
     }
-    const sinceMs = exposedSince.get(pod.metadata.uid) ?? manager.now();
-    exposedSince.set(pod.metadata.uid, sinceMs);
+    const sinceMs = taintedSince.get(pod.metadata.uid) ?? manager.now();
+    taintedSince.set(pod.metadata.uid, sinceMs);
     if (manager.now() < sinceMs + seconds * 1000) {
       enqueue(keyOf(pod), sinceMs + seconds * 1000);
       return;
@@ -58,13 +58,13 @@ export function runTaintEviction(manager: Manager): void {
     controller.delete(PODS, pod);
   });
   const consider = (pod: Pod): void => {
-    if (exposedSince.has(pod.metadata.uid) || taintsUnder(pod).length > 0) enqueue(keyOf(pod));
+    if (taintedSince.has(pod.metadata.uid) || noExecuteTaintsOf(pod).length > 0) enqueue(keyOf(pod));
   };
   manager.watch(NODES, (before, after, { metadata }) => {
     if (before?.spec?.taints !== after?.spec?.taints) manager.indexes.podsOn(metadata.name).forEach(consider);
   });
   manager.watch(PODS, (before, after, { metadata }) => {
-    if (!after) exposedSince.delete(metadata.uid);
+    if (!after) taintedSince.delete(metadata.uid);
     else if (after.spec.nodeName && before?.spec !== after.spec) consider(after);
   });
 }

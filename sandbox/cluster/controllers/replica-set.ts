@@ -20,7 +20,7 @@ export function runReplicaSets(manager: Manager): void {
   watchOwner(manager, REPLICA_SETS, PODS, enqueue);
 
   function scale(set: ReplicaSet): void {
-    const surplus = manager.indexes.headcount(set).active - set.spec.replicas;
+    const surplus = manager.indexes.podCounts(set).active - set.spec.replicas;
     for (let missing = -surplus; missing > 0; missing--) controller.create(PODS, podFor(REPLICA_SETS, set));
     if (surplus <= 0) return;
     const deployment = manager.indexes.find(controllerOf(set)?.uid)?.object;
@@ -30,7 +30,7 @@ export function runReplicaSets(manager: Manager): void {
   }
 
   function report(set: ReplicaSet): void {
-    const { active, ready } = manager.indexes.headcount(set);
+    const { active, ready } = manager.indexes.podCounts(set);
     const waitMs = (set.spec.minReadySeconds ?? 0) * 1000;
     const dueTimes = (waitMs ? activePods(set).filter(isReady) : [])
       .map((pod) => Date.parse(conditionOf(pod, 'Ready')?.lastTransitionTime ?? '') + waitMs)

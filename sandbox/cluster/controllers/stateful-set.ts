@@ -23,7 +23,7 @@ export function runStatefulSets(manager: Manager): void {
   });
   watchOwner(manager, STATEFUL_SETS, PODS, enqueue);
 
-  /** Like `shrink`, gives whether the next stage may go ahead. */
+  /** Like `shrink`, gives whether the next step may go ahead. */
   function grow(set: StatefulSet, pods: Pod[]): boolean {
     const byOrdinal = new Map(pods.map((pod) => [ordinalOf(pod), pod]));
     for (let ordinal = 0; ordinal < set.spec.replicas; ordinal++) {
@@ -68,7 +68,7 @@ export function runStatefulSets(manager: Manager): void {
     controller.create(PODS, { metadata: { ...metadata, name }, spec: { ...spec, volumes } });
   }
 
-  /** Claims outlive their pod, which is what ties its successor to a zone. */
+  /** Claims outlive their pod, which is what ties its replacement to a zone. */
   function createClaims(set: StatefulSet, podName: string): Volume[] {
     return (set.spec.volumeClaimTemplates ?? []).map((template) => {
       const ref = { name: `${template.metadata.name}-${podName}`, namespace: set.metadata.namespace };

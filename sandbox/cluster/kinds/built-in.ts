@@ -65,7 +65,7 @@ export const BUILT_IN_RESOURCES: readonly Resource[] = [
   clusterWide(CLUSTER_ROLE_BINDINGS),
 ];
 
-/** Kinds that decide scaling live here, so an unknown one is far likelier a typo than a bystander. */
+/** These groups hold the kinds that decide scaling, so an unknown kind in them is probably a typo. */
 const CLOSED_GROUPS = /^(apps|policy|karpenter\..*)$/;
 
 /**

@@ -24,7 +24,7 @@ export const namespaceStrategy: Strategy<Namespace> = {
   }),
   admit: (namespace) => ({ ...namespace, spec: { finalizers: ['kubernetes'] }, status: { phase: 'Active' } }),
   markDeleting: (namespace) => ({ ...namespace, status: { phase: 'Terminating' } }),
-  isHeld: (namespace) => Boolean(namespace.spec?.finalizers?.length),
+  hasSpecFinalizers: (namespace) => Boolean(namespace.spec?.finalizers?.length),
 };
 
 export const configMapStrategy: Strategy<ConfigMap> = {

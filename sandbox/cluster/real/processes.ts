@@ -6,10 +6,11 @@ import { basename, join } from 'node:path';
 const QUOTED_LINES = 5;
 
 /**
- * Each line on its input lists the live process ids. The input closes when we end, however we end, even by SIGKILL;
- * it then kills those on the last line and removes the folder.
+ * The script reads lines that list the live process IDs. Its input closes when this process ends, even by SIGKILL. It
+ * then kills the processes on the last line and removes the folder.
  */
-const GUARD_SCRIPT = 'while read -r line; do ids=$line; done; [ -z "$ids" ] || { kill -9 $ids; sleep 1; }; rm -rf "$1"';
+const CLEANUP_SCRIPT =
+  'while read -r line; do ids=$line; done; [ -z "$ids" ] || { kill -9 $ids; sleep 1; }; rm -rf "$1"';
 
 interface Running {
   child: ChildProcess;
@@ -20,17 +21,17 @@ interface Running {
 export class Processes {
   readonly folder = mkdtempSync(join(tmpdir(), 'dovetail-cluster-'));
   private readonly live = new Set<Running>();
-  private readonly guard: Running;
+  private readonly cleaner: Running;
   private isStopping = false;
 
   constructor(private readonly onDeath: (error: Error) => void) {
-    const child = spawn('/bin/sh', ['-c', GUARD_SCRIPT, 'guard', this.folder], {
+    const child = spawn('/bin/sh', ['-c', CLEANUP_SCRIPT, 'cleaner', this.folder], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
     });
-    // Losing the guard is no reason to lose the cluster: `stop` does the same work.
+    // The cluster can run without the script, because `stop` does the same work.
     child.stdin?.on('error', () => undefined);
-    this.guard = { child, ended: endOf(child) };
+    this.cleaner = { child, ended: endOf(child) };
     process.once('exit', this.killNow);
   }
 
@@ -39,31 +40,35 @@ export class Processes {
     const name = basename(program);
     const logFile = join(this.folder, `${name}.log`);
     const log = openSync(logFile, 'w');
-    // A session of its own keeps the terminal's Ctrl-C away; a bare environment, the user's proxy and ETCD_* settings.
+    // Detaching keeps the terminal's Ctrl-C from the child.
+    // A bare environment hides the user's proxy and ETCD_* settings from it.
     const child = spawn(program, flags, { cwd: this.folder, env, detached: true, stdio: ['ignore', log, log] });
     closeSync(log);
     const running: Running = {
       child,
       ended: endOf(child).then((cause) => {
         this.live.delete(running);
-        this.tellGuard();
-        if (!this.isStopping) this.onDeath(new Error(`${name} ended (${cause}). Its last words:\n${tailOf(logFile)}`));
+        this.sendProcessIds();
+        if (!this.isStopping)
+          this.onDeath(new Error(`${name} ended (${cause}). Its log ends with:\n${tailOf(logFile)}`));
       }),
     };
     this.live.add(running);
-    this.tellGuard();
+    this.sendProcessIds();
     return logFile;
   }
 
-  /** Last started, first ended. Their state is thrown away, and a polite API server waits a minute for its watches. */
+  /**
+   * Kills in reverse order. The state is thrown away, and on SIGTERM the API server would wait a minute for watches.
+   */
   async stop(): Promise<void> {
     this.isStopping = true;
     for (const { child, ended } of [...this.live].reverse()) {
       child.kill('SIGKILL');
       await ended;
     }
-    this.guard.child.stdin?.end();
-    await this.guard.ended;
+    this.cleaner.child.stdin?.end();
+    await this.cleaner.ended;
     process.off('exit', this.killNow);
     this.killNow();
   }
@@ -71,12 +76,12 @@ export class Processes {
   private readonly killNow = (): void => {
     for (const { child } of [...this.live].reverse()) child.kill('SIGKILL');
     this.live.clear();
-    this.tellGuard();
+    this.sendProcessIds();
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
   };
 
-  private tellGuard(): void {
-    const { stdin } = this.guard.child;
+  private sendProcessIds(): void {
+    const { stdin } = this.cleaner.child;
     const ids = [...this.live].flatMap(({ child }) => child.pid ?? []).reverse();
     if (stdin?.writable) stdin.write(`${ids.join(' ')}\n`);
   }

@@ -16,7 +16,7 @@ export interface StoreReader {
 
 /** What sets one kind apart on its way into the store. */
 export interface Strategy<T extends KubeObject = ApiObject> {
-  /** Defaults and tidies, on every write. */
+  /** Fills in defaults and drops empty fields, on every write. */
   normalize?(object: T): T;
   /** On creation only, after `normalize`. May throw a refusal. */
   admit?(object: T, store: StoreReader): T;
@@ -25,8 +25,8 @@ export interface Strategy<T extends KubeObject = ApiObject> {
   gracePeriod?(object: T, requested: number | undefined): number;
   /** What else changes when the object is first marked for deletion. */
   markDeleting?(object: T): T;
-  /** Whether something other than metadata.finalizers keeps the object. */
-  isHeld?(object: T): boolean;
+  /** A Namespace has finalizers in its spec, which keep it as those in its metadata do. */
+  hasSpecFinalizers?(object: T): boolean;
 }
 
 export interface Resource extends Kind {

@@ -2,7 +2,7 @@ import type { Kind, Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { Clock } from '../../../functions/ports.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { keyOf } from '../../client/informer.ts';
-import { settle } from '../json.ts';
+import { frozenCopy } from '../json.ts';
 import type { Change } from '../types.ts';
 import { qualifiedName } from './errors.ts';
 import type { ApiObject, Resource } from './resource.ts';
@@ -22,7 +22,7 @@ export interface Revision {
 export class Collection {
   readonly objects = new Map<string, ApiObject>();
   readonly history = new Set<Revision>();
-  /** Told of each revision, and with undefined that the kind is gone. */
+  /** Watchers get each revision, and undefined when the kind is removed. */
   readonly watchers = new Set<(revision: Revision | undefined) => void>();
   private sortedKeys: string[] | undefined;
   private sorted: readonly ApiObject[] | undefined;
@@ -33,7 +33,7 @@ export class Collection {
     public oldestVersion: number,
   ) {}
 
-  /** Never changed afterwards, so a paged list can keep it as its snapshot. */
+  /** The array is never changed afterwards, so a paged list can keep it. */
   list(): readonly ApiObject[] {
     this.sortedKeys ??= [...this.objects.keys()].sort();
     this.sorted ??= this.sortedKeys.map((key) => this.objects.get(key) as ApiObject);
@@ -57,7 +57,7 @@ export class Collection {
 
 type Listener = (change: Change<ApiObject>, resource: Resource) => void;
 
-/** The cluster's etcd: it numbers and announces writes, and judges none. */
+/** The cluster's etcd. It numbers and announces writes, and validates none. */
 export class Store {
   version = 1;
   private readonly collections = new Map<string, Collection>();
@@ -109,9 +109,9 @@ export class Store {
   put(resource: Resource, object: ApiObject): ApiObject {
     const before = this.get(resource, object.metadata);
     const versioned = { ...object.metadata, resourceVersion: before?.metadata.resourceVersion };
-    const settled = settle({ ...object, metadata: versioned }, before);
-    if (settled === before) return settled;
-    const after = atVersion(settled, this.version + 1);
+    const frozen = frozenCopy({ ...object, metadata: versioned }, before);
+    if (frozen === before) return frozen;
+    const after = atVersion(frozen, this.version + 1);
     this.commit(resource, keyOf(after), { before, after });
     return after;
   }

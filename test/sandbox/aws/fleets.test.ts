@@ -18,12 +18,15 @@ async function start({ data, ...options } = {}) {
   const { account, ec2 } = parts;
   const image = account.images.add({ name: 'image', architecture: 'x86_64' });
   await ec2.send(template('nodes', { ImageId: image.id, ...data }));
-  const fleet = (types, { token, market = 'on-demand', name = 'nodes', subnet = account.network.subnets[0] } = {}) =>
+  const fleet = (
+    types,
+    { token, capacityType = 'on-demand', name = 'nodes', subnet = account.network.subnets[0] } = {},
+  ) =>
     ec2.send(
       new CreateFleetCommand({
         Type: 'instant',
         ClientToken: token,
-        TargetCapacitySpecification: { TotalTargetCapacity: 1, DefaultTargetCapacityType: market },
+        TargetCapacitySpecification: { TotalTargetCapacity: 1, DefaultTargetCapacityType: capacityType },
         SpotOptions: { AllocationStrategy: 'price-capacity-optimized' },
         LaunchTemplateConfigs: [
           {
@@ -62,7 +65,7 @@ describe('CreateFleet', () => {
       'c6a.large',
       'm6i.4xlarge',
     ];
-    for (let count = 0; count < 40; count++) await fleet(types, { market: 'spot' });
+    for (let count = 0; count < 40; count++) await fleet(types, { capacityType: 'spot' });
     const bought = new Set(account.instances().map(({ type }) => type));
     expect(bought.size).toBeGreaterThan(1);
     expect(bought).not.toContain('m6i.4xlarge');
@@ -192,7 +195,7 @@ describe('instances', () => {
     const { account, launch } = await start();
     const events = [];
     account.onEvent((event) => events.push(event));
-    const id = await launch({ market: 'spot' });
+    const id = await launch({ capacityType: 'spot' });
     await pass(10);
     account.recommendRebalance(id);
     account.interrupt(id);

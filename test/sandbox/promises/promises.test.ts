@@ -1,7 +1,7 @@
 // Each check is shown a broken promise, and the nearest thing to it that is allowed.
 import { describe, expect, it } from 'vitest';
 import { allChecks, PromiseChecker } from '../../../sandbox/promises/checker.ts';
-import { looseEnds, neglectedPods } from '../../../sandbox/promises/settling.ts';
+import { looseEnds, schedulablePendingPods } from '../../../sandbox/promises/settling.ts';
 import { kubeCall } from '../../../sandbox/stack/calls.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { disruptionBudget, minutesAgo, NOW, node, nodeClass, nodePool, ourNode, pod } from '../../builders.ts';
@@ -94,29 +94,29 @@ describe('promise 1', () => {
     expect(world.write(instance('a', { id: 'i-again' }))).toMatch(/^1: Claim a got a second instance/);
   });
 
-  it('allows a pending pod one seat', () => {
+  it('allows room to be bought once for a pending pod', () => {
     const world = scene(pod('web-1'), pod('web-2'), claimFor('a', 'web-1'));
     expect(world.write(claimFor('b', 'web-2'))).toBe('');
     expect(world.write(claimFor('c', 'web-1'))).toMatch(/^1: .* to 3, but it needs 2/);
   });
 
-  it("sees a purchase for a doomed pod and another for that pod's successor", () => {
-    const doomed = pod('web-1', { nodeName: 'old' });
-    const world = scene(machine('old', { deletedMinutesAgo: 1 }), doomed, claimFor('a', 'web-1'));
-    world.remove(doomed);
+  it("sees a purchase for a leaving pod and another for that pod's replacement", () => {
+    const leaving = pod('web-1', { nodeName: 'old' });
+    const world = scene(machine('old', { deletedMinutesAgo: 1 }), leaving, claimFor('a', 'web-1'));
+    world.remove(leaving);
     expect(world.write(pod('web-2'))).toBe('');
     expect(world.write(claimFor('b', 'web-2'))).toMatch(/^1: .* to 2, but it needs 1/);
   });
 });
 
 describe('promise 2', () => {
-  const hold = { unschedulable: true, annotations: { 'dovetail/hold': '{}' } };
+  const cordon = { unschedulable: true, annotations: { 'dovetail/hold': '{}' } };
 
   it('counts a terminating pod against a binding, and overlooks only our own cordon', () => {
     const leaving = pod('old-1', { nodeName: 'a', cpu: '3' });
     leaving.metadata.deletionTimestamp = minutesAgo(0);
     const world = scene(
-      machine('a', hold),
+      machine('a', cordon),
       machine('b', { unschedulable: true }),
       leaving,
       pod('web-1'),
@@ -139,7 +139,7 @@ describe('promise 2', () => {
 });
 
 describe('promise 3', () => {
-  it('holds a pool to its limit', () => {
+  it('sees a pool go above its limit', () => {
     const world = scene(nodePool({ limits: { cpu: '8' } }), machine('a'), machine('b'));
     expect(world.write(machine('c')[1])).toBe('');
     expect(world.write(instance('c'))).toBe('3: NodePool general has 12 cpu, above its limit of 8');
@@ -158,8 +158,8 @@ describe('promise 3', () => {
   ])('applies %s', (_, budgets, allowed, annotations) => {
     const names = ['a', 'b', 'c', 'd'];
     const world = scene(nodePool({ disruption: { budgets }, annotations }), ...names.map((name) => machine(name)));
-    const verdicts = names.map((name) => world.write(machine(name, { reason: 'Drifted' })[1]));
-    expect(verdicts.map((verdict) => /^3: .*above its budget/.test(verdict))).toEqual(
+    const findings = names.map((name) => world.write(machine(name, { reason: 'Drifted' })[1]));
+    expect(findings.map((found) => /^3: .*above its budget/.test(found))).toEqual(
       names.map((_, index) => index >= allowed),
     );
   });
@@ -176,22 +176,22 @@ describe('promise 4', () => {
     ['with room and a Ready sibling', [...around(), web(), pod('web-2', { nodeName: 'new' })], /^$/],
     ['without room', [...around(), web({ cpu: '2' }), pod('big-1', { nodeName: 'new', cpu: '3' })], /^4: .*had room/],
     ['of the last Ready replica', [...around(), web(), pod('web-2')], /^4: .*last Ready/],
-    ['of a lone pod that asks to surge', [...around(), web(surging)], /^4: .*before its successor/],
-    ['of that pod with a Ready successor', [...around(), web(surging), pod('web-2', { nodeName: 'new' })], /^$/],
+    ['of a lone pod that asks to surge', [...around(), web(surging)], /^4: .*before its replacement/],
+    ['of that pod with a Ready replacement', [...around(), web(surging), pod('web-2', { nodeName: 'new' })], /^$/],
     ['of a do-not-disrupt pod', [...around(), web(guard('true'))], /^4: .*do-not-disrupt/],
     ['within a do-not-disrupt duration', [...around(), web(guard('11h'))], /^4: .*do-not-disrupt/],
     ['after that duration', [...around(), web(guard('9h'))], /^$/],
     ['once the grace period has run out', [...around({ ...drifted, gracePeriod: '10m' }), web(guard('true'))], /^$/],
     ['that the user asked for', [...around({ deletedMinutesAgo: 1 }), web(), pod('web-2')], /^$/],
-  ])('judges an eviction %s', (_, things, verdict) => {
-    expect(scene(...things).evict('web-1')).toMatch(verdict);
+  ])('judges an eviction %s', (_, things, expected) => {
+    expect(scene(...things).evict('web-1')).toMatch(expected);
   });
 
   it('sees a write to a workload', () => {
     expect(scene().kube('PATCH', '/apis/apps/v1/namespaces/default/deployments/web/scale', {})).toMatch(/^4: /);
   });
 
-  it('sees a delete that passes a PDB by', () => {
+  it('sees a delete that bypasses a PDB', () => {
     const world = scene(...around(), web(), disruptionBudget('web', { minAvailable: 1 }));
     expect(world.kube('DELETE', '/api/v1/namespaces/default/pods/web-1')).toMatch(/^4: .*PDB/);
   });
@@ -232,18 +232,18 @@ describe('promise 6', () => {
   });
 
   it.each([
-    ['running', /^6: Claim a was let go/],
+    ['running', /^6: Claim a lost its finalizer/],
     ['terminated', /^$/],
-  ])('judges a finalizer removed while the instance is %s', (state, verdict) => {
+  ])('judges a finalizer removed while the instance is %s', (state, expected) => {
     const world = scene(machine('a', { deletedMinutesAgo: 1 })[1], instance('a', { state }));
     expect(world.kube('PATCH', '/apis/karpenter.sh/v1/nodeclaims/a', { metadata: { finalizers: [] } })).toMatch(
-      verdict,
+      expected,
     );
   });
 });
 
 describe('promise 7', () => {
-  it('names stray taints, holds, claims and instances', () => {
+  it('names stray taints, cordons, claims and instances', () => {
     const { world } = scene(
       machine('fine'),
       machine('tainted', { taints: DISRUPTED }),
@@ -267,10 +267,10 @@ describe('promise 7', () => {
     ['is too large for any type', [ready(nodePool())], { cpu: '1000' }, /^$/],
     ['wants a label that no pool gives', [ready(nodePool())], { nodeSelector: { team: 'x' } }, /^$/],
     ['would break a limit', [ready(nodePool({ limits: { cpu: '1' } }))], {}, /^$/],
-  ])('judges a pending pod that %s', (_, things, spec, verdict) => {
+  ])('judges a pending pod that %s', (_, things, spec, expected) => {
     const resolved = ready(nodeClass());
     resolved.status.subnets = [{ id: 'subnet-1', zone: 'us-east-1a' }];
     resolved.status.amis = [{ id: 'ami-1', requirements: [] }];
-    expect(neglectedPods(scene(resolved, things, pod('web-1', spec)).world).join()).toMatch(verdict);
+    expect(schedulablePendingPods(scene(resolved, things, pod('web-1', spec)).world).join()).toMatch(expected);
   });
 });

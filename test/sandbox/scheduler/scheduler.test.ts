@@ -97,9 +97,9 @@ it('tries a pod again when the pod that it needs arrives, or the pod that bars i
 
 it('counts a pod that someone else binds', async () => {
   const { apply, counts, kube, podNamed } = await start(node('a', { unschedulable: true }));
-  await apply(barePod('first', { cpu: '3' }), barePod('seated', { cpu: '3' }));
+  await apply(barePod('first', { cpu: '3' }), barePod('bound', { cpu: '3' }));
   await pass(1);
-  const { name, namespace } = podNamed('seated').metadata;
+  const { name, namespace } = podNamed('bound').metadata;
   const body = {
     apiVersion: 'v1',
     kind: 'Binding',

@@ -76,7 +76,7 @@ export function evictionContract(test: ContractTest) {
       );
     });
 
-    test('a surged pod gets a successor, can be put back, and passes a budget once that is Ready', async (api) => {
+    test('a surged pod gets a replacement, can be put back, and passes a budget once that is Ready', async (api) => {
       await api.create(DEPLOYMENTS, api.workload({ replicas: 1 }, { nodeName: api.absentNode }));
       const original = await api.run((await api.awaitCount(PODS, 1))[0]);
       const { name, labels, ownerReferences } = original.metadata;
@@ -96,15 +96,15 @@ export function evictionContract(test: ContractTest) {
       expect(await evict(first)).toBe(409);
 
       const second = await api.patch(PODS, name, surgeStart(back, 0) ?? {});
-      const [successor] = await api.awaitCount(PODS, 1, 'labelSelector=pod-template-hash!%3Dsurged');
+      const [replacement] = await api.awaitCount(PODS, 1, 'labelSelector=pod-template-hash!%3Dsurged');
       await budget(api, { maxUnavailable: 0 }, { expectedPods: 1, currentHealthy: 1, disruptionsAllowed: 0 });
       expect(await evict(second)).toBe(429);
-      await api.run(successor);
+      await api.run(replacement);
       await api.awaitMatch(DISRUPTION_BUDGETS, 'web', { status: { currentHealthy: 2, disruptionsAllowed: 1 } });
       expect(await evict(second)).toBe(201);
       await api.awaitMatch(DEPLOYMENTS, 'web', { metadata: { generation: 1 }, status: { replicas: 1 } });
 
-      await api.patch(PODS, successor.metadata.name, surgeStart(successor, 0) ?? {});
+      await api.patch(PODS, replacement.metadata.name, surgeStart(replacement, 0) ?? {});
       await api.delete(DEPLOYMENTS, 'web');
       await api.awaitCount(PODS, 0);
     });
