@@ -46,7 +46,7 @@ export async function listHelmOwned(kube: KubeClient): Promise<Outcome[]> {
       const name = `${object.kind?.toLowerCase()}/${object.metadata.name}`;
       return warning(
         `The Helm release ${releaseOf(object)} owns ${name}. Uninstalling it deletes that, and nodes depend on it`,
-        `Do not uninstall that release until its own manifest marks this ${KEEP}: keep. docs/switching.md has a safe order`,
+        `Do not uninstall that release until its own manifest marks this ${KEEP}: keep. docs/guides/switching.md has a safe order`,
       );
     }),
   ];

@@ -1,4 +1,4 @@
-// What the reader refuses. docs/manifests.md states these.
+// What the reader refuses. docs/reference/manifests.md states these.
 import { getHeapStatistics } from 'node:v8';
 import { InputError } from '../errors.ts';
 

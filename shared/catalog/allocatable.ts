@@ -1,4 +1,4 @@
-// What the kubelet of a node reports. docs/catalog.md has the formula and a worked example.
+// What the kubelet of a node reports. docs/reference/catalog.md has the formula and a worked example.
 
 import type { InstanceType } from '../model/catalog.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';

@@ -45,8 +45,8 @@ it('previews an overlay on a cluster', async () => {
   expect(disruptions).toMatchObject([{ nodes: ['a'], replacements: [{ instanceType: 'm6i.large' }] }]);
 });
 
-it('fills a commitment first and no further, and keeps it from Spot, as docs/overlays.md says', async () => {
-  const page = readFileSync(new URL('../../docs/overlays.md', import.meta.url), 'utf8');
+it('fills a commitment first and no further, and keeps it from Spot, as docs/guides/overlays.md says', async () => {
+  const page = readFileSync(new URL('../../docs/guides/overlays.md', import.meta.url), 'utf8');
   const blocks = [...page.matchAll(/```yaml\n(.*?)```/gs)].map(([, text]) =>
     parseAllDocuments(text).map((each) => each.toJS()),
   );

@@ -1,11 +1,11 @@
-// docs/compatibility.md must mark every field of Karpenter's CRDs.
+// docs/reference/compatibility.md must mark every field of Karpenter's CRDs.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { buildCrds } from '../../../shared/model/crds.ts';
 
-const PAGE = readFileSync(new URL('../../../docs/compatibility.md', import.meta.url), 'utf8');
+const PAGE = readFileSync(new URL('../../../docs/reference/compatibility.md', import.meta.url), 'utf8');
 const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
 /** In our CRDs alone. */
 const OURS = /^EC2NodeClass status\.(placementGroup\.|amis\.requirements\.minValues)/;
