@@ -1,8 +1,8 @@
 // esbuild's part of the build. Everything that ships is bundled, so the package has no dependencies.
-import { chmodSync, existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { type BuildOptions, build } from 'esbuild';
-import { FUNCTION_NAMES } from '../functions/contracts/settings.ts';
+import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { type BuildOptions, build, type Plugin } from 'esbuild';
+import { FUNCTION_NAMES, type FunctionName } from '../functions/contracts/settings.ts';
 import { licenceNotices } from './notices.ts';
 import { DIST, ROOT } from './paths.ts';
 
@@ -11,7 +11,7 @@ const NOTICES = 'THIRD-PARTY-NOTICES.txt';
 const MINIFIED_ESM: BuildOptions = {
   format: 'esm',
   minify: true,
-  // Stack traces stay readable without source maps.
+  // Stack traces take the names of functions from the code, and only files and lines from the source map.
   keepNames: true,
   // The SDK's ES modules can be shaken down to the commands in use; its CommonJS build cannot.
   mainFields: ['module', 'main'],
@@ -21,27 +21,50 @@ const MINIFIED_ESM: BuildOptions = {
   },
 };
 
-async function bundle(options: BuildOptions, noticesFile: string): Promise<void> {
-  const { metafile } = await build({
+const ONE_ENTRY_MAP = btoa(JSON.stringify({ version: 3, sources: [''], mappings: 'AAAA' }));
+
+/** The lines of libraries would be three quarters of a source map, so each of their files gets a single entry. */
+const UNMAPPED_LIBRARIES: Plugin = {
+  name: 'unmapped-libraries',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /node_modules.*\.[cm]?js$/ }, ({ path }) => ({
+      contents: `${readFileSync(path, 'utf8')}\n//# sourceMappingURL=data:application/json;base64,${ONE_ENTRY_MAP}`,
+    })),
+};
+
+/** esbuild is told that the output lies at the root, so that a source map names files as the repository does. */
+async function bundle(options: BuildOptions, folder: string, noticesFile: string): Promise<void> {
+  const { metafile, outputFiles } = await build({
     absWorkingDir: ROOT,
+    outdir: ROOT,
     bundle: true,
     platform: 'node',
     legalComments: 'none',
     logLevel: 'warning',
+    ...MINIFIED_ESM,
     ...options,
     metafile: true,
+    write: false,
   });
-  writeFileSync(noticesFile, licenceNotices(metafile));
+  mkdirSync(folder, { recursive: true });
+  for (const { path, contents } of outputFiles) writeFileSync(join(folder, basename(path)), contents);
+  writeFileSync(join(folder, noticesFile), licenceNotices(metafile));
+}
+
+export function bundleFunction(name: FunctionName, folder: string): Promise<void> {
+  const options: BuildOptions = {
+    entryPoints: { [name]: `functions/${name}/index.ts` },
+    outExtension: { '.js': '.mjs' },
+    target: 'node24',
+    sourcemap: 'external',
+    sourcesContent: false,
+    plugins: [UNMAPPED_LIBRARIES],
+  };
+  return bundle(options, folder, NOTICES);
 }
 
 export async function bundleFunctions(): Promise<void> {
-  await Promise.all(
-    FUNCTION_NAMES.map((name) => {
-      const folder = join(DIST, 'functions', name);
-      const entry = { entryPoints: [`functions/${name}/index.ts`], outfile: join(folder, `${name}.mjs`) };
-      return bundle({ ...MINIFIED_ESM, ...entry, target: 'node24' }, join(folder, NOTICES));
-    }),
-  );
+  await Promise.all(FUNCTION_NAMES.map((name) => bundleFunction(name, join(DIST, 'functions', name))));
 }
 
 export async function bundleCli(): Promise<void> {
@@ -49,15 +72,14 @@ export async function bundleCli(): Promise<void> {
   for (const chunk of chunks) rmSync(join(DIST, chunk));
   await bundle(
     {
-      ...MINIFIED_ESM,
       entryPoints: { cli: 'cli/main.ts' },
-      outdir: DIST,
       target: 'node20.19',
       splitting: true,
-      // Beside the entry, so that any chunk finds template.json beside itself.
+      // Chunks lie beside the entry, so that each finds template.json in its own folder.
       chunkNames: 'cli-[name]-[hash]',
     },
-    join(DIST, `cli.${NOTICES}`),
+    DIST,
+    `cli.${NOTICES}`,
   );
   chmodSync(join(DIST, 'cli.js'), 0o755);
 }

@@ -6,6 +6,7 @@ import { S3Client } from '@aws-sdk/client-s3';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { SSMClient } from '@aws-sdk/client-ssm';
 import { CLIENT_CONFIG, lambdaPorts } from '../lambda.ts';
+import { withSourceLines } from '../stack-traces.ts';
 import { createCatalogHandler } from './handler.ts';
 
 const eks = new EKSClient(CLIENT_CONFIG);
@@ -19,7 +20,7 @@ const aws = {
   ssm: new SSMClient(CLIENT_CONFIG),
 };
 
-export const handler = createCatalogHandler(lambdaPorts('catalog', aws, eks.config.credentials));
+export const handler = withSourceLines(createCatalogHandler(lambdaPorts('catalog', aws, eks.config.credentials)));
 
 /** The Pricing API has endpoints in four regions only. Each answers for every region of its partition. */
 function pricingRegion(region: string): string {

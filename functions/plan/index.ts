@@ -4,6 +4,7 @@ import { S3Client } from '@aws-sdk/client-s3';
 import { SFNClient } from '@aws-sdk/client-sfn';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { CLIENT_CONFIG, lambdaPorts } from '../lambda.ts';
+import { withSourceLines } from '../stack-traces.ts';
 import { createPlanHandler } from './handler.ts';
 
 const eks = new EKSClient(CLIENT_CONFIG);
@@ -15,4 +16,4 @@ const aws = {
   sqs: new SQSClient(CLIENT_CONFIG),
 };
 
-export const handler = createPlanHandler(lambdaPorts('plan', aws, eks.config.credentials));
+export const handler = withSourceLines(createPlanHandler(lambdaPorts('plan', aws, eks.config.credentials)));
