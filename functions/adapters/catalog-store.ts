@@ -3,7 +3,7 @@ import * as z from 'zod/mini';
 import { type Catalog, catalogSchema } from '../../shared/model/catalog.ts';
 import type { Ports } from '../ports.ts';
 import { callAws, errorCode, errorMessage } from './retry.ts';
-import { decodeRecord } from './stored-record.ts';
+import { DamagedRecordError, decodeRecord } from './stored-record.ts';
 
 /** The format's version is in the key, so that two releases never read each other's. */
 export const CATALOG_KEY = 'catalog-v1.json';
@@ -27,8 +27,11 @@ export function catalogStore(ports: Ports<'s3'>): CatalogStore {
 
   async function download(): Promise<Catalog> {
     const { Body, ETag } = await ports.aws.s3.send(new GetObjectCommand({ ...place, IfNoneMatch: cached?.etag }));
-    cached = { catalog: decodeRecord(format, await Body?.transformToString()), etag: ETag };
-    return cached.catalog;
+    const catalog = decodeRecord(format, await Body?.transformToString());
+    // With a minimum length in the schema, zod would copy every offering to check it.
+    if (catalog.instanceTypes.length === 0) throw new DamagedRecordError(format, 'it lists no instance types');
+    cached = { catalog, etag: ETag };
+    return catalog;
   }
 
   return {

@@ -69,7 +69,7 @@ export const catalogSchema = z.object({
   /** When a stored catalog is next read from AWS: all of it, and its Spot prices alone. */
   due: z.optional(z.object({ allAtMs: z.number(), spotAtMs: z.number() })),
   zones: z.array(z.object({ name: z.string(), id: z.optional(z.string()) })),
-  instanceTypes: z.array(instanceTypeSchema).check(z.minLength(1)),
+  instanceTypes: z.array(instanceTypeSchema),
 });
 /** What AWS offers in one region. */
 export type Catalog = z.infer<typeof catalogSchema>;

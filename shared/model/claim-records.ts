@@ -1,5 +1,6 @@
 // What Dovetail stores in annotations of claims and nodes. Each record is JSON with a format version.
 import * as z from 'zod/mini';
+import { remember } from './cache.ts';
 import { offeringSchema } from './catalog.ts';
 import type { KubeObject, Node } from './kube.ts';
 import { ANNOTATION } from './names.ts';
@@ -69,22 +70,25 @@ const cordon = z.object({
 /** Our cordon on a new node. */
 export type CordonRecord = z.infer<typeof cordon>;
 
-/** A pass reads a claim's records many times, for thousands of claims, so their schemas are compiled. */
 const SCHEMAS = {
-  [ANNOTATION.order]: z.compile(order),
-  [ANNOTATION.launch]: z.compile(launch),
+  [ANNOTATION.order]: order,
+  [ANNOTATION.launch]: launch,
   [ANNOTATION.cordon]: cordon,
-  [ANNOTATION.fingerprint]: z.compile(fingerprint),
+  [ANNOTATION.fingerprint]: fingerprint,
 };
 type RecordKey = keyof typeof SCHEMAS;
 type Records = { [Key in RecordKey]: z.infer<(typeof SCHEMAS)[Key]> };
+
+/** A pass reads thousands of records, so each schema is compiled. That waits for its first use, to spare cold starts. */
+const compiled = new Map<RecordKey, z.ZodMiniType>();
 
 /**
  * Gives undefined for a record that is damaged or from a later release too, so that one object cannot stop the work on
  * all others. Whoever would buy or forget an instance because a record is absent must ask `damageOf` first.
  */
 export function readRecord<Key extends RecordKey>(object: KubeObject, annotation: Key): Records[Key] | undefined {
-  return parseRecord(SCHEMAS[annotation], object.metadata.annotations?.[annotation]) as Records[Key] | undefined;
+  const schema = remember(compiled, annotation, () => z.compile(SCHEMAS[annotation]));
+  return parseRecord(schema, object.metadata.annotations?.[annotation]) as Records[Key] | undefined;
 }
 
 export function damageOf(object: KubeObject): string | undefined {

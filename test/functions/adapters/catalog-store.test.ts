@@ -25,6 +25,7 @@ describe('the catalog reader', () => {
   it.each([
     ['fails', (world) => world.spoil(GetObjectCommand, failWith(OUTAGE)), /internal error/],
     ['holds rubbish', (world) => world.store('null', '"next"'), /s3:\/\/catalog\/.* cannot be read: catalog: null/],
+    ['holds no types', (world) => world.store({ ...world.stored(), instanceTypes: [] }, '"next"'), /no instance types/],
     [
       'holds a type without its offerings',
       (world) =>
