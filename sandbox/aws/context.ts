@@ -57,9 +57,7 @@ export class Context {
   }
 
   newUuid(): string {
-    return (
-      [8, 4, 4, 4].map((digits) => `${randomHex(this.options.random, digits)}-`).join('') +
-      String(++this.serial).padStart(12, '0')
-    );
+    const parts = [8, 4, 4, 4].map((digits) => randomHex(this.options.random, digits));
+    return [...parts, String(++this.serial).padStart(12, '0')].join('-');
   }
 }

@@ -30,7 +30,6 @@ export interface Image {
 const FIELDS: Fields<Image> = {
   'image-id': ({ id }) => id,
   name: ({ name }) => name,
-  architecture: ({ architecture }) => architecture,
   'owner-id': ({ owner }) => owner,
   state: () => 'available',
 };

@@ -12,11 +12,8 @@ const STATE_CODES = { pending: 0, running: 16, 'shutting-down': 32, terminated: 
 const FIELDS: Fields<FakeInstance> = {
   'instance-id': ({ id }) => id,
   'instance-state-name': ({ state }) => state,
-  'instance-type': ({ type }) => type,
   'availability-zone': ({ zone }) => zone,
-  'client-token': ({ launch }) => launch.clientToken,
   'placement-group-name': ({ launch }) => launch.placement?.group.name,
-  'private-dns-name': ({ privateDnsName }) => privateDnsName,
 };
 
 export function instanceRoutes(context: Context, instances: Instances): Route[] {

@@ -4,14 +4,15 @@ import {
   DescribeInstanceTypeOfferingsCommand,
   DescribeInstanceTypesCommand,
   DescribeSpotPriceHistoryCommand,
+  type DescribeSpotPriceHistoryRequest,
   type InstanceTypeInfo,
   type PlacementGroupStrategy,
 } from '@aws-sdk/client-ec2';
-import type { Catalog, InstanceType, Offering } from '../../shared/model/catalog.ts';
+import type { InstanceType, Offering } from '../../shared/model/catalog.ts';
 import type { Context } from './context.ts';
 import type { Inventory } from './inventory.ts';
-import { type Fields, matcher, pageOf } from './query.ts';
-import { awsError, notSimulated, type Route, route } from './service.ts';
+import { matcher, type PageRequest, pageOf } from './query.ts';
+import { notSimulated, type Route, route } from './service.ts';
 
 /** Without a product in the request, EC2 mixes in the prices of other operating systems. */
 const SPOT_PRODUCTS = [
@@ -19,13 +20,6 @@ const SPOT_PRODUCTS = [
   { product: 'Windows', markup: 2.1 },
 ];
 const SPOT_PRICE_AGE_MS = 3_600_000;
-
-const TYPE_FIELDS: Fields<InstanceType> = {
-  'instance-type': (type) => type.name,
-  'processor-info.supported-architecture': architectureOf,
-  'supported-virtualization-type': () => 'hvm',
-  'supported-usage-class': usageClassesOf,
-};
 
 export function architectureOf(type: InstanceType): 'arm64' | 'x86_64' {
   return type.arch === 'arm64' ? 'arm64' : 'x86_64';
@@ -38,61 +32,34 @@ export function isMetal(type: InstanceType): boolean {
 export function instanceTypeRoutes(context: Context, inventory: Inventory): Route[] {
   const { instanceTypes, zones } = inventory.catalog;
   const offerings = instanceTypes.flatMap((type) => type.offerings);
+  const describeTypes = (input: PageRequest): object => {
+    const { items, NextToken } = pageOf(instanceTypes, () => true, input, [5, 100]);
+    return { InstanceTypes: items.map(describeType), NextToken };
+  };
+  const AvailabilityZones = zones.map(({ name, id }) => ({
+    ZoneName: name,
+    ZoneId: id,
+    ZoneType: 'availability-zone',
+    State: 'available',
+    OptInStatus: 'opt-in-not-required',
+    RegionName: context.region,
+  }));
   return [
-    route(DescribeInstanceTypesCommand, (input) => {
-      const named: string[] | undefined = input.InstanceTypes;
-      const unknown = named?.filter((name) => !inventory.type(name));
-      if (unknown?.length) throw awsError('InvalidInstanceType', `These instance types do not exist: [${unknown}]`);
-      const matches = matcher(input.Filters, TYPE_FIELDS);
-      const isWanted = (type: InstanceType): boolean => matches(type) && (named?.includes(type.name) ?? true);
-      const { items, NextToken } = pageOf(instanceTypes, isWanted, input, [5, 100]);
-      return { InstanceTypes: items.map(describeType), NextToken };
-    }),
-    offeringsRoute(context, inventory, offerings),
-    route(DescribeAvailabilityZonesCommand, (input) => {
-      const matches = matcher<Catalog['zones'][number]>(input.Filters, {
-        'zone-name': (zone) => zone.name,
-        'zone-id': (zone) => zone.id,
-        'zone-type': () => 'availability-zone',
-        'opt-in-status': () => 'opt-in-not-required',
-        state: () => 'available',
-      });
-      const named = zones.filter(
-        ({ name, id = '' }) => (input.ZoneNames?.includes(name) ?? true) && (input.ZoneIds?.includes(id) ?? true),
-      );
-      return {
-        AvailabilityZones: named.filter(matches).map(({ name, id }) => ({
-          ZoneName: name,
-          ZoneId: id,
-          ZoneType: 'availability-zone',
-          State: 'available',
-          OptInStatus: 'opt-in-not-required',
-          RegionName: context.region,
-        })),
-      };
-    }),
+    route(DescribeInstanceTypesCommand, describeTypes, ['Filters', 'InstanceTypes']),
+    offeringsRoute(offerings),
+    route(DescribeAvailabilityZonesCommand, () => ({ AvailabilityZones }), ['Filters', 'ZoneIds', 'ZoneNames']),
     spotPriceRoute(context, inventory, offerings),
   ];
 }
 
-function offeringsRoute(context: Context, inventory: Inventory, offerings: readonly Offering[]): Route {
+function offeringsRoute(offerings: readonly Offering[]): Route {
   const zonal = offerings.filter(({ capacityType }) => capacityType === 'on-demand');
-  const regional = [...new Map(zonal.map((offering) => [offering.instanceType, offering])).values()];
   return route(DescribeInstanceTypeOfferingsCommand, (input) => {
     const { LocationType = 'region' } = input;
-    if (LocationType === 'outpost') throw notSimulated('Outposts');
-    const location = ({ zone }: Offering): string | undefined => {
-      if (LocationType === 'region') return context.region;
-      return LocationType === 'availability-zone' ? zone : inventory.zoneId(zone);
-    };
-    const matches = matcher<Offering>(input.Filters, { location, 'instance-type': (one) => one.instanceType });
-    const { items, NextToken } = pageOf(LocationType === 'region' ? regional : zonal, matches, input);
+    if (LocationType !== 'availability-zone') throw notSimulated(`offerings by ${LocationType}`);
+    const { items, NextToken } = pageOf(zonal, matcher(input.Filters, {}), input);
     return {
-      InstanceTypeOfferings: items.map((one) => ({
-        InstanceType: one.instanceType,
-        LocationType,
-        Location: location(one),
-      })),
+      InstanceTypeOfferings: items.map((one) => ({ InstanceType: one.instanceType, LocationType, Location: one.zone })),
       NextToken,
     };
   });
@@ -102,21 +69,9 @@ function spotPriceRoute(context: Context, inventory: Inventory, offerings: reado
   const prices = offerings
     .filter(({ capacityType }) => capacityType === 'spot')
     .flatMap((offering) => SPOT_PRODUCTS.map((product) => ({ offering, ...product })));
-  return route(DescribeSpotPriceHistoryCommand, (input) => {
-    if (!input.StartTime) throw notSimulated('90 days of Spot prices; pass StartTime for the current ones');
-    const products = input.ProductDescriptions;
-    const types: string[] | undefined = input.InstanceTypes;
-    const matches = matcher<(typeof prices)[number]>(input.Filters, {
-      'availability-zone': ({ offering }) => offering.zone,
-      'instance-type': ({ offering }) => offering.instanceType,
-      'product-description': ({ product }) => product,
-    });
-    const isWanted = (price: (typeof prices)[number]): boolean =>
-      (products?.includes(price.product) ?? true) &&
-      (types?.includes(price.offering.instanceType) ?? true) &&
-      (input.AvailabilityZone ?? price.offering.zone) === price.offering.zone &&
-      matches(price);
-    const { items, NextToken } = pageOf(prices, isWanted, input, [1, 1000]);
+  const describe = ({ StartTime, ProductDescriptions: products, ...page }: DescribeSpotPriceHistoryRequest): object => {
+    if (!StartTime) throw notSimulated('90 days of Spot prices; pass StartTime for the current ones');
+    const { items, NextToken } = pageOf(prices, ({ product }) => products?.includes(product) ?? true, page, [1, 1000]);
     return {
       SpotPriceHistory: items.map(({ offering, product, markup }) => ({
         AvailabilityZone: offering.zone,
@@ -129,7 +84,8 @@ function spotPriceRoute(context: Context, inventory: Inventory, offerings: reado
       // This one call ends with an empty token rather than none.
       NextToken: NextToken ?? '',
     };
-  });
+  };
+  return route(DescribeSpotPriceHistoryCommand, describe, ['AvailabilityZone', 'Filters', 'InstanceTypes']);
 }
 
 export function strategiesOf(typeName: string): PlacementGroupStrategy[] {

@@ -29,9 +29,18 @@ export function accessDenied(caller: string, action: string, resource: string): 
   );
 }
 
-/** Pairs a command with its handler, and gives the handler's input that command's type. */
-export function route<Input>(command: CommandClass<Input>, handle: (input: Input, caller: string) => unknown): Route {
-  return [command, handle];
+/** Pairs a command with its handler. A request that sets an `unsimulated` parameter fails instead of being misread. */
+export function route<Input>(
+  command: CommandClass<Input>,
+  handle: (input: Input, caller: string) => unknown,
+  unsimulated: (keyof Input & string)[] = [],
+): Route {
+  const checked = (input: Input, caller: string): unknown => {
+    const given = unsimulated.find((name) => input[name]);
+    if (given) throw notSimulated(`the parameter ${given} on this call`);
+    return handle(input, caller);
+  };
+  return [command, checked];
 }
 
 /**

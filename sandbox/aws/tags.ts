@@ -1,5 +1,5 @@
 import { CreateTagsCommand, DeleteTagsCommand, DescribeTagsCommand, type Tag } from '@aws-sdk/client-ec2';
-import { filterValues, matcher, pageOf, type Tags } from './query.ts';
+import { type Fields, filterValues, matcher, pageOf, type Tags } from './query.ts';
 import { awsError, notSimulated, type Route, route } from './service.ts';
 
 const MOST_TAGS = 50;
@@ -69,16 +69,8 @@ export function tagRoutes(kinds: readonly TaggedKind[]): Route[] {
           Object.entries(tags).map(([Key, Value]) => ({ ResourceId, ResourceType, Key, Value })),
         ),
       );
-      const matches = matcher<(typeof rows)[number]>(
-        input.Filters,
-        {
-          'resource-id': (row) => row.ResourceId,
-          'resource-type': (row) => row.ResourceType,
-          key: (row) => row.Key,
-          value: (row) => row.Value,
-        },
-        (row) => ({ [row.Key]: row.Value }),
-      );
+      const fields: Fields<(typeof rows)[number]> = { 'resource-id': (row) => row.ResourceId, key: (row) => row.Key };
+      const matches = matcher(input.Filters, fields, (row) => ({ [row.Key]: row.Value }));
       const { items, NextToken } = pageOf(rows, matches, input);
       return { Tags: items, NextToken };
     }),

@@ -7,12 +7,6 @@ import type { KubeObject } from '../../shared/model/kube.ts';
 const RETRY_MS = 1000;
 const WATCH_SECONDS = 1800;
 
-export interface Informer<T> {
-  list(): T[];
-  /** The key is "namespace/name", or the name alone for a kind without namespaces. */
-  get(key: string): T | undefined;
-}
-
 export interface InformerOptions<T> {
   clock: Clock;
   signal: AbortSignal;
@@ -30,14 +24,14 @@ export async function startInformer<T extends KubeObject>(
   kind: Kind<T>,
   options: InformerOptions<T>,
 ): Promise<Informer<T>> {
-  const informer = new CachingInformer(transport, kind, options);
+  const informer = new Informer(transport, kind, options);
   informer.replace(await informer.fetch());
   // A listener that throws is a fault of ours, so it is left to surface as an unhandled rejection.
   void informer.follow();
   return informer;
 }
 
-class CachingInformer<T extends KubeObject> implements Informer<T> {
+export class Informer<T extends KubeObject> {
   private readonly cache = new Map<string, T>();
   private version: string | undefined;
 
@@ -51,6 +45,7 @@ class CachingInformer<T extends KubeObject> implements Informer<T> {
     return [...this.cache.values()];
   }
 
+  /** The key is "namespace/name", or the name alone for a kind without namespaces. */
   get(key: string): T | undefined {
     return this.cache.get(key);
   }

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { httpsTransport, httpTransport } from '../../functions/adapters/kube/https.ts';
@@ -27,9 +28,7 @@ export async function startRealCluster(options: RealClusterOptions): Promise<Rea
   const { authenticate, withoutEvents, promptBookmarks, onProgress, signal } = options;
   const binDirectory = await findBinaries({ onProgress, signal });
   const failure = new AbortController();
-  const failed = new Promise<Error>((resolve) =>
-    failure.signal.addEventListener('abort', () => resolve(failure.signal.reason)),
-  );
+  const failed = once(failure.signal, 'abort').then((): Error => failure.signal.reason);
   const processes = new Processes((error) => failure.abort(error));
   const starting = startTokenReviewer(authenticate);
   let stopped: Promise<void> | undefined;
@@ -50,18 +49,8 @@ export async function startRealCluster(options: RealClusterOptions): Promise<Rea
       for (const program of programs) processes.launch(join(binDirectory, program), flags[program]);
       await awaitAnswer(transport, path, programs.join(' or '), interrupted);
     }
-    const version = KUBERNETES_VERSION;
-    return {
-      endpoint,
-      certificateAuthority,
-      version,
-      admin,
-      connect: httpsTransport,
-      kubeconfig,
-      binDirectory,
-      failed,
-      stop,
-    };
+    const details = { endpoint, certificateAuthority, version: KUBERNETES_VERSION, kubeconfig, binDirectory };
+    return { ...details, admin, connect: httpsTransport, failed, stop };
   } catch (error) {
     await stop();
     throw error;
@@ -90,7 +79,7 @@ function startupSteps({ etcdUrl }: Configuration, admin: KubeTransport): Startup
 
 async function awaitAnswer(transport: KubeTransport, path: string, name: string, signal: AbortSignal): Promise<void> {
   const deadlineMs = Date.now() + START_TIMEOUT_SECONDS * 1000;
-  const interrupted = new Promise<undefined>((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
+  const interrupted = once(signal, 'abort');
   for (;;) {
     const asked = transport.request({ method: 'GET', path }).then(({ status }) => status, String);
     const outcome = await Promise.race([asked, interrupted]);

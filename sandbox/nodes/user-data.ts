@@ -1,7 +1,9 @@
 // Reads user data as nodeadm does.
+
 import { parse } from 'yaml';
 import type { Labels, ResourceList, Taint } from '../../shared/model/kube.ts';
 import { isRecord } from '../cluster/json.ts';
+import { isLabelKey, isLabelValue } from '../cluster/storage/metadata.ts';
 
 const NODE_CONFIG_TYPE = 'application/node.eks.aws';
 const KUBELET_LABELS = new Set([
@@ -12,8 +14,6 @@ const KUBELET_LABELS = new Set([
     `failure-domain.beta.kubernetes.io/${name}`,
   ]),
 ]);
-const LABEL_KEY = /^([a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?\/)?[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?$/;
-const LABEL_VALUE = /^([A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?)?$/;
 
 const NUMBER_FLAGS = [
   ['max-pods', 'maxPods'],
@@ -148,7 +148,7 @@ function valuesOfFlag(words: readonly string[], name: string): string[] {
 
 export function parseLabel(text: string): [string, string] {
   const [, key = '', value = ''] = /^([^=]*)=(.*)$/.exec(text) ?? [];
-  if (!LABEL_KEY.test(key) || !LABEL_VALUE.test(value))
+  if (!isLabelKey(key) || !isLabelValue(value))
     throw new BootFailure(`its kubelet does not start with the malformed label ${JSON.stringify(text)}`);
   const isReserved = /(^|\.)(kubernetes|k8s)\.io\//.test(key) && !/(^|\.)(node|kubelet)\.kubernetes\.io\//.test(key);
   if (isReserved && !KUBELET_LABELS.has(key)) throw new BootFailure(`its kubelet may not set the label ${key}`);

@@ -6,6 +6,7 @@ import type {
   Node,
   NodeSelectorTerm,
   Pod,
+  PodAffinityTerm,
   Requirement,
   Taint,
 } from '../../shared/model/kube.ts';
@@ -46,11 +47,10 @@ export function selects(selector: LabelSelector | undefined, labels: Labels = {}
   return hasAll(selector.matchLabels, labels) && (selector.matchExpressions ?? []).every((one) => meets(one, labels));
 }
 
+export type KeyedTerm = Pick<PodAffinityTerm, 'labelSelector' | 'matchLabelKeys' | 'mismatchLabelKeys'>;
+
 /** Adds the pod's own values of `matchLabelKeys` and `mismatchLabelKeys`. A key that the pod lacks is skipped. */
-export function narrowedSelector(
-  term: { labelSelector?: LabelSelector; matchLabelKeys?: string[]; mismatchLabelKeys?: string[] },
-  owner: Pod,
-): LabelSelector | undefined {
+export function narrowedSelector(term: KeyedTerm, owner: Pod): LabelSelector | undefined {
   const { labelSelector, matchLabelKeys, mismatchLabelKeys } = term;
   if (!labelSelector || (!matchLabelKeys && !mismatchLabelKeys)) return labelSelector;
   const expressions = (keys: string[] | undefined, operator: 'In' | 'NotIn'): Requirement[] =>
@@ -58,14 +58,9 @@ export function narrowedSelector(
       const value = owner.metadata.labels?.[key];
       return value === undefined ? [] : [{ key, operator, values: [value] }];
     });
-  return {
-    ...labelSelector,
-    matchExpressions: [
-      ...(labelSelector.matchExpressions ?? []),
-      ...expressions(matchLabelKeys, 'In'),
-      ...expressions(mismatchLabelKeys, 'NotIn'),
-    ],
-  };
+  const added = [...expressions(matchLabelKeys, 'In'), ...expressions(mismatchLabelKeys, 'NotIn')];
+  if (added.length === 0) return labelSelector;
+  return { ...labelSelector, matchExpressions: [...(labelSelector.matchExpressions ?? []), ...added] };
 }
 
 /** An empty term matches no node. */

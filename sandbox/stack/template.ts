@@ -59,14 +59,8 @@ export class Resolver {
         return this.reference(all.join('.'));
       case 'Fn::Join':
         return (second as unknown[]).join(String(first));
-      case 'Fn::Split':
-        return String(second).split(String(first));
-      case 'Fn::Select':
-        return (second as unknown[])[Number(first)];
       case 'Fn::Sub':
-        return String(first).replace(VARIABLE, (_, key: string) =>
-          String((second as Attributes | undefined)?.[key] ?? this.reference(key)),
-        );
+        return String(first).replace(VARIABLE, (_, path: string) => String(this.reference(path)));
       default:
         throw new Error(`The sandbox cannot resolve ${name}; add it to sandbox/stack/template.ts`);
     }

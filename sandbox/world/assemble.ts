@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { createAccount } from '../aws/account.ts';
@@ -61,13 +61,12 @@ export async function assemble<Cluster extends SandboxCluster>(
   const location = { region: REGION, accountId: ACCOUNT_ID };
   const faults = new Faults(clock, stream('faults'));
   const runtime = { ...location, clock, faults, random: stream('stack'), journal: new Journal(clock) };
-  const permissive = options.permissive ?? true;
   const account = createAccount({
     ...location,
     clock,
     random: stream('account'),
     clusterName: CLUSTER_NAME,
-    permissive,
+    permissive: options.permissive,
     instanceTypes: options.instanceTypes,
   });
   const cluster = await options.startCluster({ clock, random: stream('cluster'), authenticate: account.authenticate });
@@ -147,9 +146,7 @@ function attachChecker({ runtime, account, cache, checker, violations }: Parts):
   tick();
 }
 
-function rejectOnAbort(signal: AbortSignal | undefined): Promise<never> {
-  return new Promise((_, reject) => {
-    if (signal?.aborted) reject(signal.reason);
-    signal?.addEventListener('abort', () => reject(signal.reason));
-  });
+async function rejectOnAbort(signal = new AbortController().signal): Promise<never> {
+  if (!signal.aborted) await once(signal, 'abort');
+  throw signal.reason;
 }

@@ -1,8 +1,8 @@
 import { DAEMON_SETS, type Kind, NODES, PODS } from '../../../functions/adapters/kube/kinds.ts';
 import type { Node, NodeSelectorTerm, Pod, PodSpec, Taint, Toleration } from '../../../shared/model/kube.ts';
 import { isDeleting, isFinished, isReady } from '../../../shared/model/pods.ts';
-import { matchesSelector, meetsRequirement, tolerates } from '../../../shared/model/selectors.ts';
 import { keyOf } from '../../client/informer.ts';
+import { toleratesTaint, wantsNode } from '../../scheduler/matching.ts';
 import type { DaemonSet } from '../kinds/types.ts';
 import { Groups } from './indexes.ts';
 import { Controller, type Manager } from './manager.ts';
@@ -42,10 +42,12 @@ export function runDaemonSets(manager: Manager): void {
 
   /** Gives the node's pod, if it should have one. */
   function syncNode(set: DaemonSet, spec: PodSpec, node: Node, pods: Pod[]): Pod[] {
-    const mayStay = selects(spec, node) && toleratesAll(spec, node, 'NoExecute');
+    const template = { metadata: set.metadata, spec };
+    const isSelected = (spec.nodeName ?? node.metadata.name) === node.metadata.name && wantsNode(template, node);
+    const mayStay = isSelected && toleratesAll(template, node, 'NoExecute');
     for (const pod of pods)
       if (!isDeleting(pod) && (!mayStay || (isFinished(pod) && isRetryDue(set, node)))) controller.delete(PODS, pod);
-    if (!mayStay || !toleratesAll(spec, node, 'NoSchedule')) return [];
+    if (!mayStay || !toleratesAll(template, node, 'NoSchedule')) return [];
     if (pods.length > 0) return pods.slice(0, 1);
     const pod = podFor(DAEMON_SETS, set, { [REVISION_LABEL]: revisionOf(set) });
     return [controller.create(PODS, { ...pod, spec: pinnedTo(spec, node.metadata.name) })];
@@ -87,24 +89,8 @@ function withDaemonTolerations(spec: PodSpec): PodSpec {
   return { ...spec, tolerations: [...own, ...added] };
 }
 
-function termsOf(spec: PodSpec): NodeSelectorTerm[] | undefined {
-  return spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
-}
-
-function selects(spec: PodSpec, { metadata: { name, labels } }: Node): boolean {
-  const matches = ({ matchExpressions = [], matchFields = [] }: NodeSelectorTerm): boolean =>
-    matchExpressions.length + matchFields.length > 0 &&
-    matchesSelector({ matchExpressions }, labels) &&
-    matchFields.every((field) => meetsRequirement(field, name));
-  return (
-    (spec.nodeName ?? name) === name &&
-    matchesSelector({ matchLabels: spec.nodeSelector }, labels) &&
-    (termsOf(spec)?.some(matches) ?? true)
-  );
-}
-
-function toleratesAll(spec: PodSpec, node: Node, effect: Taint['effect']): boolean {
-  return (node.spec?.taints ?? []).every((taint) => taint.effect !== effect || tolerates(spec.tolerations, taint));
+function toleratesAll(pod: Pod, node: Node, effect: Taint['effect']): boolean {
+  return (node.spec?.taints ?? []).every((taint) => taint.effect !== effect || toleratesTaint(pod, taint));
 }
 
 /** The template's own required terms are replaced, not added to. */
@@ -115,5 +101,6 @@ function pinnedTo(spec: PodSpec, nodeName: string): PodSpec {
 }
 
 function targetOf({ spec }: Pod): string {
-  return spec.nodeName ?? termsOf(spec)?.[0]?.matchFields?.[0]?.values?.[0] ?? '';
+  const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  return spec.nodeName ?? required?.nodeSelectorTerms?.[0]?.matchFields?.[0]?.values?.[0] ?? '';
 }

@@ -1,15 +1,7 @@
 import { LIMIT_RANGES, PODS } from '../../../functions/adapters/kube/kinds.ts';
-import type {
-  Container,
-  LabelSelector,
-  Labels,
-  Pod,
-  PodAffinity,
-  PodSpec,
-  Requirement,
-  Toleration,
-} from '../../../shared/model/kube.ts';
+import type { Container, Pod, PodAffinity, PodSpec, Toleration } from '../../../shared/model/kube.ts';
 import { parseQuantity } from '../../../shared/model/resources.ts';
+import { type KeyedTerm, narrowedSelector } from '../../scheduler/matching.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
 import { forbidden } from '../storage/errors.ts';
 import type { StoreReader } from '../storage/resource.ts';
@@ -107,39 +99,24 @@ function withRuntimeClass(spec: PodSpec, { metadata }: Pod, store: StoreReader):
 }
 
 /** The server writes the pod's own label values into its selectors, and leaves the keys in place. */
-function withLabelKeys(spec: PodSpec, { metadata: { labels = {} } }: Pod): PodSpec {
+function withLabelKeys(spec: PodSpec, pod: Pod): PodSpec {
+  const narrowed = <T extends KeyedTerm>(term: T): T => ({ ...term, labelSelector: narrowedSelector(term, pod) });
   const merged = (side: PodAffinity | undefined): PodAffinity | undefined =>
     side && {
-      requiredDuringSchedulingIgnoredDuringExecution: side.requiredDuringSchedulingIgnoredDuringExecution?.map((term) =>
-        mergeKeys(term, labels),
-      ),
+      requiredDuringSchedulingIgnoredDuringExecution:
+        side.requiredDuringSchedulingIgnoredDuringExecution?.map(narrowed),
       preferredDuringSchedulingIgnoredDuringExecution: side.preferredDuringSchedulingIgnoredDuringExecution?.map(
-        (each) => ({ ...each, podAffinityTerm: mergeKeys(each.podAffinityTerm, labels) }),
+        (each) => ({ ...each, podAffinityTerm: narrowed(each.podAffinityTerm) }),
       ),
     };
   const { affinity } = spec;
   return {
     ...spec,
-    topologySpreadConstraints: spec.topologySpreadConstraints?.map((constraint) => mergeKeys(constraint, labels)),
+    topologySpreadConstraints: spec.topologySpreadConstraints?.map(narrowed),
     affinity: affinity && {
       ...affinity,
       podAffinity: merged(affinity.podAffinity),
       podAntiAffinity: merged(affinity.podAntiAffinity),
     },
   };
-}
-
-interface KeyedTerm {
-  labelSelector?: LabelSelector;
-  matchLabelKeys?: string[];
-  mismatchLabelKeys?: string[];
-}
-
-function mergeKeys<T extends KeyedTerm>(term: T, labels: Labels): T {
-  const requirements = (keys: string[] | undefined, operator: 'In' | 'NotIn'): Requirement[] =>
-    (keys ?? []).flatMap((key) => (labels[key] === undefined ? [] : { key, operator, values: [labels[key]] }));
-  const added = [...requirements(term.matchLabelKeys, 'In'), ...requirements(term.mismatchLabelKeys, 'NotIn')];
-  if (!term.labelSelector || added.length === 0) return term;
-  const matchExpressions = [...(term.labelSelector.matchExpressions ?? []), ...added];
-  return { ...term, labelSelector: { ...term.labelSelector, matchExpressions } };
 }
