@@ -1,6 +1,6 @@
 // What Dovetail stores in annotations of claims and nodes. Each record is JSON with a format version.
 import * as z from 'zod/mini';
-import { remember } from './cache.ts';
+import { BoundedCache, remember } from './cache.ts';
 import { offeringSchema } from './catalog.ts';
 import type { KubeObject, Node } from './kube.ts';
 import { ANNOTATION } from './names.ts';
@@ -81,14 +81,20 @@ type Records = { [Key in RecordKey]: z.infer<(typeof SCHEMAS)[Key]> };
 
 /** A pass reads thousands of records, so each schema is compiled. That waits for its first use, to spare cold starts. */
 const compiled = new Map<RecordKey, z.ZodMiniType>();
+/** By text. A pool's claims share one fingerprint, and it is the slowest record to check. */
+const fingerprints = new BoundedCache<unknown>();
 
 /**
  * Gives undefined for a record that is damaged or from a later release too, so that one object cannot stop the work on
  * all others. Whoever would buy or forget an instance because a record is absent must ask `damageOf` first.
  */
 export function readRecord<Key extends RecordKey>(object: KubeObject, annotation: Key): Records[Key] | undefined {
+  const text = object.metadata.annotations?.[annotation];
+  if (text === undefined) return undefined;
   const schema = remember(compiled, annotation, () => z.compile(SCHEMAS[annotation]));
-  return parseRecord(schema, object.metadata.annotations?.[annotation]) as Records[Key] | undefined;
+  const parse = (): unknown => parseRecord(schema, text);
+  const record = annotation === ANNOTATION.fingerprint ? remember(fingerprints, text, parse) : parse();
+  return record as Records[Key] | undefined;
 }
 
 export function damageOf(object: KubeObject): string | undefined {
