@@ -1,4 +1,4 @@
-// Props from CDK context. `-c KEY=VALUE` gives strings, and cdk.json gives JSON; checkProps judges the results.
+// Props from CDK context. `-c KEY=VALUE` gives strings, and cdk.json gives JSON; checkProps validates the results.
 import { Schedule } from 'aws-cdk-lib/aws-events';
 import { closest, distance } from 'fastest-levenshtein';
 import { PropsError } from './check-props.ts';

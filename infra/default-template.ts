@@ -7,7 +7,7 @@ import { BUNDLES_CONTEXT } from './bundles.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 import { createStack } from './stack.ts';
 
-/** The template that wires the sandbox. */
+/** The sandbox deploys this template. */
 export function synthesizeDefaultTemplate(): object {
   return synthesizeTemplate({ clusterName: 'sandbox' });
 }

@@ -8,7 +8,7 @@ import type { NodeAutoscalerProps } from './props.ts';
 
 const LAUNCH = ['ec2:CreateFleet', 'ec2:RunInstances'];
 const CREATED_BY_LAUNCH = ['fleet', 'instance', 'volume', 'network-interface', 'spot-instances-request'];
-/** Holds the ID of the stack that added a discovery tag, so that it never removes one that was there before. */
+/** This tag names the stack that added a discovery tag, so that the stack never removes one that was there before. */
 const TAGGED_BY = 'dovetail/tagged-by';
 
 type Conditions = Record<'StringEquals' | 'StringLike', Record<string, unknown>>;
@@ -52,7 +52,7 @@ export function launchInstances(stack: Stack, clusterName: string, nodeRoleArns:
       actions: LAUNCH,
       resources: [
         ...['image', 'snapshot'].map((resource) => ec2Arn(stack, resource, { account: '' })),
-        // Any of these may be shared by another account.
+        // These ARNs match any account, since another account may share the resources.
         ...['subnet', 'security-group', 'capacity-reservation', 'placement-group'].map((resource) =>
           ec2Arn(stack, resource, { account: '*' }),
         ),
@@ -94,7 +94,7 @@ export function createSpotRole(stack: Stack): PolicyStatement {
   });
 }
 
-/** EC2 encrypts volumes with the rights of whoever launches. Without them an instance starts and dies at once. */
+/** EC2 encrypts volumes with the rights of whoever launches. Without these rights an instance terminates as it starts. */
 export function useVolumeKeys(stack: Stack, keyArns: readonly string[]): PolicyStatement[] {
   if (keyArns.length === 0) return [];
   const throughEc2 = { StringLike: { 'kms:ViaService': `ec2.${stack.region}.amazonaws.com*` } };

@@ -13,7 +13,7 @@ const REASONS = {
   SF2: 'Every task calls the same function, so a trace would show nothing that the history does not.',
 } as const;
 
-export function except(scope: IConstruct, ...rules: (keyof typeof REASONS)[]): void {
+export function acknowledgeRules(scope: IConstruct, ...rules: (keyof typeof REASONS)[]): void {
   // Older releases of the CDK lack `Validations`.
   const validations = (core as Partial<typeof core>).Validations?.of(scope);
   for (const rule of rules) validations?.acknowledge?.({ id: `AwsSolutions-${rule}`, reason: REASONS[rule] });

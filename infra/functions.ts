@@ -21,26 +21,31 @@ interface FunctionSpec {
   timeoutSeconds: number;
   /** Absent for those that read the whole cluster, which get `plannerMemoryMb`. */
   memoryMb?: number;
-  /** Called by a schedule. The next tick is the retry; a late one would only overlap it. */
-  isTicked?: boolean;
+  /** A schedule calls the function. Its next run serves as the retry, which a late retry would only overlap. */
+  isScheduled?: boolean;
   /** plan starts workflows whose steps wake plan. Lambda would take a busy hour of that for a runaway loop. */
   isInLoop?: boolean;
 }
 
 export const FUNCTION_SPECS: Record<FunctionName, FunctionSpec> = {
-  // It always runs, so each 32 MB costs $1.10 a month. It peaks near 130 MB, and its share of a vCPU follows its size.
-  watch: { purpose: 'watches the cluster and wakes the planner', timeoutSeconds: 150, memoryMb: 208, isTicked: true },
+  // The watcher always runs, so each 32 MB costs $1.10 a month. It peaks near 130 MB, and its share of a vCPU follows its size.
+  watch: {
+    purpose: 'watches the cluster and wakes the planner',
+    timeoutSeconds: 150,
+    memoryMb: 208,
+    isScheduled: true,
+  },
   plan: { purpose: 'decides which nodes to add and remove', timeoutSeconds: 300, isInLoop: true },
-  consolidate: { purpose: 'searches for a cheaper fleet', timeoutSeconds: 300, isTicked: true },
+  consolidate: { purpose: 'searches for a cheaper fleet', timeoutSeconds: 300, isScheduled: true },
   interrupt: { purpose: 'answers Spot, health and state notices', timeoutSeconds: 30, memoryMb: 512 },
   steps: { purpose: "runs the workflows' tasks", timeoutSeconds: 60, isInLoop: true },
   catalog: { purpose: 'reads instance types, prices, subnets and images', timeoutSeconds: 300, memoryMb: 1024 },
-  audit: { purpose: 'counts the fleet a second time', timeoutSeconds: 300, isTicked: true },
+  audit: { purpose: 'counts the fleet a second time', timeoutSeconds: 300, isScheduled: true },
   install: { purpose: 'installs CRDs, RBAC and discovery tags', timeoutSeconds: 300, memoryMb: 512 },
 };
 
 const DEFAULT_PLANNER_MEMORY_MB = 1769;
-/** Not `Runtime.NODEJS_24_X`, which older releases of the CDK lack. */
+/** Older releases of the CDK lack `Runtime.NODEJS_24_X`. */
 const NODE_24 = new Runtime('nodejs24.x', RuntimeFamily.NODEJS);
 
 /** One function, with its own role and log group. */
@@ -70,7 +75,7 @@ export class AutoscalerFunction extends Construct {
       memorySize: spec.memoryMb ?? props.plannerMemoryMb ?? DEFAULT_PLANNER_MEMORY_MB,
       environment,
       ...(spec.isInLoop && { recursiveLoop: RecursiveLoop.ALLOW }),
-      ...(spec.isTicked && { retryAttempts: 0, maxEventAge: Duration.minutes(1) }),
+      ...(spec.isScheduled && { retryAttempts: 0, maxEventAge: Duration.minutes(1) }),
     });
     this.allow([
       new PolicyStatement({
@@ -85,7 +90,7 @@ export class AutoscalerFunction extends Construct {
     for (const statement of statements) this.role.addToPolicy(statement);
   }
 
-  /** By IDs, since the CDK's own `vpc` prop would need a lookup, and so credentials, at synthesis. */
+  /** The subnets are given by ID, since the CDK's own `vpc` prop would need a lookup, and so credentials, at synthesis. */
   private placeInVpc(subnetIds: readonly string[], securityGroupIds: readonly string[]): void {
     const resource = this.lambda.node.defaultChild as CfnFunction;
     resource.vpcConfig = { subnetIds: [...subnetIds], securityGroupIds: [...securityGroupIds] };
@@ -101,7 +106,7 @@ export class AutoscalerFunction extends Construct {
         actions: [...writes, 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets'],
         resources: ['*'],
       }),
-      // The key is set only on calls from a function's code, so the Lambda service alone keeps the rights.
+      // The condition key is set only on calls from a function's code, so the Lambda service alone keeps the rights.
       new PolicyStatement({
         effect: Effect.DENY,
         actions: writes,

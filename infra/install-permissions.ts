@@ -4,7 +4,7 @@ import type { Stack } from 'aws-cdk-lib/core';
 import { type NodeAccess, SPOT_KEY_OPERATIONS } from '../functions/contracts/installation.ts';
 import { createSpotRole, spotRoleArn } from './ec2-permissions.ts';
 
-export function admitNodeRoles(clusterArn: string, access: readonly NodeAccess[]): PolicyStatement[] {
+export function createNodeAccessEntries(clusterArn: string, access: readonly NodeAccess[]): PolicyStatement[] {
   if (access.length === 0) return [];
   const roleArns = access.map(({ RoleArn }) => RoleArn);
   return [
@@ -16,7 +16,7 @@ export function admitNodeRoles(clusterArn: string, access: readonly NodeAccess[]
         StringEquals: { 'eks:accessEntryType': [...new Set(access.map(({ Type }) => Type))] },
       },
     }),
-    // EKS asks this of whoever makes an entry for nodes. The installer has no other action that takes a role.
+    // EKS requires this right to create an access entry for nodes. The installer has no other action that takes a role.
     new PolicyStatement({ actions: ['iam:PassRole'], resources: roleArns }),
   ];
 }

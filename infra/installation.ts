@@ -6,7 +6,7 @@ import { type AutoscalerFunction, FUNCTION_SPECS } from './functions.ts';
 import type { NodeIdentity } from './node-identity.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 
-/** Time for Lambda to retry a crashed installer once. Left alone, CloudFormation would wait an hour. */
+/** Time for Lambda to retry a crashed installer once. By default CloudFormation would wait an hour. */
 const SERVICE_TIMEOUT_SECONDS = 2 * FUNCTION_SPECS.install.timeoutSeconds + 60;
 
 /** The custom resource that installs CRDs, RBAC, tags and grants. The install function answers it directly. */
@@ -32,7 +32,7 @@ export function createInstallation(
       ServiceToken: installer.lambda.functionArn,
       ServiceTimeout: SERVICE_TIMEOUT_SECONDS,
       ...request,
-      // CloudFormation calls again only when a property changes. The CRDs follow the code, and the RBAC the policy.
+      // CloudFormation calls again only when a property changes. The CRDs depend on the code, and the RBAC on the policy.
       Revision: FileSystem.fingerprint(bundleDirectory(scope, 'install'), { extraHash: policyJson }),
     },
   });

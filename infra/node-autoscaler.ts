@@ -5,7 +5,7 @@ import { ENV, FUNCTION_NAMES } from '../functions/contracts/settings.ts';
 import type { Policy } from '../shared/model/policy.ts';
 import { checkProps } from './check-props.ts';
 import { createAccessEntries } from './cluster-access.ts';
-import { except } from './exceptions.ts';
+import { acknowledgeRules } from './exceptions.ts';
 import { createFunctions } from './functions.ts';
 import { createInstallation } from './installation.ts';
 import { Monitoring } from './monitoring/monitoring.ts';
@@ -62,27 +62,27 @@ export class NodeAutoscaler extends Construct {
 
     const installation = createInstallation(this, functions.install, node, props, policyJson);
     installation.node.addDependency(...createAccessEntries(clusterName, functions));
-    // New code finds its CRDs and RBAC in place. On removal, the functions are gone before the nodes are let go.
+    // New code then finds its CRDs and RBAC in place. On removal, the functions are deleted before the installer cleans up.
     for (const name of FUNCTION_NAMES) if (name !== 'install') functions[name].lambda.node.addDependency(installation);
 
     // Nothing runs until all that it uses exists. On removal the order reverses, so the triggers go first.
     const triggers = new Triggers(this, { functions, queues, consolidationSchedule: props.consolidationSchedule });
     triggers.node.addDependency(installation, node, ...Object.values(workflows));
 
-    // Last to come and first to go, so that no alarm misses a heartbeat in between.
+    // Monitoring is created last and deleted first, so that no alarm fires while the planner is not running.
     const { alarmTopicArn } = props;
     const monitoring = new Monitoring(this, { clusterName, functions, queues, workflows, alarmTopicArn });
     monitoring.node.addDependency(triggers);
     this.alarmTopicArn = monitoring.alarmTopicArn;
 
-    except(node, 'IAM4', 'IAM5');
-    except(bucket, 'S1');
-    for (const name of FUNCTION_NAMES) except(functions[name], 'IAM5', 'L1');
-    for (const workflow of Object.values(workflows)) except(workflow, 'SF1', 'SF2');
+    acknowledgeRules(node, 'IAM4', 'IAM5');
+    acknowledgeRules(bucket, 'S1');
+    for (const name of FUNCTION_NAMES) acknowledgeRules(functions[name], 'IAM5', 'L1');
+    for (const workflow of Object.values(workflows)) acknowledgeRules(workflow, 'SF1', 'SF2');
   }
 }
 
-/** Only what the user set: the functions supply the defaults. */
+/** Gives only what the user set, since the functions supply the defaults. */
 function policyOf(props: NodeAutoscalerProps): Partial<Policy> {
   const { mode, rebalance, seatPods, surgePods, preferences, minValues, limits } = props;
   const quantities = Object.entries(limits ?? {}).map(([resource, quantity]) => [resource, String(quantity)]);

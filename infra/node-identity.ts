@@ -14,7 +14,7 @@ import { TAG } from '../shared/model/names.ts';
 import { nodeRoleName, shortHash } from './names.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 
-/** To join the cluster, give pods addresses and pull images. */
+/** A node needs these to join the cluster, give pods addresses and pull images. */
 const NODE_POLICIES = ['AmazonEKSWorkerNodePolicy', 'AmazonEKS_CNI_Policy', 'AmazonEC2ContainerRegistryPullOnly'];
 
 /** Nodes outlive the stack, and would drop out of the cluster without their role, profile or access entry. */
@@ -27,12 +27,12 @@ interface NodeRole {
 
 /** What nodes run as: roles, their instance profiles and their access to the cluster. */
 export class NodeIdentity extends Construct {
-  /** Of the stack's own role, or the one in `nodeRoleName`. */
+  /** The name of the stack's own node role, or of the one in `nodeRoleName`. */
   readonly roleName: string;
   readonly instanceProfileName: string;
   /** Every role that nodes may be launched with. */
   readonly roles: NodeRole[];
-  /** For the installer, since CloudFormation fails on a role that has an entry already. */
+  /** The installer creates these access entries, since CloudFormation fails on a role that already has one. */
   readonly access: NodeAccess[];
 
   constructor(scope: Construct, props: NodeAutoscalerProps) {
@@ -44,7 +44,7 @@ export class NodeIdentity extends Construct {
 
     const main = given ? this.existingRole(given) : this.newRole(props.clusterName);
     const profiles = named.map((name) => {
-      // By name, not by place in the list: a profile that changed its role would change it under running nodes.
+      // The ID comes from the role's name, so that reordering the list cannot change the role of running nodes.
       const id = `Profile${shortHash(JSON.stringify(Stack.of(this).resolve(name)))}`;
       return this.profileFor(id, this.existingRole(name));
     });

@@ -13,7 +13,7 @@ import {
   terminateInstances,
   useVolumeKeys,
 } from './ec2-permissions.ts';
-import { admitNodeRoles, grantKeysToSpot } from './install-permissions.ts';
+import { createNodeAccessEntries, grantKeysToSpot } from './install-permissions.ts';
 import type { NodeIdentity } from './node-identity.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 import type { QueueName, Queues } from './queues.ts';
@@ -95,7 +95,7 @@ export function permissionsOf(
     install: [
       describeEc2(stack, ['Tags']),
       ...tagForDiscovery(stack, props),
-      ...admitNodeRoles(cluster, node.access),
+      ...createNodeAccessEntries(cluster, node.access),
       ...grantKeysToSpot(stack, ebsKmsKeyArns),
     ],
   };
@@ -141,7 +141,7 @@ function readOffers(stack: Stack, nodeRoleArns: string[], parameters: readonly s
   ];
 }
 
-/** One that another account shares is named by its ARN. */
+/** A parameter that another account shares is named by its ARN. */
 function parameterArn(stack: Stack, nameOrArn: string): string {
   if (nameOrArn.startsWith('arn:')) return nameOrArn;
   return stack.formatArn({ service: 'ssm', resource: 'parameter', resourceName: nameOrArn.replace(/^\//, '') });

@@ -29,13 +29,13 @@ export interface NodeAutoscalerProps {
   readonly rebalance?: boolean;
 
   /**
-   * Bind a new node's planned pods to it before releasing it. With `false`, Dovetail has no right to bind pods.
+   * Bind a new node's planned pods to it before uncordoning it. With `false`, Dovetail has no right to bind pods.
    * @default true
    */
   readonly seatPods?: boolean;
 
   /**
-   * Let a Deployment's only pod that is annotated `dovetail/surge` have its successor Ready before it goes. This adds
+   * Let a Deployment's only pod that is annotated `dovetail/surge` have its replacement Ready before it is evicted. This adds
    * a role with the right to patch pods.
    * @default false
    */
@@ -84,7 +84,7 @@ export interface NodeAutoscalerProps {
   readonly windowsNodeRoleNames?: readonly string[];
 
   /**
-   * Existing instance profiles that EC2NodeClasses name, each with the role that it holds: `{ workers: 'WorkerRole' }`.
+   * Existing instance profiles that EC2NodeClasses name, each with its role: `{ workers: 'WorkerRole' }`.
    * @default - none
    */
   readonly instanceProfiles?: Readonly<Record<string, string>>;

@@ -18,18 +18,18 @@ const VISIBILITY_MARGIN_SECONDS = 5;
 
 export function createQueues(scope: Construct): Queues {
   return {
-    // Wake-ups go stale: the next tick does the same work.
+    // An old message is of no use, since the next scheduled one asks for the same work.
     plan: createQueue(scope, 'plan', { fifo: true, tries: 5, retention: Duration.hours(1) }),
     catalog: createQueue(scope, 'catalog', { fifo: true, tries: 3, retention: Duration.hours(1) }),
-    // AWS sends a notice once, and one of maintenance matters for days.
+    // AWS sends a notice only once, and a maintenance notice matters for days.
     interrupt: createQueue(scope, 'interrupt', { fifo: false, tries: 20, retention: Duration.days(4) }),
   };
 }
 
-/** Otherwise anyone in the account with `sqs:SendMessage` on everything could forge a notice, and have a node drained. */
+/** Without this, anyone in the account with `sqs:SendMessage` could forge a notice and have a node drained. */
 export function refuseOtherSenders(queues: Queues, functions: Functions): void {
   const ours = Object.values(functions).map(({ role }) => role.roleArn);
-  // Dead letters too: an operator who redrives them would deliver the forgery.
+  // The dead-letter queues need it too, since a redrive would deliver a forged message.
   for (const queue of Object.values(queues).flatMap((live) => [live, live.deadLetterQueue?.queue ?? []].flat())) {
     queue.addToResourcePolicy(
       new PolicyStatement({

@@ -6,7 +6,7 @@ import type { NodeAutoscalerProps } from './props.ts';
 
 /** One cluster's stack. It names no account or Region, so it deploys wherever the credentials point. */
 export function createStack(app: App, props: NodeAutoscalerProps): Stack {
-  // The stack's name comes from the props, so they are checked before the construct gets its turn.
+  // The stack's name comes from the props, so they are checked before the construct is created.
   checkProps(props);
   const stack = new Stack(app, stackName(props.clusterName), {
     description: `Dovetail node autoscaler for the EKS cluster ${props.clusterName}`,

@@ -8,8 +8,8 @@ import { capitalised } from './names.ts';
 import { QUEUE_NAMES, type Queues } from './queues.ts';
 
 const EVERY_MINUTE = Schedule.rate(Duration.minutes(1));
-/** EventBridge would otherwise retry a tick for a day, long after its successors. */
-const TICK_DELIVERY = { maxEventAge: Duration.minutes(1), retryAttempts: 2 };
+/** By default EventBridge retries a scheduled event for a day, long after later ones have arrived. */
+const SCHEDULED_DELIVERY = { maxEventAge: Duration.minutes(1), retryAttempts: 2 };
 
 /** Notices come for every instance in the Region, and a new account may run only ten functions at once. */
 const MOST_INTERRUPT_CALLS = 4;
@@ -43,16 +43,24 @@ interface TriggersProps {
 export class Triggers extends Construct {
   constructor(scope: Construct, { functions, queues, consolidationSchedule = EVERY_MINUTE }: TriggersProps) {
     super(scope, 'Triggers');
-    const tick = (id: string, schedule: Schedule, target: IRuleTarget): Rule =>
-      new Rule(this, `${id}Schedule`, { schedule, targets: [target] });
+    const schedule = (id: string, rate: Schedule, target: IRuleTarget): Rule =>
+      new Rule(this, `${id}Schedule`, { schedule: rate, targets: [target] });
     const enqueue = (name: 'plan' | 'catalog'): IRuleTarget =>
-      new SqsQueue(queues[name], { ...TICK_DELIVERY, messageGroupId: name });
+      new SqsQueue(queues[name], { ...SCHEDULED_DELIVERY, messageGroupId: name });
 
-    tick('Watch', EVERY_MINUTE, new LambdaFunction(functions.watch.lambda, TICK_DELIVERY));
-    tick('Consolidate', consolidationSchedule, new LambdaFunction(functions.consolidate.lambda, TICK_DELIVERY));
-    tick('Audit', Schedule.rate(Duration.minutes(15)), new LambdaFunction(functions.audit.lambda, TICK_DELIVERY));
-    tick('Plan', EVERY_MINUTE, enqueue('plan'));
-    tick('Catalog', Schedule.rate(Duration.minutes(5)), enqueue('catalog'));
+    schedule('Watch', EVERY_MINUTE, new LambdaFunction(functions.watch.lambda, SCHEDULED_DELIVERY));
+    schedule(
+      'Consolidate',
+      consolidationSchedule,
+      new LambdaFunction(functions.consolidate.lambda, SCHEDULED_DELIVERY),
+    );
+    schedule(
+      'Audit',
+      Schedule.rate(Duration.minutes(15)),
+      new LambdaFunction(functions.audit.lambda, SCHEDULED_DELIVERY),
+    );
+    schedule('Plan', EVERY_MINUTE, enqueue('plan'));
+    schedule('Catalog', Schedule.rate(Duration.minutes(5)), enqueue('catalog'));
 
     for (const [id, eventPattern] of Object.entries(NOTICES)) {
       new Rule(this, id, { eventPattern, targets: [new SqsQueue(queues.interrupt)] });

@@ -10,7 +10,7 @@ import { defineWorkflow } from './workflow-definition.ts';
 export const WORKFLOW_NAMES = Object.keys(WORKFLOWS) as WorkflowName[];
 
 /**
- * Spelt out from the name, not read from the resource: the steps function starts the machines that call it, and a
+ * The ARNs are built from the name, not read from the resource: the steps function starts the machines that call it, and a
  * reference each way would be a cycle.
  */
 export function workflowArns(

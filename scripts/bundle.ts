@@ -84,7 +84,7 @@ export async function bundleCli(): Promise<void> {
   chmodSync(join(DIST, 'cli.js'), 0o755);
 }
 
-/** CommonJS, like aws-cdk-lib: ES modules can import it too, and both kinds of app share one class. */
+/** The construct is CommonJS, like aws-cdk-lib. ES modules can import it too, and both kinds of app share one class. */
 export async function bundleConstruct(): Promise<void> {
   await build({
     absWorkingDir: ROOT,

@@ -23,11 +23,11 @@ jobs:
       # The oldest Node that the package supports. .ci/run fetches Node 24 itself, for the Lambda bundles.
       - uses: actions/setup-node@v4
         with:
-          node-version: '20.19'
+          node-version: "20.19"
           cache: npm
       - uses: actions/setup-python@v5
         with:
-          python-version: '3.12'
+          python-version: "3.12"
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -1,8 +1,8 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
+import { changeHandover, readHandoverStatus, reasonToObserve } from '../../functions/adapters/handover.ts';
 import { restoreClaim, setClaimStatus } from '../../functions/adapters/kube/claims.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { updateLedger } from '../../functions/adapters/kube/ledger.ts';
-import { changeHandover, objectionOf, readStanding } from '../../functions/adapters/standing.ts';
 import { instanceOf } from '../../shared/handover/adoption.ts';
 import { annotating } from '../../shared/handover/common.ts';
 import { crdReturn, hasOurSchema } from '../../shared/handover/crds.ts';
@@ -33,7 +33,7 @@ export async function handBack(adopter: Adopter, { apply }: { apply?: boolean })
 
 /** An inactive Dovetail runs no workflows, so Karpenter must finish whatever they left undone. */
 function isDovetailActive({ standing, isPlannerAlive }: Survey): boolean {
-  return isPlannerAlive && !objectionOf(standing);
+  return isPlannerAlive && !reasonToObserve(standing);
 }
 
 function preview(found: Survey): HandoverReport {
@@ -74,8 +74,8 @@ async function finishWorkInFlight(adopter: Adopter): Promise<void> {
   await updateLedger(kube, (ledger) => ({ ...ledger, epoch: ledger.epoch + 1, writer: 'hand-back' }));
   adopter.say('Dovetail starts nothing new from here on; "dovetail adopt --apply" cancels the hand-back');
   await waitFor(adopter, async () => {
-    const standing = await readStanding(kube, clock.now());
-    if (objectionOf(standing)) return [];
+    const standing = await readHandoverStatus(kube, clock.now());
+    if (reasonToObserve(standing)) return [];
     if (standing.handover?.state !== 'returning') throw new Trouble('An adoption cancelled the hand-back');
     return workInFlight(await look(adopter));
   });

@@ -1,5 +1,5 @@
+import { type HandoverStatus, readHandoverStatus } from '../../functions/adapters/handover.ts';
 import { CRDS, type Kind } from '../../functions/adapters/kube/kinds.ts';
-import { readStanding, type Standing } from '../../functions/adapters/standing.ts';
 import type { Instances } from '../../shared/handover/adoption.ts';
 import type { Assessment } from '../../shared/handover/common.ts';
 import { CRD_NAMES, mayChangeHands, OPTIONAL_CRDS, type StoredCrd } from '../../shared/handover/crds.ts';
@@ -12,7 +12,7 @@ import { isPlannerAlive, look } from './operator.ts';
 export const STORED_CRDS: Kind<StoredCrd> = CRDS;
 
 export interface Survey {
-  standing: Standing;
+  standing: HandoverStatus;
   snapshot: Snapshot;
   instances: Instances;
   crds: StoredCrd[];
@@ -30,7 +30,7 @@ export interface HandoverReport extends Assessment {
 
 /** Karpenter's Lease is read first, so that a later renewal reveals any change that Karpenter makes after the read. */
 export async function survey(adopter: Adopter): Promise<Survey> {
-  const standing = await readStanding(adopter.kube, adopter.clock.now());
+  const standing = await readHandoverStatus(adopter.kube, adopter.clock.now());
   const snapshot = await look(adopter);
   const names = [...CRD_NAMES, ...OPTIONAL_CRDS.keys()];
   const crds = await Promise.all(names.map((name) => adopter.kube.get(STORED_CRDS, { name })));

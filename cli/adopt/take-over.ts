@@ -1,7 +1,12 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
+import {
+  changeHandover,
+  OBSERVE_SETTING,
+  readHandoverStatus,
+  reasonToObserve,
+} from '../../functions/adapters/handover.ts';
 import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
-import { changeHandover, OBSERVE_SETTING, objectionOf, readStanding } from '../../functions/adapters/standing.ts';
 import {
   adoptedAnnotations,
   assessAdoption,
@@ -30,7 +35,7 @@ export async function takeOver(adopter: Adopter, { apply }: { apply?: boolean })
   const { leaseRenewedAt } = found.standing;
   await changeHandover(kube, () => ({ state: 'adopting', leaseRenewedAt }));
   await adoptObjects(adopter, found);
-  const isUndisturbed = (await readStanding(kube, adopter.clock.now())).leaseRenewedAt <= leaseRenewedAt;
+  const isUndisturbed = (await readHandoverStatus(kube, adopter.clock.now())).leaseRenewedAt <= leaseRenewedAt;
   const record = await changeHandover(kube, (current) =>
     isUndisturbed && current?.state === 'adopting' ? { state: 'adopted' } : undefined,
   );
@@ -44,7 +49,7 @@ async function preview(adopter: Adopter, found: Survey): Promise<HandoverReport>
   const theirs = claimedMachines(snapshot).filter(({ claim }) => !isOurs(claim));
   const crds = crdsToAdopt(found);
   const isOursAlready =
-    !objectionOf(standing) && standing.handover?.state !== 'returning' && theirs.length + crds.length === 0;
+    !reasonToObserve(standing) && standing.handover?.state !== 'returning' && theirs.length + crds.length === 0;
   const empty = { to: 'dovetail' as const, nodeClaims: [], nodePools: [], crds: [], blockers: [], notes: [] };
   if (isOursAlready) return { ...empty, outcome: 'unchanged' };
 

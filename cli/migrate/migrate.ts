@@ -1,8 +1,8 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
+import { OBSERVE_SETTING } from '../../functions/adapters/handover.ts';
 import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import { NODES } from '../../functions/adapters/kube/kinds.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
-import { OBSERVE_SETTING } from '../../functions/adapters/standing.ts';
 import type { Assessment } from '../../shared/handover/common.ts';
 import { closing, isBegun, reopening } from '../../shared/handover/migration-marks.ts';
 import { instanceIdOfNode, proposePool, wavesOf } from '../../shared/handover/node-group.ts';

@@ -1,6 +1,6 @@
+import { readHandoverStatus, reasonToObserve, whyKarpentersClaims } from '../../functions/adapters/handover.ts';
 import { NODES, VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
 import { evictPod, podsOnNode } from '../../functions/adapters/kube/pods.ts';
-import { objectionOf, readStanding, whyKarpentersClaims } from '../../functions/adapters/standing.ts';
 import { leaving, leavingLoadBalancers } from '../../shared/handover/migration-marks.ts';
 import { instanceIdOfNode } from '../../shared/handover/node-group.ts';
 import { type NodeNames, protections, unreadyCounts, waveRound, workloadPodsOn } from '../../shared/handover/wave.ts';
@@ -22,8 +22,8 @@ export function namesOf(nodes: readonly Node[]): NodeNames {
 
 /** Says why the planner would launch no nodes for a wave's pods. */
 export async function whyNoPlanner(operator: Operator, { objects, nowMs }: Snapshot): Promise<string | undefined> {
-  const standing = await readStanding(operator.kube, nowMs);
-  const observing = objectionOf(standing) ?? whyKarpentersClaims(objects.nodeClaims);
+  const standing = await readHandoverStatus(operator.kube, nowMs);
+  const observing = reasonToObserve(standing) ?? whyKarpentersClaims(objects.nodeClaims);
   if (observing) return `Dovetail only observes, because ${observing.reason}`;
   if (standing.handover?.state === 'returning') return 'Dovetail is handing the cluster back to Karpenter';
   return (await isPlannerAlive(operator))

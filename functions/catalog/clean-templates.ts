@@ -3,10 +3,10 @@ import { isMissingTemplate } from '../../shared/launch/failures.ts';
 import { type StoredTemplate, TEMPLATE_PREFIX, unusedTemplates } from '../../shared/launch/unused-templates.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { readPages } from '../adapters/ec2/paging.ts';
+import { whyObserving } from '../adapters/handover.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
 import { callAws, errorCode } from '../adapters/retry.ts';
-import { whyObserving } from '../adapters/standing.ts';
 import type { Ports } from '../ports.ts';
 
 /** Within EC2's burst of 50. The rest wait for the next run. */

@@ -1,11 +1,11 @@
 import { catalogStore } from '../adapters/catalog-store.ts';
 import { type Cluster, clusterConnector } from '../adapters/eks.ts';
+import { whyObserving } from '../adapters/handover.ts';
 import { hasStatus, KubeError } from '../adapters/kube/client.ts';
 import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODE_CLASSES } from '../adapters/kube/kinds.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { errorMessage, isTransientAwsError } from '../adapters/retry.ts';
-import { whyObserving } from '../adapters/standing.ts';
 import type { Handler, Invocation, Ports } from '../ports.ts';
 import { cleanTemplates } from './clean-templates.ts';
 import { refreshCatalog } from './refresh.ts';

@@ -6,11 +6,11 @@ import { packPods } from '../../shared/packing/pack.ts';
 import { catalogReader } from '../adapters/catalog-store.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { clusterConnector } from '../adapters/eks.ts';
+import { whyObserving } from '../adapters/handover.ts';
 import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { readSnapshot } from '../adapters/read-snapshot.ts';
-import { whyObserving } from '../adapters/standing.ts';
 import type { Handler, Ports } from '../ports.ts';
 
 /** Within SQS's 256 KiB. */

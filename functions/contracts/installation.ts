@@ -17,7 +17,7 @@ export interface InstallRequest {
   FunctionSubnetIds: string[];
 }
 
-/** Takes an earlier release's properties too, as an Update and its rollback bring them. */
+/** A property may be absent, since an Update and its rollback bring those of an earlier release. */
 export function readRequest(properties: Record<string, unknown> = {}): InstallRequest {
   // CloudFormation gives an empty list parameter as [""].
   const list = <T>(key: keyof InstallRequest): T[] => [...new Set([properties[key]].flat().filter(Boolean))] as T[];
@@ -32,7 +32,7 @@ export function readRequest(properties: Record<string, unknown> = {}): InstallRe
   };
 }
 
-/** What EC2 needs Spot's service-linked role to hold on a volume's key. */
+/** The operations that Spot's service-linked role must be granted on a volume's key. */
 export const SPOT_KEY_OPERATIONS = [
   'CreateGrant',
   'Decrypt',

@@ -2,7 +2,7 @@ export const METRIC_NAMESPACE = 'Dovetail';
 /** The only dimension beside Powertools' constant `service: dovetail`, since each combination of values is billed as a metric of its own. */
 export const METRIC_DIMENSION = 'Cluster';
 
-/** All that a reported metric carries. CloudWatch finds a metric only by its whole set. */
+/** CloudWatch finds a metric only by its whole set of dimensions, so reporters and alarms share this one. */
 export function metricDimensions(clusterName: string): Record<string, string> {
   return { service: 'dovetail', [METRIC_DIMENSION]: clusterName };
 }

@@ -2,6 +2,7 @@ import { INSTALLED_BY_US } from '../../shared/model/crds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import type { Policy } from '../../shared/model/policy.ts';
+import { KARPENTER_LEASE } from '../adapters/handover.ts';
 import {
   CAPACITY_BUFFERS,
   CONFIG_MAPS,
@@ -28,7 +29,6 @@ import {
   VOLUME_CLAIMS,
   VOLUMES,
 } from '../adapters/kube/kinds.ts';
-import { KARPENTER_LEASE } from '../adapters/standing.ts';
 import { RUNTIME_GROUP } from '../contracts/settings.ts';
 
 interface PolicyRule {

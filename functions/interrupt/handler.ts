@@ -1,8 +1,8 @@
 import type { SQSBatchResponse, SQSEvent } from 'aws-lambda';
 import { instanceIdOf, isOurs, providerIdOf } from '../../shared/model/claim-records.ts';
 import { clusterConnector } from '../adapters/eks.ts';
+import { whyObserving } from '../adapters/handover.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
-import { whyObserving } from '../adapters/standing.ts';
 import type { Handler, Ports } from '../ports.ts';
 import { handleNotices } from './handle-notices.ts';
 import { noticesIn } from './notices.ts';

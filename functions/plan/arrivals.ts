@@ -1,6 +1,6 @@
 import { type Binder, bindPlannedPods } from '../adapters/binder.ts';
+import { whyObserving } from '../adapters/handover.ts';
 import { errorMessage } from '../adapters/retry.ts';
-import { whyObserving } from '../adapters/standing.ts';
 
 const RETRY_MS = 150;
 const MOST_TRIES = 10;

@@ -12,7 +12,7 @@ import { arrivalGreeter } from './arrivals.ts';
 import type { News, PlanPorts } from './context.ts';
 import { runPlan } from './run.ts';
 
-/** The queue's own visibility must exceed the function's timeout, and a crash would block every plan for that long. */
+/** The queue's visibility timeout exceeds the function's, so after a crash it would block every plan for minutes. */
 const VISIBILITY_SECONDS = 25;
 const RENEWAL_MS = 8 * SECOND_MS;
 
@@ -20,7 +20,7 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
   const connect = clusterConnector(ports);
   const readCatalog = catalogReader(ports);
   const compute = ec2Compute(ports);
-  const greet = arrivalGreeter();
+  const handleArrivals = arrivalGreeter();
 
   return async ({ Records }, invocation) => {
     const finished = new AbortController();
@@ -30,8 +30,8 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
       const messages = Records.map(({ body }) => parseRecord(planMessageSchema, body));
       const arrivals = Records.filter((_, index) => messages[index]?.arrivals);
       if (catalog && arrivals.length > 0) {
-        const toldAtMs = Math.max(...arrivals.map(({ attributes }) => Number(attributes.SentTimestamp)));
-        await greet({ ports, kube, invocation, catalog: async () => catalog }, toldAtMs);
+        const sentAtMs = Math.max(...arrivals.map(({ attributes }) => Number(attributes.SentTimestamp)));
+        await handleArrivals({ ports, kube, invocation, catalog: async () => catalog }, sentAtMs);
       }
       if (arrivals.length === Records.length) return { batchItemFailures: [] };
       if (catalog) await runPlan({ ports, kube, compute, catalog, news: newsOf(messages) });

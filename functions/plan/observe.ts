@@ -4,15 +4,15 @@ import { cordonOf, isOurs } from '../../shared/model/claim-records.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
+import type { Observing } from '../adapters/handover.ts';
 import { restoreClaim } from '../adapters/kube/claims.ts';
 import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_POOLS, NODES } from '../adapters/kube/kinds.ts';
-import type { Observing } from '../adapters/standing.ts';
 import type { Committer } from './commit.ts';
 import type { PlanContext } from './context.ts';
+import { reportHeartbeat } from './heartbeat.ts';
 import { undoStraySurges } from './moves.ts';
 import { markNextToGo } from './next-to-go.ts';
-import { reportVitals } from './vitals.ts';
 
 const MOST_LOGGED = 20;
 
@@ -52,7 +52,7 @@ export async function observe(
     for (const { object } of snapshot.pools)
       await recordEvent(kube, snapshot.nowMs, NODE_POOLS, object, { type: 'Warning', reason: 'Observing', message });
   // Beside a Karpenter that was never replaced this is expected. With claims of ours, Karpenter has come back.
-  await reportVitals(
+  await reportHeartbeat(
     context,
     snapshot,
     observing.isContested || (isUnasked && snapshot.objects.nodeClaims.some(isOurs)) ? [message] : [],

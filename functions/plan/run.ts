@@ -8,12 +8,12 @@ import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { randomName } from '../../shared/simulation/new-claim.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
+import { isHandingBack, whyKarpentersClaims, whyObserving } from '../adapters/handover.ts';
 import { readLedger } from '../adapters/kube/ledger.ts';
 import { refreshClusterObjects } from '../adapters/kube/read-cluster.ts';
 import { ClusterTooLarge } from '../adapters/kube/size-limit.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { errorMessage } from '../adapters/retry.ts';
-import { isHandingBack, whyKarpentersClaims, whyObserving } from '../adapters/standing.ts';
 import { DamagedRecordError } from '../adapters/stored-record.ts';
 import { act } from './act.ts';
 import { reportCapacity } from './capacity.ts';
@@ -21,6 +21,7 @@ import { Committer, Superseded } from './commit.ts';
 import type { PlanContext } from './context.ts';
 import { releaseClaimsLostWithCrd } from './crds.ts';
 import { checkHealth, noticeEndedInstances } from './health.ts';
+import { reportHalt, reportHeartbeat } from './heartbeat.ts';
 import { tendMachines } from './machines.ts';
 import { announceRollback, tendMoves } from './moves.ts';
 import { markNextToGo } from './next-to-go.ts';
@@ -28,7 +29,6 @@ import { observe } from './observe.ts';
 import { sweepInstances } from './orphans.ts';
 import { report } from './report.ts';
 import { demoteNodes, leaveEndingBlocks } from './reservations.ts';
-import { reportRefusal, reportVitals } from './vitals.ts';
 
 /** A storm's notices arrive over a second or two. Buying at the first would buy into pools that the last names. */
 const GATHERING_MS = 2 * SECOND_MS;
@@ -41,7 +41,7 @@ export async function runPlan(context: PlanContext): Promise<void> {
     context.ports.metrics({ PlanSeconds: (context.ports.clock.now() - startedAtMs) / SECOND_MS });
   } catch (error) {
     if (error instanceof ClusterTooLarge || error instanceof DamagedRecordError)
-      await reportRefusal(context, error.message);
+      await reportHalt(context, error.message);
     if (!(error instanceof Superseded)) throw error;
     context.ports.logger.warn('Another planner committed first, so this plan is dropped');
     await wakePlanner(context.ports, 'two plans overlapped');
@@ -112,7 +112,7 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
     async () => news.isSweep && leaveEndingBlocks(context, snapshot),
     async () => listing && 'instances' in listing && demoteNodes(context, snapshot, listing.instances),
     async () => news.isSweep && halts.push(...(await checkHealth(context, snapshot))),
-    async () => news.isSweep && reportVitals(context, snapshot, halts),
+    async () => news.isSweep && reportHeartbeat(context, snapshot, halts),
   ];
   await performAll(duties);
 }

@@ -1,7 +1,7 @@
 import { catalogReader } from '../adapters/catalog-store.ts';
 import { ec2Compute } from '../adapters/ec2/compute.ts';
 import { clusterConnector } from '../adapters/eks.ts';
-import { whyObserving } from '../adapters/standing.ts';
+import { whyObserving } from '../adapters/handover.ts';
 import { checkRecord } from '../adapters/stored-record.ts';
 import type { StepEvent, StepResult } from '../contracts/step-event.ts';
 import { STEP_EVENT_FORMAT } from '../contracts/step-event.ts';

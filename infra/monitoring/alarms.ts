@@ -8,24 +8,24 @@ import { AUDIT_MINUTES, deadLetterMetrics, ownMetric, type Sources } from './sou
 interface AlarmSpec {
   description: string;
   metric: IMetric;
-  /** It fires above the threshold, unless `comparison` says otherwise. */
+  /** The alarm fires above the threshold, unless `comparison` says otherwise. */
   threshold: number;
   comparison?: ComparisonOperator;
-  /** In a row. */
+  /** How many periods in a row must breach. */
   periods: number;
   missing: TreatMissingData;
 }
 
-/** For a figure that is always reported: when the reports stop, nothing has been cured. */
-const KEEPS_STATE = TreatMissingData.IGNORE;
+/** For a metric that is always reported. Missing data must not clear its alarm. */
+const MISSING_KEEPS_STATE = TreatMissingData.IGNORE;
 /** For a count that AWS reports only when something happens. */
-const IS_QUIET = TreatMissingData.NOT_BREACHING;
+const MISSING_IS_OK = TreatMissingData.NOT_BREACHING;
 
 const LEAST_FAILURES = 3;
 /** One burst of failures can fall into two periods, but not into three. */
 const FAILING_PERIODS = 3;
-/** The others' failures show as no heartbeat, failed workflows, dead letters or a failed deployment. */
-const UNWATCHED_FUNCTIONS = ['watch', 'consolidate', 'catalog', 'audit'] as const;
+/** Only these need an alarm on errors. The others' failures show as no heartbeat, failed workflows, dead letters or a failed deployment. */
+const ALARMED_FUNCTIONS = ['watch', 'consolidate', 'catalog', 'audit'] as const;
 
 export function createAlarms(scope: Construct, sources: Sources): Alarm[] {
   const specs = { ...plannerAlarms(sources), ...failureAlarms(sources), ...auditAlarms(sources) };
@@ -58,14 +58,14 @@ function plannerAlarms(sources: Sources): Record<string, AlarmSpec> {
       metric: ownMetric(sources, 'OldestPendingPodSeconds', 'Maximum', 1),
       threshold: Duration.minutes(15).toSeconds(),
       periods: 2,
-      missing: KEEPS_STATE,
+      missing: MISSING_KEEPS_STATE,
     },
     SlowDisruption: {
       description: 'A move or a drain has lasted over 20 minutes. Run "dovetail status".',
       metric: ownMetric(sources, 'OldestDisruptionSeconds', 'Maximum', 1),
       threshold: Duration.minutes(20).toSeconds(),
       periods: 1,
-      missing: KEEPS_STATE,
+      missing: MISSING_KEEPS_STATE,
     },
     Halted: {
       description: 'A rollout, the sweep, repair or a pool has stopped and needs a person. Run "dovetail status".',
@@ -73,7 +73,7 @@ function plannerAlarms(sources: Sources): Record<string, AlarmSpec> {
       metric: ownMetric(sources, 'Halts', 'Maximum', 15),
       threshold: 0,
       periods: 1,
-      missing: KEEPS_STATE,
+      missing: MISSING_KEEPS_STATE,
     },
   };
 }
@@ -84,7 +84,7 @@ function failureAlarms(sources: Sources): Record<string, AlarmSpec> {
     metric,
     threshold: 0,
     periods,
-    missing: IS_QUIET,
+    missing: MISSING_IS_OK,
   });
   const deadLetters = deadLetterMetrics(sources).map(([name, metric]) => [
     `${capitalised(name)}DeadLetters`,
@@ -106,11 +106,11 @@ function failureAlarms(sources: Sources): Record<string, AlarmSpec> {
       sources.workflows.terminate.metricFailed({ period: Duration.minutes(15) }),
     ),
     FunctionsFailing: anyOf(
-      `For 45 minutes there have been errors in ${UNWATCHED_FUNCTIONS.join(', ')}, or one of them. Run "dovetail logs".`,
+      `For 45 minutes there have been errors in ${ALARMED_FUNCTIONS.join(', ')}, or one of them. Run "dovetail logs".`,
       new MathExpression({
-        expression: `SUM([${UNWATCHED_FUNCTIONS.join(', ')}])`,
+        expression: `SUM([${ALARMED_FUNCTIONS.join(', ')}])`,
         usingMetrics: Object.fromEntries(
-          UNWATCHED_FUNCTIONS.map((name) => [name, sources.functions[name].lambda.metricErrors()]),
+          ALARMED_FUNCTIONS.map((name) => [name, sources.functions[name].lambda.metricErrors()]),
         ),
         label: 'Errors',
         period: Duration.minutes(AUDIT_MINUTES),
@@ -121,7 +121,7 @@ function failureAlarms(sources: Sources): Record<string, AlarmSpec> {
   };
 }
 
-/** A launch without capacity and a move that rolls back are routine, and a large cluster has many: so a share, not a count. */
+/** A large cluster has many launches without capacity and moves that roll back, so the alarm compares with successes. */
 function mostlyFailing({ workflows }: Sources, name: WorkflowName, period: Duration): IMetric {
   return new MathExpression({
     expression: `IF((failed >= ${LEAST_FAILURES}) AND (failed > FILL(succeeded, 0)), failed, 0)`,
@@ -138,14 +138,14 @@ function auditAlarms(sources: Sources): Record<string, AlarmSpec> {
       metric: ownMetric(sources, 'UnexplainedExcessPercent', 'Maximum', AUDIT_MINUTES),
       threshold: 5,
       periods: 2,
-      missing: KEEPS_STATE,
+      missing: MISSING_KEEPS_STATE,
     },
     AuditDisagrees: {
       description: 'The audit and the planner count the cluster differently. Run "dovetail audit".',
       metric: ownMetric(sources, 'AuditDisagreements', 'Maximum', AUDIT_MINUTES),
       threshold: 0,
       periods: 1,
-      missing: KEEPS_STATE,
+      missing: MISSING_KEEPS_STATE,
     },
   };
 }

@@ -6,7 +6,7 @@ import { AUDIT_MINUTES, deadLetterMetrics, ownMetric, type Sources } from './sou
 
 const FULL_WIDTH = 24;
 
-/** It holds no log query, which would be billed at each refresh. */
+/** The dashboard has no log query, since that would be billed at each refresh. */
 export function createDashboard(scope: Construct, sources: Sources, alarms: IAlarm[]): void {
   const own = (statistic: string, minutes: number) => (name: MetricName) =>
     ownMetric(sources, name, statistic, minutes);

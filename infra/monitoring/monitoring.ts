@@ -27,7 +27,7 @@ export class Monitoring extends Construct {
     const action = new SnsAction(topic);
     for (const alarm of alarms) {
       alarm.addAlarmAction(action);
-      // So that a pager can close its incident.
+      // The return to OK is published too, so that a pager can close its incident.
       alarm.addOkAction(action);
     }
     createDashboard(this, props, alarms);

@@ -8,11 +8,11 @@ import { METRIC_NAMESPACE, type MetricName, metricDimensions } from '../../funct
 import type { FunctionName } from '../../functions/contracts/settings.ts';
 import type { WorkflowName } from '../../functions/contracts/workflows.ts';
 
-/** What is watched. */
+/** The resources that alarms, graphs and log queries read. */
 export interface Sources {
   clusterName: string;
   functions: Record<FunctionName, { lambda: IFunction; logGroup: ILogGroup }>;
-  /** By the function that each feeds. */
+  /** By the name of the function that reads the queue. */
   queues: Record<string, Queue>;
   workflows: Record<WorkflowName, IStateMachine>;
 }
@@ -33,5 +33,5 @@ export function deadLetterMetrics({ queues }: Sources): [queueName: string, metr
   );
 }
 
-/** The audit's schedule. A shorter period would be mostly gaps. */
+/** The audit runs this often, so its metrics would be mostly gaps at a shorter period. */
 export const AUDIT_MINUTES = 15;

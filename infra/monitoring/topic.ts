@@ -14,16 +14,16 @@ export function createAlarmTopic(scope: Construct, clusterName: string): Topic {
   const key = new Key(scope, 'TopicKey', {
     description: `Dovetail for ${clusterName}: encrypts alarm notifications`,
     enableKeyRotation: true,
-    // The longest that KMS allows: each of the first two rotations adds the key's price again, for ever.
+    // This is the longest period that KMS allows. Each of the first two rotations adds to the key's monthly price.
     rotationPeriod: Duration.days(2560),
-    // It guards nothing but messages on their way.
+    // The key encrypts only messages in transit, so deleting it loses nothing.
     removalPolicy: RemovalPolicy.DESTROY,
   });
   key.addToResourcePolicy(
     new PolicyStatement({
       principals,
       actions: ['kms:Decrypt', 'kms:GenerateDataKey*'],
-      // In a key's own policy, this is the key.
+      // In a key's own policy, "*" means that key.
       resources: ['*'],
       conditions: ownAccount,
     }),

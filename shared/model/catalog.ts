@@ -77,7 +77,7 @@ export type Catalog = z.infer<typeof catalogSchema>;
 export interface SizedOffering extends Offering {
   /** The labels that the offering decides, such as its zone and capacity type. Equal ones share one object. */
   labels: Labels;
-  /** What a node of it takes one of, if EC2 has only so many: see `stockOf`. Equal ones share one array. */
+  /** The reservations and placement groups whose count a node of this offering uses up. Equal lists share one array. */
   stocks?: readonly string[];
 }
 

@@ -3,8 +3,8 @@ import { readFileSync } from 'node:fs';
 import { expect, it } from 'vitest';
 import { readSavedSnapshot } from '../../cli/snapshot/format.ts';
 import { catalogStore } from '../../functions/adapters/catalog-store.ts';
+import { readHandoverStatus } from '../../functions/adapters/handover.ts';
 import { readLedger } from '../../functions/adapters/kube/ledger.ts';
-import { readStanding } from '../../functions/adapters/standing.ts';
 import { readInstallations } from '../../functions/install/register.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { classCapacityOf } from '../../shared/catalog/reservations/record.ts';
@@ -50,7 +50,7 @@ it('hashes an unchanged pool and class as before, so that an upgrade drifts no n
 
 it('opens the ConfigMaps', async () => {
   expect(await readLedger(clusterWith({ 'ledger.json': text('ledger') }))).toMatchObject(frozen('ledger'));
-  expect((await readStanding(clusterWith(frozen('handover')), 0)).handover).toEqual(frozen('handover'));
+  expect((await readHandoverStatus(clusterWith(frozen('handover')), 0)).handover).toEqual(frozen('handover'));
   const installations = await readInstallations(clusterWith({ 'installations.json': text('installations') }));
   expect(installations).toMatchObject(frozen('installations').installations);
 });

@@ -1,8 +1,8 @@
-// Lambda kills a function that runs out of memory, and says nothing of why. This refuses first, with the fix.
+// Lambda kills a function that runs out of memory, and does not say why. This check fails first, and names the fix.
 
-/** The runtime, the bundle, the catalog, and a page in flight. */
+/** This covers the runtime, the bundle, the catalog and one page of a list. */
 const BASE_MB = 300;
-/** More than test/bench/scale.ts measures in a plan, since pods that are not replicas share nothing. */
+/** These exceed what test/bench/scale.ts measures, since pods that are not replicas share no memory. */
 const KB_PER_POD = 6;
 const KB_PER_NODE = 30;
 const WARNING_SHARE = 0.8;

@@ -2,9 +2,9 @@ import { describe, expect, it } from 'vitest';
 import { handBack } from '../../../cli/adopt/hand-back.ts';
 import { renderHandover } from '../../../cli/adopt/render.ts';
 import { takeOver } from '../../../cli/adopt/take-over.ts';
+import { readHandoverStatus, reasonToObserve } from '../../../functions/adapters/handover.ts';
 import { readHeartbeat } from '../../../functions/adapters/kube/heartbeat.ts';
 import { CRDS, NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../../functions/adapters/kube/kinds.ts';
-import { objectionOf, readStanding } from '../../../functions/adapters/standing.ts';
 import { simulate } from '../../../sandbox/simulate.ts';
 import { isOurs } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
@@ -32,7 +32,7 @@ const drifted = (world) =>
     .filter((claim) => isTrue(claim, 'Drifted'))
     .map(({ metadata }) => metadata.name);
 const tagged = (world) => world.instances().filter(({ tags }) => tags['dovetail/claim-uid']);
-const objection = async (world) => objectionOf(await readStanding(world.kube, world.now()));
+const objection = async (world) => reasonToObserve(await readHandoverStatus(world.kube, world.now()));
 const scenario = (name, run) => it(name, () => simulate({ run }), 120_000);
 
 describe('adopt', () => {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { isHandingBack } from '../../../functions/adapters/handover.ts';
 import { readLedger, updateLedger } from '../../../functions/adapters/kube/ledger.ts';
-import { isHandingBack } from '../../../functions/adapters/standing.ts';
 import { ENV } from '../../../functions/contracts/settings.ts';
 import { readSettings } from '../../../functions/settings.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';

@@ -25,11 +25,11 @@ const FORMAT = {
 export interface Observing {
   cause: 'setting' | 'karpenter' | 'handover';
   reason: string;
-  /** Karpenter has run since the cluster was adopted. That is worth an alarm, even without claims. */
+  /** Karpenter has run since the cluster was adopted. That raises an alarm, even if it has no claims. */
   isContested?: boolean;
 }
 
-export interface Standing {
+export interface HandoverStatus {
   handover?: Handover;
   isKarpenterLive: boolean;
   /** When Karpenter last renewed or gave up its Lease, or "". */
@@ -43,23 +43,23 @@ export async function whyObserving(
   claims: readonly NodeClaim[] = [],
 ): Promise<Observing | undefined> {
   if (ports.settings.policy.mode === 'observe') return { cause: 'setting', reason: OBSERVE_SETTING };
-  const standing = await readStanding(kube, ports.clock.now());
-  const state = standing.handover?.state;
-  // Written down, so that neither scaling Karpenter to zero nor deleting its Lease passes for consent.
-  if (hasKarpenterRun(standing) && state !== 'karpenter' && state !== 'returned')
+  const status = await readHandoverStatus(kube, ports.clock.now());
+  const state = status.handover?.state;
+  // The run is recorded, so that neither scaling Karpenter to zero nor deleting its Lease lets Dovetail act.
+  if (hasKarpenterRun(status) && state !== 'karpenter' && state !== 'returned')
     await changeHandover(kube, (current) =>
-      current?.state === state && current?.leaseRenewedAt === standing.handover?.leaseRenewedAt
+      current?.state === state && current?.leaseRenewedAt === status.handover?.leaseRenewedAt
         ? { state: 'karpenter' }
         : undefined,
     );
-  return objectionOf(standing) ?? whyKarpentersClaims(claims);
+  return reasonToObserve(status) ?? whyKarpentersClaims(claims);
 }
 
-export function objectionOf(standing: Standing): Observing | undefined {
-  const { handover, isKarpenterLive } = standing;
+export function reasonToObserve(status: HandoverStatus): Observing | undefined {
+  const { handover, isKarpenterLive } = status;
   if (handover?.state === 'returned')
     return { cause: 'handover', reason: 'the cluster was handed back to Karpenter; "dovetail adopt" takes it again' };
-  if (handover?.state === 'karpenter' || hasKarpenterRun(standing)) {
+  if (handover?.state === 'karpenter' || hasKarpenterRun(status)) {
     const reason = isKarpenterLive
       ? 'Karpenter is running in this cluster'
       : 'Karpenter has run in this cluster, and stopping it is not consent; "dovetail adopt" previews the handover';
@@ -70,12 +70,12 @@ export function objectionOf(standing: Standing): Observing | undefined {
     : undefined;
 }
 
-/** A Lease renewed since the adoption also tells of a run so short that no function saw it. */
-function hasKarpenterRun({ handover, isKarpenterLive, leaseRenewedAt }: Standing): boolean {
+/** A Lease renewed since the adoption also reveals a run so short that no function saw it. */
+function hasKarpenterRun({ handover, isKarpenterLive, leaseRenewedAt }: HandoverStatus): boolean {
   return isKarpenterLive || (handover?.leaseRenewedAt !== undefined && leaseRenewedAt > handover.leaseRenewedAt);
 }
 
-/** Scaling Karpenter to zero is an emergency brake, not consent. */
+/** People scale Karpenter to zero in an emergency, so that alone does not hand its claims over. */
 export function whyKarpentersClaims(claims: readonly NodeClaim[]): Observing | undefined {
   const theirs = claims.find(
     (claim) => !isOurs(claim) && claim.spec.nodeClassRef.kind === 'EC2NodeClass' && claim.status?.providerID,
@@ -88,7 +88,7 @@ export function whyKarpentersClaims(claims: readonly NodeClaim[]): Observing | u
   );
 }
 
-export async function readStanding(kube: KubeClient, nowMs: number): Promise<Standing> {
+export async function readHandoverStatus(kube: KubeClient, nowMs: number): Promise<HandoverStatus> {
   const [leases, stored] = await Promise.all([
     kube.list(LEASES, { fieldSelector: `metadata.name=${KARPENTER_LEASE}` }),
     kube.get(CONFIG_MAPS, RECORD),
@@ -105,7 +105,7 @@ function renewedAt(lease: Lease): string {
   return lease.spec?.renewTime ?? '';
 }
 
-/** A planner asks after it has read the ledger, whose epoch a handing back raises: no plan slips between the two. */
+/** A planner asks this after reading the ledger. A hand-back raises the epoch, so a plan that missed it cannot commit. */
 export async function isHandingBack(kube: KubeClient): Promise<boolean> {
   const stored = await kube.get(CONFIG_MAPS, RECORD);
   return stored !== undefined && decode(stored).state === 'returning';

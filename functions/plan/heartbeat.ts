@@ -1,13 +1,13 @@
 import { vitalsOf } from '../../shared/lifecycle/alarms.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
+import type { Observing } from '../adapters/handover.ts';
 import { writeHeartbeat } from '../adapters/kube/heartbeat.ts';
 import { sizeWarning } from '../adapters/kube/size-limit.ts';
-import type { Observing } from '../adapters/standing.ts';
 import type { PlanContext } from './context.ts';
 
-/** The sweep's sign of life, in the cluster and in CloudWatch. */
-export async function reportVitals(
+/** Reports each sweep's halts and figures, in the status ConfigMap and in CloudWatch. */
+export async function reportHeartbeat(
   { ports, kube }: PlanContext,
   snapshot: Snapshot,
   otherHalts: readonly string[],
@@ -35,8 +35,8 @@ export async function reportVitals(
   });
 }
 
-/** For a planner that cannot even read the cluster, so that the alarm and `dovetail status` give the cause. */
-export async function reportRefusal({ ports, kube }: PlanContext, halt: string): Promise<void> {
+/** Reports why the planner cannot plan at all, so that the alarm fires and `dovetail status` gives the cause. */
+export async function reportHalt({ ports, kube }: PlanContext, halt: string): Promise<void> {
   ports.logger.warn(halt, { halt: true });
   ports.metrics({ Halts: 1 });
   await writeHeartbeat(kube, {
