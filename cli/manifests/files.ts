@@ -72,18 +72,25 @@ async function read(path: string): Promise<InputFile> {
   // A byte-order mark overrides the label. An error in either stream is thrown by the loop below.
   const decoder = new DecodeStream({ transportLayerEncodingLabel: 'utf-8' });
   pipeline(path === '-' ? process.stdin : createReadStream(path), decoder, () => undefined);
-  const chunks: Buffer[] = [];
-  let bytesRead = 0;
+  // Joining the chunks at the end would take twice the memory.
+  let bytes = Buffer.allocUnsafe(fileBytes);
+  let filled = 0;
   let syntax: InputFile['syntax'];
   for await (const text of decoder as AsyncIterable<string>) {
     if (text.includes('\0')) throw new ManifestError(name, undefined, NOT_TEXT);
     if (!syntax && text.trim() !== '') syntax = /^\s*[{[]/.test(text) ? 'json' : 'yaml';
     const chunk = Buffer.from(text.replace(MARK_OF_JOINED_FILE, ''));
-    chunks.push(chunk);
-    bytesRead += chunk.length;
-    requireSize(name, Math.max(fileBytes, bytesRead), syntax);
+    const needed = filled + chunk.length;
+    requireSize(name, Math.max(fileBytes, needed), syntax);
+    if (needed > bytes.length) {
+      const larger = Buffer.allocUnsafe(Math.min(2 * needed, MOST_FILE_BYTES));
+      larger.set(bytes);
+      bytes = larger;
+    }
+    bytes.set(chunk, filled);
+    filled = needed;
   }
-  return { name, syntax, bytes: Buffer.concat(chunks) };
+  return { name, syntax, bytes: bytes.subarray(0, filled) };
 }
 
 function requireSize(name: string, bytes: number, syntax?: Piece['syntax']): void {
