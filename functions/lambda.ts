@@ -4,6 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
 import type { AwsCredentialIdentity } from '@smithy/types';
+import { Cache } from '../shared/model/cache.ts';
 import { httpsTransport } from './adapters/kube/https.ts';
 import { METRIC_NAMESPACE, METRICS, type MetricName, metricDimensions } from './contracts/metrics.ts';
 import type { FunctionName } from './contracts/settings.ts';
@@ -40,6 +41,7 @@ export function lambdaPorts<Client extends keyof AwsClients>(
       metrics.publishStoredMetrics();
     },
     clock: systemClock,
+    cache: new Cache(),
     random: Math.random,
     logger: {
       info: (message, fields = {}) => logger.info(message, fields),

@@ -9,6 +9,7 @@ import type { SFNClient } from '@aws-sdk/client-sfn';
 import type { SQSClient } from '@aws-sdk/client-sqs';
 import type { SSMClient } from '@aws-sdk/client-ssm';
 import type { AwsCredentialIdentity } from '@smithy/types';
+import type { Cache } from '../shared/model/cache.ts';
 import type { KubeEndpoint, KubeTransport } from './adapters/kube/transport.ts';
 import type { Measurements } from './contracts/metrics.ts';
 import type { Settings } from './settings.ts';
@@ -40,6 +41,8 @@ export interface AwsClients {
 export interface Ports<Client extends keyof AwsClients = keyof AwsClients> {
   settings: Settings;
   clock: Clock;
+  /** What a warm container has worked out in earlier invocations. */
+  cache: Cache;
   /** In [0, 1). */
   random(): number;
   logger: Logger;

@@ -1,5 +1,7 @@
 // Small, valid objects for tests. Each builder takes what the test is about and defaults the rest.
+
 import { builtInCatalog } from '../shared/catalog/built-in.ts';
+import { Cache } from '../shared/model/cache.ts';
 import { buildSnapshot } from '../shared/snapshot/build.ts';
 
 export const NOW = Date.parse('2026-06-10T12:00:00Z');
@@ -188,6 +190,9 @@ const FIELDS = {
   Deployment: 'scalables',
 };
 
+/** Shared as by a warm function's passes, which spares each test the sizing of every instance type. */
+export const cache = new Cache();
+
 /** A preview's snapshot of these objects (nested lists are flattened), with a default class unless one is given. */
 export function snapshotOf(list, input = {}) {
   const objects = {};
@@ -196,5 +201,5 @@ export function snapshotOf(list, input = {}) {
     objects[FIELDS[object.kind]].push(object);
   }
   objects.nodeClasses ??= [nodeClass()];
-  return buildSnapshot({ objects, catalog: builtInCatalog(), nowMs: NOW, ownsEveryClaim: true, ...input });
+  return buildSnapshot({ objects, catalog: builtInCatalog(), nowMs: NOW, ownsEveryClaim: true, cache, ...input });
 }

@@ -1,5 +1,5 @@
 import { currentLabelName, WELL_KNOWN_LABELS } from '../../shared/catalog/labels.ts';
-import { unsafeToEvictReason } from '../../shared/guards/do-not-disrupt.ts';
+import { unsafeToEvictBlocker } from '../../shared/guards/do-not-disrupt.ts';
 import type { KubeObject, Pod, PodSpec, Requirement } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import { controllerOf } from '../../shared/model/pods.ts';
@@ -62,7 +62,7 @@ function podSpecIn(object: KubeObject): { root: string; spec: PodSpec } {
 
 /** A Helm chart's hooks and tests are exempt, because they run once and end. */
 function isBarePod(pod: Pod): boolean {
-  return unsafeToEvictReason(pod) !== undefined && pod.metadata.annotations?.['helm.sh/hook'] === undefined;
+  return unsafeToEvictBlocker(pod) !== undefined && pod.metadata.annotations?.['helm.sh/hook'] === undefined;
 }
 
 /** With no pool in the input, a pod may run on Spot unless its own selectors rule that out. */

@@ -4,8 +4,8 @@ import type { Labels, Requirement, Taint } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
 import { meetsRequirement } from '../../shared/model/selectors.ts';
-import { soundParts } from '../../shared/validation/by-spec.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
+import { soundParts } from '../../shared/validation/sound-parts.ts';
 
 export const TEMPLATE = 'spec.template.spec';
 

@@ -1,4 +1,6 @@
-import { asksToSurge, deploymentObstacle, podObstacle } from '../../shared/guards/surge/progress.ts';
+import { deploymentObstacle, podObstacle } from '../../shared/guards/surge/obstacles.ts';
+import { asksToSurge } from '../../shared/guards/surge/progress.ts';
+import { describeSurgeObstacle } from '../../shared/messages/surge.ts';
 import type { Deployment, KubeObject, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import { controllerOf } from '../../shared/model/pods.ts';
@@ -26,7 +28,7 @@ export function surgeRisks(objects: KubeObject[]): Risk[] {
     return obstacle
       ? risk(
           `spec.template.${FIELD}`,
-          `${obstacle}, so a lone pod keeps its node; change that, or remove the annotation`,
+          `${describeSurgeObstacle(obstacle)}, so a lone pod keeps its node; change that, or remove the annotation`,
         )
       : [];
   });

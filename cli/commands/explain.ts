@@ -50,7 +50,7 @@ function aboutPod(snapshot: Snapshot, key: string): Answer {
 }
 
 function aboutBuffer(snapshot: Snapshot, key: string): Answer {
-  const buffers = buffersOf(snapshot.objects);
+  const buffers = buffersOf(snapshot);
   const buffer = buffers.find((each) => each.key === key);
   const keys = buffers.map((each) => each.key);
   if (!buffer)

@@ -1,16 +1,13 @@
 import { describePlace } from '../../shared/catalog/offerings.ts';
-import { takeUnderutilizedNodes } from '../../shared/disruption/consolidation.ts';
-import { Pass } from '../../shared/disruption/pass.ts';
-import { reschedulablePods } from '../../shared/guards/consolidate-after.ts';
-import { doNotDisruptReason } from '../../shared/guards/do-not-disrupt.ts';
+import { doNotDisruptBlocker } from '../../shared/guards/do-not-disrupt.ts';
 import { PdbTally } from '../../shared/guards/pdbs.ts';
-import { describeSurge } from '../../shared/guards/surge/progress.ts';
+import { describeBlocker } from '../../shared/messages/blockers.ts';
+import { describeSurge } from '../../shared/messages/surge.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
+import { isReschedulable } from '../../shared/model/pods.ts';
 import { sumResources } from '../../shared/model/resources.ts';
-import { packPods } from '../../shared/packing/pack.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
-import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../../shared/snapshot/types.ts';
 import { nodeOverlayFacts } from '../plan/overlay-text.ts';
 import type { Answer } from './explanation.ts';
@@ -23,7 +20,7 @@ export function explainNode(snapshot: Snapshot, machine: Machine): Answer {
     const reason = 'no NodeClaim of an EC2NodeClass owns it, so it counts as capacity and is never disrupted';
     return { summary: 'is not managed by Dovetail', reasons: [reason], facts };
   }
-  const { disruptions, kept } = previewPlan(snapshot);
+  const { disruptions, kept } = previewPlan(snapshot, machine);
   const move = disruptions.find(({ nodes }) => nodes.includes(machine.name));
   if (move) {
     const replacements = move.replacements.map(
@@ -38,16 +35,7 @@ export function explainNode(snapshot: Snapshot, machine: Machine): Answer {
     };
   }
   const reasons = kept.find(({ node }) => node === machine.name)?.reasons ?? [];
-  const isUnexamined = reasons.some((reason) => reason.includes('later pass'));
-  return { summary: 'stays', reasons: isUnexamined ? examineAlone(snapshot, machine, reasons) : reasons, facts };
-}
-
-/** One pass does not reach every node of a large cluster. */
-function examineAlone(snapshot: Snapshot, machine: Machine, reasons: string[]): string[] {
-  if (!candidateOf(snapshot, machine)) return reasons;
-  const pass = new Pass(snapshot, packPods(snapshot));
-  takeUnderutilizedNodes(pass, new Set(snapshot.machines.filter((each) => each !== machine).map(({ name }) => name)));
-  return pass.kept.get(machine.name) ?? [...reasons, ...pass.proposals.map(({ detail }) => detail)];
+  return { summary: 'stays', reasons, facts };
 }
 
 function drainReasons(snapshot: Snapshot, machine: Machine): string[] {
@@ -55,20 +43,20 @@ function drainReasons(snapshot: Snapshot, machine: Machine): string[] {
   const move = snapshot.ledger.moves.find(({ claims }) => claims.includes(machine.claim?.metadata.name ?? ''));
   const notice = annotations[ANNOTATION.interruptedAt];
   const deadline = annotations[ANNOTATION.terminationDeadline];
-  const tenants = reschedulablePods(machine.pods);
+  const pods = machine.pods.filter(isReschedulable);
   const waits = notice
     ? []
     : [
-        new PdbTally(snapshot, [machine]).refusal(machine),
-        ...tenants.map((pod) => doNotDisruptReason(pod, snapshot.nowMs)),
+        new PdbTally(snapshot, [machine]).blocker(machine),
+        ...pods.map((pod) => doNotDisruptBlocker(pod, snapshot.nowMs)),
       ];
   return [
     notice && `AWS gave notice at ${notice}`,
     move && `its ${move.reason} move is ${move.stage}: ${move.detail}`,
     !move && annotations[ANNOTATION.terminationReason],
-    `pods still to be moved: ${tenants.length}`,
-    ...tenants.map((pod) => describeSurge(pod, snapshot)),
-    ...waits.map((wait) => wait && `the drain waits, because ${wait}`),
+    `pods still to be moved: ${pods.length}`,
+    ...pods.map((pod) => describeSurge(pod, snapshot)),
+    ...waits.map((wait) => wait && `the drain waits, because ${describeBlocker(wait)}`),
     deadline && `the drain stops waiting at ${deadline}`,
   ].filter((text) => typeof text === 'string');
 }

@@ -1,25 +1,24 @@
 import { describePlace, labelsOfOffering } from '../../shared/catalog/offerings.ts';
-import { describeSurge } from '../../shared/guards/surge/progress.ts';
+import { amounts, describeRefusal, describeRefusals } from '../../shared/messages/refusals.ts';
+import { describeSurge } from '../../shared/messages/surge.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isDaemonPod, isDeleting, isFinished } from '../../shared/model/pods.ts';
-import { formatResources } from '../../shared/model/resources.ts';
 import { previewNames, provision } from '../../shared/provisioning/provision.ts';
 import { createFilter } from '../../shared/scheduling/filter.ts';
-import { describeMisfit, type Misfit } from '../../shared/scheduling/misfit.ts';
+import type { Misfit } from '../../shared/scheduling/misfit.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { launchOverlayFacts } from '../plan/overlay-text.ts';
 import type { Answer } from './explanation.ts';
 
 export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
-  const requests = Object.entries(formatResources(requestsOf(pod))).filter(([name]) => name !== 'pods');
   const scheduler = conditionOf(pod, 'PodScheduled')?.message;
   const surge = describeSurge(pod, snapshot);
   const facts = [
     ...(surge ? [`Surge: ${surge}`] : []),
-    `It requests ${requests.map(([name, amount]) => `${amount} of ${name}`).join(', ') || 'nothing'}`,
+    `It requests ${amounts(requestsOf(pod)).join(', ') || 'nothing'}`,
     ...(scheduler ? [`The scheduler says: ${scheduler}`] : []),
   ];
   if (!snapshot.demand.includes(pod)) return { summary: whyNotPlanned(snapshot, pod), reasons: [], facts };
@@ -50,7 +49,7 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
     const wait = machine.phase === 'ready' ? 'the scheduler has yet to put it there' : 'that node is still starting';
     return { summary: `${state}, and has room on node ${name}`, reasons: [wait], facts };
   }
-  const reasons = unschedulable.find((each) => each.pod === pod)?.reasons ?? [];
+  const reasons = describeRefusals(unschedulable.find((each) => each.pod === pod)?.refusals ?? []);
   return {
     summary: `${state}, and no node can be launched for it`,
     reasons: [...reasons, ...nodeMisfits(snapshot, pod)],
@@ -69,7 +68,7 @@ function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
       : `is not pending: it runs on node ${nodeName}`;
   }
   if (schedulingGates.length > 0)
-    return `is held by the scheduling gates ${schedulingGates.map(({ name }) => name).join(', ')}, and gets no node until they are removed`;
+    return `is blocked by the scheduling gates ${schedulingGates.map(({ name }) => name).join(', ')}, and gets no node until they are removed`;
   if (pod.status?.nominatedNodeName)
     return `waits for the pods that it preempts to leave node ${pod.status.nominatedNodeName}`;
   if (isDaemonPod(pod)) return 'belongs to a DaemonSet and can run on one node only, so a new node would not help';
@@ -78,14 +77,14 @@ function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
 
 /** One line for each kind of refusal, the commonest first. */
 function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
-  const fitter = createFilter(snapshot);
+  const filter = createFilter(snapshot);
   const refusals = snapshot.machines
     .filter(({ node, name }) => node && name !== pod.spec.nodeName)
     .map((machine) => {
-      const misfit = machine.phase === 'ready' ? fitter.misfit(pod, machine) : undefined;
+      const misfit = machine.phase === 'ready' ? filter.misfit(pod, machine) : undefined;
       const otherwise =
         machine.phase === 'ready' ? 'its free room goes to other pending pods' : `the node is ${machine.phase}`;
-      const text = misfit ? describeMisfit(misfit) : otherwise;
+      const text = misfit ? describeRefusal(misfit) : otherwise;
       return { name: machine.name, text, kind: kindOf(misfit) ?? text };
     });
   return [...groupBy(refusals, ({ kind }) => kind).values()]

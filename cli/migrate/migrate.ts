@@ -6,10 +6,9 @@ import { errorMessage } from '../../functions/adapters/retry.ts';
 import type { Assessment } from '../../shared/handover/common.ts';
 import { closing, isBegun, reopening } from '../../shared/handover/migration-marks.ts';
 import { instanceIdOfNode, proposePool, wavesOf } from '../../shared/handover/node-group.ts';
-import { homeless, protections, workloadPodsOn } from '../../shared/handover/wave.ts';
+import { podsWithoutRoom, protections, workloadPodsOn } from '../../shared/handover/wave.ts';
 import type { Node } from '../../shared/model/kube.ts';
 import type { NodePool } from '../../shared/model/node-pool.ts';
-import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { CONCURRENT_WRITES, look, Trouble } from '../adopt/operator.ts';
 import { type FoundGroup, findGroup, type Group, type Migrator, readGroup } from './group.ts';
@@ -101,14 +100,14 @@ function groupBlockers({ instances, suspended, name }: Group, nodes: readonly No
 }
 
 function roomBlockers(snapshot: Snapshot, nodes: readonly Node[], proposed: NodePool): string[] {
-  const without = homeless(snapshot, namesOf(nodes));
+  const without = podsWithoutRoom(snapshot, namesOf(nodes));
   const { objects } = snapshot;
   if (without.length === 0 || objects.nodePools.some(({ metadata }) => metadata.name === proposed.metadata.name))
     return without;
-  const withPool = buildSnapshot({ ...snapshot, objects: { ...objects, nodePools: [...objects.nodePools, proposed] } });
+
   return [
     `No NodePool has room for ${without.length} of the group's pods; apply the proposed one, which -o yaml prints`,
-    ...homeless(withPool, namesOf(nodes)).map((reason) => `Even with it, ${reason}`),
+    ...podsWithoutRoom(snapshot, namesOf(nodes), proposed).map((reason) => `Even with it, ${reason}`),
   ];
 }
 

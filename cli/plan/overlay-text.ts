@@ -37,9 +37,9 @@ export function overlayRow({ name, instanceTypes, price = 'list', capacity }: Ov
 }
 
 export function nodeOverlayFacts(snapshot: Snapshot, labels: Labels): string[] {
-  const type = instanceTypeOf(snapshot.catalog, labels);
+  const type = instanceTypeOf(snapshot, labels);
   const overlay = type && pricingOverlay(snapshot, type, labels);
-  return overlay ? [priceFact(overlay.name, priceOf(snapshot.catalog, labels))] : [];
+  return overlay ? [priceFact(overlay.name, priceOf(snapshot, labels))] : [];
 }
 
 export function launchOverlayFacts(snapshot: Snapshot, poolName: string, planned: Offering): string[] {

@@ -1,4 +1,5 @@
-import { type Lane, type Wave, wavesOf } from '../../shared/lifecycle/binding/batches.ts';
+import type { Batch, Sequence } from '../../shared/lifecycle/binding/batches.ts';
+import { bindingBatchesOf } from '../../shared/lifecycle/binding/batches.ts';
 import { type Binding, planBindings } from '../../shared/lifecycle/binding/plan.ts';
 import { uncordon } from '../../shared/lifecycle/node-patches.ts';
 import type { Catalog } from '../../shared/model/catalog.ts';
@@ -27,7 +28,7 @@ const FENCE_MS = 10 * SECOND_MS;
 const CONCURRENT_WRITES = 16;
 
 export interface Binder {
-  ports: ReadPorts & Pick<Ports, 'settings' | 'logger'>;
+  ports: ReadPorts & Pick<Ports, 'settings' | 'logger' | 'cache'>;
   kube: KubeClient;
   invocation: Invocation;
   catalog(): Promise<Catalog>;
@@ -53,14 +54,14 @@ export async function bindPlannedPods(seater: Binder, sinceLastMs = 0): Promise<
   try {
     const snapshot = await readRegistered(seater);
     if (!ports.settings.policy.seatPods) return [];
-    const { bindings, settled } = planBindings(snapshot);
+    const { bindings, toUncordon } = planBindings(snapshot);
     const isStaying = lastLook(kube, ports.clock);
     await bindAll(
-      wavesOf(bindings, snapshot.objects),
+      bindingBatchesOf(bindings, snapshot),
       async ({ pod, node }) => (await isStaying(node)) && ports.clock.now() < fenceMs && bindPod(kube, pod, node),
     );
-    await forEachLimited(settled, CONCURRENT_WRITES, async ({ node }) => node && kube.update(NODES, node, uncordon));
-    return settled.map((machine) => machine.name);
+    await forEachLimited(toUncordon, CONCURRENT_WRITES, async ({ node }) => node && kube.update(NODES, node, uncordon));
+    return toUncordon.map((machine) => machine.name);
   } finally {
     await releaseLease(kube, lease);
   }
@@ -93,13 +94,13 @@ function awaitsRegistration({ ours, phase, claim, node }: Machine): boolean {
   return node.spec?.providerID === providerIdOf(claim) && conditionOf(claim, 'Registered')?.status === 'Unknown';
 }
 
-/** When a binding is not made, its lane stops, and the next round starts from what is true. */
-async function bindAll(waves: readonly Wave[], bind: (binding: Binding) => Promise<boolean>): Promise<void> {
-  const stopped = new Set<Lane>();
-  for (const wave of waves) {
-    const due = wave.filter(({ lane }) => !stopped.has(lane));
-    await forEachLimited(due, CONCURRENT_WRITES, async ({ binding, lane }) => {
-      if (!(await bind(binding))) stopped.add(lane);
+/** When a binding is not made, its sequence stops, and the next round starts from what is true. */
+async function bindAll(batches: readonly Batch[], bind: (binding: Binding) => Promise<boolean>): Promise<void> {
+  const stopped = new Set<Sequence>();
+  for (const batch of batches) {
+    const due = batch.filter(({ sequence }) => !stopped.has(sequence));
+    await forEachLimited(due, CONCURRENT_WRITES, async ({ binding, sequence }) => {
+      if (!(await bind(binding))) stopped.add(sequence);
     });
   }
 }

@@ -15,14 +15,21 @@ const lastReads = new WeakMap<KubeClient, Promise<boolean>>();
 
 /** The ledger first: whatever was committed after it was read shows up in the objects, or fails our own commit. */
 export async function readSnapshot(
-  ports: ReadPorts & Pick<Ports, 'settings'>,
+  ports: ReadPorts & Pick<Ports, 'settings' | 'cache'>,
   kube: KubeClient,
   catalog: Catalog,
   ledgerOf: LedgerReader = readLedger,
 ): Promise<Snapshot> {
   const ledger = await ledgerOf(kube);
   const objects = await refreshClusterObjects(ports, kube);
-  return buildSnapshot({ objects, catalog, ledger, nowMs: ports.clock.now(), policy: ports.settings.policy });
+  return buildSnapshot({
+    objects,
+    catalog,
+    ledger,
+    nowMs: ports.clock.now(),
+    policy: ports.settings.policy,
+    cache: ports.cache,
+  });
 }
 
 /**
@@ -31,7 +38,7 @@ export async function readSnapshot(
  * waits for it and then has only the changes to fetch. What the unfinished read gives is too old to use.
  */
 export async function readSnapshotBy(
-  ports: ReadPorts & Pick<Ports, 'settings'>,
+  ports: ReadPorts & Pick<Ports, 'settings' | 'cache'>,
   kube: KubeClient,
   catalog: Catalog,
   untilMs: number,

@@ -64,8 +64,8 @@ async function resolveClasses(ports: CatalogPorts, cluster: Cluster, settled: Se
       } catch (error) {
         // One class's trouble must not fail the invocation, or the others' next events would queue behind it.
         const message = `Could not update the status: ${errorMessage(error)}`;
-        ports.logger[isPassing(error) ? 'warn' : 'error'](message, { nodeClass: name });
-        if (isPassing(error)) continue;
+        ports.logger[isStartupTaint(error) ? 'warn' : 'error'](message, { nodeClass: name });
+        if (isStartupTaint(error)) continue;
         settled.add(name);
         await recordEvent(cluster.kube, ports.clock.now(), NODE_CLASSES, nodeClass, {
           type: 'Warning',
@@ -90,7 +90,7 @@ async function persist(
     try {
       if (await job()) return;
     } catch (error) {
-      if (!isPassing(error)) throw new Error(`Could not ${what}: ${errorMessage(error)}`, { cause: error });
+      if (!isStartupTaint(error)) throw new Error(`Could not ${what}: ${errorMessage(error)}`, { cause: error });
       ports.logger.warn(`Could not ${what} yet`, { cause: errorMessage(error) });
     }
     const delayMs = RETRY_DELAYS_MS[attempt];
@@ -99,6 +99,6 @@ async function persist(
   }
 }
 
-function isPassing(error: unknown): boolean {
+function isStartupTaint(error: unknown): boolean {
   return error instanceof KubeError ? hasStatus(error, 409, 429) || error.status >= 500 : isTransientAwsError(error);
 }

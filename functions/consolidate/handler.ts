@@ -1,8 +1,8 @@
-import { type Findings, searchMoves } from '../../shared/disruption/search.ts';
+import { type SearchResult, searchMoves } from '../../shared/disruption/search.ts';
 import { searchKey } from '../../shared/disruption/search-key.ts';
+import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { batchesOf } from '../../shared/model/collections.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
-import { packPods } from '../../shared/packing/pack.ts';
 import { catalogReader } from '../adapters/catalog-store.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { clusterConnector } from '../adapters/eks.ts';
@@ -21,7 +21,7 @@ const CONCURRENT_EVENTS = 8;
 export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Handler {
   const connect = clusterConnector(ports);
   const readCatalog = catalogReader(ports);
-  let fruitless: { key: string; findings: Findings } | undefined;
+  let fruitless: { key: string; findings: SearchResult } | undefined;
 
   return async () => {
     const [{ kube }, catalog] = await Promise.all([connect(), readCatalog()]);
@@ -30,8 +30,7 @@ export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Ha
     // The planner reports what it would do.
     if (await whyObserving(ports, kube, snapshot.objects.nodeClaims)) return;
     const key = searchKey(snapshot);
-    const findings =
-      fruitless?.key === key ? fruitless.findings : searchMoves(snapshot, packPods(snapshot, { effort: 0.1 }));
+    const findings = fruitless?.key === key ? fruitless.findings : searchMoves(snapshot);
     fruitless = findings.isComplete && findings.proposals.length === 0 ? { key, findings } : undefined;
 
     ports.metrics({ ConsolidationSeconds: (ports.clock.now() - snapshot.nowMs) / SECOND_MS });
@@ -40,9 +39,13 @@ export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Ha
     const proposals = findings.proposals.filter((proposal) => proposal.reason !== 'Empty');
     for (const batch of batchesOf(proposals, MESSAGE))
       await wakePlanner(ports, 'moves are proposed', { proposals: batch });
-    await forEachLimited(findings.kept, CONCURRENT_EVENTS, async ({ machine: { node, claim, phase }, reasons }) => {
+    await forEachLimited(findings.kept, CONCURRENT_EVENTS, async ({ machine: { node, claim, phase }, blockers }) => {
       if (!node || !claim || (phase !== 'ready' && phase !== 'unusable')) return;
-      const notice = { type: 'Normal', reason: 'Kept', message: `The node stays: ${reasons.join('; ')}` } as const;
+      const notice = {
+        type: 'Normal',
+        reason: 'Kept',
+        message: `The node stays: ${blockers.map(describeBlocker).join('; ')}`,
+      } as const;
       await recordEvent(kube, snapshot.nowMs, NODES, node, notice);
       await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, notice);
     });

@@ -24,6 +24,8 @@ const stepResult = z.object({
   waitSeconds: z.number(),
   /** What happened, in a sentence. */
   note: z.string(),
+  /** Set where the step's next run depends on it: the API refused an eviction, or EC2 did not list the instance. */
+  waitingFor: z.optional(z.enum(['eviction', 'instance'])),
   /** Tasks run so far, so that an execution can stop short of the history limit. */
   tasks: z.number(),
   /** For the execution's output. */

@@ -1,7 +1,7 @@
 // Acts on AWS's notices, whether an event brought them or the sweep found them.
 import { deletedAtMs } from '../../shared/lifecycle/drain.ts';
 import type { InstanceNotice } from '../../shared/lifecycle/health.ts';
-import { AT_RISK_MS, markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
+import { markSpotUnavailable, REBALANCED_MS, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
@@ -99,7 +99,7 @@ function shunPools(kube: KubeClient, reclaimed: Case[], atRisk: Case[], nowMs: n
     markSpotUnavailable(
       markSpotUnavailable(ledger, claimsOf(reclaimed), nowMs + RECLAIMED_MS),
       claimsOf(atRisk),
-      nowMs + AT_RISK_MS,
+      nowMs + REBALANCED_MS,
     ),
   );
 }

@@ -1,10 +1,11 @@
-import { type Decision, remembering, withAdmitted } from '../../shared/lifecycle/decide.ts';
+import type { Decision } from '../../shared/lifecycle/decide.ts';
+import { recordDecision, recordMove } from '../../shared/lifecycle/decide.ts';
 import { chargeLaunches, launchDueMs } from '../../shared/lifecycle/launch-rate.ts';
 import { claimSummary, logFieldsOf } from '../../shared/lifecycle/summaries.ts';
+import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { batchesOf } from '../../shared/model/collections.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
-import { noteRefills } from '../../shared/provisioning/buffers/refills.ts';
-import { withMove } from '../../shared/simulation/changes.ts';
+import { simulate } from '../../shared/simulation/simulate.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { deleteClaim } from '../adapters/kube/claims.ts';
@@ -29,17 +30,18 @@ export async function act(
   const { ports } = context;
   await scaleDown(context, committer, decision);
   const isComplete = await launch(context, committer, decision);
-  await committer.commit((ledger) =>
-    noteRefills(remembering(ledger, snapshot, decision.packing), snapshot, decision.claims),
-  );
+  await committer.commit((ledger) => recordDecision(ledger, snapshot, decision));
   // The moves were weighed beside the whole launch.
   if (!isComplete) return wakePlanner(ports, 'a large launch goes on');
 
-  for (const { proposal, reason } of decision.refused)
-    ports.logger.info('A proposed move no longer holds', { nodeClaims: proposal.claims, reason });
+  for (const { proposal, blocker } of decision.refused)
+    ports.logger.info('A proposed move no longer holds', {
+      nodeClaims: proposal.claims,
+      reason: describeBlocker(blocker),
+    });
   for (const admitted of decision.admitted) {
-    await committer.create(admitted.claims, (ledger) => withAdmitted(ledger, admitted));
-    await startMove(context, withMove(snapshot, admitted), admitted.move);
+    await committer.create(admitted.claims, (ledger) => recordMove(ledger, snapshot, admitted));
+    await startMove(context, simulate(snapshot, { moves: [admitted] }).snapshot, admitted.move);
   }
 }
 

@@ -41,7 +41,7 @@ function writeFor({ kube, news }: PlanContext, snapshot: Snapshot, candidate: Ca
   const { claim, name, pods } = candidate.machine;
   if (!claim || !isInService(claim) || isDeleting(claim)) return undefined;
   const conditions = changedClaimConditions(snapshot, candidate);
-  const isUnrecorded = hasUnrecordedPodEvent(candidate.machine);
+  const isUnrecorded = hasUnrecordedPodEvent(candidate.machine, snapshot.cache);
   // The watcher's time is exact, but may be of an earlier change than the one that we see now.
   const eventMs = isUnrecorded ? snapshot.nowMs : news.podEvents[name];
   const isNews = eventMs !== undefined && timestamp(eventMs) > (claim.status?.lastPodEventTime ?? '');

@@ -1,4 +1,4 @@
-import { vitalsOf } from '../../shared/lifecycle/alarms.ts';
+import { alarmFiguresOf } from '../../shared/lifecycle/alarms.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Observing } from '../adapters/handover.ts';
@@ -13,7 +13,7 @@ export async function reportHeartbeat(
   otherHalts: readonly string[],
   observing?: Observing,
 ): Promise<void> {
-  const vitals = vitalsOf(snapshot);
+  const vitals = alarmFiguresOf(snapshot);
   const halts = [...(observing ? [] : vitals.halts), ...otherHalts];
   for (const halt of halts) ports.logger.warn(halt, { halt: true });
   const { nodes, pods } = snapshot.objects;

@@ -1,4 +1,4 @@
-import { type Chore, choresOf, isCordonOver } from '../../shared/lifecycle/next-actions.ts';
+import { type Action, isCordonOver, nextActions } from '../../shared/lifecycle/next-actions.ts';
 import { finalizerAddition, uncordon } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
@@ -24,54 +24,54 @@ export async function tendMachines(
 ): Promise<void> {
   // A move that began during this pass may have tainted its nodes already.
   const moving = new Set(committer.ledger.moves.flatMap((move) => move.claims));
-  const chores = choresOf(snapshot, packing).filter(
-    (chore) => chore.kind !== 'restore' || !moving.has(chore.claim.metadata.name),
+  const actions = nextActions(snapshot, packing).filter(
+    (action) => action.kind !== 'restore' || !moving.has(action.claim.metadata.name),
   );
   // A move that a later planner began would look like a stray taint and a needless replacement.
-  if (chores.some(({ kind }) => kind === 'restore' || kind === 'delete' || kind === 'repair'))
+  if (actions.some(({ kind }) => kind === 'restore' || kind === 'delete' || kind === 'repair'))
     await committer.confirm();
-  const launching = chores.flatMap((chore) => (chore.kind === 'launch' ? [chore.claim] : []));
+  const launching = actions.flatMap((action) => (action.kind === 'launch' ? [action.claim] : []));
   const tasks = [
     () => startLaunches(context.ports, context.kube, launching),
-    ...withFewQuestions(context, chores).map((chore) => () => perform(context, snapshot, chore)),
+    ...withFewQuestions(context, actions).map((action) => () => perform(context, snapshot, action)),
   ];
   await forEachLimited(tasks, CONCURRENT_WRITES, (task) => task());
 }
 
 /** Of more running workflows than a sweep may ask after, each sweep takes another sample. */
-function withFewQuestions({ ports }: PlanContext, chores: readonly Chore[]): Chore[] {
-  const isQuestion = (chore: Chore): boolean =>
-    (chore.kind === 'launch' || chore.kind === 'terminate') &&
-    recordedExecution(ports, chore.kind, chore.claim) !== undefined;
-  const share = MOST_QUESTIONS / chores.filter(isQuestion).length;
-  return chores.filter((chore) => share >= 1 || !isQuestion(chore) || ports.random() < share);
+function withFewQuestions({ ports }: PlanContext, actions: readonly Action[]): Action[] {
+  const isQuestion = (action: Action): boolean =>
+    (action.kind === 'launch' || action.kind === 'terminate') &&
+    recordedExecution(ports, action.kind, action.claim) !== undefined;
+  const share = MOST_QUESTIONS / actions.filter(isQuestion).length;
+  return actions.filter((action) => share >= 1 || !isQuestion(action) || ports.random() < share);
 }
 
-async function perform(context: PlanContext, snapshot: Snapshot, chore: Chore): Promise<unknown> {
+async function perform(context: PlanContext, snapshot: Snapshot, action: Action): Promise<unknown> {
   const { kube, ports } = context;
-  switch (chore.kind) {
-    case 'release':
-      ports.logger.warn('Lifted a hold that had expired', { node: chore.node.metadata.name });
-      return kube.update(NODES, chore.node, (node) =>
+  switch (action.kind) {
+    case 'uncordon':
+      ports.logger.warn('Lifted a hold that had expired', { node: action.node.metadata.name });
+      return kube.update(NODES, action.node, (node) =>
         isCordonOver(node, snapshot.nowMs) ? uncordon(node) : undefined,
       );
     case 'restore':
-      return restoreClaim(kube, chore.claim);
-    case 'guard':
-      await kube.update(NODE_CLAIMS, chore.claim, finalizerAddition);
-      return chore.node && kube.update(NODES, chore.node, finalizerAddition);
-    case 'own':
-      return kube.update(NODE_CLAIMS, chore.claim, () => ({ metadata: chore.metadata }));
+      return restoreClaim(kube, action.claim);
+    case 'add-finalizers':
+      await kube.update(NODE_CLAIMS, action.claim, finalizerAddition);
+      return action.node && kube.update(NODES, action.node, finalizerAddition);
+    case 'add-owner':
+      return kube.update(NODE_CLAIMS, action.claim, () => ({ metadata: action.metadata }));
     case 'launch':
-      return recordedExecution(ports, 'launch', chore.claim) && supervise(context, 'launch', chore.claim);
+      return recordedExecution(ports, 'launch', action.claim) && supervise(context, 'launch', action.claim);
     case 'terminate':
-      return supervise(context, 'terminate', chore.claim);
+      return supervise(context, 'terminate', action.claim);
     case 'repair':
-      await deleteClaimByDeadline(kube, chore.claim, chore.reason, chore.deadlineMs);
-      return startTerminating(context, chore.claim, chore.reason);
+      await deleteClaimByDeadline(kube, action.claim, action.reason, action.deadlineMs);
+      return startTerminating(context, action.claim, action.reason);
     case 'delete':
-      await deleteClaim(kube, chore.claim, chore.reason);
-      return startTerminating(context, chore.claim, chore.reason);
+      await deleteClaim(kube, action.claim, action.reason);
+      return startTerminating(context, action.claim, action.reason);
   }
 }
 

@@ -1,6 +1,6 @@
 import { MOVE_TIMEOUT_MS } from '../../shared/disruption/recheck.ts';
-import { straySurges } from '../../shared/guards/surge/progress.ts';
-import { isSpent } from '../../shared/lifecycle/decide.ts';
+import { abandonedSurges } from '../../shared/guards/surge/progress.ts';
+import { isMoveOver } from '../../shared/lifecycle/decide.ts';
 import { cancelMove, finishMove } from '../../shared/lifecycle/ledger-changes.ts';
 import { moveSummary } from '../../shared/lifecycle/summaries.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
@@ -58,7 +58,7 @@ export async function tendMoves(context: PlanContext, committer: Committer, snap
 export async function undoStraySurges(context: PlanContext, committer: Committer, snapshot: Snapshot): Promise<void> {
   const { surgePods, mode } = snapshot.policy;
   // Without the right to change pods, the installer has put them back.
-  const strays = surgePods && mode === 'active' ? straySurges(snapshot) : [];
+  const strays = surgePods && mode === 'active' ? abandonedSurges(snapshot) : [];
   // A surge of a move that a later planner began would look like a stray.
   if (strays.length > 0) await committer.confirm();
   await forEachLimited(strays, CONCURRENT_WRITES, ({ pod, hasFailed }) =>
@@ -70,7 +70,7 @@ export async function undoStraySurges(context: PlanContext, committer: Committer
 function followWorkflows(context: PlanContext, committer: Committer, snapshot: Snapshot): Promise<void> {
   return forEachLimited(snapshot.ledger.moves, 1, async (move) => {
     const { ports, kube } = context;
-    if (move.stage === 'draining' && isSpent(move, snapshot.objects.nodeClaims))
+    if (move.stage === 'draining' && isMoveOver(move, snapshot.objects.nodeClaims))
       return committer.commit((ledger) => finishMove(ledger, move.id));
     if (!context.news.isSweep) return;
     const state = await executionState(ports, executionArn(ports, 'disrupt', move.id));

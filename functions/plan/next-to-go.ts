@@ -1,7 +1,7 @@
 import { isConsolidating, nextToGo } from '../../shared/disruption/next-to-go.ts';
 import type { Decision } from '../../shared/lifecycle/decide.ts';
 import { nextToGoTaint, nextToGoUntaint } from '../../shared/lifecycle/node-patches.ts';
-import { withMove } from '../../shared/simulation/changes.ts';
+import { simulate } from '../../shared/simulation/simulate.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { NODES } from '../adapters/kube/kinds.ts';
@@ -18,7 +18,7 @@ export async function markNextToGo(
   const started = admitted.filter(({ move }) => move.reason !== 'Empty' && moves.some(({ id }) => id === move.id));
   const isWanted = isConsolidating(moves, snapshot.nowMs);
   if (isWanted && started.length === 0) return;
-  const marked = isWanted ? nextToGo(started.reduce(withMove, snapshot)) : new Set();
+  const marked = isWanted ? nextToGo(simulate(snapshot, { moves: started }).snapshot) : new Set();
   const changes = snapshot.objects.nodes.flatMap((node) => {
     const change = marked.has(node.metadata.name) ? nextToGoTaint : nextToGoUntaint;
     return change(node) ? { node, change } : [];

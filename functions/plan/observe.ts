@@ -2,7 +2,7 @@ import { finishMove } from '../../shared/lifecycle/ledger-changes.ts';
 import { uncordon } from '../../shared/lifecycle/node-patches.ts';
 import { cordonOf, isOurs } from '../../shared/model/claim-records.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
-import { buildSnapshot } from '../../shared/snapshot/build.ts';
+import { simulate } from '../../shared/simulation/simulate.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Observing } from '../adapters/handover.ts';
 import { restoreClaim } from '../adapters/kube/claims.ts';
@@ -36,7 +36,7 @@ export async function observe(
   if (!context.news.isSweep) return;
 
   const { launches, disruptions, unschedulable, costPerHour } = previewPlan(
-    buildSnapshot({ ...snapshot, ledger: committer.ledger, ownsEveryClaim: true }),
+    simulate(snapshot, { ledger: committer.ledger, ownsEveryClaim: true }).snapshot,
   );
   ports.logger.info(`Only observing, because ${observing.reason}`, {
     wouldLaunch: launches.slice(0, MOST_LOGGED).map((launch) => ({ ...launch, pods: launch.pods.length })),

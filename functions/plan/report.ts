@@ -1,6 +1,8 @@
 // Statuses and events: what `kubectl describe` shows of a plan.
-import { haltedRolloutsOf } from '../../shared/guards/rollout.ts';
+import { rolloutHaltOf } from '../../shared/guards/rollout.ts';
 import { poolStatus } from '../../shared/lifecycle/statuses.ts';
+import { describeBlocker } from '../../shared/messages/blockers.ts';
+import { describeRefusals } from '../../shared/messages/refusals.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import type { Packing } from '../../shared/packing/types.ts';
@@ -51,8 +53,12 @@ async function reportPool({ kube }: PlanContext, snapshot: Snapshot, pool: Pool)
   for (const finding of checkNodePool(object))
     await warn(finding.severity === 'error' ? 'ValidationFailed' : 'ValidationWarning', describeFinding(finding));
 
-  const halt = haltedRolloutsOf(snapshot).get(pool.name);
-  if (halt) await warn('RolloutHalted', `The drift rollout has halted: ${halt}. Fix the pod, or revert the change`);
+  const halt = rolloutHaltOf(snapshot, pool);
+  if (halt)
+    await warn(
+      'RolloutHalted',
+      `The drift rollout has halted: ${describeBlocker(halt)}. Fix the pod, or revert the change`,
+    );
 }
 
 /** When there are too many, each pass takes another stretch of them. */
@@ -60,9 +66,13 @@ function podNotices({ unschedulable, launches }: Packing, nowMs: number): [Pod, 
   const start = unschedulable.length > MOST_POD_EVENTS ? nowMs % unschedulable.length : 0;
   const refusals = [...unschedulable.slice(start), ...unschedulable.slice(0, start)]
     .slice(0, MOST_POD_EVENTS)
-    .map(({ pod, reasons }): [Pod, Notice] => [
+    .map(({ pod, refusals }): [Pod, Notice] => [
       pod,
-      { type: 'Warning', reason: 'FailedScheduling', message: `No node can be launched for it. ${reasons.join('; ')}` },
+      {
+        type: 'Warning',
+        reason: 'FailedScheduling',
+        message: `No node can be launched for it. ${describeRefusals(refusals).join('; ')}`,
+      },
     ]);
   const nominations = launches.flatMap(({ pods, poolName, offerings }) =>
     pods.map((pod): [Pod, Notice] => [

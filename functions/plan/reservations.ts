@@ -1,14 +1,18 @@
 import {
-  claimsInBlocks,
+  blockDeadlineMs,
+  blockIdOf,
   demotion,
+  isReserved,
   listedEndsOf,
-  noticeOfBlockEnd,
-  outlivedMachines,
 } from '../../shared/catalog/reservations/ending.ts';
 import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations/offerings.ts';
+import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
+import { claimsInService } from '../../shared/lifecycle/health.ts';
 import { markUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
+import { instanceIdOf, providerIdOf } from '../../shared/model/claim-records.ts';
 import { chunks } from '../../shared/model/collections.ts';
+import { timestamp } from '../../shared/model/duration.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
@@ -16,6 +20,7 @@ import { recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { updateLedger } from '../adapters/kube/ledger.ts';
 import { errorMessage } from '../adapters/retry.ts';
+import type { Case } from '../interrupt/handle-notices.ts';
 import { handleNotices } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
@@ -25,7 +30,16 @@ export async function demoteNodes(
   snapshot: Snapshot,
   instances: readonly DescribedInstance[],
 ): Promise<void> {
-  const machines = outlivedMachines(snapshot, instances);
+  // Only EC2's word that an instance is billed On-Demand counts.
+  const inService = claimsInService(snapshot);
+  const onDemand = new Set(
+    instances.flatMap(({ id, state, capacityType }) =>
+      state === 'running' && capacityType === 'on-demand' ? (inService.get(id) ?? []) : [],
+    ),
+  );
+  const machines = snapshot.machines.filter(
+    ({ claim, node }) => claim && onDemand.has(claim) && [claim, node].some(isReserved),
+  );
   if (machines.length === 0) return;
   // First, since its class may list it for some minutes yet, and the demoted nodes would seem to have left room in it.
   const ended = machines.flatMap(({ labels }) => reservedOfferingOf(labels) ?? []);
@@ -42,17 +56,24 @@ export async function demoteNodes(
 
 /** Asks EC2 each time, since a block can be extended, and its class may no longer select it. */
 export async function leaveEndingBlocks({ kube, ports, compute }: PlanContext, snapshot: Snapshot): Promise<void> {
-  const tenants = claimsInBlocks(snapshot);
-  const ends = listedEndsOf(snapshot);
-  await forEachLimited([...new Set(tenants.map(({ blockId }) => blockId))], 1, async (blockId) => {
+  // A node that is draining without a deadline must get one too.
+  const inBlocks = snapshot.machines.flatMap(({ ours, claim }) => {
+    const blockId = claim && blockIdOf(claim);
+    return ours && blockId && !hasInterruptionDeadline(claim) ? [{ blockId, claim }] : [];
+  });
+  const ends = listedEndsOf(snapshot.objects.nodeClasses);
+  await forEachLimited([...new Set(inBlocks.map(({ blockId }) => blockId))], 1, async (blockId) => {
     const endMs = await compute.reservationEndMs(blockId).catch((error: unknown) => {
       ports.logger.warn('Could not ask when a Capacity Block ends', { blockId, cause: errorMessage(error) });
     });
     if (typeof endMs === 'number') ends.set(blockId, endMs);
   });
-  const cases = tenants.flatMap((tenant) => {
-    const notice = noticeOfBlockEnd(tenant, ends.get(tenant.blockId), ports.clock.now());
-    return notice ? [{ claim: tenant.claim, notice }] : [];
+  const cases = inBlocks.flatMap(({ blockId, claim }): Case[] => {
+    const [instanceId, endMs] = [instanceIdOf(providerIdOf(claim)), ends.get(blockId)];
+    const deadlineMs = endMs && blockDeadlineMs(claim, endMs, ports.clock.now());
+    if (!instanceId || !deadlineMs) return [];
+    const message = `Capacity Block ${blockId} ends at ${timestamp(endMs)}`;
+    return [{ claim, notice: { instanceId, kind: 'reservation', message, deadlineMs } }];
   });
   // What fails is logged, and found again by the next sweep.
   for (const batch of chunks(cases, CONCURRENT_WRITES)) await handleNotices(ports, kube, batch);

@@ -2,6 +2,7 @@ import { withoutNewWork } from '../../shared/handover/record.ts';
 import { decide } from '../../shared/lifecycle/decide.ts';
 import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
 import { cancelMove, markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
+import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import type { NodeClaim } from '../../shared/model/node-claim.ts';
@@ -78,6 +79,7 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
       ),
       nowMs: ports.clock.now(),
       policy: ports.settings.policy,
+      cache: ports.cache,
     });
   const nameFor = (prefix: string): string => randomName(prefix, ports.random);
 
@@ -87,7 +89,8 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
   if (await releaseClaimsLostWithCrd(context, snapshot)) return wakePlanner(ports, 'claims were lost with a CRD');
   let decision = decide(snapshot, news.proposals, nameFor);
   while (decision.cancelled.length > 0) {
-    for (const { move, cause } of decision.cancelled) {
+    for (const { move, blocker } of decision.cancelled) {
+      const cause = describeBlocker(blocker);
       await committer.commit((ledger) => cancelMove(ledger, move.id, cause, snapshot.nowMs) ?? ledger);
       await announceRollback(context, snapshot, move, cause);
     }

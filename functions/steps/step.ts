@@ -28,10 +28,11 @@ export const done = (note: string, summary?: Verdict['summary']): Verdict => ({
 });
 export const stop = (note: string): Verdict => ({ outcome: 'stop', waitSeconds: 0, note });
 export const failed = (note: string): Verdict => ({ outcome: 'failed', waitSeconds: 0, note });
-export const wait = (seconds: number, note: string): Verdict => ({
+export const wait = (seconds: number, note: string, waitingFor?: Verdict['waitingFor']): Verdict => ({
   outcome: 'wait',
   waitSeconds: Math.max(0, Math.ceil(seconds)),
   note,
+  waitingFor,
 });
 
 /** Five minutes between looks costs two cents a day in state transitions. */

@@ -1,5 +1,7 @@
 // The checks see only the cluster's objects, the account's instances and the functions' calls.
+
 import type { Kind } from '../../functions/adapters/kube/kinds.ts';
+import type { Cache } from '../../shared/model/cache.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import type { Change } from '../cluster/types.ts';
@@ -16,6 +18,8 @@ export interface InstanceView {
 export interface WorldView {
   clusterName: string;
   policy: Policy;
+  /** Keeps the sizes of the instance types between checks. */
+  cache: Cache;
   now(): number;
   objects<T extends KubeObject>(kind: Kind<T>): T[];
   instances(): readonly InstanceView[];

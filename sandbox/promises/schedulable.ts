@@ -65,7 +65,7 @@ function* launchableNodes(
     { limits: parseResources(world.policy.limits), used: fleetCapacity(world) },
   ];
 
-  for (const type of sizeTypes(builtInCatalog(), nodeClass, {})) {
+  for (const type of sizeTypes(builtInCatalog(), nodeClass, {}, world.cache)) {
     const added: Record<string, number> = { ...type.capacity, nodes: 1 };
     const isOverLimit = caps.some(({ limits, used }) =>
       Object.entries(limits).some(([name, limit]) => (used[name] ?? 0) + (added[name] ?? 0) > limit),

@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import type { KubeEndpoint, KubeTransport } from '../../functions/adapters/kube/transport.ts';
 import type { AwsClients, Logger, Ports } from '../../functions/ports.ts';
 import type { Settings } from '../../functions/settings.ts';
+import { Cache } from '../../shared/model/cache.ts';
 import type { FakeService } from '../aws/service.ts';
 import { awsCall, type Call, kubeCall } from './calls.ts';
 import type { ExecutionEnvironment } from './execution-environment.ts';
@@ -47,6 +48,7 @@ export function createPorts(
 
   return {
     settings,
+    cache: new Cache(),
     random: runtime.random,
     metrics(measurements): void {
       if (!environment.signal.aborted) runtime.journal.measure(measurements);

@@ -1,4 +1,5 @@
 import { once, setMaxListeners } from 'node:events';
+import { Cache } from '../../shared/model/cache.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { createAccount } from '../aws/account.ts';
@@ -106,6 +107,7 @@ export async function assemble<Cluster extends SandboxCluster>(
     const view: WorldView = {
       clusterName: CLUSTER_NAME,
       policy: stack.functionAt('plan').config.settings.policy,
+      cache: new Cache(),
       now: clock.now,
       objects: (kind) => cache.objects(kind),
       instances: () => account.instances(),

@@ -1,5 +1,5 @@
 import { NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
-import { REST_AFTER_MOVE_MS } from '../../shared/guards/moved-workloads.ts';
+import { MOVE_COOLDOWN_MS } from '../../shared/guards/moved-workloads.ts';
 import { formatDuration, HOUR_MS, isDuration, MINUTE_MS, parseDurationMs } from '../../shared/model/duration.ts';
 import { looseEnds, unmetNeeds } from '../promises/settling.ts';
 import type { Eviction } from './evictions.ts';
@@ -65,7 +65,7 @@ async function awaitSettled(parts: Parts, evictions: readonly Eviction[], option
 /** A pod that was just moved is left alone for a while, so a fleet can look settled and still have a move to make. */
 function endOfBackoffMs({ view }: Parts, evictions: readonly Eviction[]): number {
   const last = evictions.at(-1);
-  return last && view.objects(NODE_CLAIMS).length > 0 ? last.atMs + REST_AFTER_MOVE_MS + QUIET_MS : -Infinity;
+  return last && view.objects(NODE_CLAIMS).length > 0 ? last.atMs + MOVE_COOLDOWN_MS + QUIET_MS : -Infinity;
 }
 
 /** The fingerprint changes whenever an instance is launched, a workflow starts, or a claim comes or goes. */

@@ -87,7 +87,7 @@ function explainExcess(
   const held = new Map<Unit, Cause>();
   const free = new Map<Unit, Cause>();
   for (const unit of units.filter((each) => !fresh.kept.has(each))) {
-    const hold = holds.on(unit);
+    const hold = holds.causeOf(unit);
     // Where Dovetail runs, it leaves other nodes alone. Where it does not, the question is what it would save on them.
     (hold || (isAutoscaled && !unit.isOurs) ? held : free).set(unit, hold ?? withoutHold(unit, holds));
   }

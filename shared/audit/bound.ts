@@ -1,4 +1,4 @@
-import { stockOf } from '../catalog/reservations/counts.ts';
+import { countsOf } from '../catalog/reservations/counts.ts';
 import { RESERVED_SHARE } from '../catalog/reservations/offerings.ts';
 import { remember } from '../model/cache.ts';
 import { sumOf } from '../model/collections.ts';
@@ -52,7 +52,7 @@ function fullPriceOf({ offering }: Choice): number {
 }
 
 function worthOfFreeReservations(snapshot: Snapshot, { shelves }: Market): number {
-  return sumOf(stockOf(snapshot), ({ name, left }) => {
+  return sumOf(countsOf(snapshot), ({ name, left }) => {
     const [choice] = shelves.flatMap(
       ({ all }) => all.choices.find(({ offering }) => offering.reservationId === name) ?? [],
     );

@@ -1,6 +1,6 @@
 // What a fresh plan needs and the cluster may lack: pools for nodes that have none, and DaemonSets for their pods.
+
 import { currentLabelName, typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
-import type { Catalog } from '../model/catalog.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { DaemonSet, Labels, Pod, PodSpec, Requirement, Taint } from '../model/kube.ts';
@@ -10,8 +10,9 @@ import type { NodePool } from '../model/node-pool.ts';
 import { controllerOf, keyOf } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { daemonKeyOf } from '../scheduling/daemons.ts';
+import type { PriceSources } from '../snapshot/expectation.ts';
 import { instanceTypeOf } from '../snapshot/expectation.ts';
-import type { ClusterObjects } from '../snapshot/types.ts';
+import type { ClusterObjects, Sources } from '../snapshot/types.ts';
 import type { Unit } from './census.ts';
 
 const AWS = 'karpenter.k8s.aws/';
@@ -29,10 +30,10 @@ const RESERVED_LABEL = /^kubernetes\.io\/hostname$|(^|\.)karpenter\.(sh|k8s\.aws
 const DEFAULT_DISK_GIB = 20;
 
 /** A node's labels, with those that it would have if Dovetail had launched it. */
-export function completeLabels(unit: Unit, catalog: Catalog): Labels {
-  const type = instanceTypeOf(catalog, { [LABEL.instanceType]: unit.instanceType ?? '' });
+export function completeLabels(unit: Unit, sources: PriceSources): Labels {
+  const type = instanceTypeOf(sources, { [LABEL.instanceType]: unit.instanceType ?? '' });
   const own = unit.node?.metadata.labels;
-  return { ...(type && typeLabels(type, catalog.region)), ...own, [LABEL.capacityType]: unit.capacityType };
+  return { ...(type && typeLabels(type, sources.catalog.region)), ...own, [LABEL.capacityType]: unit.capacityType };
 }
 
 /** Nothing says that a pod's images, or its owners, would accept another architecture, market or GPU. */
@@ -44,14 +45,13 @@ export function keptLabels(labels: Labels, usesDevices: boolean): Labels {
 /** One pool for each distinct architecture, market, device, set of taints and set of labels that some pod looks at. */
 export function derivePools(
   units: readonly Unit[],
-  objects: ClusterObjects,
-  catalog: Catalog,
+  sources: Sources,
 ): Pick<ClusterObjects, 'nodePools' | 'nodeClasses'> {
   if (units.length === 0) return { nodePools: [], nodeClasses: [] };
-  const consulted = consultedLabels(objects);
+  const consulted = consultedLabels(sources.objects);
   const isCustom = (key: string): boolean => !WELL_KNOWN_LABELS.has(currentLabelName(key)) && !RESERVED_LABEL.test(key);
   const described = units.map((unit) => {
-    const all = completeLabels(unit, catalog);
+    const all = completeLabels(unit, sources);
     const labels = pickEntries(all, (_, key) => consulted.has(key) && isCustom(key));
     return { all, kind: { labels, kept: keptLabels(all, true), taints: lastingTaints(unit) } };
   });

@@ -1,18 +1,24 @@
-// Excess on nodes of ours that no guard holds. The search for moves says whether it can be had.
+// Excess on nodes of ours that no guard blocks. The search for moves says whether it can be had.
 
-import { type Findings, searchMoves } from '../disruption/search.ts';
+import { type SearchResult, searchMoves } from '../disruption/search.ts';
+import type { Blocker } from '../guards/blocker.ts';
 import { PdbTally } from '../guards/pdbs.ts';
+import { describeBlocker } from '../messages/blockers.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
+import type { NodePool } from '../model/node-pool.ts';
 import { minSavingOf } from '../model/pool-settings.ts';
 import { packPods } from '../packing/pack.ts';
-import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
-import { pdbNamedIn } from './causes.ts';
+import type { Change } from '../simulation/changes.ts';
+import { simulate } from '../simulation/simulate.ts';
+import { claimNameOf } from '../snapshot/machines.ts';
+import type { Snapshot } from '../snapshot/types.ts';
 import type { Share } from './split.ts';
 import type { Cause } from './types.ts';
 
-const NO_GAIN = /less than the minimum|nothing cheaper/;
-const BY_RULE = /Spot|Balanced|minValues|nowhere to go/;
-const UNEXAMINED = /later pass/;
+type Kinds = ReadonlySet<Blocker['kind']>;
+
+const NO_GAIN: Kinds = new Set(['small-saving', 'nothing-cheaper']);
+const BY_POLICY: Kinds = new Set(['spot-to-spot', 'unbalanced', 'min-values', 'no-room', 'no-room-for-buffer']);
 const MOST_SEARCHED = 100;
 
 /**
@@ -21,24 +27,28 @@ const MOST_SEARCHED = 100;
  */
 export function judge(whole: Snapshot, shares: readonly Share[]): Share[] {
   if (!shares.some(({ perHour }) => perHour > 0)) return [...shares];
-  const snapshot = sampled(whole, shares);
-  const findings = search(snapshot);
+  const sample = sampleOf(whole, shares);
+  const { snapshot } = simulate(whole, sample);
+  const findings = searchMoves(snapshot);
   const isStalled = touches(findings, shares);
-  const reasons = new Map(findings.kept.map(({ machine, reasons: [reason] }) => [machine.claim, reason]));
+  const blockers = new Map(findings.kept.map(({ machine, blockers: [blocker] }) => [machine.claim, blocker]));
   const judged: Share[] = [];
   const fruitless: Share[] = [];
   for (const share of shares) {
-    const detail = reasons.get(share.unit.claim);
-    const isUnexamined = detail === undefined || UNEXAMINED.test(detail);
+    const blocker = blockers.get(share.unit.claim);
+    const isUnexamined = !blocker || blocker.kind === 'unexamined';
     const subject = share.unit.group;
-    if (isUnexamined ? !isStalled : NO_GAIN.test(detail)) fruitless.push(share);
+    if (isUnexamined ? !isStalled : NO_GAIN.has(blocker.kind)) fruitless.push(share);
     // A budget that only the proposed moves would use up holds nothing yet.
-    else if (detail && !isStalled)
-      judged.push({ ...share, hold: { cause: BY_RULE.test(detail) ? 'policy' : 'waiting', subject, detail } });
+    else if (blocker && !isStalled)
+      judged.push({
+        ...share,
+        hold: { cause: BY_POLICY.has(blocker.kind) ? 'policy' : 'waiting', subject, detail: describeBlocker(blocker) },
+      });
     else
       judged.push({ ...share, hold: unexplained(subject, 'consolidation has moves to make, and is not making them') });
   }
-  const limitOn = limitFinder(snapshot);
+  const limitOn = limitFinder(snapshot, sample);
   for (const [subject, own] of groupBy(fruitless, ({ unit }) => unit.group)) {
     const pool = snapshot.pools.find(({ name }) => name === subject);
     const minimum = sumOf(own, ({ unit }) => (pool ? minSavingOf(pool.object, unit.pricePerHour ?? 0) : 0));
@@ -63,16 +73,18 @@ export function unexplained(subject: string, detail: string): Cause {
 }
 
 /** Finds the budget or PDB that lets each node go alone, but not the several that a saving takes. */
-function limitFinder(snapshot: Snapshot): (pool: string, own: readonly Share[]) => Cause | undefined {
-  const loose = { ...snapshot, pools: snapshot.pools.map(withoutBudgets) };
-  let unbudgeted: Findings | undefined;
-  let unguarded: Findings | undefined;
+function limitFinder(snapshot: Snapshot, sample: Change): (pool: string, own: readonly Share[]) => Cause | undefined {
+  const nodePools = snapshot.pools.map(({ object, isValid }) => (isValid ? withoutBudgets(object) : object));
+  const search = (objects: Change['objects']): SearchResult =>
+    searchMoves(simulate(snapshot, { ...sample, objects }).snapshot);
+  let unbudgeted: SearchResult | undefined;
+  let unguarded: SearchResult | undefined;
   return (subject, own) => {
-    unbudgeted ??= search(loose);
+    unbudgeted ??= search({ nodePools });
     if (touches(unbudgeted, own))
       return { cause: 'budget', subject, detail: 'the saving needs more nodes to go at once than the budget allows' };
     if (snapshot.objects.podDisruptionBudgets.length === 0) return undefined;
-    unguarded ??= search({ ...loose, objects: { ...loose.objects, podDisruptionBudgets: [] } });
+    unguarded ??= search({ nodePools, podDisruptionBudgets: [] });
     const names = new Set(own.map(({ unit }) => unit.claim?.metadata.name));
     return unguarded.proposals
       .filter(({ claims }) => claims.some((name) => names.has(name)))
@@ -83,12 +95,12 @@ function limitFinder(snapshot: Snapshot): (pool: string, own: readonly Share[]) 
 
 function pdbAgainst(snapshot: Snapshot, claims: readonly string[]): Cause | undefined {
   const tally = new PdbTally(snapshot);
-  for (const machine of snapshot.machines.filter(({ claim }) => claims.includes(claim?.metadata.name ?? ''))) {
-    const refusal = tally.refusal(machine);
-    if (refusal)
+  for (const machine of snapshot.machines.filter((each) => claims.includes(claimNameOf(each)))) {
+    const blocker = tally.blocker(machine);
+    if (blocker)
       return {
         cause: 'pdb',
-        subject: pdbNamedIn(refusal),
+        subject: blocker.pdb,
         detail: 'the saving needs more nodes to go at once than the PDB allows',
       };
     tally.spend(machine);
@@ -97,29 +109,23 @@ function pdbAgainst(snapshot: Snapshot, claims: readonly string[]): Cause | unde
 }
 
 /** A search slows down with every node that pods could go to. In a large cluster the most wasteful nodes stand for all. */
-function sampled(snapshot: Snapshot, shares: readonly Share[]): Snapshot {
-  if (snapshot.machines.length <= MOST_SEARCHED) return snapshot;
+function sampleOf(snapshot: Snapshot, shares: readonly Share[]): Change {
+  if (snapshot.machines.length <= MOST_SEARCHED) return {};
   const dearest = shares.toSorted((a, b) => b.perHour - a.perHour).slice(0, MOST_SEARCHED);
   const claims = new Set(dearest.map(({ unit }) => unit.claim));
   // The others stay in view, closed, as their pods count in spreads and affinities.
-  const machines = snapshot.machines.map(
-    (machine): Machine =>
-      claims.has(machine.claim) ? machine : { ...machine, ours: false, phase: 'unusable', seats: [] },
-  );
-  return { ...snapshot, machines, demand: [] };
+  return {
+    pods: [],
+    machines: ({ claim }) => (claims.has(claim) ? undefined : { ours: false, phase: 'unusable', plannedPods: [] }),
+  };
 }
 
-function search(snapshot: Snapshot): Findings {
-  return searchMoves(snapshot, packPods(snapshot, { effort: 0.1 }));
-}
-
-function touches({ proposals }: Findings, shares: readonly Share[]): boolean {
+function touches({ proposals }: SearchResult, shares: readonly Share[]): boolean {
   const going = new Set(proposals.flatMap(({ claims }) => claims));
   return shares.some(({ unit }) => going.has(unit.claim?.metadata.name ?? ''));
 }
 
-function withoutBudgets(pool: Pool): Pool {
-  const { spec } = pool.object;
-  const disruption = { consolidateAfter: '0s', ...spec.disruption, budgets: [{ nodes: '100%' }] };
-  return { ...pool, object: { ...pool.object, spec: { ...spec, disruption } } };
+function withoutBudgets(pool: NodePool): NodePool {
+  const disruption = { consolidateAfter: '0s', ...pool.spec.disruption, budgets: [{ nodes: '100%' }] };
+  return { ...pool, spec: { ...pool.spec, disruption } };
 }

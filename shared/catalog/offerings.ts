@@ -6,7 +6,7 @@ import { LABEL } from '../model/names.ts';
 import { RESERVATION_LABEL } from './reservations/offerings.ts';
 import { PLACEMENT_LABEL } from './reservations/placement-groups.ts';
 
-/** In place of a type, in a shunned offering: no type at all can launch there. */
+/** In place of a type, in an unavailable offering: no type at all can launch there. */
 export const EVERY_TYPE = '*';
 
 /** The labels that say which reservation and placement group a node is in. */
@@ -87,14 +87,4 @@ export function describePlace(labels: Labels): string[] {
     ...(reservationId ? [`reservation ${reservationId}`] : []),
     ...(groupId ? [`${partition ? `partition ${partition} of ` : ''}placement group ${groupId}`] : []),
   ];
-}
-
-/** The names of the stocks that a node with these labels draws on: its reservation, and its group's room in its zone. */
-export function stocksOf(labels: Labels): string[] {
-  const { [RESERVATION_LABEL.id]: reservationId, [PLACEMENT_LABEL.id]: groupId, [LABEL.zone]: zone = '' } = labels;
-  return [...(reservationId ? [reservationId] : []), ...(groupId ? [zonalStock(groupId, zone)] : [])];
-}
-
-export function zonalStock(groupId: string, zone: string): string {
-  return `${groupId}/${zone}`;
 }

@@ -1,3 +1,4 @@
+import type { Cache } from '../model/cache.ts';
 import type { Catalog, Offering, SizedOffering, SizedType } from '../model/catalog.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { Requirement } from '../model/kube.ts';
@@ -9,7 +10,8 @@ import { densityOf } from './density.ts';
 import { aliasOf, imageFamilyNameOf } from './families.ts';
 import { imageFor } from './images.ts';
 import { bootedLabels } from './labels.ts';
-import { labelsOfOffering, stocksOf } from './offerings.ts';
+import { labelsOfOffering } from './offerings.ts';
+import { countNamesOf } from './reservations/counts.ts';
 import { reservationLabels, reservationOf, reservationsOf, reservedOfferings } from './reservations/offerings.ts';
 import { placedOfferings, placementGroupOf } from './reservations/placement-groups.ts';
 import { suitsClass } from './suitability.ts';
@@ -28,8 +30,6 @@ const SIZING_FIELDS = [
   'cpuOptions',
 ] as const;
 
-const cache = new WeakMap<Catalog, Map<string, readonly SizedType[]>>();
-
 /**
  * The types that a class can boot: those with an image in its status, and offerings in the zones of its subnets.
  * A class that was never resolved has the images that its alias is built for, or else every image, and zones a, b and c. Equal inputs give the same array.
@@ -38,6 +38,7 @@ export function sizeTypes(
   catalog: Catalog,
   nodeClass: EC2NodeClass,
   learnedMemory: Record<string, number>,
+  cache: Cache,
 ): readonly SizedType[] {
   const { spec } = nodeClass;
   const zones = zoneIdsOf(catalog, nodeClass);
@@ -49,7 +50,7 @@ export function sizeTypes(
     images: imagesOf(nodeClass).map((image) => image.requirements ?? []),
     zones,
     learnedMemory,
-    // Counts and dates change often, and are left to `stockOf`.
+    // Counts and dates change often, and are left to `countsOf`.
     reservations: reservationsOf(nodeClass).map((each) => [
       reservationLabels(each),
       each.instanceType,
@@ -58,15 +59,13 @@ export function sizeTypes(
     group: group ? [group.id, group.strategy, group.partitionCount ?? 0] : null,
   });
 
-  const entries = cache.get(catalog) ?? new Map<string, readonly SizedType[]>();
-  cache.set(catalog, entries);
-  const types = entries.get(key) ?? sizeAll(catalog, nodeClass, zones, learnedMemory);
-  // A Map keeps its order of insertion, so the first key is the one used longest ago.
-  entries.delete(key);
-  entries.set(key, types);
-  const [oldest = key] = entries.keys();
-  if (entries.size > CACHED_CLASSES) entries.delete(oldest);
-  return types;
+  return cache.getByText(
+    sizeTypes,
+    catalog,
+    key,
+    () => sizeAll(catalog, nodeClass, zones, learnedMemory),
+    CACHED_CLASSES,
+  );
 }
 
 function imagesOf({ spec, status }: EC2NodeClass): readonly { requirements?: readonly Requirement[] }[] {
@@ -118,8 +117,8 @@ function offeringSizer(
   zoneIds: Record<string, string>,
 ): (offering: Offering) => SizedOffering {
   const isGroupCounted = ['cluster', 'spread'].includes(placementGroupOf(nodeClass)?.strategy ?? '');
-  const shared = new Map<string, Pick<SizedOffering, 'labels' | 'stocks'>>();
-  const describe = (offering: Offering): Pick<SizedOffering, 'labels' | 'stocks'> => {
+  const shared = new Map<string, Pick<SizedOffering, 'labels' | 'counts'>>();
+  const describe = (offering: Offering): Pick<SizedOffering, 'labels' | 'counts'> => {
     const zoneId = zoneIds[offering.zone];
     const reservation = reservationOf(nodeClass, offering.reservationId);
     const labels = {
@@ -127,8 +126,8 @@ function offeringSizer(
       ...(zoneId && { [LABEL.zoneId]: zoneId }),
       ...(reservation && reservationLabels(reservation)),
     };
-    const stocks = isGroupCounted ? stocksOf(labels) : reservation && [reservation.id];
-    return stocks ? { labels, stocks } : { labels };
+    const counts = isGroupCounted ? countNamesOf(labels) : reservation && [reservation.id];
+    return counts ? { labels, counts } : { labels };
   };
   return (offering) => {
     const { instanceType, zone, capacityType, pricePerHour, reservationId, placementGroupId, partition } = offering;

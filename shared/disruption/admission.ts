@@ -1,84 +1,106 @@
-// The planner's check of a proposal, which was weighed against an older cluster, beside moves that may not have begun.
+// The planner's check of a proposal, which the search made from an older cluster, beside moves that may not have begun.
 
 import { offeringKey } from '../catalog/offerings.ts';
-import { isOverdrawn } from '../catalog/reservations/counts.ts';
+import { exceedsCount } from '../catalog/reservations/counts.ts';
+import type { Blocker } from '../guards/blocker.ts';
+import { firstBlocker } from '../guards/blocker.ts';
 import { podsHashOf } from '../guards/consolidate-after.ts';
-import { MoveGuard, nodeRefusals } from '../guards/node.ts';
-import type { Proposal } from '../model/move.ts';
-import { parseResources, type Resources, sumResources } from '../model/resources.ts';
-import { packPods } from '../packing/pack.ts';
+import { MoveGuard } from '../guards/move.ts';
+import { nodeBlockers } from '../guards/node.ts';
+import { replacementCauseOf } from '../guards/replacement-cause.ts';
+import type { Pod } from '../model/kube.ts';
+import type { PlannedClaim, Proposal } from '../model/move.ts';
+import type { Resources } from '../model/resources.ts';
+import { parseResources, sumResources } from '../model/resources.ts';
 import { packHeadroom } from '../provisioning/buffers/pack.ts';
-import { countRefusal } from '../provisioning/static-pools/replacement.ts';
-import { type Commitment, commitmentOf, withMove } from '../simulation/changes.ts';
-import { type Candidate, candidatesOf } from '../snapshot/candidates.ts';
+import { staticPoolBlocker } from '../provisioning/static-pools/replacement.ts';
+import type { PlannedMove } from '../simulation/changes.ts';
+import type { Namer } from '../simulation/new-claim.ts';
+import type { Outcome } from '../simulation/simulate.ts';
+import { QUICK, simulate } from '../simulation/simulate.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import { candidatesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { replacementCauseOf } from './drift-and-expiry.ts';
-import { withoutRoomless } from './replacements.ts';
+import type { Baseline } from './pass.ts';
+import { afterMove, planMove, podsOn } from './planned-move.ts';
 
-export interface Admission {
-  admitted: (Commitment & { candidates: Candidate[] })[];
-  refused: { proposal: Proposal; reason: string }[];
+export interface AdmittedMove extends PlannedMove {
+  candidates: Candidate[];
 }
 
-/** `snapshot.demand` and `snapshot.chunks` must hold only those that have room, so that any purchase on top is the move's doing. */
-export function admitProposals(
-  snapshot: Snapshot,
-  proposals: readonly Proposal[],
-  nameFor: (prefix: string) => string,
-): Admission {
+export interface Admission {
+  admitted: AdmittedMove[];
+  refused: { proposal: Proposal; blocker: Blocker }[];
+}
+
+export function admitProposals(baseline: Baseline, proposals: readonly Proposal[], nameFor: Namer): Admission {
   const admission: Admission = { admitted: [], refused: [] };
-  let current = snapshot;
+  let { snapshot } = baseline;
   for (const proposal of proposals) {
-    const candidates = candidatesOf(current, proposal.claims);
-    const commitment = commitmentOf(current, proposal, nameFor);
-    const next = commitment && withMove(current, commitment);
-    const reason =
-      sourceRefusal(current, proposal, candidates) ??
-      (next ? roomRefusal(next, proposal) : 'the pool of a replacement cannot launch');
-    if (reason) {
-      admission.refused.push({ proposal, reason });
-    } else if (commitment && next) {
-      admission.admitted.push({ ...commitment, candidates });
-      current = proposal.reason === 'Expired' ? withoutRoomless(next) : next;
+    const candidates = candidatesOf(snapshot, proposal.claims);
+    const planned = planMove(snapshot, proposal, nameFor);
+    const blocker: Blocker | undefined =
+      candidateBlocker(snapshot, proposal, candidates) ??
+      (planned
+        ? roomBlocker(simulate(snapshot, { moves: [planned] }, QUICK), proposal, baseline.bufferPods)
+        : { kind: 'pool-cannot-launch' });
+    if (blocker) {
+      admission.refused.push({ proposal, blocker });
+    } else if (planned) {
+      admission.admitted.push({ ...planned, candidates });
+      snapshot = afterMove(snapshot, planned);
     }
   }
   return admission;
 }
 
-function sourceRefusal(snapshot: Snapshot, proposal: Proposal, candidates: readonly Candidate[]): string | undefined {
+function candidateBlocker(
+  snapshot: Snapshot,
+  proposal: Proposal,
+  candidates: readonly Candidate[],
+): Blocker | undefined {
   const { reason, claims, podsHash } = proposal;
-  if (candidates.length < claims.length) return 'a node is gone';
-  if (podsHashOf(candidates.flatMap(({ machine }) => machine.pods)) !== podsHash) return 'a pod came or went';
+  if (candidates.length < claims.length) return { kind: 'node-gone' };
+  if (podsHashOf(podsOn(candidates)) !== podsHash) return { kind: 'pods-changed' };
   const guard = new MoveGuard(snapshot, reason);
-  for (const candidate of candidates) {
+  return firstBlocker(candidates, (candidate) => {
     if ((reason === 'Drifted' || reason === 'Expired') && replacementCauseOf(snapshot, candidate)?.reason !== reason)
-      return `it is no longer ${reason.toLowerCase()}`;
-    const refusal =
-      nodeRefusals(snapshot, candidate, reason)[0] ??
-      countRefusal(snapshot, proposal, candidate) ??
-      guard.admit(candidate);
-    if (refusal) return refusal;
-  }
-  return undefined;
+      return { kind: 'no-longer-due', reason };
+    return (
+      nodeBlockers(snapshot, candidate, reason)[0] ??
+      staticPoolBlocker(snapshot, proposal, candidate) ??
+      guard.admit(candidate)
+    );
+  });
 }
 
-function roomRefusal(next: Snapshot, { reason, replacements }: Proposal): string | undefined {
-  for (const { poolName, offerings } of replacements) {
-    const pool = next.pools.find(({ name }) => name === poolName);
-    const offered = new Set(pool?.types.flatMap((type) => type.offerings.map(offeringKey)));
-    if (!pool || !offerings.every((offering) => offered.has(offeringKey(offering))))
-      return 'an offering is no longer available';
-    if (isOverdrawn(next, offerings)) return 'a capacity reservation or placement group has no room for it any more';
-    const total = sumResources(next.pools.map(({ usage }) => usage));
-    if (exceeds(pool.usage, pool.limits) || exceeds(total, parseResources(next.policy.limits)))
-      return 'its replacements would exceed a limit';
-  }
-  if (reason === 'Expired') return undefined;
-  const packing = packPods(next, { effort: 0.1 });
-  if (packing.launches.length + packing.unschedulable.length > 0) return 'the room that it counted on is taken';
-  const losesHeadroom =
-    reason !== 'Drifted' && packHeadroom(next, packing, { noLaunches: true }).unschedulable.length > 0;
-  return losesHeadroom ? 'a CapacityBuffer needs the room that it counted on' : undefined;
+/** `outcome` is the cluster once the move has begun. */
+function roomBlocker(
+  outcome: Outcome,
+  { reason, replacements }: Proposal,
+  bufferPods: readonly Pod[],
+): Blocker | undefined {
+  const { snapshot } = outcome;
+  const blocker = firstBlocker(replacements, (planned) => launchBlocker(snapshot, planned));
+  if (blocker || reason === 'Expired') return blocker;
+  const { packing } = outcome;
+  if (packing.launches.length + packing.unschedulable.length > 0) return { kind: 'room-taken' };
+  if (reason === 'Drifted') return undefined;
+  const { unschedulable } = packHeadroom(snapshot, packing, bufferPods, { noLaunches: true });
+  return unschedulable.length > 0 ? { kind: 'room-needed-by-buffer' } : undefined;
+}
+
+function launchBlocker(snapshot: Snapshot, { poolName, offerings }: PlannedClaim): Blocker | false {
+  const pool = snapshot.pools.find(({ name }) => name === poolName);
+  const offered = new Set(pool?.types.flatMap((type) => type.offerings.map(offeringKey)));
+  if (!pool || !offerings.every((offering) => offered.has(offeringKey(offering)))) return { kind: 'offering-gone' };
+  if (exceedsCount(snapshot, offerings)) return { kind: 'count-exceeded' };
+  const total = sumResources(snapshot.pools.map(({ usage }) => usage));
+  return (
+    (exceeds(pool.usage, pool.limits) || exceeds(total, parseResources(snapshot.policy.limits))) && {
+      kind: 'over-limit',
+    }
+  );
 }
 
 function exceeds(usage: Resources, limits: Resources): boolean {

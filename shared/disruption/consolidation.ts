@@ -1,23 +1,22 @@
+import type { Blocker } from '../guards/blocker.ts';
 import { consolidatableAtMs } from '../guards/consolidate-after.ts';
-import { MoveGuard } from '../guards/node.ts';
+import { disruptionCostOf } from '../guards/disruption-cost.ts';
+import { MoveGuard } from '../guards/move.ts';
 import { sumOf } from '../model/collections.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Proposal } from '../model/move.ts';
+import { needsReplacement } from '../model/pods.ts';
+import { likeliestPrice } from '../simulation/simulate.ts';
 import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { OPENING, roundsOf, STRETCH } from './candidate-sets.ts';
+import { BATCH, FIRST_ROUND, roundsOf } from './candidate-sets.ts';
 import { Effort } from './effort.ts';
-import { SavingCeiling } from './max-savings.ts';
+import { MaxSavings } from './max-savings.ts';
 import type { Pass } from './pass.ts';
-import { completed, podsToMove, proposalOf, type Rehousing, rehouse } from './replacements.ts';
-import {
-  appraise,
-  disruptionCostOf,
-  likeliestPrice,
-  priceOfCandidates,
-  ROUNDING,
-  smallSavingRefusal,
-} from './savings.ts';
+import { podsOn, proposalOf } from './planned-move.ts';
+import type { Replacements } from './replacements.ts';
+import { completeReplacements, findReplacements } from './replacements.ts';
+import { priceOfCandidates, ROUNDING, savingOf, smallSavingBlocker } from './savings.ts';
 import { wasteOf } from './waste.ts';
 
 /**
@@ -26,109 +25,114 @@ import { wasteOf } from './waste.ts';
  */
 const MARGINAL_SHARE = 0.5;
 
-interface Find {
+interface Option {
   candidates: readonly Candidate[];
   proposal: Proposal;
   saving: number;
-  disturbance: number;
+  disruptionCost: number;
 }
 
-/** Takes the moves that save the most for each pod moved, while budgets last. Gives false if it ran out of effort. */
-export function takeUnderutilizedNodes(pass: Pass, excluded: ReadonlySet<string>): boolean {
+/** Proposes the moves that save the most for each pod moved, while budgets last. Gives false if it ran out of effort. */
+export function proposeConsolidation(pass: Pass, excluded: ReadonlySet<string>): boolean {
   const eligible = pass
     .candidates()
     .filter((candidate) => !excluded.has(candidate.machine.name) && pass.isOccupied(candidate))
     .filter((candidate) => pass.isEligible(candidate, 'Underutilized'));
   let ranked = eligible
-    .map((candidate) => ({ candidate, waste: wasteOf(candidate) / disruptionCostOf(candidate.machine) }))
+    .map((candidate) => ({
+      candidate,
+      waste: wasteOf(candidate, pass.snapshot.cache) / disruptionCostOf(candidate.machine),
+    }))
     .sort((a, b) => b.waste - a.waste)
     .map(({ candidate }) => candidate);
-  const effort = new Effort(pass.snapshot, ranked, OPENING, STRETCH);
+  const effort = new Effort(pass.snapshot, ranked, FIRST_ROUND, BATCH);
   const search = new Search(pass, effort);
 
   while (!effort.isSpent()) {
     const best = search.bestAmong(ranked);
     if (!best) break;
-    pass.take(best.proposal, best.candidates);
+    pass.propose(best.proposal, best.candidates);
     ranked = ranked.filter((candidate) => !best.candidates.includes(candidate));
   }
   const isComplete = !effort.isSpent();
-  // The nodes that the search did not reach still get their reasons.
-  for (const candidate of ranked) search.mayTake(candidate);
+  // The nodes that the search did not reach still get their blockers.
+  for (const candidate of ranked) search.mayGo(candidate);
   return isComplete;
 }
 
 class Search {
   /** Room only shrinks during a pass, so a set that failed once is not tried again. */
   private readonly failed = new Set<string>();
-  /** And budgets only shrink, so a node that was refused stays so. */
+  /** Budgets only shrink too, so a node that was refused stays so. */
   private readonly refused = new Set<Candidate>();
   /** Nodes inside their consolidateAfter: their load is still changing, so a move may not count on their room. */
   private readonly unsettled: Set<string>;
   /** Those that the guards allowed since the last move was taken. */
   private allowed?: { snapshot: Snapshot; guard: MoveGuard; candidates: Set<Candidate> };
-  private ceiling?: SavingCeiling;
+  private maxSavings?: MaxSavings;
 
   constructor(
     private readonly pass: Pass,
     private readonly effort: Effort,
   ) {
     const { snapshot } = pass;
-    const isUnsettled = ({ machine, pool }: Candidate): boolean => {
-      const quietAt = consolidatableAtMs(machine, pool, snapshot.nowMs);
-      return quietAt > snapshot.nowMs && quietAt < Infinity;
+    const isUnsettled = (candidate: Candidate): boolean => {
+      const atMs = consolidatableAtMs(snapshot, candidate);
+      return atMs > snapshot.nowMs && atMs < Infinity;
     };
     const candidates = snapshot.machines.flatMap((machine) => candidateOf(snapshot, machine) ?? []);
     this.unsettled = new Set(candidates.filter(isUnsettled).map(({ machine }) => machine.name));
   }
 
-  /** Records the reason when a guard refuses the node. */
-  mayTake(candidate: Candidate): boolean {
+  /** Records the blocker when a guard refuses the node. */
+  mayGo(candidate: Candidate): boolean {
     const { snapshot } = this.pass;
     if (this.refused.has(candidate)) return false;
     if (this.allowed?.snapshot !== snapshot)
       this.allowed = { snapshot, guard: new MoveGuard(snapshot, 'Underutilized'), candidates: new Set() };
     if (this.allowed.candidates.has(candidate)) return true;
     this.effort.spendOnGuards();
-    const refusal = this.allowed.guard.refusal(candidate);
-    (refusal ? this.refused : this.allowed.candidates).add(candidate);
-    if (refusal) this.pass.keep(candidate, refusal);
-    return !refusal;
+    const blocker = this.allowed.guard.blocker(candidate);
+    (blocker ? this.refused : this.allowed.candidates).add(candidate);
+    if (blocker) this.pass.keep(candidate, blocker);
+    return !blocker;
   }
 
   /** The best move of the first round that finds any. */
-  bestAmong(ranked: readonly Candidate[]): Find | undefined {
-    const sieve = { mayTake: this.mayTake.bind(this), mightPay: this.mightPay.bind(this) };
-    const pace = { minute: Math.floor(this.pass.snapshot.nowMs / MINUTE_MS), stretchesPerPass: this.effort.stretches };
-    for (const sets of roundsOf(ranked, sieve, pace)) {
+  bestAmong(ranked: readonly Candidate[]): Option | undefined {
+    const filter = { mayGo: this.mayGo.bind(this), mightPay: this.mightPay.bind(this) };
+    const pace = { minute: Math.floor(this.pass.snapshot.nowMs / MINUTE_MS), batchesPerPass: this.effort.batches };
+    for (const sets of roundsOf(ranked, filter, pace)) {
       const distinct = new Map(sets.map((set) => this.admitted(set)).map((set) => [keyOfSet(set), set]));
-      const finds = [...distinct.values()].flatMap((set) => this.tryMove(set) ?? []);
-      const best = bestOf(finds);
-      if (best) return this.withoutPassengers(best);
+      const options = [...distinct.values()].flatMap((set) => this.tryMove(set) ?? []);
+      const best = bestOf(options);
+      if (best) return this.withoutNeedlessNodes(best);
       if (this.effort.isSpent()) break;
     }
     return undefined;
   }
 
-  /** Records the reason when one node could not. */
+  /** Whether removing these nodes might save enough. Records the blocker when a single node could not. */
   private mightPay(candidates: readonly Candidate[]): boolean {
     const [first, second] = candidates;
     if (!first) return false;
     if (priceOfCandidates(candidates) === 0) return true;
-    this.ceiling ??= new SavingCeiling(this.pass.snapshot);
-    const refusal = smallSavingRefusal(candidates, this.ceiling.of(candidates));
-    if (refusal && !second && !this.failed.has(keyOfSet(candidates))) this.pass.keep(first, refusal);
-    return !refusal;
+    this.maxSavings ??= new MaxSavings(this.pass.snapshot);
+    const blocker = smallSavingBlocker(candidates, this.maxSavings.of(candidates));
+    if (blocker && !second && !this.failed.has(keyOfSet(candidates))) this.pass.keep(first, blocker);
+    return !blocker;
   }
 
-  /** A node that would only be swapped for its like adds evictions and no saving. */
-  private withoutPassengers(find: Find): Find {
-    let best = find;
-    for (const candidate of find.candidates) {
-      const hasTwin = best.proposal.replacements.some(
-        (purchase) => likeliestPrice([purchase]) >= candidate.machine.pricePerHour,
+  /** A node whose replacement costs as much as it does adds evictions and no saving. */
+  private withoutNeedlessNodes(option: Option): Option {
+    let best = option;
+    for (const candidate of option.candidates) {
+      const hasDearReplacement = best.proposal.replacements.some(
+        (claim) => likeliestPrice([claim]) >= candidate.machine.pricePerHour,
       );
-      const smaller = hasTwin ? this.tryMove(best.candidates.filter((other) => other !== candidate)) : undefined;
+      const smaller = hasDearReplacement
+        ? this.tryMove(best.candidates.filter((other) => other !== candidate))
+        : undefined;
       if (smaller && smaller.saving >= best.saving - ROUNDING) best = smaller;
     }
     return best;
@@ -138,20 +142,20 @@ class Search {
     if (set.length <= 1) return [...set];
     const guard = new MoveGuard(this.pass.snapshot, 'Underutilized');
     for (const candidate of set) guard.admit(candidate);
-    return guard.candidates;
+    return guard.admitted;
   }
 
-  private tryMove(candidates: readonly Candidate[]): Find | undefined {
+  private tryMove(candidates: readonly Candidate[]): Option | undefined {
     const [first, second] = candidates;
     if (!first || this.failed.has(keyOfSet(candidates)) || this.effort.isSpent()) return undefined;
-    this.effort.spendOnTrial(this.pass.snapshot, podsToMove(candidates).length);
-    const outcome = weigh(this.pass.snapshot, candidates, this.unsettled);
-    if (typeof outcome !== 'string') {
+    this.effort.spendOnSimulation(this.pass.snapshot, podsOn(candidates).filter(needsReplacement).length);
+    const outcome = consolidate(this.pass, candidates, this.unsettled);
+    if (!('kind' in outcome)) {
       return {
         candidates,
         proposal: outcome,
         saving: outcome.savingsPerHour,
-        disturbance: sumOf(candidates, ({ machine }) => disruptionCostOf(machine)),
+        disruptionCost: sumOf(candidates, ({ machine }) => disruptionCostOf(machine)),
       };
     }
     this.failed.add(keyOfSet(candidates));
@@ -160,45 +164,39 @@ class Search {
   }
 }
 
-function bestOf(finds: readonly Find[]): Find | undefined {
-  const rate = (find: Find): number => find.saving / find.disturbance;
-  const [thriftiest] = finds.toSorted((a, b) => rate(b) - rate(a));
-  if (!thriftiest) return undefined;
-  const gain = (find: Find): number => find.saving - find.disturbance * rate(thriftiest) * MARGINAL_SHARE;
-  return finds.reduce((a, b) => (gain(b) > gain(a) + ROUNDING ? b : a), thriftiest);
+function bestOf(options: readonly Option[]): Option | undefined {
+  const rate = (option: Option): number => option.saving / option.disruptionCost;
+  const [mostPerPod] = options.toSorted((a, b) => rate(b) - rate(a));
+  if (!mostPerPod) return undefined;
+  const gain = (option: Option): number => option.saving - option.disruptionCost * rate(mostPerPod) * MARGINAL_SHARE;
+  return options.reduce((a, b) => (gain(b) > gain(a) + ROUNDING ? b : a), mostPerPod);
 }
 
 function keyOfSet(candidates: readonly Candidate[]): string {
   return candidates.map(({ name }) => name).join();
 }
 
-/** Gives the move that removes these nodes, or the reason why there is none. */
-function weigh(
-  snapshot: Snapshot,
-  candidates: readonly Candidate[],
-  unsettled: ReadonlySet<string>,
-): Proposal | string {
-  let rehousing = rehouse(snapshot, candidates, unsettled);
-  if (needsMore(rehousing) && unsettled.size > 0 && !needsMore(rehouse(snapshot, candidates, new Set()))) {
-    // The scheduler would use that room anyway, and leave any replacement empty.
-    return 'its pods would fit on nodes that are still within consolidateAfter';
+/** Gives the move that removes these nodes, or why there is none. */
+function consolidate(pass: Pass, candidates: readonly Candidate[], unsettled: ReadonlySet<string>): Proposal | Blocker {
+  let found = findReplacements(pass, candidates, unsettled);
+  // The scheduler would use the room on unsettled nodes anyway, and leave any replacement empty.
+  if (needsMore(found) && unsettled.size > 0 && !needsMore(findReplacements(pass, candidates)))
+    return { kind: 'room-unsettled' };
+  // A second round is needed only if the planner would add to the replacements of the first.
+  for (let round = 0; round < 2 && !found.blocker; round++) {
+    if (found.bufferBlocker) return found.bufferBlocker;
+    const saving = savingOf(pass.snapshot, candidates, found.claims);
+    if ('kind' in saving) return saving;
+    const detail = describe(candidates, saving.replacements.length, saving.savingsPerHour);
+    const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...saving });
+    found = completeReplacements(pass, proposal);
+    if (!found.blocker && found.claims.length === proposal.replacements.length) return found.bufferBlocker ?? proposal;
   }
-  // Twice at most: once as planned, and once more if the planner would add to it.
-  for (let round = 0; round < 2 && !rehousing.refusal; round++) {
-    if (rehousing.loss) return rehousing.loss;
-    const appraisal = appraise(snapshot, candidates, rehousing.replacements);
-    if ('refusal' in appraisal) return appraisal.refusal;
-    const detail = describe(candidates, appraisal.replacements.length, appraisal.savingsPerHour);
-    const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...appraisal });
-    rehousing = completed(snapshot, proposal);
-    if (!rehousing.refusal && rehousing.replacements.length === proposal.replacements.length)
-      return rehousing.loss ?? proposal;
-  }
-  return rehousing.refusal ?? 'its pods would need more room than it can be sure of';
+  return found.blocker ?? { kind: 'room-uncertain' };
 }
 
-function needsMore({ replacements, refusal }: Rehousing): boolean {
-  return replacements.length > 0 || refusal !== undefined;
+function needsMore({ claims, blocker }: Replacements): boolean {
+  return claims.length > 0 || blocker !== undefined;
 }
 
 function describe(candidates: readonly Candidate[], replacements: number, saving: number): string {

@@ -1,60 +1,46 @@
-import { reschedulablePods } from '../guards/consolidate-after.ts';
-import { MoveGuard } from '../guards/node.ts';
+import { MoveGuard } from '../guards/move.ts';
 import { LABEL } from '../model/names.ts';
-import { packPods } from '../packing/pack.ts';
-import type { Placement } from '../packing/types.ts';
+import { isReschedulable } from '../model/pods.ts';
 import { packHeadroom } from '../provisioning/buffers/pack.ts';
-import { withLeaving } from '../simulation/changes.ts';
+import { simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
-import type { Snapshot } from '../snapshot/types.ts';
 import type { Pass } from './pass.ts';
-import { proposalOf } from './replacements.ts';
+import { proposalOf } from './planned-move.ts';
 
 /** Each packs all headroom again. The search looks at the nodes that are left. */
-const MOST_TRIALS = 20;
+const MOST_SIMULATIONS = 20;
 
-/** One move for each empty node, dearest first. It needs no search, so the planner does it on every pass. */
-export function takeEmptyNodes(pass: Pass): void {
-  const empty = pass.candidates().filter(({ machine }) => reschedulablePods(machine.pods).length === 0);
+/** One move for each empty node, the most expensive first. It needs no search, so the planner does it on every pass. */
+export function proposeEmptyNodes(pass: Pass): void {
+  const empty = pass.candidates().filter(({ machine }) => !machine.pods.some(isReschedulable));
   const guard = new MoveGuard(pass.snapshot, 'Empty');
-  const indispensable = new Set<string>();
-  let trials = 0;
-  const canSpare = (candidate: Candidate): boolean => {
+  const neededKinds = new Set<string>();
+  let simulations = 0;
+  const isNeededForHeadroom = (candidate: Candidate): boolean => {
     const buffers = pass.buffersOn(candidate);
-    if (buffers.length === 0) return true;
-    // One node speaks for all of its kind.
+    if (buffers.length === 0) return false;
+    // If one node is needed, so are the others of its kind.
     const { labels } = candidate.machine;
     const kind = [candidate.pool.name, labels[LABEL.instanceType], labels[LABEL.zone], ...buffers].join();
-    if (indispensable.has(kind) || ++trials > MOST_TRIALS) return false;
-    const placements = headroomWithout(pass.snapshot, [...guard.candidates, candidate]);
-    if (placements) pass.noteHeadroom(placements);
-    else indispensable.add(kind);
-    return placements !== undefined;
+    if (neededKinds.has(kind) || ++simulations > MOST_SIMULATIONS) return true;
+    const options = { noLaunches: true };
+    const leaving = [...guard.admitted, candidate].map(({ name }) => name);
+    const { snapshot, packing } = simulate(pass.snapshot, { leaving }, options);
+    const { placements, unschedulable } = packHeadroom(snapshot, packing, pass.bufferPods, options);
+    if (unschedulable.length > 0) neededKinds.add(kind);
+    else pass.noteHeadroom(placements);
+    return unschedulable.length > 0;
   };
 
   for (const candidate of empty.sort((a, b) => b.machine.pricePerHour - a.machine.pricePerHour)) {
     if (!pass.isEligible(candidate, 'Empty')) continue;
-    const refusal = guard.refusal(candidate);
-    if (refusal) pass.keep(candidate, refusal);
-    else if (canSpare(candidate)) guard.admit(candidate);
-    else pass.keep(candidate);
+    const blocker = guard.blocker(candidate);
+    if (blocker) pass.keep(candidate, blocker);
+    else if (isNeededForHeadroom(candidate)) pass.keep(candidate);
+    else guard.admit(candidate);
   }
-  for (const candidate of guard.candidates) {
-    const savingsPerHour = candidate.machine.pricePerHour;
-    pass.take(
-      proposalOf([candidate], { reason: 'Empty', detail: 'it has no pods', replacements: [], savingsPerHour }),
-      [candidate],
-    );
+  for (const candidate of guard.admitted) {
+    const fields = { detail: 'it has no pods', replacements: [], savingsPerHour: candidate.machine.pricePerHour };
+    pass.propose(proposalOf([candidate], { reason: 'Empty', ...fields }), [candidate]);
   }
-}
-
-/** Where the chunks would be without these nodes, if all of them still had room. */
-function headroomWithout(snapshot: Snapshot, going: readonly Candidate[]): Placement[] | undefined {
-  const trial = withLeaving(
-    snapshot,
-    going.map(({ name }) => name),
-  );
-  const options = { noLaunches: true };
-  const { placements, unschedulable } = packHeadroom(trial, packPods(trial, options), options);
-  return unschedulable.length === 0 ? placements : undefined;
 }

@@ -1,4 +1,4 @@
-// The most that a consolidation could save, from arithmetic alone. It spares the search the trials that cannot pay.
+// The most that a consolidation could save, from arithmetic alone. It spares the search the simulations that cannot pay.
 
 import { remember } from '../model/cache.ts';
 import { sumOf } from '../model/collections.ts';
@@ -9,23 +9,24 @@ import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { priceOfCandidates, ROUNDING } from './savings.ts';
 
-/** An amount of each, or a price for each. */
+/** Amounts of CPU and memory, or prices for them. */
 interface Pair {
   cpu: number;
   memory: number;
 }
 
-/** A pod that is larger than every gap needs new room, and no type sells room for less than the tariffs. */
-export class SavingCeiling {
-  private readonly gaps: Pair[];
-  private readonly tariffs: Pair[];
-  private readonly homeless = new Map<Candidate, Pair>();
+/** A pod that is larger than the free room of every node needs a new node, and no type costs less than the unit prices. */
+export class MaxSavings {
+  private readonly freeRooms: Pair[];
+  private readonly unitPrices: Pair[];
+  private readonly tooLarge = new Map<Candidate, Pair>();
 
-  constructor({ machines, objects, pools }: Snapshot) {
+  constructor(snapshot: Snapshot) {
+    const { machines, pools } = snapshot;
     const rooms = machines
       .filter(({ phase }) => phase === 'ready')
-      .map((machine) => new ExistingNode(machine, objects).free);
-    this.gaps = largestOf(
+      .map((machine) => new ExistingNode(machine, snapshot).free);
+    this.freeRooms = largestOf(
       rooms
         .filter(({ pods = 0 }) => pods > 0)
         .map(({ cpu = 0, memory = 0 }) => ({ cpu: Math.max(0, cpu), memory: Math.max(0, memory) })),
@@ -36,22 +37,24 @@ export class SavingCeiling {
         const price = Math.max(ROUNDING, Math.min(...offerings.map(({ pricePerHour }) => pricePerHour)));
         return { cpu: cpu / price, memory: memory / price };
       });
-    this.tariffs = tariffsOf(largestOf(perDollar));
+    this.unitPrices = unitPricesOf(largestOf(perDollar));
   }
 
-  /** In dollars an hour. It holds for as long as no gap grows. */
+  /** In dollars an hour. It holds for as long as no node's free room grows. */
   of(candidates: readonly Candidate[]): number {
-    const loads = candidates.map((candidate) => remember(this.homeless, candidate, () => this.homelessOn(candidate)));
-    return priceOfCandidates(candidates) - Math.max(0, ...this.tariffs.map((tariff) => costOf(sum(loads), tariff)));
+    const loads = candidates.map((candidate) => remember(this.tooLarge, candidate, () => this.tooLargeOn(candidate)));
+    return (
+      priceOfCandidates(candidates) - Math.max(0, ...this.unitPrices.map((unitPrice) => costOf(sum(loads), unitPrice)))
+    );
   }
 
-  private homelessOn({ machine }: Candidate): Pair {
+  private tooLargeOn({ machine }: Candidate): Pair {
     return sum(
       machine.pods
         .filter(needsReplacement)
         .map(requestsOf)
         .map(({ cpu = 0, memory = 0 }) => ({ cpu, memory }))
-        .filter(({ cpu, memory }) => !this.gaps.some((gap) => gap.cpu >= cpu && gap.memory >= memory)),
+        .filter(({ cpu, memory }) => !this.freeRooms.some((free) => free.cpu >= cpu && free.memory >= memory)),
     );
   }
 }
@@ -60,8 +63,8 @@ function sum(pairs: readonly Pair[]): Pair {
   return { cpu: sumOf(pairs, ({ cpu }) => cpu), memory: sumOf(pairs, ({ memory }) => memory) };
 }
 
-function costOf(amount: Pair, tariff: Pair): number {
-  return amount.cpu * tariff.cpu + amount.memory * tariff.memory;
+function costOf(amount: Pair, unitPrice: Pair): number {
+  return amount.cpu * unitPrice.cpu + amount.memory * unitPrice.memory;
 }
 
 /** Those that no other equals in both, from the most CPU to the most memory. */
@@ -73,7 +76,7 @@ function largestOf(pairs: readonly Pair[]): Pair[] {
 }
 
 /** The edges of the convex hull of what a dollar buys. At each of these prices, no type is worth more than it costs. */
-function tariffsOf(perDollar: readonly Pair[]): Pair[] {
+function unitPricesOf(perDollar: readonly Pair[]): Pair[] {
   const edge = (a: Pair, b: Pair): Pair => ({ cpu: b.memory - a.memory, memory: a.cpu - b.cpu });
   const hull: Pair[] = [];
   for (const next of perDollar) {

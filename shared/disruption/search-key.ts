@@ -1,13 +1,14 @@
 import { classCapacityOf } from '../catalog/reservations/record.ts';
-import { podsHashOf } from '../guards/consolidate-after.ts';
-import { MoveGuard, nodeRefusals } from '../guards/node.ts';
+import { machinePodsHashOf } from '../guards/consolidate-after.ts';
+import { MoveGuard } from '../guards/move.ts';
+import { nodeBlockers } from '../guards/node.ts';
+import { replacementCauseOf } from '../guards/replacement-cause.ts';
 import { HOUR_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import { isReady } from '../model/pods.ts';
 import { buffersOf } from '../provisioning/buffers/pods.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { replacementCauseOf } from './drift-and-expiry.ts';
 
 /**
  * Equal for two snapshots when a search that found nothing in one would find nothing in the other. It is far cheaper
@@ -20,20 +21,20 @@ export function searchKey(snapshot: Snapshot): string {
   };
   const machines = snapshot.machines.map((machine) => {
     const candidate = candidateOf(snapshot, machine);
-    const staleness = candidate && replacementCauseOf(snapshot, candidate);
-    const reason = staleness ? 'Drifted' : 'Underutilized';
-    const verdicts = candidate && [
-      staleness,
-      nodeRefusals(snapshot, candidate, staleness?.reason ?? reason),
-      guards[reason].refusal(candidate),
+    const cause = candidate && replacementCauseOf(snapshot, candidate);
+    const reason = cause ? 'Drifted' : 'Underutilized';
+    const state = candidate && [
+      cause,
+      nodeBlockers(snapshot, candidate, cause?.reason ?? reason),
+      guards[reason].blocker(candidate),
     ];
     return [
       machine.name,
       machine.phase,
       machine.taints,
-      podsHashOf(machine.pods),
+      machinePodsHashOf(machine, snapshot.cache),
       machine.pods.filter(isReady).length,
-      verdicts,
+      state,
     ];
   });
   const pools = snapshot.pools.map(({ object, nodeClass, problems }) => [
@@ -44,14 +45,14 @@ export function searchKey(snapshot: Snapshot): string {
     nodeClass && classCapacityOf(nodeClass),
     problems,
   ]);
-  const shunned = snapshot.ledger.shunned.filter(({ untilMs }) => untilMs > snapshot.nowMs).length;
+  const unavailable = snapshot.ledger.shunned.filter(({ untilMs }) => untilMs > snapshot.nowMs).length;
   return hashOf([
     machines,
     pools,
     snapshot.objects.nodeOverlays.map(({ spec }) => spec),
-    shunned,
+    unavailable,
     snapshot.demand.length,
-    buffersOf(snapshot.objects).map(({ key, chunks }) => [key, chunks.length, chunks[0]]),
+    buffersOf(snapshot).map(({ key, pods }) => [key, pods.length, pods[0]]),
     snapshot.catalog.pricedAt,
     Math.floor(snapshot.nowMs / HOUR_MS),
   ]);

@@ -1,48 +1,44 @@
+import type { Blocker } from '../guards/blocker.ts';
 import { dueRepairs } from '../guards/repair.ts';
 import type { Proposal } from '../model/move.ts';
-import type { Packing } from '../packing/types.ts';
+import { QUICK, simulate } from '../simulation/simulate.ts';
+import { claimNameOf } from '../snapshot/machines.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { takeUnderutilizedNodes } from './consolidation.ts';
-import { takeStaleNodes } from './drift-and-expiry.ts';
-import { takeEmptyNodes } from './emptiness.ts';
+import { proposeConsolidation } from './consolidation.ts';
+import { proposeReplacements } from './drift-and-expiry.ts';
+import { proposeEmptyNodes } from './emptiness.ts';
 import { Pass } from './pass.ts';
 
-export interface Kept {
-  machine: Machine;
-  reasons: string[];
-}
-
-export interface Findings {
+export interface SearchResult {
   proposals: Proposal[];
-  /** Every other node of ours. */
-  kept: Kept[];
+  /** Every other node of ours, and why it stays. */
+  kept: { machine: Machine; blockers: Blocker[] }[];
   /** Whether every candidate was examined. */
   isComplete: boolean;
 }
 
-/** The moves to start now: empty nodes, then expired and drifted ones, then consolidation. `packing` serves the demand. */
-export function searchMoves(snapshot: Snapshot, packing: Packing): Findings {
+/** The moves to start now: empty nodes, then expired and drifted ones, then consolidation. `packing` is the plan for the demand. */
+export function searchMoves(snapshot: Snapshot, packing = simulate(snapshot, {}, QUICK).packing): SearchResult {
   const pass = new Pass(snapshot, packing);
-  takeEmptyNodes(pass);
-  const isComplete = takeUnderutilizedNodes(pass, takeStaleNodes(pass));
+  proposeEmptyNodes(pass);
+  const due = proposeReplacements(pass);
+  const isComplete = proposeConsolidation(pass, due);
 
   const going = new Set(pass.proposals.flatMap((proposal) => proposal.claims));
-  const halts = new Map(
-    dueRepairs(snapshot).map(({ machine, message, halted }) => [machine, halted && `${message}, but ${halted}`]),
-  );
+  const repairs = new Map(dueRepairs(snapshot).map((repair) => [repair.machine, repair]));
+  const blockersOf = (machine: Machine): Blocker[] => {
+    const repair = repairs.get(machine);
+    if (repair?.blocker) return [{ ...repair.blocker, despite: { reason: 'Unhealthy', detail: repair.message } }];
+    return pass.kept.get(machine.name) ?? [whyUnexamined(snapshot, machine)];
+  };
   const kept = snapshot.machines
-    .filter((machine) => machine.ours && !going.has(machine.claim?.metadata.name ?? ''))
-    .map((machine) => {
-      const halt = halts.get(machine);
-      return { machine, reasons: halt ? [halt] : (pass.kept.get(machine.name) ?? [whyUnexamined(snapshot, machine)]) };
-    });
+    .filter((machine) => machine.ours && !going.has(claimNameOf(machine)))
+    .map((machine) => ({ machine, blockers: blockersOf(machine) }));
   return { proposals: pass.proposals, kept, isComplete };
 }
 
-function whyUnexamined(snapshot: Snapshot, { poolName }: Machine): string {
+function whyUnexamined(snapshot: Snapshot, { poolName = '' }: Machine): Blocker {
   const pool = snapshot.pools.find(({ name }) => name === poolName);
-  if (!pool) return `its NodePool "${poolName}" does not exist`;
-  return pool.isValid
-    ? 'other nodes were examined first; its turn comes in a later pass'
-    : `its NodePool is invalid: ${pool.problems.join('; ')}`;
+  if (!pool) return { kind: 'pool-missing', pool: poolName };
+  return pool.isValid ? { kind: 'unexamined' } : { kind: 'pool-invalid', problems: pool.problems };
 }

@@ -1,55 +1,51 @@
-import { remember } from '../model/cache.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { BudgetReason } from '../model/move.ts';
 import type { Budget } from '../model/node-pool.ts';
 import { timeZoneOf } from '../model/pool-settings.ts';
 import { isBudgetActive } from '../model/schedule.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
 
-const DEFAULT_NODES = '10%';
+export const DEFAULT_BUDGET_NODES = '10%';
 
-export interface Allowance {
-  /** The lowest budget that applies now, in nodes. */
+interface BudgetState {
+  /** The lowest budget that applies now. */
+  budget: Budget;
+  /** What it comes to, in nodes. */
   allowed: number;
   /** Nodes that are leaving or not Ready, whatever the cause. */
   used: number;
-  /** That budget, for people. */
-  budget: string;
 }
 
-const allowances = new WeakMap<Snapshot, Map<string, Allowance>>();
+/** Blocks `nodes` more nodes of the pool from going. */
+export function budgetBlocker(
+  snapshot: Snapshot,
+  pool: Pool,
+  reason: BudgetReason,
+  nodes: number,
+): (Blocker & { kind: 'budget' }) | undefined {
+  const { allowed, used, budget } = budgetStateOf(snapshot, pool, reason);
+  return used + nodes <= allowed ? undefined : { kind: 'budget', pool: pool.name, reason, allowed, budget };
+}
 
-export function allowanceOf(snapshot: Snapshot, pool: Pool, reason: BudgetReason): Allowance {
-  const known = remember(allowances, snapshot, () => new Map());
-  return remember(known, `${reason}/${pool.name}`, () => {
-    const candidates = snapshot.machines.filter(
-      (machine) => machine.ours && machine.poolName === pool.name && counts(machine),
-    );
-    const used = candidates.filter((machine) => machine.phase === 'leaving' || !isTrue(machine.node, 'Ready')).length;
-    const budgets = (pool.object.spec.disruption?.budgets ?? [{}])
+function budgetStateOf(snapshot: Snapshot, pool: Pool, reason: BudgetReason): BudgetState {
+  const make = (): BudgetState => {
+    const machines = snapshot.machines.filter((each) => each.ours && each.poolName === pool.name && isCounted(each));
+    const used = machines.filter(({ phase, node }) => phase === 'leaving' || !isTrue(node, 'Ready')).length;
+    const states = (pool.object.spec.disruption?.budgets ?? [{}])
       .filter((budget) => !budget.reasons?.length || budget.reasons.includes(reason))
       .filter((budget) => isBudgetActive(budget, timeZoneOf(pool.object), snapshot.nowMs))
-      .map((budget) => ({ used, allowed: nodesOf(budget, candidates.length), budget: describe(budget) }));
-    return budgets.sort((a, b) => a.allowed - b.allowed)[0] ?? { used, allowed: Infinity, budget: 'none' };
-  });
+      .map((budget) => ({ used, allowed: nodesOf(budget, machines.length), budget }));
+    return states.sort((a, b) => a.allowed - b.allowed)[0] ?? { used, allowed: Infinity, budget: {} };
+  };
+  return snapshot.cache.getByText(budgetStateOf, snapshot, `${reason}/${pool.name}`, make, Infinity);
 }
 
 /** Booting nodes would inflate a percentage, and one that is shutting down has no pods left to disturb. */
-function counts({ claim }: Machine): boolean {
+function isCounted({ claim }: Machine): boolean {
   return isTrue(claim, 'Initialized') && !isTrue(claim, 'InstanceTerminating');
 }
 
-function nodesOf({ nodes = DEFAULT_NODES }: Budget, poolSize: number): number {
+function nodesOf({ nodes = DEFAULT_BUDGET_NODES }: Budget, poolSize: number): number {
   return nodes.endsWith('%') ? Math.ceil((Number.parseInt(nodes, 10) * poolSize) / 100) : Number(nodes);
-}
-
-function describe({ nodes = DEFAULT_NODES, schedule, duration }: Budget): string {
-  return schedule ? `${nodes} for ${duration} from "${schedule}"` : nodes;
-}
-
-export function budgetRefusal(snapshot: Snapshot, pool: Pool, reason: BudgetReason, nodes: number): string | undefined {
-  const { allowed, used, budget } = allowanceOf(snapshot, pool, reason);
-  if (used + nodes <= allowed) return undefined;
-  const cause = allowed === 0 ? 'allows no node' : 'is used up';
-  return `the disruption budget of NodePool ${pool.name} for ${reason} (${budget}) ${cause}`;
 }

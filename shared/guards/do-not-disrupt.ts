@@ -1,40 +1,59 @@
 // The annotations by which users keep a pod or a node from being disrupted.
-import { isDuration, parseDurationMs, timestamp } from '../model/duration.ts';
+
+import { isDuration, parseDurationMs } from '../model/duration.ts';
 import type { KubeObject, Pod } from '../model/kube.ts';
 import { ANNOTATION } from '../model/names.ts';
 import { controllerOf, isDeleting, isFinished, isWorkloadPod, keyOf } from '../model/pods.ts';
+import type { Machine } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
 import { isSurged } from './surge/record.ts';
 
-const OLDER_NAMES = ['karpenter.sh/do-not-evict', 'pod.kubernetes.io/do-not-evict', 'karpenter.sh/do-not-consolidate'];
-const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+export interface OptOut {
+  annotation: string;
+  /** Set when its value is a duration. */
+  untilMs?: number;
+  /** Set when its value cannot be read. It protects all the same, as its author meant something by it. */
+  badValue?: string;
+}
 
-/** A duration counts from `since`. A value that cannot be read protects: its author meant something by it. */
-export function optOutOf(object: KubeObject, since: string | undefined, nowMs: number): string | undefined {
+const OLDER_NAMES = ['karpenter.sh/do-not-evict', 'pod.kubernetes.io/do-not-evict', 'karpenter.sh/do-not-consolidate'];
+export const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';
+
+/** A duration counts from `since`. */
+function optOutOf(object: KubeObject, since: string | undefined, nowMs: number): OptOut | undefined {
   const annotations = object.metadata.annotations ?? {};
   const older = OLDER_NAMES.find((name) => annotations[name] === 'true');
-  if (older) return older;
-  const value = annotations[ANNOTATION.doNotDisrupt];
+  if (older) return { annotation: older };
+  const annotation = ANNOTATION.doNotDisrupt;
+  const value = annotations[annotation];
   if (value === undefined || value === 'false') return undefined;
-  if (value === 'true') return ANNOTATION.doNotDisrupt;
-  if (!isDuration(value))
-    return `${ANNOTATION.doNotDisrupt}: ${JSON.stringify(value)}, which is taken as "true"; write "true", "false" or a duration such as "30m"`;
-  if (since === undefined) return ANNOTATION.doNotDisrupt;
+  if (value !== 'true' && !isDuration(value)) return { annotation, badValue: value };
+  if (value === 'true' || since === undefined) return { annotation };
   const untilMs = Date.parse(since) + parseDurationMs(value);
-  return untilMs > nowMs ? `${ANNOTATION.doNotDisrupt} until ${timestamp(untilMs)}` : undefined;
+  return untilMs > nowMs ? { annotation, untilMs } : undefined;
+}
+
+export function nodeOptOuts(machine: Pick<Machine, 'node' | 'claim'>, nowMs: number): Blocker[] {
+  return (['node', 'claim'] as const).flatMap((on) => {
+    const object = machine[on];
+    const optOut = object && optOutOf(object, object.metadata.creationTimestamp, nowMs);
+    return optOut ? { kind: 'node-opted-out', on, optOut } : [];
+  });
 }
 
 /** Holds up any drain, until its deadline. */
-export function doNotDisruptReason(pod: Pod, nowMs: number): string | undefined {
+export function doNotDisruptBlocker(pod: Pod, nowMs: number): Blocker | undefined {
   if (isFinished(pod) || isDeleting(pod)) return undefined;
   const optOut = optOutOf(pod, pod.status?.startTime, nowMs);
-  return optOut && `pod ${keyOf(pod)} has ${optOut}`;
+  return optOut && { kind: 'pod-opted-out', pod: keyOf(pod), optOut };
 }
 
 /** Keeps a voluntary disruption from starting, but does not hold up a drain that someone else asked for. */
-export function unsafeToEvictReason(pod: Pod): string | undefined {
+export function unsafeToEvictBlocker(pod: Pod): Blocker | undefined {
   if (isDeleting(pod) || !isWorkloadPod(pod)) return undefined;
   const isSafe = pod.metadata.annotations?.[SAFE_TO_EVICT];
-  if (isSafe === 'false') return `pod ${keyOf(pod)} has ${SAFE_TO_EVICT}: "false"`;
-  if (controllerOf(pod) || isSurged(pod) || isSafe === 'true') return undefined;
-  return `pod ${keyOf(pod)} has no controller to replace it; annotate it ${SAFE_TO_EVICT}: "true" if it may go`;
+  if (isSafe === 'false') return { kind: 'not-safe-to-evict', pod: keyOf(pod) };
+  return controllerOf(pod) || isSurged(pod) || isSafe === 'true'
+    ? undefined
+    : { kind: 'no-controller', pod: keyOf(pod) };
 }

@@ -1,7 +1,7 @@
 import { imageFor } from '../catalog/images.ts';
 import { typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import { placementDrift } from '../catalog/reservations/drift.ts';
-import { type LastMade, remember, rememberWhile } from '../model/cache.ts';
+import type { Cache } from '../model/cache.ts';
 import type { Fingerprint } from '../model/claim-records.ts';
 import { launchRecordOf, orderOf, readRecord } from '../model/claim-records.ts';
 import { conditionOf } from '../model/conditions.ts';
@@ -12,7 +12,6 @@ import type { EC2NodeClass } from '../model/node-class.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { instanceTypeOf } from '../snapshot/expectation.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
-import { problemOfClass } from '../snapshot/pools.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 
 export interface Drift {
@@ -21,46 +20,50 @@ export interface Drift {
   message: string;
 }
 
-const fingerprints = new WeakMap<Pool, Fingerprint>();
-const wishes = new WeakMap<Pool, string>();
-const lastDrifts: LastMade<Machine, Drift | undefined> = new WeakMap();
-
 /** A pool or class that is broken drifts nothing: it describes no node that could take this one's place. */
 export function driftOf(snapshot: Snapshot, machine: Machine, pool: Pool): Drift | undefined {
   const { claim } = machine;
   const { nodeClass } = pool;
   if (!claim?.status?.providerID && !machine.node) return undefined;
-  if (!claim || !nodeClass || problemOfClass(snapshot, nodeClass.metadata.name, nodeClass)) return undefined;
-  // As text, since each change of a pool's status makes it another object.
-  const wish = remember(wishes, pool, () => JSON.stringify([fieldsOf(pool), pool.requirements]));
-  return rememberWhile(lastDrifts, machine, [snapshot.catalog, nodeClass, wish], () => {
-    if (orderOf(claim)?.isOrphan) return { reason: 'ClaimLost', message: 'its original NodeClaim was lost' };
-    const type = instanceTypeOf(snapshot.catalog, machine.labels);
-    const labels = { ...(type && typeLabels(type, snapshot.catalog.region)), ...machine.labels };
-    return (
-      fieldDrift(claim, pool) ??
-      requirementDrift(labels, pool, type !== undefined) ??
-      placementDrift(labels, nodeClass) ??
-      resolvedDrift(claim, labels, nodeClass)
-    );
-  });
+  if (!claim || !nodeClass || pool.classProblem) return undefined;
+  return snapshot.cache.getWhile(
+    driftOf,
+    machine,
+    [snapshot.catalog, nodeClass, templateTextOf(pool, snapshot.cache)],
+    () => {
+      if (orderOf(claim)?.isOrphan) return { reason: 'ClaimLost', message: 'its original NodeClaim was lost' };
+      const type = instanceTypeOf(snapshot, machine.labels);
+      const labels = { ...(type && typeLabels(type, snapshot.catalog.region)), ...machine.labels };
+      return (
+        fieldDrift(claim, fieldsOf(pool, snapshot.cache)) ??
+        requirementDrift(labels, pool, type !== undefined) ??
+        placementDrift(labels, nodeClass) ??
+        resolvedDrift(claim, labels, nodeClass)
+      );
+    },
+  );
 }
 
-function fieldsOf(pool: Pool): Fingerprint['fields'] {
-  return remember(fingerprints, pool, () => fingerprintOf(pool)).fields;
+function fieldsOf(pool: Pool, cache: Cache): Fingerprint['fields'] {
+  return cache.get(fieldsOf, pool, () => fingerprintOf(pool).fields);
 }
 
-function fieldDrift(claim: NodeClaim, pool: Pool): Drift | undefined {
+/** What the pool asks of its nodes. It is text, since each change to a pool's status makes the pool another object. */
+function templateTextOf(pool: Pool, cache: Cache): string {
+  return cache.get(templateTextOf, pool, () => JSON.stringify([fieldsOf(pool, cache), pool.requirements]));
+}
+
+function fieldDrift(claim: NodeClaim, fields: Fingerprint['fields']): Drift | undefined {
   const stored = readRecord(claim, ANNOTATION.fingerprint);
   if (!stored) {
-    // Karpenter's claims carry its own verdict in place of our hashes.
-    const verdict = orderOf(claim) ? undefined : conditionOf(claim, 'Drifted');
-    return verdict?.status === 'True'
-      ? { reason: verdict.reason ?? 'Drifted', message: 'its claim is marked Drifted' }
+    // Karpenter's claims carry its Drifted condition in place of our hashes.
+    const condition = orderOf(claim) ? undefined : conditionOf(claim, 'Drifted');
+    return condition?.status === 'True'
+      ? { reason: condition.reason ?? 'Drifted', message: 'its claim is marked Drifted' }
       : undefined;
   }
   if (stored.inherited) return stored.inherited;
-  const fields = fieldsOf(pool);
+
   const changed = Object.keys(stored.fields).filter(
     (field) => field in fields && fields[field] !== stored.fields[field],
   );

@@ -1,21 +1,22 @@
-// The ledger's memory of which workloads were moved: their new pods are left in peace, and a rollout waits for them.
+// The ledger records which workloads were moved, so that their new pods are not moved again at once, and a rollout can wait for them.
+
 import { pickEntries } from '../model/collections.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
-import type { KubeObject, Pod } from '../model/kube.ts';
+import type { Pod } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import { controllerOf, isDeleting, isReady, isWorkloadPod, needsReplacement } from '../model/pods.ts';
+import { controllerOf, createdAtMs, isDeleting, isReady, isWorkloadPod, needsReplacement } from '../model/pods.ts';
 import { workloadOf } from '../model/workloads.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 
-/** Until then a successor is taken to be starting: it holds up a rollout's next wave, but calls nothing off. */
+/** For this long a replacement pod counts as starting: it delays a rollout, but does not halt it. */
 export const STARTING_MS = 10 * MINUTE_MS;
 /** One rollback may be bad luck. So many in a row need a person. */
 export const MOST_ROLLBACKS = 3;
-export const REST_AFTER_MOVE_MS = 10 * MINUTE_MS;
+export const MOVE_COOLDOWN_MS = 10 * MINUTE_MS;
 /** A move may take fifteen minutes to start its drain, and the drain as long again. */
-const MEMORY_MS = 30 * MINUTE_MS + REST_AFTER_MOVE_MS;
+const MEMORY_MS = 30 * MINUTE_MS + MOVE_COOLDOWN_MS;
 /** Keeps the ledger far below a ConfigMap's 1 MiB. */
 const MOST_WORKLOADS = 2000;
 
@@ -29,32 +30,28 @@ export function noteMoved(ledger: Ledger, move: Move, machines: readonly Machine
     for (const pod of machine.pods.filter(needsReplacement)) {
       const key = workloadKey(pod);
       // A pod that was not Ready before says nothing about the node that it goes to.
-      const isWitness = move.reason === 'Drifted' && isReady(pod) && controllerOf(pod)?.kind !== 'Job';
+      const isWatched = move.reason === 'Drifted' && isReady(pod) && controllerOf(pod)?.kind !== 'Job';
       // Creation times have whole seconds.
       const sinceMs = moved[key]?.sinceMs ?? Math.floor(move.startedAtMs / SECOND_MS) * SECOND_MS;
       moved[key] = {
         sinceMs,
         untilMs: move.startedAtMs + MEMORY_MS,
-        rollout: isWitness ? machine.poolName : moved[key]?.rollout,
+        rollout: isWatched ? machine.poolName : moved[key]?.rollout,
       };
     }
   }
   return { ...ledger, moved: Object.fromEntries(Object.entries(moved).slice(-MOST_WORKLOADS)) };
 }
 
-export function createdAtMs(object: KubeObject | undefined): number {
-  return Date.parse(object?.metadata.creationTimestamp ?? '');
-}
-
 export function wasJustMoved(pod: Pod, { ledger, nowMs }: Snapshot): boolean {
   return (
-    nowMs - createdAtMs(pod) < REST_AFTER_MOVE_MS &&
+    nowMs - createdAtMs(pod) < MOVE_COOLDOWN_MS &&
     createdAtMs(pod) >= (ledger.moved[workloadKey(pod)]?.sinceMs ?? Infinity)
   );
 }
 
-/** Successors of a drift rollout that are not Ready, with the pool that waits for them. */
-export function unreadySuccessors({ ledger, objects }: Snapshot): { pod: Pod; poolName: string }[] {
+/** Replacement pods of a drift rollout that are not Ready, with the pool that waits for them. */
+export function unreadyReplacements({ ledger, objects }: Snapshot): { pod: Pod; poolName: string }[] {
   if (!Object.values(ledger.moved).some((moved) => moved.rollout)) return [];
   return objects.pods.flatMap((pod) => {
     const moved = isWorkloadPod(pod) && !isDeleting(pod) && !isReady(pod) ? ledger.moved[workloadKey(pod)] : undefined;
@@ -62,9 +59,9 @@ export function unreadySuccessors({ ledger, objects }: Snapshot): { pod: Pod; po
   });
 }
 
-/** A halted rollout stays halted, however long its pods fail. */
+/** A workload whose pods are not Ready is kept, so that its rollout stays halted. */
 export function forgetMoved(ledger: Ledger, snapshot: Snapshot): Ledger {
-  const awaited = new Set(unreadySuccessors(snapshot).map(({ pod }) => workloadKey(pod)));
+  const awaited = new Set(unreadyReplacements(snapshot).map(({ pod }) => workloadKey(pod)));
   return {
     ...ledger,
     moved: pickEntries(ledger.moved, (moved, key) => moved.untilMs > snapshot.nowMs || awaited.has(key)),

@@ -1,152 +1,94 @@
-// Everything that can forbid a move, but for the room and the saving. The search, the planner and the workflow all ask here.
+// The guards that look at one node alone. The search, the planner and the Disrupt workflow all ask here.
 
-import { reservationRefusal } from '../disruption/savings.ts';
+import { RESERVATION_LABEL } from '../catalog/reservations/offerings.ts';
 import { isTrue } from '../model/conditions.ts';
-import { parseDurationMs, SECOND_MS, timestamp } from '../model/duration.ts';
+import { parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
 import type { BudgetReason, Move } from '../model/move.ts';
-import { ANNOTATION } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
-import { keyOf } from '../model/pods.ts';
-import { describeStatic, isStatic } from '../provisioning/static-pools/replicas.ts';
+import { isReschedulable, keyOf } from '../model/pods.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
+import { hasRebalanceRecommendation, isNew } from '../snapshot/machines.ts';
 import { pauseOf } from '../snapshot/pause.ts';
-import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { budgetRefusal } from './budgets.ts';
-import { consolidatableAtMs, reschedulablePods } from './consolidate-after.ts';
-import { resourceClaimRefusal } from './devices.ts';
-import { doNotDisruptReason, optOutOf, unsafeToEvictReason } from './do-not-disrupt.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
+import { consolidatableAtMs } from './consolidate-after.ts';
+import { doNotDisruptBlocker, nodeOptOuts, unsafeToEvictBlocker } from './do-not-disrupt.ts';
 import { wasJustMoved } from './moved-workloads.ts';
-import { PdbTally } from './pdbs.ts';
-import { isNeededForPeak } from './recurring-load.ts';
-import { lastReplicasRefusal, undrainableReplica } from './replicas.ts';
-import { rolloutRefusal } from './rollout.ts';
-import { surgeRefusal } from './surge/progress.ts';
+import { replicaBlocker } from './replicas.ts';
+import { rolloutBlocker } from './rollout.ts';
+import { surgeBlocker } from './surge/progress.ts';
 
-/** What a drain needs, beyond its pods' own grace, to evict them in turn. */
+/** What a drain needs, beyond its pods' own grace periods, to evict them in turn. */
 const SHORTEST_DRAIN_MS = 15 * SECOND_MS;
 
 type Reason = Move['reason'];
 
-/** EC2's advice to leave is only advice, so it overrides nothing. */
-export function hasRebalanceRecommendation({ claim }: Machine): boolean {
-  return claim?.metadata.annotations?.[ANNOTATION.rebalanceAt] !== undefined;
-}
-
-/** With a deadline on its drain, a drifted node need not wait for pods that would hold it for ever. */
+/**
+ * With a deadline on its drain, a drifted node need not wait for pods that would block it for ever.
+ * A rebalance recommendation is only advice, so it overrides nothing.
+ */
 export function overridesPods({ machine }: Candidate, reason: Reason): boolean {
-  return (
-    reason === 'Drifted' &&
-    machine.claim?.spec.terminationGracePeriod !== undefined &&
-    !hasRebalanceRecommendation(machine)
-  );
+  const hasDeadline = machine.claim?.spec.terminationGracePeriod !== undefined;
+  return reason === 'Drifted' && hasDeadline && !hasRebalanceRecommendation(machine);
 }
 
-/** The annotations, on the node, the claim or a pod, that forbid it. */
-export function optOuts(candidate: Candidate, reason: Reason, nowMs: number): string[] {
+/** The annotations, on the node, the claim or a pod, that forbid the move. */
+export function optOutBlockers(candidate: Candidate, reason: Reason, nowMs: number): Blocker[] {
   if (reason === 'Expired') return [];
-  const { node, claim, pods } = candidate.machine;
-  const own = Object.entries({ node, claim }).map(([noun, object]) => {
-    const optOut = object && optOutOf(object, object.metadata.creationTimestamp, nowMs);
-    return optOut && `the ${noun} has ${optOut}`;
-  });
-  const ofPods = pods.map(
-    (pod) =>
-      (overridesPods(candidate, reason) ? undefined : doNotDisruptReason(pod, nowMs)) ?? unsafeToEvictReason(pod),
+  const isOverridden = overridesPods(candidate, reason);
+  const ofPods = candidate.machine.pods.flatMap(
+    (pod) => (isOverridden ? undefined : doNotDisruptBlocker(pod, nowMs)) ?? unsafeToEvictBlocker(pod) ?? [],
   );
-  return [...own, ...ofPods].filter((text) => text !== undefined);
+  return [...nodeOptOuts(candidate.machine, nowMs), ...ofPods];
 }
 
 /** Why this node may not go for this reason now, whatever else is moving. */
-export function nodeRefusals(snapshot: Snapshot, candidate: Candidate, reason: Reason): string[] {
-  const { machine, name } = candidate;
-  if (machine.phase === 'leaving') return ['it is already being removed'];
-  if (machine.phase === 'booting' || machine.phase === 'cordoned') return ['it is still starting'];
-  if (!machine.node) return ['its node is gone'];
-  const backoff = snapshot.ledger.moveBackoffs[name];
+export function nodeBlockers(snapshot: Snapshot, candidate: Candidate, reason: Reason): Blocker[] {
+  const { machine, pool, name } = candidate;
+  if (machine.phase === 'leaving') return [{ kind: 'leaving' }];
+  if (isNew(machine)) return [{ kind: 'starting' }];
+  if (!machine.node) return [{ kind: 'node-gone' }];
   const isConsolidation = reason === 'Empty' || reason === 'Underutilized';
-  if (isConsolidation && isStatic(candidate.pool))
-    return [`${describeStatic(candidate.pool)}, and is never consolidated`];
-  const refusals = [
-    pauseOf(snapshot.objects, candidate.pool.name),
-    backoff &&
-      backoff.untilMs > snapshot.nowMs &&
-      `its last move was rolled back (${backoff.cause}), so it rests until ${timestamp(backoff.untilMs)}`,
-    isConsolidation && !isTrue(machine.node, 'Ready') && 'it is not Ready',
-    ...optOuts(candidate, reason, snapshot.nowMs),
-    isConsolidation &&
-      (resourceClaimRefusal(reschedulablePods(machine.pods)) ?? consolidationRefusal(snapshot, candidate, reason)),
-    reason !== 'Expired' && !overridesPods(candidate, reason) && undrainableReplica(machine, snapshot.objects),
-    reason !== 'Expired' && !overridesPods(candidate, reason) && surgeRefusal(snapshot, machine),
-    reason === 'Drifted' && rolloutRefusal(snapshot, candidate, hasRebalanceRecommendation(machine)),
+  if (isConsolidation && pool.replicas !== undefined)
+    return [{ kind: 'static-pool', pool: pool.name, replicas: pool.replicas }];
+  const backoff = snapshot.ledger.moveBackoffs[name];
+  const waitsForPods = reason !== 'Expired' && !overridesPods(candidate, reason);
+  const blockers: (Blocker | false | undefined)[] = [
+    pauseOf(snapshot.objects, pool.name),
+    backoff && backoff.untilMs > snapshot.nowMs && { kind: 'backoff', cause: backoff.cause, untilMs: backoff.untilMs },
+    isConsolidation && !isTrue(machine.node, 'Ready') && { kind: 'not-ready' },
+    ...optOutBlockers(candidate, reason, snapshot.nowMs),
+    isConsolidation && consolidationBlocker(snapshot, candidate, reason),
+    waitsForPods && replicaBlocker(snapshot, machine),
+    waitsForPods && surgeBlocker(snapshot, machine),
+    reason === 'Drifted' && rolloutBlocker(snapshot, candidate),
   ];
-  return refusals.filter((text) => typeof text === 'string');
+  return blockers.filter((blocker) => !!blocker);
 }
 
-function consolidationRefusal(
-  snapshot: Snapshot,
-  { machine, pool }: Candidate,
-  reason: BudgetReason,
-): string | undefined {
-  const { consolidationPolicy, consolidateAfter } = pool.object.spec.disruption ?? {};
-  const tenants = reschedulablePods(machine.pods);
-  if (consolidateAfter === 'Never') return `NodePool ${pool.name} has consolidateAfter: Never`;
-  if (tenants.length > 0 && (reason === 'Empty' || consolidationPolicy === 'WhenEmpty'))
-    return `it has pods, and NodePool ${pool.name} consolidates only WhenEmpty`;
-  const paidFor = tenants.length > 0 && reservationRefusal(machine);
-  if (paidFor) return paidFor;
-  if (consolidatableAtMs(machine, pool, snapshot.nowMs) > snapshot.nowMs)
-    return `it is new, or a pod came or went within consolidateAfter (${consolidateAfter ?? '0s'})`;
-  const slow = tenants.find((pod) => outlastsDrain(pod, machine.claim));
-  if (slow)
-    return `pod ${keyOf(slow)} takes as long to stop as terminationGracePeriod allows, so a drain would delete it at once, past its PDB`;
-  const newcomer = tenants.find((pod) => wasJustMoved(pod, snapshot));
-  return newcomer && `pod ${keyOf(newcomer)} was just moved`;
+function consolidationBlocker(snapshot: Snapshot, candidate: Candidate, reason: BudgetReason): Blocker | undefined {
+  const { machine, pool } = candidate;
+  const { consolidationPolicy, consolidateAfter = '0s' } = pool.object.spec.disruption ?? {};
+  const pods = machine.pods.filter(isReschedulable);
+  // Nothing tells which other node has the devices that such a pod has claimed, so it could be left with none.
+  const withDevices = pods.find(({ spec }) => spec.resourceClaims?.length);
+  if (withDevices) return { kind: 'resource-claims', pod: keyOf(withDevices) };
+  if (consolidateAfter === 'Never') return { kind: 'never-consolidated', pool: pool.name };
+  if (pods.length > 0 && (reason === 'Empty' || consolidationPolicy === 'WhenEmpty'))
+    return { kind: 'only-when-empty', pool: pool.name };
+  // Moving the pods off a reserved node would save nothing, and could take room that pods on a paid node need.
+  const id = machine.labels[RESERVATION_LABEL.id];
+  if (id && pods.length > 0) return { kind: 'reserved', id };
+  if (consolidatableAtMs(snapshot, candidate) > snapshot.nowMs)
+    return { kind: 'consolidate-after', duration: consolidateAfter };
+  const slow = pods.find((pod) => outlastsDrain(pod, machine.claim));
+  if (slow) return { kind: 'slow-to-stop', pod: keyOf(slow) };
+  const justMoved = pods.find((pod) => wasJustMoved(pod, snapshot));
+  return justMoved && { kind: 'just-moved', pod: keyOf(justMoved) };
 }
 
 function outlastsDrain({ spec }: Pod, claim: NodeClaim | undefined): boolean {
   const graceMs = (spec.terminationGracePeriodSeconds ?? 0) * SECOND_MS;
   return graceMs + SHORTEST_DRAIN_MS > parseDurationMs(claim?.spec.terminationGracePeriod ?? 'Never');
-}
-
-/** Admits nodes to one move, one at a time, as far as budgets and PDBs reach beside the moves already in the snapshot. */
-export class MoveGuard {
-  readonly candidates: Candidate[] = [];
-  private readonly pdbs: PdbTally;
-
-  constructor(
-    private readonly snapshot: Snapshot,
-    private readonly reason: Reason,
-  ) {
-    this.pdbs = new PdbTally(snapshot);
-  }
-
-  /** Gives the reason when it refuses. */
-  admit(candidate: Candidate): string | undefined {
-    const refusal = this.refusal(candidate);
-    if (refusal) return refusal;
-    this.candidates.push(candidate);
-    this.pdbs.spend(candidate.machine);
-    return undefined;
-  }
-
-  refusal(candidate: Candidate): string | undefined {
-    const { snapshot, reason } = this;
-    if (reason === 'Expired') return undefined;
-    const going = [...this.candidates, candidate]
-      .filter(({ pool }) => pool.name === candidate.pool.name)
-      .map(({ machine }) => machine);
-    return (
-      (overridesPods(candidate, reason) ? undefined : this.pdbs.refusal(candidate.machine)) ??
-      budgetRefusal(snapshot, candidate.pool, reason, going.length) ??
-      (reason !== 'Drifted' && isNeededForPeak(snapshot, candidate.pool.name, going)
-        ? 'the load of its pool swings, and is likely to need it again soon'
-        : undefined) ??
-      lastReplicasRefusal(
-        snapshot,
-        candidate.machine,
-        this.candidates.map(({ machine }) => machine),
-      )
-    );
-  }
 }

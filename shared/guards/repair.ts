@@ -4,8 +4,9 @@ import { formatDuration, MINUTE_MS } from '../model/duration.ts';
 import type { Condition } from '../model/kube.ts';
 import { pauseOf } from '../snapshot/pause.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
 
-/** The claim's condition that times a fault. A node's own restarts whenever it flips between False and Unknown. */
+/** The claim's condition that times a fault. The node's own condition starts its time anew whenever it flips between False and Unknown. */
 export const HEALTH_CONDITION = 'NodeHealthy';
 
 /** The kubelet's condition, then those of the EKS node monitoring agent. */
@@ -18,7 +19,7 @@ const TOLERATED_MS: Record<string, number> = {
   ContainerRuntimeReady: 30 * MINUTE_MS,
 };
 /** More than this points to a cause that new nodes would share. */
-const MOST_UNHEALTHY_PERCENT = 20;
+export const MOST_UNHEALTHY_PERCENT = 20;
 
 export interface Fault {
   message: string;
@@ -52,9 +53,7 @@ export function faultOf({ node, claim, phase }: Machine, nowMs: number): Fault |
 export interface Repair {
   machine: Machine;
   message: string;
-  /** Why it is not carried out. */
-  halted?: string;
-  isPaused: boolean;
+  blocker?: Blocker;
 }
 
 /** Nodes that have been unhealthy for too long. No budget holds a repair up. */
@@ -63,19 +62,17 @@ export function dueRepairs({ machines, nowMs, objects }: Snapshot): Repair[] {
     machines.filter((machine) => machine.ours && machine.node),
     (machine) => machine.poolName,
   );
-  return [...pools].flatMap(([poolName, candidates]) => {
-    const unhealthy = candidates.flatMap((machine) => {
+  return [...pools].flatMap(([poolName, inPool]) => {
+    const unhealthy = inPool.flatMap((machine) => {
       const fault = faultOf(machine, nowMs);
       return fault ? [{ machine, ...fault }] : [];
     });
     // Rounded up, or a pool of four could never be repaired.
-    const isEpidemic = unhealthy.length > Math.ceil((candidates.length * MOST_UNHEALTHY_PERCENT) / 100);
-    const pause = pauseOf(objects, poolName);
-    const epidemic = isEpidemic
-      ? `repair has stopped, as more than ${MOST_UNHEALTHY_PERCENT}% of NodePool ${poolName} is unhealthy`
-      : undefined;
+    const isWidespread = unhealthy.length > Math.ceil((inPool.length * MOST_UNHEALTHY_PERCENT) / 100);
+    const blocker: Blocker | undefined =
+      pauseOf(objects, poolName) ?? (isWidespread ? { kind: 'repair-stopped', pool: poolName ?? '' } : undefined);
     return unhealthy
       .filter(({ machine, dueAtMs }) => machine.phase !== 'leaving' && dueAtMs <= nowMs)
-      .map(({ machine, message }) => ({ machine, message, halted: pause ?? epidemic, isPaused: pause !== undefined }));
+      .map(({ machine, message }) => ({ machine, message, blocker }));
   });
 }

@@ -1,14 +1,12 @@
 // What a workload's other replicas mean for a move.
 
-import { remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
-import { TAINT } from '../model/names.ts';
-import { isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
-import { tolerates } from '../model/selectors.ts';
+import { isReady, isReschedulable, isWorkloadPod, keyOf, toleratesDisruptedTaint } from '../model/pods.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
-import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
-import { reschedulablePods } from './consolidate-after.ts';
+import type { Cluster, Machine, Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
+import { firstBlocker } from './blocker.ts';
 
 interface Replicas {
   all: Pod[];
@@ -18,33 +16,33 @@ interface Replicas {
 }
 
 const NONE: Replicas = { all: [], ready: [], nodes: [] };
-const workloads = new WeakMap<ClusterObjects, Map<string, Replicas>>();
-const leavingNodes = new WeakMap<Snapshot, Set<string>>();
 
-export function replicasOf(workload: string, objects: ClusterObjects): Replicas {
-  const known = remember(workloads, objects, () => {
-    const groups = [...groupBy(objects.pods.filter(isWorkloadPod), workloadOf)].map(
-      ([workload, all]): [string, Replicas] => {
-        const ready = all.filter(isReady);
-        return [workload, { all, ready, nodes: [...new Set(ready.map(({ spec }) => spec.nodeName ?? ''))] }];
-      },
-    );
-    return new Map(groups);
-  });
-  return known.get(workload) ?? NONE;
+export function replicasOf(workload: string, cluster: Cluster): Replicas {
+  return replicasByWorkload(cluster).get(workload) ?? NONE;
 }
 
-export function leavingNodesOf(snapshot: Snapshot): Set<string> {
-  return remember(
-    leavingNodes,
-    snapshot,
-    () => new Set(snapshot.machines.filter(({ phase }) => phase === 'leaving').map(({ name }) => name)),
+function replicasByWorkload({ objects, cache }: Cluster): Map<string, Replicas> {
+  return cache.get(replicasByWorkload, objects, () => {
+    const replicas = new Map<string, Replicas>();
+    for (const [workload, all] of groupBy(objects.pods.filter(isWorkloadPod), workloadOf)) {
+      const ready = all.filter(isReady);
+      replicas.set(workload, { all, ready, nodes: [...new Set(ready.map(({ spec }) => spec.nodeName ?? ''))] });
+    }
+    return replicas;
+  });
+}
+
+export function leavingNodesOf({ machines, cache }: Snapshot): Set<string> {
+  return cache.get(
+    leavingNodesOf,
+    machines,
+    () => new Set(machines.filter(({ phase }) => phase === 'leaving').map(({ name }) => name)),
   );
 }
 
 /** When every Ready replica is on a leaving node, the last by name stays. Concurrent drains agree on it without talking. */
 export function isLastToGo(pod: Pod, snapshot: Snapshot): boolean {
-  const { all, ready, nodes } = replicasOf(workloadOf(pod), snapshot.objects);
+  const { all, ready, nodes } = replicasOf(workloadOf(pod), snapshot);
   const leaving = leavingNodesOf(snapshot);
   return (
     isReady(pod) &&
@@ -54,36 +52,33 @@ export function isLastToGo(pod: Pod, snapshot: Snapshot): boolean {
   );
 }
 
-/** Why a drain of this node could not end well, whatever else is moving. */
-export function undrainableReplica(machine: Machine, objects: ClusterObjects): string | undefined {
-  for (const pod of reschedulablePods(machine.pods)) {
-    const { all, ready } = replicasOf(workloadOf(pod), objects);
-    if (!isReplicated(all)) continue;
-    if (isReady(pod) && ready.length === 1) return `pod ${keyOf(pod)} is the only Ready replica of ${workloadOf(pod)}`;
-    // Each successor could come back, turn Ready and so let the next go, until all end together with the instance.
-    if (tolerates(pod.spec.tolerations, { key: TAINT.disrupted, effect: 'NoSchedule' })) {
-      return `pod ${keyOf(pod)} tolerates the taint ${TAINT.disrupted}, so its successor could land on the same node; narrow its tolerations`;
-    }
-  }
-  return undefined;
+/** Blocks a drain that would take a replicated workload down, whatever else is moving. */
+export function replicaBlocker(snapshot: Snapshot, { pods }: Machine): Blocker | undefined {
+  return firstBlocker(pods.filter(isReschedulable), (pod) => {
+    const workload = workloadOf(pod);
+    const { all, ready } = replicasOf(workload, snapshot);
+    if (!isReplicated(all)) return undefined;
+    if (isReady(pod) && ready.length === 1) return { kind: 'only-ready-replica', pod: keyOf(pod), workload };
+    // Each replacement could land on this node again, turn Ready and let the next pod go, until all end with the instance.
+    return toleratesDisruptedTaint(pod) && { kind: 'tolerates-taint', pod: keyOf(pod) };
+  });
 }
 
-/** Within one move the drains take turns. Across moves they are not even started together. */
-export function lastReplicasRefusal(
+/** The drains of one move take turns, so only replicas that other moves are taking block it. `move` includes the machine. */
+export function movingReplicasBlocker(
   snapshot: Snapshot,
-  machine: Machine,
-  companions: readonly Machine[],
-): string | undefined {
+  { pods }: Machine,
+  move: readonly Machine[],
+): Blocker | undefined {
   const leaving = leavingNodesOf(snapshot);
   if (leaving.size === 0) return undefined;
-  const going = new Set([machine, ...companions].map(({ name }) => name));
-  const exposed = reschedulablePods(machine.pods).find((pod) => {
-    const { nodes } = replicasOf(workloadOf(pod), snapshot.objects);
+  const own = new Set(move.map(({ name }) => name));
+  return firstBlocker(pods.filter(isReschedulable).filter(isReady), (pod) => {
+    const workload = workloadOf(pod);
+    const { nodes } = replicasOf(workload, snapshot);
+    const areAllLeaving = nodes.every((name) => own.has(name) || leaving.has(name));
     return (
-      isReady(pod) &&
-      nodes.every((name) => going.has(name) || leaving.has(name)) &&
-      nodes.some((name) => !going.has(name))
+      areAllLeaving && nodes.some((name) => !own.has(name)) && { kind: 'replicas-moving', pod: keyOf(pod), workload }
     );
   });
-  return exposed && `the other Ready replicas of ${workloadOf(exposed)} are being moved`;
 }

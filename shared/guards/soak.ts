@@ -1,62 +1,59 @@
 // A pool that soaks replaces one drifted node, and the rest only once that node's pods have stayed healthy.
 
-import { remember } from '../model/cache.ts';
+import type { Cache } from '../model/cache.ts';
 import { conditionOf } from '../model/conditions.ts';
-import { parseDurationMs, SECOND_MS, timestamp } from '../model/duration.ts';
+import { millisOf, parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Ledger, Soak } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import { ANNOTATION } from '../model/names.ts';
-import { controllerOf, isDeleting, isMirrorPod, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
+import { controllerOf, createdAtMs, isDeleting, isMirrorPod, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { soakOf } from '../model/pool-settings.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
-import { problemOfClass } from '../snapshot/pools.ts';
+import { claimNameOf } from '../snapshot/machines.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
 import { driftOf } from './drift.ts';
-import { createdAtMs, MOST_ROLLBACKS, STARTING_MS, workloadKey } from './moved-workloads.ts';
+import { MOST_ROLLBACKS, STARTING_MS, workloadKey } from './moved-workloads.ts';
 
 /** Keeps the ledger far below a ConfigMap's 1 MiB. */
 const MOST_WORKLOADS = 500;
 
-interface Fleet {
+interface PoolMachines {
   drifted: Machine[];
   current: Machine[];
 }
 
-const revisions = new WeakMap<Pool, string>();
-const refusals = new WeakMap<Snapshot, Map<string, { reason?: string }>>();
-
 /** Changes with anything that can drift a node. */
-function revisionOf(pool: Pool): string {
-  return remember(revisions, pool, () => {
+function revisionOf(pool: Pool, cache: Cache): string {
+  return cache.get(revisionOf, pool, () => {
     const { amis, subnets, securityGroups } = pool.nodeClass?.status ?? {};
     const ids = [amis, subnets, securityGroups].map((list) => list?.map(({ id }) => id).sort());
     return hashOf([fingerprintOf(pool).fields, pool.requirements, ids]);
   });
 }
 
-function recordOf(ledger: Ledger, pool: Pool): Soak | undefined {
+function recordOf(ledger: Ledger, pool: Pool, cache: Cache): Soak | undefined {
   const soak = ledger.soaks?.[pool.name];
-  return soak && soakOf(pool.object) && soak.revision === revisionOf(pool) ? soak : undefined;
+  return soak && soakOf(pool.object) && soak.revision === revisionOf(pool, cache) ? soak : undefined;
 }
 
-function fleetOf(snapshot: Snapshot, pool: Pool): Fleet {
-  const fleet: Fleet = { drifted: [], current: [] };
+function machinesByDrift(snapshot: Snapshot, pool: Pool): PoolMachines {
+  const machines: PoolMachines = { drifted: [], current: [] };
   for (const machine of snapshot.machines)
     if (machine.ours && machine.poolName === pool.name)
-      fleet[driftOf(snapshot, machine, pool) ? 'drifted' : 'current'].push(machine);
-  return fleet;
+      machines[driftOf(snapshot, machine, pool) ? 'drifted' : 'current'].push(machine);
+  return machines;
 }
 
-function isMoving({ ledger }: Snapshot, { drifted }: Fleet): boolean {
+function isMoving({ ledger }: Snapshot, { drifted }: PoolMachines): boolean {
   const going = new Set(ledger.moves.flatMap(({ reason, claims }) => (reason === 'Drifted' ? claims : [])));
-  return drifted.some(({ claim }) => going.has(claim?.metadata.name ?? ''));
+  return drifted.some((machine) => going.has(claimNameOf(machine)));
 }
 
 /** The moved workloads' pods on nodes that have the change. With only DaemonSets among them, nothing is proven. */
-function witnessesOf(soak: Soak, { current }: Fleet): Pod[] {
+function watchedPodsOf(soak: Soak, { current }: PoolMachines): Pod[] {
   const workloads = new Set(soak.workloads);
   return current
     .flatMap((machine) => (machine.phase === 'leaving' ? [] : machine.pods))
@@ -64,52 +61,55 @@ function witnessesOf(soak: Soak, { current }: Fleet): Pod[] {
 }
 
 /** A Job's pod stops being Ready when its work is done. */
-function isLasting(pod: Pod): boolean {
+function isLongRunning(pod: Pod): boolean {
   return controllerOf(pod)?.kind !== 'Job';
 }
 
-/** It is judged but not waited for, as a busy pool always has some pod that is starting. */
-function isLatecomer(pod: Pod, { movedAtMs }: Soak): boolean {
+/** Such a pod is watched but not waited for, as a busy pool always has some pod that is starting. */
+function isCreatedLater(pod: Pod, { movedAtMs }: Soak): boolean {
   return createdAtMs(pod) > (movedAtMs ?? Infinity);
 }
 
 function isAwaited(pod: Pod, soak: Soak): boolean {
-  return isLasting(pod) && !isReady(pod) && !isLatecomer(pod, soak);
+  return isLongRunning(pod) && !isReady(pod) && !isCreatedLater(pod, soak);
 }
 
-/** The cause. */
-export function soakHaltOf(snapshot: Snapshot, pool: Pool): string | undefined {
-  const halted = pool.isValid ? recordOf(snapshot.ledger, pool)?.halted : undefined;
-  return halted && `its soak failed: ${halted} (another value for ${ANNOTATION.soak} resumes it)`;
+export function soakFailureOf({ ledger, cache }: Snapshot, pool: Pool): Blocker | undefined {
+  const cause = pool.isValid ? recordOf(ledger, pool, cache)?.halted : undefined;
+  return cause ? { kind: 'soak-failed', cause } : undefined;
 }
 
 /** Why no further drifted node of this pool may go now. */
-export function soakRefusal(snapshot: Snapshot, pool: Pool): string | undefined {
-  if (!soakOf(pool.object)) return undefined;
-  const known = remember(refusals, snapshot, () => new Map());
-  return remember(known, pool.name, () => ({ reason: reasonToWait(snapshot, pool) })).reason;
+export function soakBlocker(snapshot: Snapshot, pool: Pool): Blocker | undefined {
+  const duration = soakOf(pool.object);
+  if (!duration) return undefined;
+  return snapshot.cache.getByText(soakBlocker, snapshot, pool.name, () => {
+    const soak = recordOf(snapshot.ledger, pool, snapshot.cache);
+    if (soak?.hasPassed) return undefined;
+    const machines = machinesByDrift(snapshot, pool);
+    if (isMoving(snapshot, machines)) return { kind: 'soak-first-node', duration };
+    if (!soak || !watchedPodsOf(soak, machines).some((pod) => isWorkloadPod(pod) || isAwaited(pod, soak)))
+      return undefined;
+    if (soak.healthySinceMs === undefined) return { kind: 'soak-not-begun' };
+    return { kind: 'soaking', untilMs: soak.healthySinceMs + parseDurationMs(soak.duration) };
+  });
 }
 
-function reasonToWait(snapshot: Snapshot, pool: Pool): string | undefined {
-  const soak = recordOf(snapshot.ledger, pool);
-  if (soak?.hasPassed) return undefined;
-  const fleet = fleetOf(snapshot, pool);
-  if (isMoving(snapshot, fleet)) return `one node goes first, and soaks for ${soakOf(pool.object)}`;
-  if (!soak || !witnessesOf(soak, fleet).some((pod) => isWorkloadPod(pod) || isAwaited(pod, soak))) return undefined;
-  return soak.healthySinceMs === undefined
-    ? 'the soak begins once the pods of its first node are Ready'
-    : `the rollout soaks until ${timestamp(soak.healthySinceMs + parseDurationMs(soak.duration))}`;
-}
-
-/** In the commit that starts the move, so that no crash can lose what to watch. */
-export function noteSoak(ledger: Ledger, move: Move, candidates: readonly Candidate[]): Ledger {
+/** This is written in the commit that starts the move, so that no crash can lose what to watch. */
+export function noteSoak(ledger: Ledger, move: Move, candidates: readonly Candidate[], cache: Cache): Ledger {
   const [candidate] = candidates;
   const duration = candidate && move.reason === 'Drifted' ? soakOf(candidate.pool.object) : undefined;
   if (!candidate || !duration) return ledger;
   const { pool, machine } = candidate;
   // Creation times have whole seconds.
   const sinceMs = Math.floor(move.startedAtMs / SECOND_MS) * SECOND_MS;
-  const soak = recordOf(ledger, pool) ?? { revision: revisionOf(pool), duration, workloads: [], sinceMs, rollbacks: 0 };
+  const soak = recordOf(ledger, pool, cache) ?? {
+    revision: revisionOf(pool, cache),
+    duration,
+    workloads: [],
+    sinceMs,
+    rollbacks: 0,
+  };
   if (soak.hasPassed) return ledger;
   // A pod that was not Ready before says nothing about the node that it goes to.
   const ready = machine.pods.filter((pod) => isReady(pod) && !isMirrorPod(pod)).map(workloadKey);
@@ -121,15 +121,14 @@ export function noteSoak(ledger: Ledger, move: Move, candidates: readonly Candid
 export function followSoaks(ledger: Ledger, snapshot: Snapshot): Ledger {
   if (!ledger.soaks) return ledger;
   const soaks = snapshot.pools.flatMap((pool): [string, Soak][] => {
-    const { nodeClass } = pool;
     // A broken pool drifts nothing, which must not pass for a rollout that is over.
-    const isBroken = !pool.isValid || !nodeClass || problemOfClass(snapshot, nodeClass.metadata.name, nodeClass);
-    const soak = isBroken ? ledger.soaks?.[pool.name] : recordOf(ledger, pool);
+    const isBroken = !pool.isValid || pool.classProblem;
+    const soak = isBroken ? ledger.soaks?.[pool.name] : recordOf(ledger, pool, snapshot.cache);
     if (!soak) return [];
     if (isBroken) return [[pool.name, soak]];
-    const fleet = fleetOf(snapshot, pool);
-    if (fleet.drifted.length === 0) return [];
-    return [[pool.name, judged(afterMove(resumed(soak, pool), ledger, snapshot.nowMs), snapshot, fleet)]];
+    const machines = machinesByDrift(snapshot, pool);
+    if (machines.drifted.length === 0) return [];
+    return [[pool.name, withHealth(afterMove(resumed(soak, pool), ledger, snapshot.nowMs), snapshot, machines)]];
   });
   return { ...ledger, soaks: soaks.length > 0 ? Object.fromEntries(soaks) : undefined };
 }
@@ -150,32 +149,32 @@ function afterMove(soak: Soak, { moves, moveBackoffs }: Ledger, nowMs: number): 
   return { ...soak, move: undefined, movedAtMs, rollbacks, halted };
 }
 
-function judged(soak: Soak, snapshot: Snapshot, fleet: Fleet): Soak {
+function withHealth(soak: Soak, snapshot: Snapshot, machines: PoolMachines): Soak {
   if (soak.hasPassed || soak.halted) return soak;
   const { nowMs } = snapshot;
-  const witnesses = witnessesOf(soak, fleet);
-  const lasting = witnesses.filter(isLasting);
-  const [halted] = lasting.flatMap((pod) => ailmentOf(pod, soak, nowMs) ?? []);
+  const watched = watchedPodsOf(soak, machines);
+  const longRunning = watched.filter(isLongRunning);
+  const [halted] = longRunning.flatMap((pod) => failureOf(pod, soak, nowMs) ?? []);
   if (halted) return { ...soak, halted };
-  const tenants = witnesses.filter(isWorkloadPod);
-  if (tenants.length === 0) return { ...soak, healthySinceMs: undefined };
-  const isServing = tenants.some((pod) => isReady(pod) || !isLasting(pod));
-  if (isMoving(snapshot, fleet) || !isServing || witnesses.some((pod) => isAwaited(pod, soak))) return soak;
-  const changes = lasting.map((pod) => Math.max(readinessChangedAtMs(pod), restartedAtMs(pod)));
+  const workloadPods = watched.filter(isWorkloadPod);
+  if (workloadPods.length === 0) return { ...soak, healthySinceMs: undefined };
+  const isServing = workloadPods.some((pod) => isReady(pod) || !isLongRunning(pod));
+  if (isMoving(snapshot, machines) || !isServing || watched.some((pod) => isAwaited(pod, soak))) return soak;
+  const changes = longRunning.map((pod) => Math.max(readinessChangedAtMs(pod), restartedAtMs(pod)));
   const healthySinceMs = soak.healthySinceMs ?? (Math.max(0, ...changes) || nowMs);
   const hasPassed = nowMs >= healthySinceMs + parseDurationMs(soak.duration);
   return { ...soak, healthySinceMs, ...(hasPassed && { hasPassed, workloads: [] }) };
 }
 
 /** The pod's own times tell of a fault that came and went between two looks. */
-function ailmentOf(pod: Pod, soak: Soak, nowMs: number): string | undefined {
+function failureOf(pod: Pod, soak: Soak, nowMs: number): string | undefined {
   const where = `pod ${keyOf(pod)} on node ${pod.spec.nodeName}`;
-  // From its creation, so that a crash loop, which is Ready for a moment now and then, cannot put it off.
+  // The time counts from its creation, so that a crash loop, which is Ready for a moment now and then, cannot put it off.
   const dueMs = createdAtMs(pod) + STARTING_MS;
   if (soak.healthySinceMs !== undefined) {
     if (restartedAtMs(pod) > soak.healthySinceMs) return `${where} restarted`;
-    // One that came later had yet to turn Ready.
-    const wasReady = !isLatecomer(pod, soak) && Date.parse(pod.status?.startTime ?? '') <= soak.healthySinceMs;
+    // A pod that came later had yet to turn Ready.
+    const wasReady = !isCreatedLater(pod, soak) && Date.parse(pod.status?.startTime ?? '') <= soak.healthySinceMs;
     if (readinessChangedAtMs(pod) > Math.max(soak.healthySinceMs, wasReady ? 0 : dueMs))
       return `${where} stopped being Ready`;
   }
@@ -183,10 +182,10 @@ function ailmentOf(pod: Pod, soak: Soak, nowMs: number): string | undefined {
 }
 
 function readinessChangedAtMs(pod: Pod): number {
-  return Date.parse(conditionOf(pod, 'Ready')?.lastTransitionTime ?? '') || 0;
+  return millisOf(conditionOf(pod, 'Ready')?.lastTransitionTime);
 }
 
 function restartedAtMs({ status }: Pod): number {
   const containers = [...(status?.containerStatuses ?? []), ...(status?.initContainerStatuses ?? [])];
-  return Math.max(0, ...containers.map(({ lastState }) => Date.parse(lastState?.terminated?.finishedAt ?? '') || 0));
+  return Math.max(0, ...containers.map(({ lastState }) => millisOf(lastState?.terminated?.finishedAt)));
 }

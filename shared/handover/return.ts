@@ -83,7 +83,7 @@ function claimBlocker(snapshot: Snapshot, machine: ClaimedMachine): string | und
 
 /** Karpenter tests the pool's requirements on the claim's labels. Dovetail also knows the node's, and its type's. */
 function missingLabels(snapshot: Snapshot, { claim, labels, poolName }: ClaimedMachine): Labels {
-  const type = instanceTypeOf(snapshot.catalog, labels);
+  const type = instanceTypeOf(snapshot, labels);
   const required = new Set(poolNamed(snapshot, poolName)?.requirements.map(({ key }) => key));
   return pickEntries(
     { ...(type && typeLabels(type, snapshot.catalog.region)), ...labels },

@@ -1,17 +1,18 @@
 // Whether a group's pods can move, and which of a wave's may go now.
-import { doNotDisruptReason, optOutOf, unsafeToEvictReason } from '../guards/do-not-disrupt.ts';
+import { doNotDisruptBlocker, nodeOptOuts, unsafeToEvictBlocker } from '../guards/do-not-disrupt.ts';
 import { surgeOf } from '../guards/surge/progress.ts';
+import { describeBlocker } from '../messages/blockers.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
+import type { NodePool } from '../model/node-pool.ts';
 import { isDeleting, isReady, isWorkloadPod, keyOf, needsReplacement } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
-import { packPods } from '../packing/pack.ts';
-import { demandOf } from '../snapshot/build.ts';
-import { withDisruptedTaint } from '../snapshot/machines.ts';
+import { QUICK, simulate } from '../simulation/simulate.ts';
+import { claimNameOf } from '../snapshot/machines.ts';
 import { pauseOf } from '../snapshot/pause.ts';
-import type { Machine, Snapshot } from '../snapshot/types.ts';
+import type { Snapshot } from '../snapshot/types.ts';
 
 export type NodeNames = ReadonlySet<string>;
 
@@ -22,24 +23,24 @@ export function workloadPodsOn({ machines }: Snapshot, nodes: NodeNames): Pod[] 
 /** What a person has asked to be left alone, and what a drain would never be rid of. */
 export function protections(snapshot: Snapshot, nodes: NodeNames): string[] {
   const { machines, nowMs, objects } = snapshot;
-  const ofNodes = machines.map(({ name, node }) => {
-    const optOut = node && nodes.has(name) ? optOutOf(node, node.metadata.creationTimestamp, nowMs) : undefined;
-    return optOut && `node ${name} has ${optOut}`;
-  });
-  const ofPods = workloadPodsOn(snapshot, nodes).map(
-    (pod) =>
-      doNotDisruptReason(pod, nowMs) ?? unsafeToEvictReason(pod) ?? returningReason(pod) ?? surgeReason(pod, snapshot),
+  const ofNodes = machines.flatMap(({ name, node }) =>
+    (nodes.has(name) ? nodeOptOuts({ node }, nowMs) : []).map((blocker) => `${name}: ${describeBlocker(blocker)}`),
   );
-  return [pauseOf(objects, undefined), ...ofNodes, ...ofPods].filter((reason) => reason !== undefined);
+  const ofPods = workloadPodsOn(snapshot, nodes).flatMap((pod) => {
+    const blocker = doNotDisruptBlocker(pod, nowMs) ?? unsafeToEvictBlocker(pod);
+    return blocker ? describeBlocker(blocker) : (returningReason(pod) ?? surgeReason(pod, snapshot) ?? []);
+  });
+  const pause = pauseOf(objects, undefined);
+  return [...(pause ? [describeBlocker(pause)] : []), ...ofNodes, ...ofPods];
 }
 
-/** The scheduler prefers the emptiest node, so each successor would come back to be evicted in its turn. */
+/** The scheduler prefers the emptiest node, so each replacement would come back to be evicted in its turn. */
 function returningReason(pod: Pod): string | undefined {
   const isUnstoppable = [TAINT.cordon, TAINT.disrupted].every((key) =>
     tolerates(pod.spec.tolerations, { key, effect: 'NoSchedule' }),
   );
   return needsReplacement(pod) && isUnstoppable
-    ? `pod ${keyOf(pod)} tolerates a cordon, so its successor could land on the drained node; narrow its tolerations, or move it with a nodeSelector`
+    ? `pod ${keyOf(pod)} tolerates a cordon, so its replacement could land on the drained node; narrow its tolerations, or move it with a nodeSelector`
     : undefined;
 }
 
@@ -50,19 +51,13 @@ function surgeReason(pod: Pod, snapshot: Snapshot): string | undefined {
   );
 }
 
-/** The pods of these nodes for which no other node has room, and no pool can buy any. */
-export function homeless(snapshot: Snapshot, nodes: NodeNames): string[] {
-  const machines = snapshot.machines.map(
-    (machine): Machine =>
-      nodes.has(machine.name) ? { ...machine, phase: 'leaving', taints: withDisruptedTaint(machine.taints) } : machine,
-  );
-  const demand = demandOf(snapshot.objects.pods, machines);
-  return packPods({ ...snapshot, machines, demand }, { effort: 0.1 })
-    .unschedulable.filter(({ pod }) => nodes.has(pod.spec.nodeName ?? ''))
-    .map(
-      ({ pod, reasons }) =>
-        `pod ${keyOf(pod)} would have nowhere to go: ${reasons.join('; ') || 'there is no NodePool'}`,
-    );
+/** The pods of these nodes for which no other node has room and no pool can launch any, with `extraPool` if it is given. */
+export function podsWithoutRoom(snapshot: Snapshot, nodes: NodeNames, extraPool?: NodePool): string[] {
+  const objects = extraPool && { nodePools: [...snapshot.objects.nodePools, extraPool] };
+  const leaving = snapshot.machines.filter(({ name }) => nodes.has(name)).map(claimNameOf);
+  return simulate(snapshot, { objects, leaving }, QUICK)
+    .packing.unschedulable.filter(({ pod }) => nodes.has(pod.spec.nodeName ?? ''))
+    .map(({ pod, refusals }) => describeBlocker({ kind: 'no-room', pod: keyOf(pod), refusals }));
 }
 
 export interface WaveRound {
@@ -74,9 +69,8 @@ export interface WaveRound {
 /** Nothing goes until every pod of the wave has room on a Ready node. A PDB has its own say afterwards. */
 export function waveRound(snapshot: Snapshot, nodes: NodeNames): WaveRound {
   const pods = workloadPodsOn(snapshot, nodes);
-  const roomless = withoutReadyRoom(snapshot, pods);
-  if (roomless.length > 0)
-    return { evict: [], waitingFor: roomless.map((pod) => `a Ready node for pod ${keyOf(pod)}`) };
+  const waiting = withoutReadyRoom(snapshot, pods);
+  if (waiting.length > 0) return { evict: [], waitingFor: waiting.map((pod) => `a Ready node for pod ${keyOf(pod)}`) };
 
   const round: WaveRound = { evict: [], waitingFor: pods.filter(isDeleting).map((pod) => `pod ${keyOf(pod)} to stop`) };
   const workloads = groupBy(snapshot.objects.pods.filter(isWorkloadPod), workloadOf);
@@ -95,7 +89,7 @@ function withoutReadyRoom(snapshot: Snapshot, pods: readonly Pod[]): Pod[] {
   const closedMachines = new Set(
     snapshot.machines.filter(({ phase }) => phase !== 'ready' && phase !== 'cordoned').map(({ name }) => name),
   );
-  const { placements } = packPods(snapshot, { noLaunches: true, closedMachines, effort: 0.1 });
+  const { placements } = simulate(snapshot, {}, { noLaunches: true, closedMachines }).packing;
   const placed = new Set(placements.filter(({ machine }) => !closedMachines.has(machine)).map(({ pod }) => keyOf(pod)));
   return pods.filter((pod) => needsReplacement(pod) && !placed.has(keyOf(pod)));
 }

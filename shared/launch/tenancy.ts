@@ -1,3 +1,4 @@
+import type { Cache } from '../model/cache.ts';
 import type { SizedType } from '../model/catalog.ts';
 import type { Labels, Requirement } from '../model/kube.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
@@ -8,23 +9,23 @@ export const TENANCY_LABEL = 'karpenter.k8s.aws/instance-tenancy';
 /** Of the burstable families, only T3 is sold as Dedicated Instances. */
 const SHARED_ONLY = /^t(1|2|3a|4g)\./;
 
-const dedicatedTypes = new WeakMap<readonly SizedType[], readonly SizedType[]>();
-
 /** Dedicated hardware costs more, so it is used only where shared hardware is ruled out. */
 function needsDedicated(requirements: readonly Requirement[]): boolean {
   return requirements.some((each) => each.key === TENANCY_LABEL && !meetsRequirement(each, 'default'));
 }
 
 /** A class's types as a pool with these requirements launches them. Equal inputs give the same array. */
-export function withTenancy(types: readonly SizedType[], requirements: readonly Requirement[]): readonly SizedType[] {
+export function withTenancy(
+  types: readonly SizedType[],
+  requirements: readonly Requirement[],
+  cache: Cache,
+): readonly SizedType[] {
   if (!needsDedicated(requirements)) return types;
-  const dedicated =
-    dedicatedTypes.get(types) ??
+  return cache.get(withTenancy, types, () =>
     types
       .filter((type) => !SHARED_ONLY.test(type.name))
-      .map((type) => ({ ...type, labels: { ...type.labels, [TENANCY_LABEL]: 'dedicated' } }));
-  dedicatedTypes.set(types, dedicated);
-  return dedicated;
+      .map((type) => ({ ...type, labels: { ...type.labels, [TENANCY_LABEL]: 'dedicated' } })),
+  );
 }
 
 export function isDedicated({ metadata, spec }: NodeClaim): boolean {

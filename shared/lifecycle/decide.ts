@@ -1,65 +1,66 @@
-// The planner's one decision: what to buy, which moves to start or call off, and the ledger that commits to it all.
-import { type Admission, admitProposals } from '../disruption/admission.ts';
-import { takeEmptyNodes } from '../disruption/emptiness.ts';
+// The planner's one decision: what to launch, and which moves to start or cancel.
+import type { Admission, AdmittedMove } from '../disruption/admission.ts';
+import { admitProposals } from '../disruption/admission.ts';
+import { proposeEmptyNodes } from '../disruption/emptiness.ts';
 import { Pass } from '../disruption/pass.ts';
-import { urgentObjection } from '../disruption/recheck.ts';
+import { urgentBlocker } from '../disruption/recheck.ts';
+import type { Blocker } from '../guards/blocker.ts';
 import { forgetMoved, noteMoved } from '../guards/moved-workloads.ts';
-import { followSwings, notePurchase, noteShrink } from '../guards/recurring-load.ts';
+import { followRecurringLoads, noteLaunch, noteRemoval } from '../guards/recurring-load.ts';
 import { followSoaks, noteSoak } from '../guards/soak.ts';
 import { groupBy } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
-import type { Packing, PlannedLaunch } from '../packing/types.ts';
-import { stockedPurchaseOf } from '../provisioning/buffers/pack.ts';
-import { type Standing, standingsOf } from '../provisioning/buffers/status.ts';
-import { type Capacity, provision } from '../provisioning/provision.ts';
-import { withClaims } from '../simulation/changes.ts';
-import { newClaim } from '../simulation/new-claim.ts';
+import type { PlannedLaunch } from '../packing/types.ts';
+import { noteRefills } from '../provisioning/buffers/refills.ts';
+import type { BufferRoom } from '../provisioning/buffers/status.ts';
+import { bufferRoomsOf } from '../provisioning/buffers/status.ts';
+import type { Provisioning } from '../provisioning/provision.ts';
+import { newClaims, provision } from '../provisioning/provision.ts';
+import type { Namer } from '../simulation/new-claim.ts';
+import { podsIn, simulate } from '../simulation/simulate.ts';
+import { machinesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { withoutExpired } from './ledger-changes.ts';
 
-export interface Decision extends Admission, Pick<Capacity, 'packing' | 'surplus' | 'obstacles'> {
+export interface Decision extends Admission, Pick<Provisioning, 'packing' | 'surplus' | 'staticRefusals'> {
   /** The most urgent first. */
   claims: NodeClaim[];
-  buffers: Standing[];
+  buffers: BufferRoom[];
   /** Moves that have lost their room, or are paused. While there are any, nothing else is decided: their pods are not real demand. */
-  cancelled: { move: Move; cause: string }[];
+  cancelled: { move: Move; blocker: Blocker }[];
 }
 
-export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor: (prefix: string) => string): Decision {
-  const { snapshot, packing, headroom, replicas, surplus, obstacles } = provision(given, nameFor);
+export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor: Namer): Decision {
+  const { snapshot, packing, headroom, replicas, surplus, staticRefusals } = provision(given, nameFor);
   const cancelled = snapshot.ledger.moves.flatMap((move) => {
-    const cause = move.stage === 'draining' ? undefined : urgentObjection(snapshot, move, packing);
-    return cause ? [{ move, cause }] : [];
+    const blocker = move.stage === 'draining' ? undefined : urgentBlocker(snapshot, move, packing);
+    return blocker ? [{ move, blocker }] : [];
   });
-  const found = { packing, obstacles, cancelled, buffers: standingsOf(snapshot, headroom), admitted: [], refused: [] };
+  const buffers = bufferRoomsOf(snapshot, headroom);
+  const found = { packing, staticRefusals, cancelled, buffers, admitted: [], refused: [] };
   if (cancelled.length > 0) return { ...found, surplus: [], claims: [] };
 
-  const bought = headroom.launches.flatMap((launch) =>
-    snapshot.pools
-      .filter(({ name }) => name === launch.poolName)
-      .map((pool) => ({ launch, claim: newClaim(nameFor(pool.name), pool, stockedPurchaseOf(launch)) })),
-  );
-  const claims = [...replicas, ...bought]
+  const launched = newClaims(snapshot, headroom.launches, nameFor);
+  const claims = [...replicas, ...launched]
     .sort((a, b) => urgencyOf(b.launch) - urgencyOf(a.launch))
     .map(({ claim }) => claim);
+
   const pass = new Pass(snapshot, packing);
-  takeEmptyNodes(pass);
+  proposeEmptyNodes(pass);
   const wanted = [...pass.proposals, ...proposals];
   if (wanted.length === 0) return { ...found, surplus, claims };
-
-  const launched = withClaims(
-    snapshot,
-    bought.map(({ claim }) => claim),
-  );
-  const demand = [...packing.placements.map(({ pod }) => pod), ...packing.launches.flatMap(({ pods }) => pods)];
-  const chunks = [
-    ...headroom.placements.map(({ pod }) => pod),
-    ...headroom.launches.flatMap((launch) => launch.chunks ?? []),
+  const after = simulate(snapshot, {
+    pods: [...podsIn(packing.placements), ...packing.launches.flatMap(({ pods }) => pods)],
+    claims: launched.map(({ claim }) => claim),
+  });
+  const bufferPods = [
+    ...podsIn(headroom.placements),
+    ...headroom.launches.flatMap((launch) => launch.bufferPods ?? []),
   ];
-  return { ...found, surplus, claims, ...admitProposals({ ...launched, demand, chunks }, wanted, nameFor) };
+  return { ...found, surplus, claims, ...admitProposals({ snapshot: after.snapshot, bufferPods }, wanted, nameFor) };
 }
 
 /** Pods on nodes that are being taken away have the least time, and a node with no pods can wait for the others. */
@@ -67,29 +68,26 @@ function urgencyOf({ pods }: PlannedLaunch): number {
   return Number(pods.length > 0) + Number(pods.some((pod) => pod.spec.nodeName));
 }
 
-/** The ledger with what this pass has learned, and without what has run its course. */
-export function remembering(ledger: Ledger, snapshot: Snapshot, packing: Packing): Ledger {
-  let next = followSwings(forgetMoved(withoutExpired(ledger, snapshot.nowMs), snapshot), snapshot);
-  next = followSoaks(next, snapshot);
+/** The ledger with what this pass has learned, and without what has expired. */
+export function recordDecision(ledger: Ledger, snapshot: Snapshot, { packing, claims }: Decision): Ledger {
+  let next = forgetMoved(withoutExpired(ledger, snapshot.nowMs), snapshot);
+  next = followSoaks(followRecurringLoads(next, snapshot), snapshot);
   for (const [poolName, launches] of groupBy(packing.launches, (launch) => launch.poolName)) {
     const pending = launches.flatMap(({ pods }) => pods).filter((pod) => !pod.spec.nodeName);
-    if (pending.length > 0) next = notePurchase(next, snapshot, poolName, pending);
+    if (pending.length > 0) next = noteLaunch(next, snapshot, poolName, pending);
   }
-  return next;
+  return noteRefills(next, snapshot, claims);
 }
 
-export function withAdmitted(ledger: Ledger, { move, candidates }: Decision['admitted'][number]): Ledger {
-  let next = noteMoved(
-    noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates),
-    move,
-    candidates.map(({ machine }) => machine),
-  );
+export function recordMove(ledger: Ledger, { cache }: Snapshot, { move, candidates }: AdmittedMove): Ledger {
+  let next = noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates, cache);
+  next = noteMoved(next, move, machinesOf(candidates));
   if (move.reason !== 'Empty' && move.reason !== 'Underutilized') return next;
-  for (const { pool } of candidates) next = noteShrink(next, pool.name, move.startedAtMs);
+  for (const { pool } of candidates) next = noteRemoval(next, pool.name, move.startedAtMs);
   return next;
 }
 
-/** Nothing is left of its nodes but instances that are shutting down. */
-export function isSpent(move: Move, claims: readonly NodeClaim[]): boolean {
+/** Nothing is left of the move's nodes but instances that are shutting down. */
+export function isMoveOver(move: Move, claims: readonly NodeClaim[]): boolean {
   return claims.every((claim) => !move.claims.includes(claim.metadata.name) || isTrue(claim, 'InstanceTerminating'));
 }

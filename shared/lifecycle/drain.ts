@@ -1,13 +1,23 @@
-import { doNotDisruptReason } from '../guards/do-not-disrupt.ts';
+import type { Blocker } from '../guards/blocker.ts';
+import { doNotDisruptBlocker } from '../guards/do-not-disrupt.ts';
 import { isSurged } from '../guards/surge/record.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
-import { ANNOTATION, TAINT } from '../model/names.ts';
+import { ANNOTATION } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
-import { isDaemonPod, isDeleting, isFinished, isMirrorPod, keyOf } from '../model/pods.ts';
-import { tolerates } from '../model/selectors.ts';
-import { bulkOf } from '../simulation/rescheduling.ts';
+import {
+  createdAtMs,
+  isDaemonPod,
+  isDeleting,
+  isFinished,
+  isMirrorPod,
+  keyOf,
+  podPriorityOf,
+  toleratesDisruptedTaint,
+} from '../model/pods.ts';
+import { bulkOf } from '../model/resources.ts';
+import { requestsOf } from '../scheduling/requests.ts';
 
 /** A pod that outstays its grace period by this much has a dead kubelet, or a finalizer that needs no node. */
 const STUCK_MS = MINUTE_MS;
@@ -19,8 +29,8 @@ export interface DrainRound {
   evict: Pod[];
   /** Their grace period no longer fits before the deadline unless they stop now, whatever their budgets say. */
   remove: { pod: Pod; graceSeconds: number }[];
-  /** What the drain waits for. Empty with the others when it is over. */
-  waitingFor: string[];
+  /** What the drain waits for. The drain is over when all three lists are empty. */
+  waitingFor: Blocker[];
   /** When the deadline next forces a pod out. */
   nextDueMs: number;
 }
@@ -45,26 +55,26 @@ export function hasInterruptionDeadline({ metadata: { annotations = {} } }: Node
   return ANNOTATION.interruptedAt in annotations && ANNOTATION.terminationDeadline in annotations;
 }
 
-/** The pods that a drain must see off. */
+/** The pods that a drain must remove. */
 export function podsToDrain(claim: NodeClaim, pods: readonly Pod[], nowMs: number): Pod[] {
   return pods.filter((pod) => {
     if (isFinished(pod) || isMirrorPod(pod)) return false;
     if (isDeleting(pod)) return Date.parse(pod.metadata.deletionTimestamp ?? '') + STUCK_MS > nowMs;
-    // One that tolerates the taint may come straight back. A workload gets one graceful stop; an agent stays to the end.
-    const mayReturn = tolerates(pod.spec.tolerations, { key: TAINT.disrupted, effect: 'NoSchedule' });
-    return !mayReturn || (!isDaemonPod(pod) && Date.parse(pod.metadata.creationTimestamp ?? '') <= deletedAtMs(claim));
+    // A pod that tolerates the taint may come straight back, so it is evicted only once, and a DaemonSet's not at all.
+
+    return !toleratesDisruptedTaint(pod) || (!isDaemonPod(pod) && createdAtMs(pod) <= deletedAtMs(claim));
   });
 }
 
 /**
  * One round of a drain: lowest priority first, and DaemonSets once all else is gone.
- * `reasonToWait` may hold a pod back, until the deadline overrules it.
+ * `blockerOf` may hold a pod back, until the deadline overrules it.
  */
 export function drainRound(
   claim: NodeClaim,
   pods: readonly Pod[],
   nowMs: number,
-  reasonToWait: (pod: Pod) => string | undefined,
+  blockerOf: (pod: Pod) => Blocker | undefined,
 ): DrainRound {
   const round: DrainRound = { evict: [], remove: [], waitingFor: [], nextDueMs: drainDeadlineMs(claim) };
   const deadlineMs = round.nextDueMs;
@@ -72,13 +82,13 @@ export function drainRound(
   const workloads = remaining.filter((pod) => !isDaemonPod(pod));
   // A pod that is still stopping keeps its turn, since it may need those of higher priority to the end.
   const turn = workloads.length > 0 ? workloads : remaining;
-  const lowest = Math.min(...turn.map(priorityOf));
+  const lowest = Math.min(...turn.map(podPriorityOf));
 
   for (const pod of remaining) {
     const graceSeconds = pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
     const dueMs = deadlineMs - graceSeconds * SECOND_MS - DEADLINE_MARGIN_MS;
     if (isDeleting(pod)) {
-      round.waitingFor.push(`${keyOf(pod)} is stopping`);
+      round.waitingFor.push({ kind: 'stopping', pod: keyOf(pod) });
     } else if (nowMs >= dueMs) {
       round.remove.push({
         pod,
@@ -86,18 +96,14 @@ export function drainRound(
       });
     } else {
       round.nextDueMs = Math.min(round.nextDueMs, dueMs);
-      // Whoever needs a surged pod has its successor, so it need not wait for its turn.
-      if (!isSurged(pod) && (!turn.includes(pod) || priorityOf(pod) > lowest)) continue;
-      const reason = (hasInterruptionDeadline(claim) ? undefined : doNotDisruptReason(pod, nowMs)) ?? reasonToWait(pod);
-      if (reason) round.waitingFor.push(reason);
+      // A surged pod has its replacement running, so it need not wait for its turn.
+      if (!isSurged(pod) && (!turn.includes(pod) || podPriorityOf(pod) > lowest)) continue;
+      const blocker = (hasInterruptionDeadline(claim) ? undefined : doNotDisruptBlocker(pod, nowMs)) ?? blockerOf(pod);
+      if (blocker) round.waitingFor.push(blocker);
       else round.evict.push(pod);
     }
   }
-  // The scheduler then gives the large gaps to the large pods.
-  round.evict.sort((a, b) => bulkOf(b) - bulkOf(a));
+  // The scheduler then gives the most free room to the large pods.
+  round.evict.sort((a, b) => bulkOf(requestsOf(b)) - bulkOf(requestsOf(a)));
   return round;
-}
-
-function priorityOf(pod: Pod): number {
-  return pod.spec.priority ?? 0;
 }

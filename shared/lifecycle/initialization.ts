@@ -5,7 +5,7 @@ import type { Node } from '../model/kube.ts';
 import { TAINT } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { formatQuantity, parseResources } from '../model/resources.ts';
-import { currentTaints, isPassing } from '../snapshot/machines.ts';
+import { currentTaints, isStartupTaint } from '../snapshot/machines.ts';
 
 export interface Obstacle {
   reason: string;
@@ -21,7 +21,7 @@ export function initializationObstacle(claim: NodeClaim, node: Node): Obstacle |
       message: `the node is not Ready (${ready?.message ?? 'no report yet'}); check its CNI pod`,
     };
   }
-  const taint = currentTaints(node).find((each) => each.key !== TAINT.cordon && isPassing(claim, each));
+  const taint = currentTaints(node).find((each) => each.key !== TAINT.cordon && isStartupTaint(claim, each));
   if (taint) {
     return {
       reason: 'StartupTaintsExist',
@@ -33,18 +33,18 @@ export function initializationObstacle(claim: NodeClaim, node: Node): Obstacle |
 }
 
 /**
- * A node may offer less than a NodeOverlay promised, and then seats fewer pods. But with less than its pods and chunks
- * ask for on average, one of them fits no such node at all, and would be bought one after another.
+ * A node may offer less than a NodeOverlay promised, and then holds fewer pods. But with less than its planned pods
+ * ask for on average, one of them fits no such node at all, and would have one node after another launched for it.
  */
 function missingResource(claim: NodeClaim, node: Node): string | undefined {
   const allocatable = parseResources(node.status?.allocatable);
   const order = orderOf(claim);
-  const chunks = sumOf(Object.values(order?.headroom ?? {}), (count) => count);
-  const seats = chunks + sumOf(order?.seats ?? [], ({ pods }) => pods.length);
+  const bufferPods = sumOf(Object.values(order?.headroom ?? {}), (count) => count);
+  const planned = bufferPods + sumOf(order?.seats ?? [], ({ pods }) => pods.length);
   for (const [name, amount] of Object.entries(parseResources(claim.spec.resources?.requests))) {
     const offered = allocatable[name] ?? 0;
     if (amount > 0 && offered === 0) return `the node offers no ${name}; check that its device plugin runs there`;
-    if (/\/|^hugepages-/.test(name) && seats > 0 && offered < amount / seats)
+    if (/\/|^hugepages-/.test(name) && planned > 0 && offered < amount / planned)
       return (
         `the node offers ${formatQuantity(name, offered)} of ${name}, too little for a pod that it was bought for; ` +
         'check its device plugin, and any NodeOverlay that names the resource'

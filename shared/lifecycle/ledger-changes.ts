@@ -10,19 +10,19 @@ import type { NodeClaim } from '../model/node-claim.ts';
 
 /** EC2's capacity comes back within minutes. */
 export const NO_CAPACITY_MS = 3 * MINUTE_MS;
-/** A pool that is being reclaimed stays short for longer than one that merely refused a launch. */
+/** A Spot offering that is being reclaimed stays short for longer than one that merely refused a launch. */
 export const RECLAIMED_MS = 15 * MINUTE_MS;
-/** Longer than a move and the rest after it, so that pods are not sent back to the pool that they fled. */
-export const AT_RISK_MS = HOUR_MS;
+/** Longer than a move and the cooldown after it, so that pods are not sent back to the offering that they left. */
+export const REBALANCED_MS = HOUR_MS;
 /** Twice the planner's timeout, within which even a stalled one has made its last call. */
-const ECHO_MS = 10 * MINUTE_MS;
+const DUPLICATE_MS = 10 * MINUTE_MS;
 /** Keeps the ledger far below a ConfigMap's 1 MiB. */
 const MOST_UNAVAILABLE = 2000;
 const POOL_BACKOFF = { firstMs: MINUTE_MS, longestMs: HOUR_MS };
 /** A refusal buys nothing, so trying again is cheap, and a fix should show soon. */
 const REFUSAL_BACKOFF = { firstMs: MINUTE_MS, longestMs: 4 * MINUTE_MS };
 const MOVE_BACKOFF = { firstMs: 10 * MINUTE_MS, longestMs: 6 * HOUR_MS };
-/** A failure is remembered this long after its rest, so that the next one rests longer. */
+/** A failure is remembered this long after its back-off, so that the next back-off is longer. */
 const MEMORY_MS = 2 * HOUR_MS;
 const LONGEST_CAUSE = 800;
 
@@ -35,12 +35,12 @@ export function markUnavailable(ledger: Ledger, offerings: readonly OfferingRef[
   return { ...ledger, shunned: [...byKey.values()].slice(-MOST_UNAVAILABLE) };
 }
 
-/** Also an interruptible reservation, which is reclaimed as Spot is. Whole minutes, so that a storm makes one write. */
+/** An interruptible reservation is reclaimed as Spot is. The time is in whole minutes, so that many notices make one write. */
 export function markSpotUnavailable(ledger: Ledger, claims: readonly NodeClaim[], untilMs: number): Ledger {
   const offerings = claims.flatMap(({ metadata: { labels = {} } }): OfferingRef[] => {
     const { [LABEL.instanceType]: instanceType, [LABEL.zone]: zone, [LABEL.capacityType]: capacityType } = labels;
-    const borrowed = labels[RESERVATION_LABEL.interruptible] === 'true' && reservedOfferingOf(labels);
-    if (borrowed) return [borrowed];
+    const interruptible = labels[RESERVATION_LABEL.interruptible] === 'true' && reservedOfferingOf(labels);
+    if (interruptible) return [interruptible];
     return instanceType && zone && capacityType === 'spot' ? [{ instanceType, zone, capacityType }] : [];
   });
   return markUnavailable(ledger, offerings, Math.ceil(untilMs / MINUTE_MS) * MINUTE_MS);
@@ -65,7 +65,7 @@ export function isDuplicate({ created }: Ledger, { metadata: { name, uid } }: No
   return (created[name]?.uid ?? uid) !== uid;
 }
 
-/** Failures that arrive during a rest belong to the same attempt, and do not lengthen it. */
+/** Failures that arrive during a back-off belong to the same attempt, and do not lengthen it. */
 function nextBackoff(last: Backoff | undefined, cause: string, nowMs: number, rule: typeof POOL_BACKOFF): Backoff {
   if (last && last.untilMs > nowMs) return last;
   const failures = (last?.failures ?? 0) + 1;
@@ -100,11 +100,11 @@ export function finishMove(ledger: Ledger, id: string): Ledger {
 export function cancelMove(ledger: Ledger, id: string, cause: string, nowMs: number): Ledger | undefined {
   const move = ledger.moves.find((each) => each.id === id);
   if (!move || move.stage === 'draining') return undefined;
-  const rests = move.claims.map((name) => [
+  const backoffs = move.claims.map((name) => [
     name,
     { ...nextBackoff(ledger.moveBackoffs[name], cause, nowMs, MOVE_BACKOFF), move: id },
   ]);
-  return { ...finishMove(ledger, id), moveBackoffs: { ...ledger.moveBackoffs, ...Object.fromEntries(rests) } };
+  return { ...finishMove(ledger, id), moveBackoffs: { ...ledger.moveBackoffs, ...Object.fromEntries(backoffs) } };
 }
 
 export function advanceMove(ledger: Ledger, id: string, from: Move['stage'], to: Move['stage']): Ledger | undefined {
@@ -116,7 +116,7 @@ export function withoutExpired(ledger: Ledger, nowMs: number): Ledger {
   const isRemembered = (backoff: Backoff): boolean => backoff.untilMs + MEMORY_MS > nowMs;
   return {
     ...ledger,
-    created: pickEntries(ledger.created, ({ atMs }) => atMs + ECHO_MS > nowMs),
+    created: pickEntries(ledger.created, ({ atMs }) => atMs + DUPLICATE_MS > nowMs),
     shunned: ledger.shunned.filter((entry) => entry.untilMs > nowMs),
     poolBackoffs: pickEntries(ledger.poolBackoffs, isRemembered),
     moveBackoffs: pickEntries(ledger.moveBackoffs, isRemembered),

@@ -2,7 +2,7 @@ import type { Ledger } from '../model/ledger.ts';
 
 /** A ConfigMap holds 1 MiB. The rest is room for causes in which a character takes several bytes. */
 const MOST_CHARACTERS = 900_000;
-/** Forgetting one of these costs a retry or an early move. Intents and moves are commitments, and are never shed. */
+/** Forgetting one of these costs a retry or an early move. Intents and moves are commitments, and are never dropped. */
 const HINTS = ['moveBackoffs', 'moved', 'orphanSightings', 'rhythms', 'poolBackoffs'] as const;
 
 /** A ledger that cannot be stored would stop every plan, so the largest hints lose their older half until it fits. */

@@ -9,9 +9,10 @@ import { ANNOTATION, TAINT } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting, isWorkloadPod } from '../model/pods.ts';
 import type { Packing } from '../packing/types.ts';
-import { isStatic } from '../provisioning/static-pools/replicas.ts';
+import { ownerReferenceTo } from '../simulation/new-claim.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { hasTaint } from '../snapshot/machines.ts';
+import { isStatic } from '../snapshot/pools.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 import { isDuplicate } from './ledger-changes.ts';
 import { finalizerAddition, finalizerRemoval } from './node-patches.ts';
@@ -19,31 +20,31 @@ import { finalizerAddition, finalizerRemoval } from './node-patches.ts';
 /** An unhealthy node whose kubelet still answers gets this long to stop its pods. */
 const REPAIR_DRAIN_MS = 5 * MINUTE_MS;
 
-export type Chore =
+export type Action =
   | { kind: 'launch' | 'terminate' | 'restore'; claim: NodeClaim }
   | { kind: 'delete'; claim: NodeClaim; reason: string }
   | { kind: 'repair'; claim: NodeClaim; reason: string; deadlineMs: number }
-  | { kind: 'guard'; claim: NodeClaim; node?: Node }
-  | { kind: 'own'; claim: NodeClaim; metadata: Record<string, unknown> }
-  | { kind: 'release'; node: Node };
+  | { kind: 'add-finalizers'; claim: NodeClaim; node?: Node }
+  | { kind: 'add-owner'; claim: NodeClaim; metadata: Record<string, unknown> }
+  | { kind: 'uncordon'; node: Node };
 
-export function choresOf(snapshot: Snapshot, packing: Packing): Chore[] {
+export function nextActions(snapshot: Snapshot, packing: Packing): Action[] {
   const needed = new Set(packing.placements.map(({ machine }) => machine));
   // A static pool decides by its count which of its nodes go.
   const staticPools = new Set(snapshot.pools.filter(isStatic).map(({ name }) => name));
   for (const { name, poolName = '' } of snapshot.machines) if (staticPools.has(poolName)) needed.add(name);
-  const repairs = dueRepairs(snapshot).flatMap(({ machine: { claim, node }, message, halted }): Chore[] => {
+  const repairs = dueRepairs(snapshot).flatMap(({ machine: { claim, node }, message, blocker }): Action[] => {
     const deadlineMs = snapshot.nowMs + (isTrue(node, 'Ready') ? REPAIR_DRAIN_MS : 0);
-    return claim && !halted ? [{ kind: 'repair', claim, reason: `Unhealthy: ${message}`, deadlineMs }] : [];
+    return claim && !blocker ? [{ kind: 'repair', claim, reason: `Unhealthy: ${message}`, deadlineMs }] : [];
   });
   return [
-    ...snapshot.machines.flatMap((machine) => claimChore(snapshot, machine, needed.has(machine.name)) ?? []),
-    ...snapshot.machines.flatMap(({ node }): Chore[] =>
-      node && isCordonOver(node, snapshot.nowMs) ? [{ kind: 'release', node }] : [],
+    ...snapshot.machines.flatMap((machine) => claimAction(snapshot, machine, needed.has(machine.name)) ?? []),
+    ...snapshot.machines.flatMap(({ node }): Action[] =>
+      node && isCordonOver(node, snapshot.nowMs) ? [{ kind: 'uncordon', node }] : [],
     ),
     ...repairs,
-    ...snapshot.machines.flatMap((machine) => guardChore(machine) ?? []),
-    ...snapshot.machines.flatMap((machine) => ownerChore(snapshot.pools, machine) ?? []),
+    ...snapshot.machines.flatMap((machine) => finalizerAction(machine) ?? []),
+    ...snapshot.machines.flatMap((machine) => ownerAction(snapshot.pools, machine) ?? []),
   ];
 }
 
@@ -52,29 +53,33 @@ export function isCordonOver(node: Node, nowMs: number): boolean {
 }
 
 /** Destroying the stack lifts our finalizers, and a later deployment needs them back. */
-function guardChore({ ours, claim, node }: Machine): Chore | undefined {
+function finalizerAction({ ours, claim, node }: Machine): Action | undefined {
   if (!ours || !claim || isDeleting(claim)) return undefined;
   const registered = isTrue(claim, 'Registered') ? node : undefined;
-  const isBare = finalizerAddition(claim) ?? (registered && finalizerAddition(registered));
-  return isBare && { kind: 'guard', claim, node: registered };
+  const isMissing = finalizerAddition(claim) ?? (registered && finalizerAddition(registered));
+  return isMissing && { kind: 'add-finalizers', claim, node: registered };
 }
 
 /** A claim that was made anew while its pool was missing must still go when the pool does, and drift when it changes. */
-function ownerChore(pools: readonly Pool[], { ours, claim, poolName }: Machine): Chore | undefined {
+function ownerAction(pools: readonly Pool[], { ours, claim, poolName }: Machine): Action | undefined {
   if (!ours || !claim || isDeleting(claim) || claim.metadata.ownerReferences?.length) return undefined;
   const pool = pools.find(({ name, isValid, object }) => name === poolName && isValid && !isDeleting(object));
   if (!pool || claim.metadata.annotations?.[ANNOTATION.fingerprint] || !launchRecordOf(claim).nodeName)
     return undefined;
-  const { name, uid } = pool.object.metadata;
+
   const metadata = {
-    ownerReferences: [{ apiVersion: 'karpenter.sh/v1', kind: 'NodePool', name, uid, blockOwnerDeletion: true }],
+    ownerReferences: ownerReferenceTo(pool),
     annotations: { [ANNOTATION.fingerprint]: JSON.stringify(fingerprintOf(pool)) },
   };
-  return { kind: 'own', claim, metadata };
+  return { kind: 'add-owner', claim, metadata };
 }
 
-function claimChore({ ledger }: Snapshot, { ours, claim, node, pods }: Machine, isNeeded: boolean): Chore | undefined {
-  // One without a UID is only an intent.
+function claimAction(
+  { ledger }: Snapshot,
+  { ours, claim, node, pods }: Machine,
+  isNeeded: boolean,
+): Action | undefined {
+  // A claim without a UID is only an intent in the ledger.
   if (!ours || !claim?.metadata.uid) return undefined;
   // Without our finalizer it has been let go, and waits only for someone else's.
   if (isDeleting(claim)) return finalizerRemoval(claim) && { kind: 'terminate', claim };

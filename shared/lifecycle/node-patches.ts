@@ -31,24 +31,24 @@ function cordonText(claimName: string, nowMs: number): string {
 export function registration(
   node: Node,
   claim: NodeClaim,
-  options: { hold: boolean; nowMs: number },
+  options: { cordon: boolean; nowMs: number },
 ): Patch | undefined {
   const finalizers = node.metadata.finalizers ?? [];
   if (node.metadata.labels?.[LABEL.registered] === 'true' || isDeleting(node)) return undefined;
   // A cordon that is there already is someone else's, and must not be lifted with ours.
-  const holds = options.hold && !node.spec?.unschedulable;
+  const cordons = options.cordon && !node.spec?.unschedulable;
   return {
     metadata: {
       labels: { ...withAliases(claim.metadata.labels ?? {}), [LABEL.registered]: 'true' },
       annotations: {
         ...pickEntries(claim.metadata.annotations ?? {}, (_, name) => !RECORDS.has(name)),
-        ...(holds && { [ANNOTATION.cordon]: cordonText(claim.metadata.name, options.nowMs) }),
+        ...(cordons && { [ANNOTATION.cordon]: cordonText(claim.metadata.name, options.nowMs) }),
       },
       finalizers: [...new Set([...finalizers, FINALIZER])],
     },
     spec: {
       taints: [...taintsWithout(node, TAINT.unregistered), ...missingTaints(node, claim)],
-      ...(holds && { unschedulable: true }),
+      ...(cordons && { unschedulable: true }),
     },
   };
 }
@@ -62,9 +62,9 @@ function missingTaints(node: Node, { spec }: NodeClaim): Taint[] {
 }
 
 export function cordonRenewal(node: Node, nowMs: number): Patch | undefined {
-  const hold = cordonOf(node);
-  if (!hold || Date.parse(hold.until) - nowMs > CORDON_MS / 2) return undefined;
-  return { metadata: { annotations: { [ANNOTATION.cordon]: cordonText(hold.claim, nowMs) } } };
+  const cordon = cordonOf(node);
+  if (!cordon || Date.parse(cordon.until) - nowMs > CORDON_MS / 2) return undefined;
+  return { metadata: { annotations: { [ANNOTATION.cordon]: cordonText(cordon.claim, nowMs) } } };
 }
 
 export function uncordon(node: Node): Patch | undefined {

@@ -90,7 +90,7 @@ export function adoptingClaim(
   const { instanceType, zone, capacityType } = instance;
   const offerings = [{ instanceType, zone, capacityType, pricePerHour: machine.pricePerHour }];
   // Should its class be gone, this is all that tells the limits how large it is until Launch has looked at the node.
-  const requests = { cpu: machine.charge.cpu ?? 0, memory: machine.charge.memory ?? 0 };
+  const requests = { cpu: machine.limitUsage.cpu ?? 0, memory: machine.limitUsage.memory ?? 0 };
   const usual = pool && newClaim(name, pool, { poolName, offerings, fallback: [], labels: {}, seats: [], requests });
   const order: Order = { version: 1, offerings: [], fallback: [], seats: [], isOrphan };
   const launch: LaunchRecord = {

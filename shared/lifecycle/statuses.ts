@@ -8,19 +8,16 @@ import type { Condition } from '../model/kube.ts';
 import type { NodePool } from '../model/node-pool.ts';
 import { formatResources } from '../model/resources.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
-import { problemOfClass } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 
-function verdict(type: string, reason: string, problem: string | undefined): Condition {
+function conditionFor(type: string, reason: string, problem: string | undefined): Condition {
   return problem === undefined ? { type, status: 'True' } : { type, status: 'False', reason, message: problem };
 }
 
 export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool['status']> {
-  const { object, nodeClass } = pool;
+  const { object, nodeClass, classProblem } = pool;
   const invalid = pool.isValid ? undefined : pool.problems.join('; ');
-  const classProblem = pool.isValid
-    ? problemOfClass(snapshot, object.spec.template.spec.nodeClassRef.name, nodeClass)
-    : undefined;
+
   const failure = snapshot.ledger.poolBackoffs[pool.name]?.cause;
   const hasNodes = snapshot.machines.some(
     (machine) => machine.poolName === pool.name && isTrue(machine.claim, 'Registered'),
@@ -33,14 +30,14 @@ export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool
   });
   const isTried = failure !== undefined || hasNodes || isTrue(object, 'NodeRegistrationHealthy');
   const conditions = [
-    verdict('ValidationSucceeded', 'NodePoolValidationFailed', invalid),
+    conditionFor('ValidationSucceeded', 'NodePoolValidationFailed', invalid),
     pool.isValid
-      ? verdict('NodeClassReady', 'NodeClassNotReady', classProblem)
+      ? conditionFor('NodeClassReady', 'NodeClassNotReady', classProblem)
       : unknown('NodeClassReady', 'the pool is invalid'),
     isTried
-      ? verdict('NodeRegistrationHealthy', 'LaunchFailed', failure)
+      ? conditionFor('NodeRegistrationHealthy', 'LaunchFailed', failure)
       : unknown('NodeRegistrationHealthy', 'no node has been launched yet'),
-    verdict('Ready', 'UnhealthyDependents', invalid ?? classProblem),
+    conditionFor('Ready', 'UnhealthyDependents', invalid ?? classProblem),
   ].map((condition) => ({ ...condition, observedGeneration: object.metadata.generation }));
   // A merge patch cannot drop a key by leaving it out, so what was once there goes to zero.
   const zeros = Object.fromEntries(
@@ -56,9 +53,10 @@ export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool
 }
 
 /** The conditions of a claim in service that have changed. One that was never true is not written as false. */
-export function changedClaimConditions(snapshot: Snapshot, { machine, pool }: Candidate): Condition[] {
+export function changedClaimConditions(snapshot: Snapshot, candidate: Candidate): Condition[] {
+  const { machine, pool } = candidate;
   const drift = driftOf(snapshot, machine, pool);
-  const isQuiet = consolidatableAtMs(machine, pool, snapshot.nowMs) <= snapshot.nowMs;
+  const isConsolidatable = consolidatableAtMs(snapshot, candidate) <= snapshot.nowMs;
   const fault = faultOf(machine, snapshot.nowMs);
   const wanted: [Condition, usual: Condition['status']][] = [
     [
@@ -68,12 +66,12 @@ export function changedClaimConditions(snapshot: Snapshot, { machine, pool }: Ca
       'False',
     ],
     [
-      isQuiet
+      isConsolidatable
         ? { type: 'Consolidatable', status: 'True' }
         : { type: 'Consolidatable', status: 'False', reason: 'PodsChanged' },
       'False',
     ],
-    [verdict(HEALTH_CONDITION, 'NodeUnhealthy', fault?.message), 'True'],
+    [conditionFor(HEALTH_CONDITION, 'NodeUnhealthy', fault?.message), 'True'],
   ];
   return wanted
     .filter(([{ type, status }, usual]) => status !== (conditionOf(machine.claim, type)?.status ?? usual))

@@ -1,11 +1,11 @@
 // What a person reads in the Step Functions console. Bounded, and free of user data and tokens.
 
-import { reschedulablePods } from '../guards/consolidate-after.ts';
 import { instanceIdOf, type Order, orderOf, providerIdOf } from '../model/claim-records.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
-import { keyOf } from '../model/pods.ts';
+import { isReschedulable, keyOf } from '../model/pods.ts';
+import { claimNameOf } from '../snapshot/machines.ts';
 import type { Machine } from '../snapshot/types.ts';
 
 const MOST_LISTED = 50;
@@ -41,13 +41,13 @@ export function launchSummary(claim: NodeClaim): Record<string, unknown> {
   return {
     why: purposeOf(order),
     ...claimSummary(claim),
-    pods: bounded(order?.seats.flatMap((seat) => seat.pods) ?? []),
+    pods: bounded(order?.seats.flatMap(({ pods }) => pods) ?? []),
   };
 }
 
 function purposeOf(order: Order | undefined): string {
   if (order?.move) return `Replacement in move ${order.move}`;
-  // Seats and offerings are dropped as the launch goes on, and a claim made for a running node never had any.
+  // Planned pods and offerings are dropped as the launch goes on, and a claim made for a running node never had any.
   if (order?.seats.length !== 0 || order.offerings.length === 0) return 'Pods need room';
   return order.headroom ? 'A CapacityBuffer needs room' : 'Its static NodePool is short of its replicas';
 }
@@ -60,8 +60,7 @@ export function terminationSummary(claim: NodeClaim): Record<string, unknown> {
 }
 
 export function moveSummary(move: Move, machines: readonly Machine[]): Record<string, unknown> {
-  const claimOf = ({ claim }: Machine): string => claim?.metadata.name ?? '';
-  const going = machines.filter((machine) => move.claims.includes(claimOf(machine)));
+  const going = machines.filter((machine) => move.claims.includes(claimNameOf(machine)));
   const describe = ({ claim, pricePerHour }: Machine): Record<string, unknown> => ({
     ...(claim && claimSummary(claim)),
     pricePerHour,
@@ -73,11 +72,11 @@ export function moveSummary(move: Move, machines: readonly Machine[]): Record<st
     savingsPerHour: Number(move.savingsPerHour.toFixed(4)),
     nodes: going.map(describe),
     pods: bounded(
-      going.flatMap((machine) => reschedulablePods(machine.pods).map(keyOf)),
+      going.flatMap((machine) => machine.pods.filter(isReschedulable).map(keyOf)),
       MOST_MOVED_PODS,
     ),
     replacements: machines
-      .filter((machine) => move.replacements.includes(claimOf(machine)))
+      .filter((machine) => move.replacements.includes(claimNameOf(machine)))
       .slice(0, MOST_LISTED)
       .map(describe),
   };

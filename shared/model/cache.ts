@@ -13,7 +13,7 @@ export function remember<Key, Value>(store: Store<Key, Value>, key: Key, make: (
   return value;
 }
 
-/** A cache by text that outlives an invocation, so it starts afresh rather than grow without end. */
+/** A map by text that outlives an invocation, so it empties itself rather than grow without end. */
 export class BoundedCache<Value> extends Map<string, Value> {
   override set(key: string, value: Value): this {
     if (this.size >= 50_000) this.clear();
@@ -21,32 +21,46 @@ export class BoundedCache<Value> extends Map<string, Value> {
   }
 }
 
-export function append<Key, Item>(lists: Map<Key, Item[]>, key: Key, item: Item): void {
-  const list = lists.get(key);
-  if (list) list.push(item);
-  else lists.set(key, [item]);
-}
+/** The function whose results a table holds. Each uses one method of the cache, so that its entries have one form. */
+type Owner<Value> = (...args: never[]) => Value;
 
-/** The value made last for a key, with what it was made of. */
-export type LastMade<Key extends object, Value> = WeakMap<Key, { inputs: readonly unknown[]; value: Value }>;
+/**
+ * Results worked out from objects that are never changed in place, kept for as long as those objects live.
+ *
+ * Every snapshot has a cache, which the snapshots simulated from it share. A warm function gives the same cache to the
+ * snapshot of its next pass, as most pods and nodes are then still the same objects. No decision depends on its contents.
+ */
+export class Cache {
+  private readonly tables = new Map<Owner<unknown>, WeakMap<object, unknown>>();
 
-/** Makes the value again only when one of its inputs is another. */
-export function rememberWhile<Key extends object, Value>(
-  cache: LastMade<Key, Value>,
-  key: Key,
-  inputs: readonly unknown[],
-  make: () => Value,
-): Value {
-  const last = cache.get(key);
-  if (last?.inputs.length === inputs.length && inputs.every((input, at) => input === last.inputs[at]))
-    return last.value;
-  const value = make();
-  cache.set(key, { inputs, value });
-  return value;
-}
+  get<Value>(owner: Owner<Value>, key: object, make: () => NoInfer<Value>): Value {
+    return remember(this.tableOf<Value>(owner), key, make);
+  }
 
-export function increase<Key>(counts: Map<Key, number>, key: Key, amount: number): void {
-  const count = (counts.get(key) ?? 0) + amount;
-  if (count === 0) counts.delete(key);
-  else counts.set(key, count);
+  /** For a result that depends on more than its key. It is made again when any of `inputs` differs from last time. */
+  getWhile<Value>(owner: Owner<Value>, key: object, inputs: readonly unknown[], make: () => NoInfer<Value>): Value {
+    const table = this.tableOf<{ inputs: readonly unknown[]; value: Value }>(owner);
+    const last = table.get(key);
+    if (last?.inputs.length === inputs.length && inputs.every((input, at) => input === last.inputs[at]))
+      return last.value;
+    const value = make();
+    table.set(key, { inputs, value });
+    return value;
+  }
+
+  /** For several results from one key, told apart by `text`. The `most` that were used last are kept. */
+  getByText<Value>(owner: Owner<Value>, key: object, text: string, make: () => NoInfer<Value>, most = 64): Value {
+    const values = remember(this.tableOf<Map<string, Value>>(owner), key, () => new Map());
+    const value = values.has(text) ? (values.get(text) as Value) : make();
+    // A Map keeps its order of insertion, so the first key is the one used longest ago.
+    values.delete(text);
+    const [oldest = text] = values.set(text, value).keys();
+    if (values.size > most) values.delete(oldest);
+    return value;
+  }
+
+  private tableOf<Entry>(owner: Owner<unknown>): WeakMap<object, Entry> {
+    const table = this.tables.get(owner) ?? this.tables.set(owner, new WeakMap()).get(owner);
+    return table as WeakMap<object, Entry>;
+  }
 }

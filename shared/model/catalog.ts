@@ -78,7 +78,7 @@ export interface SizedOffering extends Offering {
   /** The labels that the offering decides, such as its zone and capacity type. Equal ones share one object. */
   labels: Labels;
   /** The reservations and placement groups whose count a node of this offering uses up. Equal lists share one array. */
-  stocks?: readonly string[];
+  counts?: readonly string[];
 }
 
 /** An instance type as one EC2NodeClass boots it. */

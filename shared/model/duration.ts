@@ -32,3 +32,8 @@ export function formatDuration(ms: number): string {
 export function timestamp(ms: number): string {
   return new Date(ms).toISOString().replace(/\.\d+Z$/, 'Z');
 }
+
+/** Zero for a time that is absent or cannot be read. */
+export function millisOf(time: string | undefined): number {
+  return Date.parse(time ?? '') || 0;
+}

@@ -1,5 +1,7 @@
 import { conditionOf, isTrue } from './conditions.ts';
 import type { KubeObject, OwnerReference, Pod } from './kube.ts';
+import { TAINT } from './names.ts';
+import { tolerates } from './selectors.ts';
 
 export function namespaceOf(object: KubeObject): string {
   return object.metadata.namespace ?? 'default';
@@ -54,10 +56,33 @@ export function needsRoom(pod: Pod): boolean {
 }
 
 /**
- * Whether a pod on a leaving node stands for a successor that does not exist yet. Most controllers replace a pod as
+ * Whether a pod on a leaving node stands for a replacement pod that does not exist yet. Most controllers replace a pod as
  * soon as it starts to terminate; a StatefulSet waits until it is gone.
  */
 export function needsReplacement(pod: Pod): boolean {
   const controller = controllerOf(pod);
   return isWorkloadPod(pod) && controller !== undefined && (!isDeleting(pod) || controller.kind === 'StatefulSet');
+}
+
+/** A pod that emptying its node would disturb. */
+export function isReschedulable(pod: Pod): boolean {
+  return needsReplacement(pod) || (isWorkloadPod(pod) && !isDeleting(pod));
+}
+
+/** Such a pod can be scheduled back onto a node that is being drained. */
+export function toleratesDisruptedTaint({ spec }: Pod): boolean {
+  return tolerates(spec.tolerations, { key: TAINT.disrupted, effect: 'NoSchedule' });
+}
+
+/** A copy of the pod on another node or, without a name, pending. */
+export function withNodeName(pod: Pod, nodeName?: string): Pod {
+  return { ...pod, spec: { ...pod.spec, nodeName } };
+}
+
+export function podPriorityOf({ spec }: Pod): number {
+  return spec.priority ?? 0;
+}
+
+export function createdAtMs(object: KubeObject | undefined): number {
+  return Date.parse(object?.metadata.creationTimestamp ?? '');
 }

@@ -59,3 +59,11 @@ export function minResources(all: readonly Resources[]): Resources {
   const names = Object.keys(all[0] ?? {});
   return Object.fromEntries(names.map((name) => [name, Math.min(...all.map((resources) => resources[name] ?? 0))]));
 }
+
+/** At EC2's prices, a core costs about as much as 8 GiB. */
+const BYTES_PER_MILLICORE = (8 * 1024 ** 3) / 1000;
+
+/** CPU and memory as one figure, for ordering by size. */
+export function bulkOf({ cpu = 0, memory = 0 }: Resources): number {
+  return cpu + memory / BYTES_PER_MILLICORE;
+}

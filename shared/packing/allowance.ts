@@ -1,4 +1,4 @@
-import { type Stock, stockOf } from '../catalog/reservations/counts.ts';
+import { type Count, countsOf } from '../catalog/reservations/counts.ts';
 import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { parseResources, type Resources, sumResources } from '../model/resources.ts';
 import type { Snapshot } from '../snapshot/types.ts';
@@ -9,8 +9,8 @@ export interface Limit {
   resource: string;
   total: number;
   left: number;
-  /** Set where it is EC2 that has only so many. `resource` is then the stock's name. */
-  stock?: Stock;
+  /** Set where it is EC2 that has only so many. `resource` is then the count's name. */
+  count?: Count;
 }
 
 interface Purchasable {
@@ -28,15 +28,15 @@ export class Allowance {
     const pools = new Set(snapshot.pools.map(({ name }) => name));
     const charges = counted
       .filter(({ ours, poolName }) => ours || pools.has(poolName ?? ''))
-      .map(({ charge }) => charge);
+      .map(({ limitUsage }) => limitUsage);
     this.limits = [
       ...snapshot.pools.flatMap((pool) => limitsOf(pool.limits, pool.usage, pool.name)),
       ...limitsOf(clusterLimits, sumResources(charges)),
-      ...stockOf(snapshot).map((stock) => ({
-        resource: stock.name,
-        total: stock.total,
-        left: Math.max(0, stock.left),
-        stock,
+      ...countsOf(snapshot).map((count) => ({
+        resource: count.name,
+        total: count.total,
+        left: Math.max(0, count.left),
+        count,
       })),
     ];
   }
@@ -50,22 +50,22 @@ export class Allowance {
     return this.limits.find((limit) => useOf(limit, poolName, choice) > limit.left);
   }
 
-  spend(poolName: string, charge: Resources): void {
+  spend(poolName: string, limitUsage: Resources): void {
     for (const limit of this.on(poolName)) {
-      limit.left -= charge[limit.resource] ?? 0;
-      const rivals = limit.stock?.rivals;
-      if (!rivals || !charge[limit.resource] || limit.left < 0) continue;
-      for (const other of this.limits) if (rivals.includes(other.resource)) other.left = Math.min(0, other.left);
+      limit.left -= limitUsage[limit.resource] ?? 0;
+      const excludes = limit.count?.excludes;
+      if (!excludes || !limitUsage[limit.resource] || limit.left < 0) continue;
+      for (const other of this.limits) if (excludes.includes(other.resource)) other.left = Math.min(0, other.left);
     }
   }
 
-  refund(poolName: string, charge: Resources): void {
-    for (const limit of this.on(poolName)) limit.left += charge[limit.resource] ?? 0;
+  refund(poolName: string, limitUsage: Resources): void {
+    for (const limit of this.on(poolName)) limit.left += limitUsage[limit.resource] ?? 0;
   }
 }
 
 export function useOf(limit: Limit, poolName: string, { type, offering }: Purchasable): number {
-  if (limit.stock) return offering.stocks?.includes(limit.resource) ? 1 : 0;
+  if (limit.count) return offering.counts?.includes(limit.resource) ? 1 : 0;
   if ((limit.poolName ?? poolName) !== poolName) return 0;
   return limit.resource === 'nodes' ? 1 : (type.capacity[limit.resource] ?? 0);
 }

@@ -1,10 +1,9 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
-import { isWorkloadPod } from '../model/pods.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';
-import { type NodeInfo, nodeInfoOf } from '../scheduling/node-info.ts';
+import { afterDrain, type NodeInfo, nodeInfoOf } from '../scheduling/node-info.ts';
 import { Topology, type TopologyCheck } from '../scheduling/topology.ts';
-import type { Machine, Snapshot } from '../snapshot/types.ts';
+import type { Snapshot } from '../snapshot/types.ts';
 import { orderRooms, RoomScan } from './free-room.ts';
 import type { Group, Stage } from './groups.ts';
 import { matchSeats } from './seats.ts';
@@ -15,8 +14,6 @@ export interface Cohort {
   stage: Stage;
   pods: Pod[];
 }
-
-const vacatedHosts = new WeakMap<Machine, NodeInfo>();
 
 /** The machines that exist, and what one attempt at a plan has put on them and between them. */
 export class Board {
@@ -35,15 +32,14 @@ export class Board {
 
   /** `coming` are nodes that the plan is known to add. */
   constructor(snapshot: Snapshot, groups: readonly Group[], options: PackOptions, coming: readonly NodeInfo[]) {
-    this.hosts = snapshot.machines.map((machine) =>
-      machine.phase === 'leaving' ? vacated(machine) : nodeInfoOf(machine),
-    );
-    this.topology = new Topology(snapshot.objects, [...this.hosts, ...coming]);
+    this.hosts = snapshot.machines.map((machine) => nodeInfoOf(afterDrain(machine, snapshot.cache), snapshot.cache));
+    this.topology = new Topology(snapshot, [...this.hosts, ...coming]);
     this.topology.expectsEmptyHost = coming.length > 0;
-    const rooms = snapshot.machines
-      .filter(({ name, phase }) => phase !== 'leaving' && phase !== 'unusable' && !options.closedMachines?.has(name))
-      .map((machine) => new ExistingNode(machine, snapshot.objects));
-    this.placements = matchSeats(groups, rooms);
+    const { closedMachines: closed } = options;
+    const rooms = (closed === 'all' ? [] : snapshot.machines.filter(({ name }) => !closed?.has(name)))
+      .filter(({ phase }) => phase !== 'leaving' && phase !== 'unusable')
+      .map((machine) => new ExistingNode(machine, snapshot));
+    this.placements = matchSeats(groups, rooms, snapshot.cache);
     this.unseated = groups.flatMap((group) => {
       const pods = group.pods.filter((pod) => {
         const room = this.placements.get(pod);
@@ -95,14 +91,6 @@ export class Board {
     this.topology.add(group.pod, host);
     this.settled.push({ group, host });
   }
-}
-
-/** A leaving node stays a spread domain for as long as it exists, but its workload will be gone. */
-function vacated(machine: Machine): NodeInfo {
-  return remember(vacatedHosts, machine, () => ({
-    ...nodeInfoOf(machine),
-    pods: machine.pods.filter((pod) => !isWorkloadPod(pod)),
-  }));
 }
 
 function leastRequest(groups: readonly Group[], resource: string): number {

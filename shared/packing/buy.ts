@@ -4,7 +4,7 @@ import { solveForScheduler } from './habits.ts';
 import { mayJoinHost } from './host-rules.ts';
 import { type Draft, type Load, type Lot, needsOf, priorityOf, type Share } from './lots.ts';
 import type { Market } from './market.ts';
-import { chargeOf, findCore, type Terms } from './offerings.ts';
+import { findCore, limitUsageOf, type Terms } from './offerings.ts';
 import { reduce } from './reduce.ts';
 import type { Shelf } from './shelf.ts';
 
@@ -25,7 +25,7 @@ export function buy(lots: readonly Lot[], buyer: Buyer): Purchase {
   const together = buyByWeight(shares, buyer);
   if (!isInverted(together, buyer)) return topUp(together, buyer.market);
 
-  for (const { shelf, core } of together.drafts) buyer.allowance.refund(shelf.poolName, chargeOf(core));
+  for (const { shelf, core } of together.drafts) buyer.allowance.refund(shelf.poolName, limitUsageOf(core));
   const priorities = [...new Set(lots.map(priorityOf))].sort((a, b) => b - a);
   const all: Purchase = { drafts: [], left: [] };
   for (const priority of priorities) {
@@ -75,14 +75,14 @@ function buyFrom(shelves: readonly Shelf[], shares: readonly Share[], buyer: Buy
     const pick = picks[bin.binType];
     const held = bin.contents.flatMap(({ item, count }) => deal(item, count));
     if (uniform?.has(bin)) floors.set(bin.binType, maxResources([floors.get(bin.binType) ?? {}, needsOf(held)]));
-    return pick ? { bin, shelf: pick.shelf, held, charge: chargeOf([pick.choice]) } : [];
+    return pick ? { bin, shelf: pick.shelf, held, limitUsage: limitUsageOf([pick.choice]) } : [];
   });
   const purchase: Purchase = { drafts: [], left: shares.flatMap((_, item) => deal(item, Infinity)) };
 
   // All are charged first, so that settling one never takes what the optimiser had set aside for another.
-  for (const { shelf, charge } of planned) buyer.allowance.spend(shelf.poolName, charge);
-  for (const { bin, shelf, held, charge } of planned) {
-    buyer.allowance.refund(shelf.poolName, charge);
+  for (const { shelf, limitUsage } of planned) buyer.allowance.spend(shelf.poolName, limitUsage);
+  for (const { bin, shelf, held, limitUsage } of planned) {
+    buyer.allowance.refund(shelf.poolName, limitUsage);
     settle({ shelf, shares: held, floor: uniform?.has(bin) ? floors.get(bin.binType) : undefined }, buyer, purchase);
   }
   return purchase;
@@ -93,7 +93,7 @@ function settle(load: Load, buyer: Buyer, purchase: Purchase): void {
   const { shelf, shares } = load;
   const core = findCore(load, buyer);
   if (core) {
-    buyer.allowance.spend(shelf.poolName, chargeOf(core));
+    buyer.allowance.spend(shelf.poolName, limitUsageOf(core));
     purchase.drafts.push({ shelf, shares, floor: load.floor, core });
     return;
   }

@@ -1,9 +1,10 @@
 import type { Pod } from '../model/kube.ts';
+import { bulkOf } from '../model/resources.ts';
 import type { ExistingNode } from '../scheduling/existing-node.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
 import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
 import type { TopologyCheck } from '../scheduling/topology.ts';
-import { bulkOf, type Stage } from './groups.ts';
+import type { Stage } from './groups.ts';
 
 /** Machines that are ready come first, and of those the fullest, which keeps large gaps for large pods. */
 export function orderRooms(rooms: readonly ExistingNode[]): ExistingNode[] {

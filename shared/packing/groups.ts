@@ -1,12 +1,13 @@
-import { append } from '../model/cache.ts';
+import { append } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
+import { bulkOf } from '../model/resources.ts';
 import { bindingScope } from '../scheduling/binding.ts';
 import { type PodInfo, personalLabelsSelected, podInfoOf } from '../scheduling/pod-info.ts';
 import { mergeRules, type Rules } from '../scheduling/rules.ts';
-import { claimInUse, EBS_DRIVER, storageOf, type Volumes } from '../scheduling/volumes.ts';
+import { EBS_DRIVER, storageOf, type Volumes } from '../scheduling/volumes.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { sharingOf } from './shared-volumes.ts';
 import type { Unschedulable } from './types.ts';
@@ -45,24 +46,25 @@ export interface Stage {
 
 /** Groups come most urgent first: by priority, then those tied to a zone by a volume, then by size. */
 export function groupDemand(snapshot: Snapshot): { groups: Group[]; refused: Unschedulable[] } {
-  const storage = storageOf(snapshot.objects);
+  const storage = storageOf(snapshot);
   const refused: Unschedulable[] = [];
   const byId = new Map<string, Pod[]>();
-  const profiles = snapshot.demand.map(podInfoOf);
+  const profiles = snapshot.demand.map((pod) => podInfoOf(pod, snapshot.cache));
   const personalLabels = [...new Set(profiles)].flatMap(personalLabelsSelected);
   const distinguishing = [...new Set(personalLabels)].sort();
   const claimants = exclusiveClaimants(snapshot);
   for (const [at, pod] of snapshot.demand.entries()) {
-    const profile = profiles[at] ?? podInfoOf(pod);
+    const profile = profiles[at] ?? podInfoOf(pod, snapshot.cache);
     const volumes = storage.neededBy(pod);
     const taken = volumes.exclusive.find((claim) => claimants.get(claim) !== keyOf(pod));
-    const problem = profile.problem ?? volumes.problem ?? (taken && claimInUse(taken, claimants.get(taken) ?? ''));
+    const inUse = taken && ({ kind: 'claim-in-use', claim: taken, user: claimants.get(taken) ?? '' } as const);
+    const problem = profile.problem ?? volumes.problem ?? inUse;
     if (problem) {
-      refused.push({ pod, reasons: [`No node can be planned: ${problem}`] });
+      refused.push({ pod, refusals: [problem] });
       continue;
     }
     let id = pod.spec.nodeName ? `${profile.id} moving` : profile.id;
-    if (pod.spec.volumes?.length) id += volumesId(volumes) + (sharingOf(pod, snapshot.objects)?.claims.join() ?? '');
+    if (pod.spec.volumes?.length) id += volumesId(volumes) + (sharingOf(pod, snapshot)?.claims.join() ?? '');
     for (const key of distinguishing) id += ` ${pod.metadata.labels?.[key]}`;
     append(byId, id, pod);
   }
@@ -77,7 +79,7 @@ export function requiredStage(stage: Stage): Stage {
 
 /** Of the pods that want one ReadWriteOncePod claim, the first by key gets it. */
 function exclusiveClaimants(snapshot: Snapshot): Map<string, string> {
-  const storage = storageOf(snapshot.objects);
+  const storage = storageOf(snapshot);
   const claimants = new Map<string, string>();
   for (const pod of snapshot.demand)
     for (const claim of storage.neededBy(pod).exclusive)
@@ -93,10 +95,10 @@ function volumesId({ node, attachments, unbound, exclusive }: Volumes): string {
 function makeGroup(id: string, pods: Pod[], snapshot: Snapshot, hasSoftTaints: boolean): Group | undefined {
   const [pod] = pods.sort((a, b) => compareText(a.metadata.name, b.metadata.name));
   if (!pod) return undefined;
-  const profile = podInfoOf(pod);
-  const volumes = storageOf(snapshot.objects).neededBy(pod);
+  const profile = podInfoOf(pod, snapshot.cache);
+  const volumes = storageOf(snapshot).neededBy(pod);
   const slots = volumes.attachments.filter(({ driver }) => driver === EBS_DRIVER).length;
-  const sharing = sharingOf(pod, snapshot.objects);
+  const sharing = sharingOf(pod, snapshot);
   const ofVolumes = { node: volumes.node, affinities: sharing ? [[sharing.term]] : [] };
   const group: Group = {
     id,
@@ -137,13 +139,6 @@ function preferenceSets<Preference>(heaviestFirst: readonly Preference[]): Prefe
   for (let count = COMBINED_PREFERENCES + 1; count <= heaviestFirst.length; count++)
     sets.push(heaviestFirst.slice(0, count));
   return sets.slice(1);
-}
-
-/** A core costs about as much as this much memory. */
-const BYTES_PER_MILLICORE = (8 * 1024 ** 3) / 1000;
-
-export function bulkOf(resources: Resources): number {
-  return (resources.cpu ?? 0) + (resources.memory ?? 0) / BYTES_PER_MILLICORE;
 }
 
 function byUrgency(a: Group, b: Group): number {

@@ -1,6 +1,7 @@
 // Which pods may share a new node: host ports, and anti-affinity and spread by hostname.
 
-import { increase, remember } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
+import { increase } from '../model/collections.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { isWide } from '../scheduling/binding.ts';
 import { type PodSelector, SelectorIndex } from '../scheduling/pod-selector.ts';
@@ -21,9 +22,6 @@ interface HostRule {
   selector: PodSelector;
   max: number;
 }
-
-const rulesByStage = new WeakMap<Stage, HostRule[]>();
-const capsByStage = new WeakMap<Stage, HostRule[]>();
 
 /** Whether a node that holds a pod of each of `present` can take one of each of `joining`. */
 export function mayJoinHost(joining: readonly Stage[], present: readonly Stage[], market: Market): boolean {
@@ -70,7 +68,7 @@ function findConflicts(lots: readonly Lot[], market: Market): number[][] {
   const members = lots.map((lot) => [...new Set(lot.members)]);
   for (const [index, stages] of members.entries())
     for (const stage of stages) {
-      for (const { selector } of hostRulesOf(stage)) bySelector.add(selector, index);
+      for (const { selector } of hostRulesOf(stage, market)) bySelector.add(selector, index);
       for (const { port } of stage.group.profile.ports) remember(byPort, port, () => []).push(index);
     }
   const conflicts = lots.map((): number[] => []);
@@ -120,7 +118,7 @@ function shuns(owner: Stage, other: Stage, market: Market): boolean {
   const { pod, profile } = other.group;
   return (
     clashingPort(owner.group.profile.ports, profile.ports) !== undefined ||
-    hostRulesOf(owner).some(
+    hostRulesOf(owner, market).some(
       (rule) => market.selects(rule.selector, pod) && !(hasCap(owner, rule, market) && hasCap(other, rule, market)),
     )
   );
@@ -128,8 +126,8 @@ function shuns(owner: Stage, other: Stage, market: Market): boolean {
 
 /** The rules that count the pod itself. */
 function capsOf(stage: Stage, market: Market): HostRule[] {
-  return remember(capsByStage, stage, () =>
-    hostRulesOf(stage).filter(({ selector }) => market.selects(selector, stage.group.pod)),
+  return market.cache.get(capsOf, stage, () =>
+    hostRulesOf(stage, market).filter(({ selector }) => market.selects(selector, stage.group.pod)),
   );
 }
 
@@ -138,8 +136,8 @@ function hasCap(stage: Stage, { id }: HostRule, market: Market): boolean {
 }
 
 /** A spread with an empty selector counts no pods. */
-function hostRulesOf(stage: Stage): HostRule[] {
-  return remember(rulesByStage, stage, () => {
+function hostRulesOf(stage: Stage, market: Market): HostRule[] {
+  return market.cache.get(hostRulesOf, stage, () => {
     const { spreads, antiAffinities } = stage.rules;
     const rules = [
       ...spreads.filter(({ selector }) => selector.labels?.matchExpressions?.length),

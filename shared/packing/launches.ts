@@ -1,6 +1,7 @@
 import { refOf } from '../catalog/offerings.ts';
-import { increase, remember } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
 import type { Offering } from '../model/catalog.ts';
+import { increase } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
@@ -8,7 +9,7 @@ import { podInfoOf } from '../scheduling/pod-info.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Group } from './groups.ts';
 import { type Draft, podsOf } from './lots.ts';
-import { chargeOf, findOfferings, type Terms } from './offerings.ts';
+import { findOfferings, limitUsageOf, type Terms } from './offerings.ts';
 import { isInSamePlace, PartitionBalance } from './partitions.ts';
 import type { Choice } from './shelf.ts';
 import type { PlannedLaunch } from './types.ts';
@@ -19,13 +20,13 @@ export function toLaunches(drafts: readonly Draft[], terms: Terms, machines: rea
   const partitions = new PartitionBalance(machines);
   return drafts.map((draft) => {
     const { poolName, custom } = draft.shelf;
-    terms.allowance.refund(poolName, chargeOf(draft.core));
+    terms.allowance.refund(poolName, limitUsageOf(draft.core));
     const found = findOfferings(draft, terms);
     const first = partitions.choose(balance.choose(draft, found.offerings), found.offerings);
     const offerings = found.offerings.filter((choice) => isInSamePlace(choice, first));
     const fallback = found.fallback.filter((choice) => isInSamePlace(choice, first));
-    const charge = chargeOf([...offerings, ...fallback]);
-    terms.allowance.spend(poolName, charge);
+    const limitUsage = limitUsageOf([...offerings, ...fallback]);
+    terms.allowance.spend(poolName, limitUsage);
     const pods = podsOf(draft.shares).sort(
       (a, b) => compareText(namespaceOf(a), namespaceOf(b)) || compareText(a.metadata.name, b.metadata.name),
     );
@@ -35,8 +36,8 @@ export function toLaunches(drafts: readonly Draft[], terms: Terms, machines: rea
       fallback: fallback.map(offeringOf),
       labels: custom,
       pods,
-      requests: sumResources([first.size.overhead, ...pods.map((pod) => podInfoOf(pod).requests)]),
-      charge,
+      requests: sumResources([first.size.overhead, ...pods.map((pod) => podInfoOf(pod, draft.shelf.cache).requests)]),
+      limitUsage,
     };
   });
 }

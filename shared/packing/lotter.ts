@@ -1,4 +1,5 @@
-import { increase, remember } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
+import { increase } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';

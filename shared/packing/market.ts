@@ -1,7 +1,7 @@
+import type { Cache } from '../model/cache.ts';
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
-import { isStatic } from '../provisioning/static-pools/replicas.ts';
 import { isWide } from '../scheduling/binding.ts';
 import { type Daemon, daemonsOf } from '../scheduling/daemons.ts';
 import { type Clause, untoleratedTaint } from '../scheduling/node-rules.ts';
@@ -10,6 +10,7 @@ import { type NamespaceLabels, type PodSelector, selects } from '../scheduling/p
 import { clashingPort } from '../scheduling/ports.ts';
 import { residentsOf } from '../scheduling/residents.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
+import { isStatic } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 import type { Allowance } from './allowance.ts';
 import { customLabelSets } from './custom-labels.ts';
@@ -33,18 +34,22 @@ export class Market {
   readonly namespaceLabels: NamespaceLabels;
   readonly daemons: readonly Daemon[];
   readonly enforcesMinValues: boolean;
+  readonly cache: Cache;
   private readonly weights: Map<string, number>;
   private readonly accessByStage = new Map<Stage, Access>();
 
   constructor(snapshot: Snapshot, groups: readonly Group[]) {
-    this.daemons = daemonsOf(snapshot.objects);
-    this.namespaceLabels = residentsOf(snapshot.objects).namespaceLabels;
+    this.cache = snapshot.cache;
+    this.daemons = daemonsOf(snapshot);
+    this.namespaceLabels = residentsOf(snapshot).namespaceLabels;
     this.enforcesMinValues = snapshot.policy.minValues === 'strict';
     this.weights = new Map(snapshot.pools.map((pool) => [pool.name, pool.weight]));
     const demand = groups.flatMap((group) => group.stages[0]?.rules ?? []);
     const shelvesOf = (pool: Pool): Shelf[] =>
-      customLabelSets(pool, demand).map((custom) => shelfOf(pool, custom, this.daemons));
-    this.shelves = snapshot.pools.filter((pool) => pool.problems.length === 0 && !isStatic(pool)).flatMap(shelvesOf);
+      customLabelSets(pool, demand).map((custom) => shelfOf(pool, custom, this.daemons, this.cache));
+    this.shelves = snapshot.pools
+      .filter((pool) => pool.problems.length === 0 && !pool.isClosed && !isStatic(pool))
+      .flatMap(shelvesOf);
   }
 
   weightOf(shelf: Shelf): number {
@@ -85,7 +90,7 @@ export class Market {
       (daemon) =>
         clashingPort(group.profile.ports, daemon.ports) ||
         repels(rules.antiAffinities, daemon.pod) ||
-        repels(podInfoOf(daemon.pod).required.antiAffinities, group.pod),
+        repels(podInfoOf(daemon.pod, this.cache).required.antiAffinities, group.pod),
     );
   }
 

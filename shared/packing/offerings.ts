@@ -53,7 +53,7 @@ export function findCore(load: Load, terms: Terms): Choices | undefined {
   return coreOn() ?? (shelf.minValues.length > 0 ? coreOn('on-demand') : undefined);
 }
 
-/** A draft's full lists. Its own charge must have been refunded, so that the limits say how large it may be. */
+/** A draft's full lists. Its share of the limits must have been refunded, so that the limits say how large it may be. */
 export function findOfferings(draft: Draft, terms: Terms): { offerings: Choices; fallback: Choice[] } {
   const { shelf, shares, core } = draft;
   const field = fieldOf(draft, terms.guard.alike(shelf, shares, core[0]), terms);
@@ -70,12 +70,12 @@ export function findOfferings(draft: Draft, terms: Terms): { offerings: Choices;
   return { offerings: listOn(market) ?? core, fallback: (market === 'spot' && listOn('on-demand')) || [] };
 }
 
-export function chargeOf(choices: readonly Choice[]): Resources {
+export function limitUsageOf(choices: readonly Choice[]): Resources {
   const types = new Set(choices.map(({ type }) => type));
-  const charge: Record<string, number> = { ...maxResources([...types].map(({ capacity }) => capacity)), nodes: 1 };
-  // A launch offers only what draws on the same stocks as its first choice.
-  for (const stock of choices[0]?.offering.stocks ?? []) charge[stock] = 1;
-  return charge;
+  const limitUsage: Record<string, number> = { ...maxResources([...types].map(({ capacity }) => capacity)), nodes: 1 };
+  // A launch offers only what draws on the same counts as its first choice.
+  for (const count of choices[0]?.offering.counts ?? []) limitUsage[count] = 1;
+  return limitUsage;
 }
 
 function fieldOf({ shelf, shares, floor = {} }: Load, within: Subset, { allowance }: Terms): Field {

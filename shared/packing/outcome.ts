@@ -1,4 +1,4 @@
-import { increase } from '../model/cache.ts';
+import { increase } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
 import { Attempt, type Lessons, type Task } from './attempt.ts';

@@ -1,16 +1,15 @@
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
-
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Task } from './attempt.ts';
 import { type Group, groupDemand } from './groups.ts';
 import { toLaunches } from './launches.ts';
 import type { Draft } from './lots.ts';
 import { Market } from './market.ts';
-import { chargeOf } from './offerings.ts';
+import { limitUsageOf } from './offerings.ts';
 import { bestOutcome, hasPlace, hasPodsLeft, type Outcome } from './outcome.ts';
-import { explain } from './reasons.ts';
+import { refusalsOf } from './refusals.ts';
 import { SpreadGuard } from './spread-guard.ts';
 import type { Packing, PackOptions, PlannedLaunch, Unschedulable } from './types.ts';
 
@@ -29,7 +28,7 @@ export function packPods(snapshot: Snapshot, options: PackOptions = {}): Packing
   return {
     launches: launchesOf(drafts, outcome, snapshot),
     placements: byPod(placed.map(([pod, room]) => ({ pod, machine: room.machine.name }))),
-    unschedulable: byPod(options.noLaunches ? unschedulable.map(({ pod }) => ({ pod, reasons: [] })) : unschedulable),
+    unschedulable: byPod(options.noLaunches ? unschedulable.map(({ pod }) => ({ pod, refusals: [] })) : unschedulable),
   };
 }
 
@@ -48,7 +47,7 @@ function withoutStranded({ attempt, stranded }: Outcome): Draft[] {
   if (stranded.size === 0) return attempt.drafts;
   return attempt.drafts.flatMap((draft) => {
     if (!hasPodsLeft(draft, stranded)) {
-      attempt.allowance.refund(draft.shelf.poolName, chargeOf(draft.core));
+      attempt.allowance.refund(draft.shelf.poolName, limitUsageOf(draft.core));
       return [];
     }
     const shares = draft.shares.map(({ lot, units }) => ({
@@ -64,8 +63,8 @@ function leftOut(group: Group, task: Task, outcome: Outcome): Unschedulable[] {
   const required = group.stages.at(-1);
   if (pods.length === 0 || !required) return [];
   const misfit = pods.map((pod) => outcome.stranded.get(pod)?.misfit).find(Boolean);
-  const reasons = task.options.noLaunches ? [] : explain(required, task, outcome.attempt, misfit);
-  return pods.map((pod) => ({ pod, reasons }));
+  const refusals = task.options.noLaunches ? [] : refusalsOf(required, task, outcome.attempt, misfit);
+  return pods.map((pod) => ({ pod, refusals }));
 }
 
 function byPod<Entry extends { pod: Pod }>(entries: readonly Entry[]): Entry[] {

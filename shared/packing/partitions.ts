@@ -1,5 +1,5 @@
 import { PLACEMENT_LABEL } from '../catalog/reservations/placement-groups.ts';
-import { increase } from '../model/cache.ts';
+import { increase } from '../model/collections.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Choice } from './shelf.ts';
 
@@ -29,7 +29,7 @@ export class PartitionBalance {
 
 /** One request launches into one reservation, one partition, and one zone of a group whose room is counted. */
 export function isInSamePlace({ offering: a }: Choice, { offering: b }: Choice): boolean {
-  return a.partition === b.partition && a.stocks?.join() === b.stocks?.join();
+  return a.partition === b.partition && a.counts?.join() === b.counts?.join();
 }
 
 function placeOf(labels: Machine['labels']): string {

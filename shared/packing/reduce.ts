@@ -7,8 +7,6 @@ import type { Market, Pick } from './market.ts';
 import type { Problem } from './optimiser/problem.ts';
 import type { Choice, Shelf, Subset } from './shelf.ts';
 
-const standIns = new WeakMap<Shelf, Map<string, Choice[]>>();
-
 /** The optimiser's problem for these shares on these shelves. Item i is share i, and bin type i is `picks[i]`. */
 export function reduce(
   shares: readonly Share[],
@@ -57,15 +55,14 @@ export function reduce(
   return { problem, picks };
 }
 
-/** Of choices that have the same room and stocks and suit the same lots, only the cheapest is worth a bin type. */
+/** Of choices that have the same room and counts and suit the same lots, only the cheapest is worth a bin type. */
 function distinctChoices(shelf: Shelf, subsets: Subset[]): Choice[] {
-  const known = remember(standIns, shelf, () => new Map());
   const ids = subsets.map(({ id }) => id).sort();
-  return remember(known, ids.join(), () => {
+  return shelf.cache.getByText(distinctChoices, shelf, ids.join(), () => {
     const seen = new Set<string>();
     return shelf.all.choices.filter(({ index, size, offering }) => {
       const users = subsets.map(({ has }) => has[index]).join('');
-      const signature = `${size.id} ${users} ${offering.stocks ?? ''}`;
+      const signature = `${size.id} ${users} ${offering.counts ?? ''}`;
       if (!users.includes('1') || seen.has(signature) || isOverdrawn(size.room)) return false;
       seen.add(signature);
       return true;

@@ -34,7 +34,7 @@ export function rehearse(snapshot: Snapshot, { board, drafts }: Attempt): Rehear
     draft,
     host: draft.shelf.nodeInfoOf(draft.core[0], `(new node ${index})`),
   }));
-  const topology = new Topology(snapshot.objects, [...board.hosts, ...nodes.map(({ host }) => host)]);
+  const topology = new Topology(snapshot, [...board.hosts, ...nodes.map(({ host }) => host)]);
   const hosts = new Map<Pod, NodeInfo>();
   for (const { group, host } of board.settled) topology.add(group.pod, host);
   for (const { draft, host } of nodes) {

@@ -7,7 +7,7 @@ import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import { claimSelectorOf } from '../scheduling/pod-selector.ts';
 import type { PodTerm } from '../scheduling/rules.ts';
 import { storageOf } from '../scheduling/volumes.ts';
-import type { ClusterObjects } from '../snapshot/types.ts';
+import type { Cluster } from '../snapshot/types.ts';
 
 export interface Sharing {
   /** The names of the pod's claims that another pod mounts too. */
@@ -16,13 +16,11 @@ export interface Sharing {
   term: PodTerm;
 }
 
-const usersByObjects = new WeakMap<ClusterObjects, Map<string, Pod[]>>();
-
-export function sharingOf(pod: Pod, objects: ClusterObjects): Sharing | undefined {
-  const storage = storageOf(objects);
+export function sharingOf(pod: Pod, cluster: Cluster): Sharing | undefined {
+  const storage = storageOf(cluster);
   if (storage.neededBy(pod).singleNode.length === 0) return undefined;
   const namespace = namespaceOf(pod);
-  const usersOf = (name: string): Pod[] => usersByClaim(objects).get(`${namespace}/${name}`) ?? [];
+  const usersOf = (name: string): Pod[] => usersByClaim(cluster).get(`${namespace}/${name}`) ?? [];
   const sharedBy = (user: Pod): string[] =>
     storage.heldBy(user).singleNode.filter((name) => usersOf(name).some((other) => keyOf(other) !== keyOf(user)));
   const claims = sharedBy(pod).sort();
@@ -34,11 +32,11 @@ export function sharingOf(pod: Pod, objects: ClusterObjects): Sharing | undefine
 }
 
 /** A pod that is terminating is about to let go. */
-function usersByClaim(objects: ClusterObjects): Map<string, Pod[]> {
-  return remember(usersByObjects, objects, () => {
-    const storage = storageOf(objects);
+function usersByClaim(cluster: Cluster): Map<string, Pod[]> {
+  return cluster.cache.get(usersByClaim, cluster.objects, () => {
+    const storage = storageOf(cluster);
     const users = new Map<string, Pod[]>();
-    for (const pod of objects.pods) {
+    for (const pod of cluster.objects.pods) {
       if (!pod.spec.volumes?.length || isFinished(pod) || isDeleting(pod)) continue;
       for (const name of storage.heldBy(pod).singleNode)
         remember(users, `${namespaceOf(pod)}/${name}`, () => []).push(pod);

@@ -1,18 +1,20 @@
 // What a pool can buy, laid out so that the planner can ask "which of these suit this pod" cheaply and often.
+
 import { currentLabelName, WELL_KNOWN_LABELS, withAliases } from '../catalog/labels.ts';
+import type { Cache } from '../model/cache.ts';
 import { BoundedCache, remember } from '../model/cache.ts';
 import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
 import type { Labels, Requirement, Taint } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import { type Resources, sumResources } from '../model/resources.ts';
+import { bulkOf, type Resources, sumResources } from '../model/resources.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import type { Daemon } from '../scheduling/daemons.ts';
 import { subtract } from '../scheduling/existing-node.ts';
 import { LIFECYCLE_LABELS, type NodeInfo } from '../scheduling/node-info.ts';
 import { type Clause, NODE_NAME, untoleratedTaint } from '../scheduling/node-rules.ts';
 import type { Pool } from '../snapshot/types.ts';
-import { bulkOf, VOLUME_SLOTS } from './groups.ts';
+import { VOLUME_SLOTS } from './groups.ts';
 
 /** A type with its DaemonSets on it. Offerings share one unless a DaemonSet tells them apart. */
 export interface Size {
@@ -48,14 +50,13 @@ const RISK_WEIGHT = 0.5;
 /** No selector can name it, as it is no valid label value. */
 const UNKNOWN_NAME = '(new node)';
 
-const listingsByTypes = new WeakMap<readonly SizedType[], Listing[]>();
-const shelves = new WeakMap<readonly Daemon[], WeakMap<readonly SizedType[], Map<string, Shelf>>>();
-
-export function shelfOf(pool: Pool, custom: Labels, daemons: readonly Daemon[]): Shelf {
-  const byTypes = remember(shelves, daemons, () => new WeakMap());
-  const known = remember(byTypes, pool.types, () => new Map());
+export function shelfOf(pool: Pool, custom: Labels, daemons: readonly Daemon[], cache: Cache): Shelf {
   const key = JSON.stringify([pool.name, pool.labels, pool.taints, pool.requirements, custom]);
-  return remember(known, key, () => new Shelf(pool, custom, daemons));
+  return remember(shelvesOf(pool.types, daemons, cache), key, () => new Shelf(pool, custom, daemons, cache));
+}
+
+function shelvesOf(types: readonly SizedType[], daemons: readonly Daemon[], cache: Cache): Map<string, Shelf> {
+  return cache.getWhile(shelvesOf, types, [daemons], () => new Map());
 }
 
 /** A pool's offerings under one choice of its custom labels. It keeps nothing that changes as a plan is made. */
@@ -70,13 +71,18 @@ export class Shelf {
   private readonly subsets = new BoundedCache<Subset>();
   private lastId = 0;
 
-  constructor(pool: Pool, custom: Labels, daemons: readonly Daemon[]) {
+  constructor(
+    pool: Pool,
+    custom: Labels,
+    daemons: readonly Daemon[],
+    readonly cache: Cache,
+  ) {
     this.poolName = pool.name;
     this.taints = pool.taints;
     this.custom = custom;
     this.labels = { ...pool.labels, ...custom, ...LIFECYCLE_LABELS, [LABEL.hostname]: UNKNOWN_NAME };
     this.minValues = pool.requirements.filter(({ key, minValues }) => minValues && WELL_KNOWN_LABELS.has(key));
-    this.listings = remember(listingsByTypes, pool.types, () => listingsOf(pool.types));
+    this.listings = cache.get(listingsOf, pool.types, () => listingsOf(pool.types));
     const choices = this.withSizes(daemons.filter((daemon) => !untoleratedTaint(pool.taints, daemon.tolerations)));
     this.all = { id: 0, has: new Uint8Array(choices.length).fill(1), choices };
   }

@@ -1,6 +1,5 @@
 // Rules wider than a host are settled before any node is chosen, by pinning each pod to a domain.
 
-import { remember } from '../model/cache.ts';
 import { isWide } from '../scheduling/binding.ts';
 import type { NodeInfo } from '../scheduling/node-info.ts';
 import { labelClause } from '../scheduling/node-rules.ts';
@@ -21,9 +20,6 @@ export interface Site {
   weight: number;
   cost: number;
 }
-
-const valuesBySubset = new WeakMap<Subset, Map<string, (string | undefined)[][]>>();
-const hostsByChoice = new WeakMap<Choice, NodeInfo>();
 
 export class SiteFinder {
   private readonly market: Market;
@@ -79,13 +75,12 @@ export class SiteFinder {
 }
 
 export function siteHost(shelf: Shelf, choice: Choice): NodeInfo {
-  return remember(hostsByChoice, choice, () => ({ isSite: true, ...shelf.nodeInfoOf(choice) }));
+  return shelf.cache.get(siteHost, choice, () => ({ isSite: true, ...shelf.nodeInfoOf(choice) }));
 }
 
 function valuesIn(shelf: Shelf, subset: Subset, keys: readonly string[]): (string | undefined)[][] {
   if (keys.length === 0) return [[]];
-  const known = remember(valuesBySubset, subset, () => new Map());
-  return remember(known, keys.join(), () => {
+  return shelf.cache.getByText(valuesIn, subset, keys.join(), () => {
     const tuples = subset.choices.map((choice) => keys.map((key) => shelf.labelOf(choice, key)));
     return [...new Map(tuples.map((values) => [JSON.stringify(values), values])).values()];
   });

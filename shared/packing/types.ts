@@ -1,6 +1,10 @@
+import type { Shortage } from '../catalog/reservations/counts.ts';
 import type { Offering } from '../model/catalog.ts';
 import type { Labels, Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
+import type { Misfit } from '../scheduling/misfit.ts';
+import type { Clause } from '../scheduling/node-rules.ts';
+import type { HostPort } from '../scheduling/ports.ts';
 
 export interface PlannedLaunch {
   poolName: string;
@@ -11,10 +15,12 @@ export interface PlannedLaunch {
   /** Values chosen for custom labels that the pool's requirements leave open. */
   labels: Labels;
   pods: Pod[];
+  /** The pods of CapacityBuffers that it has room for beside them. */
+  bufferPods?: Pod[];
   /** Of its pods and its DaemonSets. */
   requests: Resources;
   /** Against limits: the largest capacity among the offerings and the fallback, and `nodes: 1`. */
-  charge: Resources;
+  limitUsage: Resources;
 }
 
 export interface Placement {
@@ -25,9 +31,27 @@ export interface Placement {
 
 export interface Unschedulable {
   pod: Pod;
-  /** One plain sentence per pool. */
-  reasons: string[];
+  /** One for each pool, or a single one that holds for all pools. */
+  refusals: Refusal[];
 }
+
+/** Why no node is launched for a pod. `pool` is the NodePool that refuses, unless all do for one reason. */
+export type Refusal = { pool?: string } & (
+  | Misfit
+  | Shortage
+  | { kind: 'no-pools' | 'static-pool' | 'closed-pool' | 'no-offerings' }
+  | { kind: 'pool-problems'; problems: string[] }
+  | { kind: 'labels-not-offered'; clause: Clause; suggestion?: string }
+  | { kind: 'labels-not-offered-together'; clause: Clause }
+  | { kind: 'too-large'; resource: string; needed: number; largest: number }
+  | { kind: 'too-large-together'; needs: Resources }
+  | { kind: 'daemon-conflict'; daemonSet: string; port?: HostPort }
+  | { kind: 'daemon-absent' | 'unsolved' }
+  | { kind: 'min-values'; key: string; minValues?: number }
+  | { kind: 'pool-limit' | 'cluster-limit'; resource: string; total: number }
+  | { kind: 'shared-claim'; claim: string }
+  | { kind: 'affinity-without-room'; key: string }
+);
 
 export interface Packing {
   launches: PlannedLaunch[];
@@ -36,10 +60,10 @@ export interface Packing {
 }
 
 export interface PackOptions {
-  /** Use only the machines that exist; pods that need more come back as unschedulable, without reasons. */
+  /** Use only the machines that exist; pods that need more come back as unschedulable, without refusals. */
   noLaunches?: boolean;
   /** Machines that take no further pods. */
-  closedMachines?: Pick<ReadonlySet<string>, 'has'>;
+  closedMachines?: ReadonlySet<string> | 'all';
   /** Scales the bound on the optimiser's work. 1 suits a real plan; a search that packs many times passes less. */
   effort?: number;
 }

@@ -1,18 +1,25 @@
 import { refOf } from '../catalog/offerings.ts';
+import { proposeConsolidation } from '../disruption/consolidation.ts';
+import { Pass } from '../disruption/pass.ts';
 import { searchMoves } from '../disruption/search.ts';
 import { dueRepairs } from '../guards/repair.ts';
+import { describeBlocker } from '../messages/blockers.ts';
+import { describeRefusal, describeRefusals } from '../messages/refusals.ts';
+import type { Cache } from '../model/cache.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
 import type { Move, PlannedClaim } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
-import { type StockedLaunch, withLaunched } from '../provisioning/buffers/pack.ts';
+import type { PlannedLaunch } from '../packing/types.ts';
 import { bufferOf } from '../provisioning/buffers/pods.ts';
-import { standingsOf } from '../provisioning/buffers/status.ts';
+import { bufferRoomsOf } from '../provisioning/buffers/status.ts';
 import { previewNames, provision } from '../provisioning/provision.ts';
-import { isStatic, stayingIn } from '../provisioning/static-pools/replicas.ts';
-import { withLeaving } from '../simulation/changes.ts';
+import { stayingIn } from '../provisioning/static-pools/replicas.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
-import type { Snapshot } from '../snapshot/types.ts';
+import { simulate } from '../simulation/simulate.ts';
+import { claimNameOf } from '../snapshot/machines.ts';
+import { isStatic } from '../snapshot/pools.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
 
 export interface LaunchReport {
   nodePool: string;
@@ -24,7 +31,7 @@ export interface LaunchReport {
   partition?: number;
   pricePerHour: number;
   pods: string[];
-  /** By CapacityBuffer: the chunks that it has room for. Replacements do not say. */
+  /** By CapacityBuffer: how many of its replicas the node has room for. Replacements do not say. */
   headroom?: Record<string, number>;
 }
 
@@ -45,22 +52,19 @@ export interface PlanReport {
   kept: { node: string; reasons: string[] }[];
   /** `nodes` counts those that stay, and the launches. */
   staticPools: { nodePool: string; replicas: number; nodes: number; reasons: string[] }[];
-  /** In chunks. `coming` have room on nodes that are starting or to be launched. */
+  /** In buffer pods. `coming` have room on nodes that are starting or to be launched. */
   buffers: { buffer: string; replicas: number; ready: number; coming: number; nodes: string[]; reasons: string[] }[];
   costPerHour: { before: number; after: number };
 }
 
-/** What plan and consolidate would do now. */
-export function previewPlan(given: Snapshot): PlanReport {
-  const repairs = dueRepairs(given).filter(({ halted }) => !halted);
+/** What plan and consolidate would do now. One pass does not reach every node of a large cluster, but it does reach `examined`. */
+export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
+  const repairs = dueRepairs(given).filter(({ blocker }) => !blocker);
   // Their pods need room like any others.
-  const repairing = withLeaving(
-    given,
-    repairs.map(({ machine }) => machine.claim?.metadata.name ?? ''),
-  );
-  const { snapshot, packing, headroom, replicas, surplus, obstacles } = provision(repairing, previewNames());
+  const repairing = simulate(given, { leaving: repairs.map(({ machine }) => claimNameOf(machine)) }).snapshot;
+  const { snapshot, packing, headroom, replicas, surplus, staticRefusals } = provision(repairing, previewNames());
   // The launches take their share of the limits before any replacement does.
-  const launched = withLaunched(snapshot, headroom.launches, (index) => `launch-${index}`);
+  const launched = simulate(snapshot, { launched: headroom.launches }).snapshot;
   const { proposals, kept } = searchMoves(launched, packing);
   const nodeNames = new Map(snapshot.machines.map((machine) => [machine.claim?.metadata.name, machine.name]));
 
@@ -106,7 +110,7 @@ export function previewPlan(given: Snapshot): PlanReport {
       pods: placed.get(claim.metadata.name)?.map(({ pod }) => pod) ?? [],
     })),
     ...headroom.launches,
-  ].flatMap(launchReportOf);
+  ].flatMap((launch) => launchReportOf(launch, snapshot.cache));
   const before = sumOf(given.machines, (machine) => machine.pricePerHour);
   const leaving = sumOf(snapshot.machines, (machine) => (machine.phase === 'leaving' ? machine.pricePerHour : 0));
   const after =
@@ -119,34 +123,43 @@ export function previewPlan(given: Snapshot): PlanReport {
     placements: packing.placements
       .filter(({ machine }) => present.has(machine))
       .map(({ pod, machine }) => ({ pod: keyOf(pod), node: machine })),
-    unschedulable: packing.unschedulable.map(({ pod, reasons }) => ({ pod: keyOf(pod), reasons })),
+    unschedulable: packing.unschedulable.map(({ pod, refusals }) => ({
+      pod: keyOf(pod),
+      reasons: describeRefusals(refusals),
+    })),
     disruptions: all,
     kept: kept
       .filter(({ machine }) => present.has(machine.name) && !going.has(machine.name))
-      .map(({ machine, reasons }) => ({ node: machine.name, reasons })),
+      .map(({ machine, blockers }) => ({
+        node: machine.name,
+        reasons:
+          machine.name === examined?.name && blockers[0]?.kind === 'unexamined'
+            ? examineAlone(given, examined)
+            : blockers.map(describeBlocker),
+      })),
     staticPools: snapshot.pools.filter(isStatic).map((pool) => ({
       nodePool: pool.name,
-      replicas: pool.object.spec.replicas ?? 0,
+      replicas: pool.replicas ?? 0,
       nodes: stayingIn(snapshot, pool).length,
-      reasons: [obstacles.get(pool.name) ?? []].flat(),
+      reasons: staticRefusals.filter((refusal) => refusal.pool === pool.name).map(describeRefusal),
     })),
-    buffers: standingsOf(snapshot, headroom).map(({ buffer, ...standing }) => ({
+    buffers: bufferRoomsOf(snapshot, headroom).map(({ buffer, ...room }) => ({
       buffer: buffer.key,
-      replicas: buffer.chunks.length,
-      ...standing,
+      replicas: buffer.pods.length,
+      ...room,
     })),
     costPerHour: { before: dollars(before), after: dollars(after) },
   };
 }
 
-function launchReportOf(launch: StockedLaunch): LaunchReport[] {
-  const counts = [...groupBy(launch.chunks ?? [], bufferOf)].map(([buffer, chunks]) => [buffer, chunks.length]);
+function launchReportOf(launch: PlannedLaunch, cache: Cache): LaunchReport[] {
+  const counts = [...groupBy(launch.bufferPods ?? [], bufferOf)].map(([buffer, pods]) => [buffer, pods.length]);
   const headroom = counts.length > 0 ? { headroom: Object.fromEntries(counts) } : {};
-  return reportOf(plannedClaimOf(launch)).map((report) => ({ ...report, ...headroom }));
+  return reportOf(plannedClaimOf(launch, cache)).map((report) => ({ ...report, ...headroom }));
 }
 
 function reportOf({ poolName, offerings, seats }: PlannedClaim): LaunchReport[] {
-  const pods = seats.flatMap((seat) => seat.pods);
+  const pods = seats.flatMap((planned) => planned.pods);
   return offerings.slice(0, 1).map((offering) => ({
     nodePool: poolName,
     ...refOf(offering),
@@ -158,4 +171,11 @@ function reportOf({ poolName, offerings, seats }: PlannedClaim): LaunchReport[] 
 /** Sums of prices gather floating-point dust. */
 function dollars(amount: number): number {
   return Math.round(amount * 1e6) / 1e6 || 0;
+}
+
+function examineAlone(snapshot: Snapshot, machine: Machine): string[] {
+  const pass = new Pass(snapshot, simulate(snapshot).packing);
+  proposeConsolidation(pass, new Set(snapshot.machines.filter((each) => each !== machine).map(({ name }) => name)));
+  const blockers = pass.kept.get(machine.name) ?? [{ kind: 'unexamined' }];
+  return [...blockers.map(describeBlocker), ...pass.proposals.map(({ detail }) => detail)];
 }

@@ -1,52 +1,61 @@
-// What to buy, in the order of its claim on the limits: static pools' replicas, then real pods, then headroom.
+// What to launch. Static pools' replicas have the first call on the limits, then pods, then CapacityBuffers.
 
 import type { NodeClaim } from '../model/node-claim.ts';
-import { packPods } from '../packing/pack.ts';
-import type { Packing, PlannedLaunch } from '../packing/types.ts';
-import { withClaims } from '../simulation/changes.ts';
-import { newClaim, plannedClaimOf } from '../simulation/new-claim.ts';
+import type { Packing, PlannedLaunch, Refusal } from '../packing/types.ts';
+import type { Namer } from '../simulation/new-claim.ts';
+import { claimFor } from '../simulation/new-claim.ts';
+import { simulate } from '../simulation/simulate.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { planHeadroom } from './buffers/give-way.ts';
 import type { Headroom } from './buffers/pack.ts';
 import { fillStaticPools } from './static-pools/launches.ts';
-import { type Surplus, surplusOf, withSurplus } from './static-pools/surplus.ts';
+import type { Surplus } from './static-pools/surplus.ts';
+import { surplusOf } from './static-pools/surplus.ts';
 
-export interface Capacity {
+export interface Provisioning {
   /** With the surplus leaving and the new replicas booting. The packing is for this one's demand. */
   snapshot: Snapshot;
   surplus: Surplus[];
-  replicas: { claim: NodeClaim; launch: PlannedLaunch }[];
-  /** By static pool: why it stays short. */
-  obstacles: Map<string, string>;
+  replicas: NewClaim[];
+  /** Why static pools stay short of their replicas. */
+  staticRefusals: Refusal[];
   /** Of real pods alone. Its launches are those of `headroom` that have any. */
   packing: Packing;
   headroom: Headroom;
 }
 
+export interface NewClaim {
+  claim: NodeClaim;
+  launch: PlannedLaunch;
+}
+
 /** Names for claims that are only shown, and never created. */
-export function previewNames(): (prefix: string) => string {
+export function previewNames(): Namer {
   let serial = 0;
   return (prefix) => `${prefix} (new ${++serial})`;
 }
 
-export function provision(given: Snapshot, nameFor: (prefix: string) => string): Capacity {
+export function provision(given: Snapshot, nameFor: Namer): Provisioning {
   const surplus = surplusOf(given);
-  const trimmed = withSurplus(
-    given,
-    surplus.map(({ claim }) => claim),
-  );
-  const { launches, obstacles } = fillStaticPools(trimmed);
-  const replicas = launches.flatMap((launch) =>
-    trimmed.pools
-      .filter(({ name }) => name === launch.poolName)
-      .map((pool) => ({ launch, claim: newClaim(nameFor(pool.name), pool, plannedClaimOf(launch)) })),
-  );
-  const snapshot = withClaims(
-    trimmed,
-    replicas.map(({ claim }) => claim),
-  );
-  const real = packPods(snapshot);
-  const headroom = planHeadroom(snapshot, real);
-  const packing = { ...real, launches: headroom.launches.filter(({ pods }) => pods.length > 0) };
-  return { snapshot, surplus, replicas, obstacles, packing, headroom };
+  const scaledDown = simulate(given, { leaving: surplus.map(({ claim }) => claim.metadata.name) }).snapshot;
+  const { launches, refusals } = fillStaticPools(scaledDown);
+  const replicas = newClaims(scaledDown, launches, nameFor);
+  const { snapshot, packing } = simulate(scaledDown, { claims: replicas.map(({ claim }) => claim) });
+  const headroom = planHeadroom(snapshot, packing);
+  const forPods = headroom.launches.filter(({ pods }) => pods.length > 0);
+  return {
+    snapshot,
+    surplus,
+    replicas,
+    staticRefusals: refusals,
+    packing: { ...packing, launches: forPods },
+    headroom,
+  };
+}
+
+export function newClaims(snapshot: Snapshot, launches: readonly PlannedLaunch[], nameFor: Namer): NewClaim[] {
+  return launches.flatMap((launch) => {
+    const claim = claimFor(snapshot, launch, nameFor);
+    return claim ? { launch, claim } : [];
+  });
 }

@@ -1,8 +1,7 @@
-import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isFinished } from '../model/pods.ts';
-import type { ClusterObjects, Snapshot } from '../snapshot/types.ts';
+import type { Snapshot } from '../snapshot/types.ts';
 import { podInfoOf } from './pod-info.ts';
 import { SelectorIndex } from './pod-selector.ts';
 import { residentsOf } from './residents.ts';
@@ -17,11 +16,9 @@ import { storageOf } from './volumes.ts';
  */
 export type BindingScope = 'node' | 'cluster' | 'scheduler';
 
-const wideRepellers = new WeakMap<ClusterObjects, SelectorIndex<PodTerm>>();
-
 export function bindingScope(pod: Pod, snapshot: Snapshot): BindingScope {
-  const { required, problem } = podInfoOf(pod);
-  const volumes = storageOf(snapshot.objects).neededBy(pod);
+  const { required, problem } = podInfoOf(pod, snapshot.cache);
+  const volumes = storageOf(snapshot).neededBy(pod);
   if (
     !snapshot.policy.seatPods ||
     (pod.spec.schedulerName || 'default-scheduler') !== 'default-scheduler' ||
@@ -30,7 +27,7 @@ export function bindingScope(pod: Pod, snapshot: Snapshot): BindingScope {
     volumes.unbound ||
     volumes.exclusive.length > 0 ||
     required.antiAffinities.some(isWide) ||
-    wideRepellersOf(snapshot.objects).selecting(pod).length > 0
+    wideRepellersOf(snapshot).selecting(pod).length > 0
   )
     return 'scheduler';
   // Affinity too: the first pod of its kind may go anywhere, and two nodes must not each seat a first.
@@ -47,13 +44,14 @@ function repelsWidely({ spec }: Pod): boolean {
 }
 
 /** Pending pods count too: the scheduler may be binding one at this moment. */
-function wideRepellersOf(objects: ClusterObjects): SelectorIndex<PodTerm> {
-  return remember(wideRepellers, objects, () => {
+function wideRepellersOf(snapshot: Snapshot): SelectorIndex<PodTerm> {
+  return snapshot.cache.get(wideRepellersOf, snapshot.objects, () => {
     const terms = new Map<string, PodTerm>();
-    for (const pod of objects.pods)
+    for (const pod of snapshot.objects.pods)
       if (repelsWidely(pod) && !isFinished(pod))
-        for (const term of podInfoOf(pod).required.antiAffinities) if (isWide(term)) terms.set(term.id, term);
-    const index = new SelectorIndex<PodTerm>(residentsOf(objects).namespaceLabels);
+        for (const term of podInfoOf(pod, snapshot.cache).required.antiAffinities)
+          if (isWide(term)) terms.set(term.id, term);
+    const index = new SelectorIndex<PodTerm>(residentsOf(snapshot).namespaceLabels);
     for (const term of terms.values()) index.add(term.selector, term);
     return index;
   });

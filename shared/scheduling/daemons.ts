@@ -1,9 +1,8 @@
-import { remember } from '../model/cache.ts';
 import { compareText } from '../model/hash.ts';
 import type { DaemonSet, LimitRange, Pod, ResourceList, Toleration } from '../model/kube.ts';
 import { controllerOf, isDaemonPod, isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import { maxResources, type Resources } from '../model/resources.ts';
-import type { ClusterObjects } from '../snapshot/types.ts';
+import type { Cluster } from '../snapshot/types.ts';
 import { type Clause, clausesOf, NODE_NAME } from './node-rules.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { requestsOf, requestsOfSpec } from './requests.ts';
@@ -11,6 +10,7 @@ import { requestsOf, requestsOfSpec } from './requests.ts';
 /** The pod that a DaemonSet puts on each node it selects. */
 export interface Daemon {
   key: string;
+  daemonSet: DaemonSet;
   pod: Pod;
   node: Clause[];
   tolerations: Toleration[];
@@ -28,10 +28,8 @@ const ALWAYS_TOLERATED = [
   'unschedulable',
 ];
 
-const daemonsByObjects = new WeakMap<ClusterObjects, Daemon[]>();
-
-export function daemonsOf(objects: ClusterObjects): readonly Daemon[] {
-  return remember(daemonsByObjects, objects, () => {
+export function daemonsOf({ objects, cache }: Cluster): readonly Daemon[] {
+  return cache.get(daemonsOf, objects, () => {
     const newest = newestPods(objects.pods);
     return objects.daemonSets
       .filter((daemonSet) => !isDeleting(daemonSet))
@@ -54,6 +52,7 @@ function readDaemon(daemonSet: DaemonSet, live: Pod | undefined, limitRanges: re
     node.push({ source: 'pod', terms: [[{ key: NODE_NAME, operator: 'In', values: [spec.nodeName] }]] });
   return {
     key: keyOf(daemonSet),
+    daemonSet,
     pod: { metadata: { name: daemonSet.metadata.name, namespace, labels: metadata?.labels }, spec },
     node,
     tolerations: [

@@ -1,8 +1,9 @@
+import type { Cache } from '../model/cache.ts';
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { isDeleting, isFinished, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
-import type { ClusterObjects, Machine } from '../snapshot/types.ts';
+import type { Cluster, Machine } from '../snapshot/types.ts';
 import { daemonKeyOf, daemonsOf } from './daemons.ts';
 import type { Misfit } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
@@ -24,25 +25,20 @@ interface Occupancy {
   daemons: ReadonlySet<string | undefined>;
 }
 
-const occupancies = new WeakMap<readonly Pod[], Occupancy>();
-const vacancies = new WeakMap<ClusterObjects, WeakMap<Machine, Vacancy>>();
-const nominations = new WeakMap<ClusterObjects, Map<string, Pod[]>>();
-
 /** What is left on one machine as pods are added: resources, host ports and volume attachments. */
 export class ExistingNode {
   readonly machine: Machine;
   readonly host: NodeInfo;
-  private readonly objects: ClusterObjects;
+  private readonly cluster: Cluster;
   private vacancy: Vacancy;
   private readonly added: Pod[] = [];
   private attached?: Map<string, Set<string>>;
 
-  constructor(machine: Machine, objects: ClusterObjects) {
+  constructor(machine: Machine, cluster: Cluster) {
     this.machine = machine;
-    this.host = nodeInfoOf(machine);
-    this.objects = objects;
-    const known = remember(vacancies, objects, () => new WeakMap());
-    this.vacancy = remember(known, machine, () => vacancyOf(machine, objects));
+    this.host = nodeInfoOf(machine, cluster.cache);
+    this.cluster = cluster;
+    this.vacancy = cluster.cache.getWhile(vacancyOf, machine, [daemonsOf(cluster)], () => vacancyOf(machine, cluster));
   }
 
   get free(): Resources {
@@ -55,7 +51,7 @@ export class ExistingNode {
   }
 
   misfit(pod: Pod): Misfit | undefined {
-    const { requests, ports, priority } = podInfoOf(pod);
+    const { requests, ports, priority } = podInfoOf(pod, this.cluster.cache);
     const free = this.freeFor(pod, priority);
     const resource = shortResource(requests, free);
     if (resource) return { kind: 'short', resource, needed: requests[resource] ?? 0, free: free[resource] ?? 0 };
@@ -64,7 +60,7 @@ export class ExistingNode {
   }
 
   add(pod: Pod): void {
-    const { requests, ports } = podInfoOf(pod);
+    const { requests, ports } = podInfoOf(pod, this.cluster.cache);
     const held = this.vacancy.ports;
     this.vacancy = { free: subtract(this.vacancy.free, requests), ports: ports.length ? [...held, ...ports] : held };
     this.added.push(pod);
@@ -73,7 +69,7 @@ export class ExistingNode {
 
   /** A pod that has preempted others holds its room against pods of no higher priority. */
   private freeFor(pod: Pod, priority: number): Resources {
-    const waiting = nominatedPods(this.objects).get(this.machine.name);
+    const waiting = nominatedPods(this.cluster).get(this.machine.name);
     if (!waiting) return this.vacancy.free;
     const ahead = waiting.filter(
       (other) => (other.spec.priority ?? 0) >= priority && keyOf(other) !== keyOf(pod) && !this.added.includes(other),
@@ -82,7 +78,7 @@ export class ExistingNode {
   }
 
   private attachmentMisfit(pod: Pod): Misfit | undefined {
-    const storage = storageOf(this.objects);
+    const storage = storageOf(this.cluster);
     const { attachments } = storage.neededBy(pod);
     for (const { driver } of attachments) {
       const expected = driver === EBS_DRIVER ? this.machine.volumeLimit : undefined;
@@ -97,7 +93,7 @@ export class ExistingNode {
 
   private attachedVolumes(): Map<string, Set<string>> {
     if (this.attached) return this.attached;
-    const storage = storageOf(this.objects);
+    const storage = storageOf(this.cluster);
     const all = [
       ...this.machine.pods.map((pod) => storage.heldBy(pod)),
       ...this.added.map((pod) => storage.neededBy(pod)),
@@ -124,10 +120,10 @@ export function subtract(from: Resources, amount: Resources): Resources {
   return left;
 }
 
-function vacancyOf(machine: Machine, objects: ClusterObjects): Vacancy {
-  const host = nodeInfoOf(machine);
-  const { used, ports, daemons } = remember(occupancies, machine.pods, () => occupancyOf(machine.pods));
-  const awaited = daemonsOf(objects).filter(
+function vacancyOf(machine: Machine, cluster: Cluster): Vacancy {
+  const host = nodeInfoOf(machine, cluster.cache);
+  const { used, ports, daemons } = occupancyOf(machine.pods, cluster.cache);
+  const awaited = daemonsOf(cluster).filter(
     (daemon) =>
       !daemons.has(daemon.key) &&
       !untoleratedTaint(machine.taints, daemon.tolerations) &&
@@ -139,22 +135,24 @@ function vacancyOf(machine: Machine, objects: ClusterObjects): Vacancy {
   };
 }
 
-function occupancyOf(list: readonly Pod[]): Occupancy {
-  const pods = list.filter((pod) => !isFinished(pod));
-  return {
-    used: sumResources(pods.map(requestsOf)),
-    ports: pods.flatMap((pod) => hostPortsOf(pod.spec)),
-    daemons: new Set(pods.map(daemonKeyOf)),
-  };
+function occupancyOf(list: readonly Pod[], cache: Cache): Occupancy {
+  return cache.get(occupancyOf, list, () => {
+    const pods = list.filter((pod) => !isFinished(pod));
+    return {
+      used: sumResources(pods.map(requestsOf)),
+      ports: pods.flatMap((pod) => hostPortsOf(pod.spec)),
+      daemons: new Set(pods.map(daemonKeyOf)),
+    };
+  });
 }
 
 /** The requests of a machine's pods. */
-export function usedBy(pods: readonly Pod[]): Resources {
-  return remember(occupancies, pods, () => occupancyOf(pods)).used;
+export function usedBy(pods: readonly Pod[], cache: Cache): Resources {
+  return occupancyOf(pods, cache).used;
 }
 
-function nominatedPods(objects: ClusterObjects): Map<string, Pod[]> {
-  return remember(nominations, objects, () => {
+function nominatedPods({ objects, cache }: Cluster): Map<string, Pod[]> {
+  return cache.get(nominatedPods, objects, () => {
     const byNode = new Map<string, Pod[]>();
     for (const pod of objects.pods) {
       const node = pod.status?.nominatedNodeName;

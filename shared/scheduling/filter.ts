@@ -1,14 +1,15 @@
+import type { Cache } from '../model/cache.ts';
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
-import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
+import type { Cluster, Machine, Snapshot } from '../snapshot/types.ts';
 import { ExistingNode } from './existing-node.ts';
-import type { Misfit } from './misfit.ts';
+import type { Misfit, PodProblem } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
 import { unmetClause, untoleratedTaint } from './node-rules.ts';
 import { podInfoOf } from './pod-info.ts';
 import { Topology } from './topology.ts';
-import { claimInUse, storageOf } from './volumes.ts';
+import { storageOf } from './volumes.ts';
 
 export interface Filter {
   /**
@@ -21,8 +22,9 @@ export interface Filter {
   place(pod: Pod, machine: Machine): void;
 }
 
-export function createFilter(snapshot: Snapshot): Filter {
-  return new SnapshotFilter(snapshot);
+/** `machines` is the cluster as the filter is to see it. */
+export function createFilter(snapshot: Snapshot, machines: readonly Machine[] = snapshot.machines): Filter {
+  return new SnapshotFilter(snapshot, machines);
 }
 
 /** The cluster with some machines swapped for changed copies. */
@@ -38,28 +40,31 @@ interface Roster {
   positions: Map<string, number>;
 }
 
-const rosters = new WeakMap<readonly Machine[], Roster>();
 /** Versions of one cluster mostly have the same nodes in the same order, and then share their positions. */
-const lastRosters = new WeakMap<ClusterObjects, Roster>();
+function lastRosterOf({ objects, cache }: Cluster): { roster?: Roster } {
+  return cache.get(lastRosterOf, objects, () => ({}));
+}
 
-function rosterOf({ machines: all, objects }: Snapshot): Roster {
-  return remember(rosters, all, () => {
+function rosterOf(cluster: Cluster, all: readonly Machine[]): Roster {
+  return cluster.cache.get(rosterOf, all, () => {
     const machines = all.filter(({ node }) => node);
-    const last = lastRosters.get(objects);
+    const last = lastRosterOf(cluster).roster;
     const isAsLast =
       last?.machines.length === machines.length && machines.every(({ name }, at) => name === last.machines[at]?.name);
     const roster = {
       machines,
-      hosts: machines.map((machine, at) => (last?.machines[at] === machine && last.hosts[at]) || nodeInfoOf(machine)),
+      hosts: machines.map(
+        (machine, at) => (last?.machines[at] === machine && last.hosts[at]) || nodeInfoOf(machine, cluster.cache),
+      ),
       positions: isAsLast ? last.positions : new Map(machines.map(({ name }, at) => [name, at])),
     };
-    lastRosters.set(objects, roster);
+    lastRosterOf(cluster).roster = roster;
     return roster;
   });
 }
 
 class SnapshotFilter implements Filter {
-  private readonly snapshot: Snapshot;
+  private readonly cache: Cache;
   private readonly roster: Roster;
   /** Machines that a placed pod has left, or that were not on the roster. */
   private readonly changed = new Map<string, Machine>();
@@ -68,18 +73,21 @@ class SnapshotFilter implements Filter {
   private readonly rooms = new Map<string, ExistingNode>();
   private view?: View;
 
-  constructor(snapshot: Snapshot) {
-    this.snapshot = snapshot;
-    this.roster = rosterOf(snapshot);
+  constructor(
+    private readonly cluster: Cluster,
+    machines: readonly Machine[],
+  ) {
+    this.cache = cluster.cache;
+    this.roster = rosterOf(cluster, machines);
   }
 
   misfit(pod: Pod, machine: Machine): Misfit | undefined {
-    const { problem: podProblem, tolerations, required } = podInfoOf(pod);
-    const volumes = storageOf(this.snapshot.objects).neededBy(pod);
+    const { problem: podProblem, tolerations, required } = podInfoOf(pod, this.cache);
+    const volumes = storageOf(this.cluster).neededBy(pod);
     const problem = podProblem ?? volumes.problem ?? this.claimProblem(pod, volumes.exclusive);
-    if (problem) return { kind: 'pod', problem };
-    const target = without(pod, machine);
-    const host = nodeInfoOf(target);
+    if (problem) return problem;
+    const target = without(pod, machine, this.cache);
+    const host = nodeInfoOf(target, this.cache);
     const taint = untoleratedTaint(host.taints, tolerations);
     if (taint) return { kind: 'taint', taint };
     const clause = unmetClause(required.node, host, false) ?? unmetClause(volumes.node, host, false);
@@ -89,16 +97,15 @@ class SnapshotFilter implements Filter {
 
   place(pod: Pod, machine: Machine): void {
     const home = this.machineNamed(pod.spec.nodeName ?? '');
-    if (home) this.changed.set(home.name, without(pod, home));
+    if (home) this.changed.set(home.name, without(pod, home, this.cache));
     const known = this.machineNamed(machine.name);
     if (!known) this.changed.set(machine.name, machine);
     if (home || !known) this.view = undefined;
     remember(this.placed, machine.name, () => []).push(pod);
-    for (const claim of storageOf(this.snapshot.objects).neededBy(pod).exclusive)
-      this.exclusiveClaims.set(claim, keyOf(pod));
+    for (const claim of storageOf(this.cluster).neededBy(pod).exclusive) this.exclusiveClaims.set(claim, keyOf(pod));
     this.rooms.get(machine.name)?.add(pod);
     const seen = this.view?.swapped.find(({ name }) => name === machine.name) ?? known ?? machine;
-    this.view?.topology.add(pod, nodeInfoOf(seen));
+    this.view?.topology.add(pod, nodeInfoOf(seen, this.cache));
   }
 
   private machineNamed(name: string): Machine | undefined {
@@ -106,10 +113,10 @@ class SnapshotFilter implements Filter {
     return this.changed.get(name) ?? (at === undefined ? at : this.roster.machines[at]);
   }
 
-  private claimProblem(pod: Pod, claims: readonly string[]): string | undefined {
+  private claimProblem(pod: Pod, claims: readonly string[]): PodProblem | undefined {
     for (const claim of claims) {
       const user = this.exclusiveClaims.get(claim);
-      if (user !== undefined && user !== keyOf(pod)) return claimInUse(claim, user);
+      if (user !== undefined && user !== keyOf(pod)) return { kind: 'claim-in-use', claim, user };
     }
     return undefined;
   }
@@ -117,7 +124,7 @@ class SnapshotFilter implements Filter {
   private roomOf(machine: Machine): ExistingNode {
     const known = this.rooms.get(machine.name);
     if (known?.machine === machine) return known;
-    const room = new ExistingNode(machine, this.snapshot.objects);
+    const room = new ExistingNode(machine, this.cluster);
     for (const pod of this.placedOn(machine)) room.add(pod);
     this.rooms.set(machine.name, room);
     return room;
@@ -125,24 +132,24 @@ class SnapshotFilter implements Filter {
 
   private topologyFor(pod: Pod, target: Machine): Topology {
     const home = this.machineNamed(pod.spec.nodeName ?? '');
-    const swapped = [...(home && home.name !== target.name ? [without(pod, home)] : []), target].filter(
-      (machine) => !looksAlike(machine, this.machineNamed(machine.name)),
+    const swapped = [...(home && home.name !== target.name ? [without(pod, home, this.cache)] : []), target].filter(
+      (machine) => !looksAlike(machine, this.machineNamed(machine.name), this.cache),
     );
     const last = this.view;
     if (
       last?.swapped.length === swapped.length &&
-      swapped.every((each, index) => looksAlike(each, last.swapped[index]))
+      swapped.every((each, index) => looksAlike(each, last.swapped[index], this.cache))
     )
       return last.topology;
     const machines = new Map(this.changed);
     for (const machine of swapped) machines.set(machine.name, machine);
     const hosts = [...this.roster.hosts];
     for (const [name, machine] of machines)
-      hosts[this.roster.positions.get(name) ?? hosts.length] = nodeInfoOf(machine);
-    const topology = new Topology(this.snapshot.objects, hosts);
+      hosts[this.roster.positions.get(name) ?? hosts.length] = nodeInfoOf(machine, this.cache);
+    const topology = new Topology(this.cluster, hosts);
     for (const name of this.placed.keys()) {
       const machine = machines.get(name) ?? this.machineNamed(name);
-      if (machine) for (const placed of this.placedOn(machine)) topology.add(placed, nodeInfoOf(machine));
+      if (machine) for (const placed of this.placedOn(machine)) topology.add(placed, nodeInfoOf(machine, this.cache));
     }
     this.view = { swapped, topology };
     return topology;
@@ -157,24 +164,18 @@ class SnapshotFilter implements Filter {
   }
 }
 
-const vacated = new WeakMap<Pod, WeakMap<Machine, Machine>>();
-
-function without(pod: Pod, machine: Machine): Machine {
+function without(pod: Pod, machine: Machine, cache: Cache): Machine {
   if (pod.spec.nodeName !== machine.name) return machine;
-  return remember(
-    remember(vacated, pod, () => new WeakMap()),
-    machine,
-    () => ({ ...machine, pods: machine.pods.filter((other) => keyOf(other) !== keyOf(pod)) }),
-  );
+  return cache.getByText(without, machine, keyOf(pod), () => ({
+    ...machine,
+    pods: machine.pods.filter((other) => keyOf(other) !== keyOf(pod)),
+  }));
 }
 
 /** Whether the rules between pods see no difference. */
-function looksAlike(a: Machine, b: Machine | undefined): boolean {
+function looksAlike(a: Machine, b: Machine | undefined, cache: Cache): boolean {
   if (a === b) return true;
-  return (
-    a.name === b?.name &&
-    a.pods === b.pods &&
-    JSON.stringify([nodeInfoOf(a).labels, nodeInfoOf(a).taints]) ===
-      JSON.stringify([nodeInfoOf(b).labels, nodeInfoOf(b).taints])
-  );
+  const looksOf = (machine: Machine): string =>
+    JSON.stringify([nodeInfoOf(machine, cache).labels, nodeInfoOf(machine, cache).taints]);
+  return a.name === b?.name && a.pods === b.pods && looksOf(a) === looksOf(b);
 }

@@ -1,7 +1,8 @@
 import { currentLabelName, WELL_KNOWN_LABELS, withAliases } from '../catalog/labels.ts';
-import { remember } from '../model/cache.ts';
+import type { Cache } from '../model/cache.ts';
 import type { Pod, Taint } from '../model/kube.ts';
 import { LABEL, TAINT } from '../model/names.ts';
+import { isWorkloadPod } from '../model/pods.ts';
 import type { Machine } from '../snapshot/types.ts';
 import type { Labelled } from './node-rules.ts';
 
@@ -18,10 +19,8 @@ export const LIFECYCLE_LABELS = { [LABEL.registered]: 'true', [LABEL.initialized
 
 const OFFERING_LABELS: readonly string[] = [LABEL.zone, LABEL.zoneId, LABEL.capacityType];
 
-const hosts = new WeakMap<Machine, NodeInfo>();
-
-export function nodeInfoOf(machine: Machine): NodeInfo {
-  return remember(hosts, machine, () => {
+export function nodeInfoOf(machine: Machine, cache: Cache): NodeInfo {
+  return cache.get(nodeInfoOf, machine, () => {
     const { name, pods, labels } = machine;
     const taints = [...machine.taints];
     // A search marks a machine as leaving before anything has tainted it.
@@ -39,4 +38,13 @@ export function nodeInfoOf(machine: Machine): NodeInfo {
 
 function isUndecided(key: string, machine: Machine): boolean {
   return OFFERING_LABELS.includes(key) || (WELL_KNOWN_LABELS.has(key) && !(LABEL.instanceType in machine.labels));
+}
+
+/** A leaving node stays a spread domain for as long as it exists, but its workload pods will be gone. */
+export function afterDrain(machine: Machine, cache: Cache): Machine {
+  if (machine.phase !== 'leaving') return machine;
+  return cache.get(afterDrain, machine, () => ({
+    ...machine,
+    pods: machine.pods.filter((pod) => !isWorkloadPod(pod)),
+  }));
 }

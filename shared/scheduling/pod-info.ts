@@ -1,9 +1,11 @@
+import type { Cache } from '../model/cache.ts';
 import { BoundedCache, remember } from '../model/cache.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Labels, Pod, PodSpec, Toleration } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { controllerOf, namespaceOf } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
+import type { PodProblem } from './misfit.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { containersOf, quantityProblem, requestsOfSpec } from './requests.ts';
 import { mergeRules, podTermsOf, preferredRules, type Rules, requiredRules } from './rules.ts';
@@ -19,7 +21,7 @@ export interface PodInfo {
   required: Rules;
   preferred: Partial<Rules>[];
   /** Why no node can be planned for it, if so. */
-  problem?: string;
+  problem?: PodProblem;
 }
 
 /** Labels that tell a pod from its siblings: set per replica, or copied from the node at binding. */
@@ -31,13 +33,12 @@ export const PERSONAL_LABELS: readonly string[] = [
   LABEL.region,
 ];
 
-const profilesByPod = new WeakMap<Pod, PodInfo>();
 const profilesByText = new BoundedCache<PodInfo>();
 /** Each controller's latest. Comparing with it is several times cheaper than making the text. */
 const profilesByOwner = new BoundedCache<{ traits: unknown[]; profile: PodInfo }>();
 
-export function podInfoOf(pod: Pod): PodInfo {
-  return profilesByPod.get(pod) ?? findProfile(pod);
+export function podInfoOf(pod: Pod, cache: Cache): PodInfo {
+  return cache.get(podInfoOf, pod, () => findProfile(pod));
 }
 
 function findProfile(pod: Pod): PodInfo {
@@ -48,7 +49,7 @@ function findProfile(pod: Pod): PodInfo {
     sibling = { traits, profile: remember(profilesByText, JSON.stringify(traits), () => readProfile(pod)) };
     profilesByOwner.set(owner, sibling);
   }
-  profilesByPod.set(pod, sibling.profile);
+
   return sibling.profile;
 }
 
@@ -90,7 +91,7 @@ function readProfile(pod: Pod): PodInfo {
     priority: spec.priority ?? 0,
     required: requiredRules(pod),
     preferred: preferredRules(pod),
-    problem: problemOf(spec),
+    problem: spec.resourceClaims?.length ? ({ kind: 'resource-claims' } as const) : quantityProblem(spec),
   };
   // Claims store this hash, so it is made from the pod's own fields and not from our reading of them.
   const id = hashOf([
@@ -120,10 +121,4 @@ function sharedLabels(pod: Pod): Labels {
   const labels = pod.metadata.labels ?? {};
   if (!PERSONAL_LABELS.some((key) => key in labels)) return labels;
   return Object.fromEntries(Object.entries(labels).filter(([key]) => !PERSONAL_LABELS.includes(key)));
-}
-
-function problemOf(spec: PodSpec): string | undefined {
-  if (spec.resourceClaims?.length)
-    return 'it has resource claims, and dynamic resource allocation is not supported; request an extended resource such as nvidia.com/gpu instead';
-  return quantityProblem(spec);
 }

@@ -1,4 +1,5 @@
-import { append, remember } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
+import { append } from '../model/collections.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { LabelSelector, Labels, Pod, PodAffinityTerm, Requirement } from '../model/kube.ts';
 import { isDeleting, namespaceOf } from '../model/pods.ts';

@@ -2,8 +2,8 @@ import { BoundedCache, remember } from '../model/cache.ts';
 import { conditionOf } from '../model/conditions.ts';
 import type { Container, ContainerStatus, Pod, PodSpec, ResourceList } from '../model/kube.ts';
 import { isQuantity, maxResources, parseQuantity, type Resources, sumResources } from '../model/resources.ts';
+import type { PodProblem } from './misfit.ts';
 
-const requestsByPod = new WeakMap<Pod, Resources>();
 const amounts = new BoundedCache<number>();
 
 /**
@@ -11,9 +11,7 @@ const amounts = new BoundedCache<number>();
  * `quantityProblem` reports it, and such a pod is never planned.
  */
 export function requestsOf(pod: Pod): Resources {
-  return remember(requestsByPod, pod, () =>
-    effectiveRequests(pod.spec, (container) => resizedRequests(pod, container)),
-  );
+  return effectiveRequests(pod.spec, (container) => resizedRequests(pod, container));
 }
 
 /** What a new pod with this spec asks for. `defaults` are a LimitRange's, for each container. */
@@ -21,12 +19,12 @@ export function requestsOfSpec(spec: PodSpec, defaults?: ResourceList): Resource
   return effectiveRequests(spec, (container) => read({ ...defaults, ...declared(container) }));
 }
 
-export function quantityProblem(spec: PodSpec): string | undefined {
+export function quantityProblem(spec: PodSpec): PodProblem | undefined {
   const blocks = [...containersOf(spec).map((container) => container.resources), spec.resources];
   for (const list of [spec.overhead, ...blocks.flatMap((block) => [block?.requests, block?.limits])])
     for (const [name, value] of Object.entries(list ?? {})) {
-      if (!isQuantity(value)) return `its ${name} ${JSON.stringify(value)} is not a quantity; try "500m", "2" or "4Gi"`;
-      if (parseQuantity(name, value) < 0) return `its ${name} ${JSON.stringify(value)} is negative; use zero or more`;
+      if (!isQuantity(value)) return { kind: 'bad-quantity', resource: name, value };
+      if (parseQuantity(name, value) < 0) return { kind: 'negative-quantity', resource: name, value };
     }
   return undefined;
 }

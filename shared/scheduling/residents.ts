@@ -1,7 +1,9 @@
-import { append, remember } from '../model/cache.ts';
+import type { Cache } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
+import { append } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { isFinished } from '../model/pods.ts';
-import type { ClusterObjects } from '../snapshot/types.ts';
+import type { Cluster, ClusterObjects } from '../snapshot/types.ts';
 import type { NodeInfo } from './node-info.ts';
 import { podInfoOf } from './pod-info.ts';
 import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex } from './pod-selector.ts';
@@ -22,12 +24,8 @@ interface Roll {
 /** The host that has a list of pods, among those of one version of the cluster. */
 export type HostFinder = (list: readonly Pod[]) => NodeInfo | undefined;
 
-/** A list outlives a snapshot for as long as its node's pods stay the same. */
-const rolls = new WeakMap<readonly Pod[], Roll>();
-const residentsByObjects = new WeakMap<ClusterObjects, Residents>();
-
-export function residentsOf(objects: ClusterObjects): Residents {
-  return remember(residentsByObjects, objects, () => new Residents(objects));
+export function residentsOf({ objects, cache }: Cluster): Residents {
+  return cache.get(residentsOf, objects, () => new Residents(objects, cache));
 }
 
 /** The bound pods by label and by anti-affinity term. It is built once and serves every copy of a snapshot. */
@@ -43,7 +41,10 @@ export class Residents {
   /** The lists of the first hosts seen. A search's versions of the cluster differ from them in few places. */
   private usual?: { lists: (readonly Pod[])[]; positions: Map<readonly Pod[], number> };
 
-  constructor(objects: ClusterObjects) {
+  constructor(
+    objects: ClusterObjects,
+    private readonly cache: Cache,
+  ) {
     const named = (name: string): Record<string, string> => ({ 'kubernetes.io/metadata.name': name });
     const labels = new Map(
       objects.namespaces.map(({ metadata }) => [metadata.name, { ...metadata.labels, ...named(metadata.name) }]),
@@ -85,7 +86,7 @@ export class Residents {
   private include(list: readonly Pod[]): void {
     if (list.length === 0 || this.seen.has(list)) return;
     this.seen.add(list);
-    const roll = remember(rolls, list, () => rollOf(list));
+    const roll = this.cache.get(rollOf, list, () => rollOf(list, this.cache));
     this.unindexed.push(roll);
     for (const { term, resident } of roll.repelling) {
       if (!this.holders.has(term.id)) this.repellers.add(term.selector, term);
@@ -94,14 +95,14 @@ export class Residents {
   }
 }
 
-function rollOf(list: readonly Pod[]): Roll {
+function rollOf(list: readonly Pod[], cache: Cache): Roll {
   const roll: Roll = { residents: [], repelling: [] };
   for (const pod of list) {
     if (isFinished(pod)) continue;
     const resident = { pod, list };
     roll.residents.push(resident);
     if (!pod.spec.affinity?.podAntiAffinity) continue;
-    for (const term of podInfoOf(pod).required.antiAffinities) roll.repelling.push({ term, resident });
+    for (const term of podInfoOf(pod, cache).required.antiAffinities) roll.repelling.push({ term, resident });
   }
   return roll;
 }

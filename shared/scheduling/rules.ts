@@ -112,3 +112,8 @@ function spreadOf(constraint: TopologySpreadConstraint, keys: string[], pod: Pod
     scope,
   };
 }
+
+/** The rules that can be met by another pod's arrival, so that the order of bindings matters. Anti-affinity cannot. */
+export function countingTermsOf({ spreads, affinities }: Rules): PodTerm[] {
+  return [...spreads, ...affinities.flat()];
+}

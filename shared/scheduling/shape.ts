@@ -1,20 +1,23 @@
-import { remember } from '../model/cache.ts';
+import type { Cache } from '../model/cache.ts';
+import { groupBy } from '../model/collections.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { podInfoOf } from './pod-info.ts';
-
-const shapes = new WeakMap<Pod, string>();
 
 /**
  * A stable hash of what decides a pod's scheduling: pods of one shape can take each other's seats. Replicas with
  * claims of their own differ, since each volume may lie in another zone.
  */
-export function shapeOf(pod: Pod): string {
-  return remember(shapes, pod, () => {
+export function shapeOf(pod: Pod, cache: Cache): string {
+  return cache.get(shapeOf, pod, () => {
     const volumes = (pod.spec.volumes ?? []).flatMap((volume) => {
       if (volume.ephemeral) return [`class ${volume.ephemeral.volumeClaimTemplate?.spec.storageClassName ?? ''}`];
       return volume.persistentVolumeClaim?.claimName ?? volume.awsElasticBlockStore?.volumeID ?? [];
     });
-    return volumes.length > 0 ? hashOf([podInfoOf(pod).id, volumes]) : podInfoOf(pod).id;
+    return volumes.length > 0 ? hashOf([podInfoOf(pod, cache).id, volumes]) : podInfoOf(pod, cache).id;
   });
+}
+
+export function groupByShape(pods: readonly Pod[], cache: Cache): Map<string, Pod[]> {
+  return groupBy(pods, (pod) => shapeOf(pod, cache));
 }

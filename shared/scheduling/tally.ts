@@ -1,4 +1,4 @@
-import { increase } from '../model/cache.ts';
+import { increase } from '../model/collections.ts';
 import { LABEL } from '../model/names.ts';
 import type { NodeInfo } from './node-info.ts';
 import { unmetClause, untoleratedTaint } from './node-rules.ts';

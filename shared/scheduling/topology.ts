@@ -1,10 +1,11 @@
 // Topology spread, pod affinity and anti-affinity: the rules that depend on where other pods are.
 
-import { increase, remember } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
+import { increase } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
-import type { ClusterObjects } from '../snapshot/types.ts';
+import type { Cluster } from '../snapshot/types.ts';
 import type { Misfit } from './misfit.ts';
 import type { NodeInfo } from './node-info.ts';
 import { podInfoOf } from './pod-info.ts';
@@ -39,9 +40,12 @@ export class Topology {
   private readonly talliesByPod = new Map<Pod, Tally[]>();
   private readonly repellersByPod = new Map<Pod, Tally[]>();
 
-  constructor(objects: ClusterObjects, hosts: readonly NodeInfo[]) {
+  constructor(
+    private readonly cluster: Cluster,
+    hosts: readonly NodeInfo[],
+  ) {
     this.hosts = hosts;
-    this.residents = residentsOf(objects);
+    this.residents = residentsOf(cluster);
     this.watchers = new SelectorIndex(this.residents.namespaceLabels);
     this.addedRepellers = new SelectorIndex(this.residents.namespaceLabels);
     this.hostWith = this.residents.house(hosts);
@@ -53,7 +57,7 @@ export class Topology {
 
   /** One pod may stand for all its replicas. An amount of -1 takes one back. */
   add(pod: Pod, host: NodeInfo, amount = 1): void {
-    for (const term of podInfoOf(pod).required.antiAffinities) {
+    for (const term of podInfoOf(pod, this.cluster.cache).required.antiAffinities) {
       this.holdersOf(term).add(host, amount);
       if (this.addedTerms.has(term.id)) continue;
       this.addedTerms.add(term.id);

@@ -4,7 +4,8 @@ import { compareText } from '../model/hash.ts';
 import type { PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, Volume } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
-import type { ClusterObjects } from '../snapshot/types.ts';
+import type { Cluster, ClusterObjects } from '../snapshot/types.ts';
+import type { PodProblem } from './misfit.ts';
 import { type Clause, clauseOf, NODE_NAME } from './node-rules.ts';
 
 export const EBS_DRIVER = 'ebs.csi.aws.com';
@@ -24,17 +25,15 @@ export interface Volumes {
   exclusive: string[];
   /** The names of its claims that any number of pods may mount, but on one node only. */
   singleNode: string[];
-  problem?: string;
+  problem?: PodProblem;
 }
 
 const NO_VOLUMES: Volumes = { node: [], attachments: [], unbound: false, exclusive: [], singleNode: [] };
 const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
-const storages = new WeakMap<ClusterObjects, Storage>();
-
-export function storageOf(objects: ClusterObjects): Storage {
-  return remember(storages, objects, () => new Storage(objects));
+export function storageOf({ objects, cache }: Cluster): Storage {
+  return cache.get(storageOf, objects, () => new Storage(objects));
 }
 
 export class Storage {
@@ -94,20 +93,22 @@ export class Storage {
     const claim = this.claims.get(key);
     if (volume.ephemeral && (isSuccessor || !claim))
       return this.readUnbound({ metadata, spec: volume.ephemeral.volumeClaimTemplate?.spec ?? {} }, true);
-    if (!claim) return { problem: `its PersistentVolumeClaim "${name}" does not exist; create it` };
+    if (!claim) return { problem: { kind: 'claim-missing', claim: name } };
     const needs = claim.spec.volumeName ? this.readBound(claim, claim.spec.volumeName) : this.readUnbound(claim, false);
-    if (isDeleting(claim)) return { ...needs, problem: `its PersistentVolumeClaim "${name}" is being deleted` };
+    if (isDeleting(claim)) return { ...needs, problem: { kind: 'claim-deleting', claim: name } };
     if (attachesToOneNode(claim, needs)) return { ...needs, singleNode: [name] };
     if (!claim.spec.accessModes?.includes('ReadWriteOncePod')) return needs;
     const user = this.userOf(key) ?? keyOf(pod);
-    return user === keyOf(pod) ? { ...needs, exclusive: [key] } : { ...needs, problem: claimInUse(key, user) };
+    return user === keyOf(pod)
+      ? { ...needs, exclusive: [key] }
+      : { ...needs, problem: { kind: 'claim-in-use', claim: key, user } };
   }
 
   private readBound(claim: PersistentVolumeClaim, name: string): Partial<Volumes> {
     const volume = this.volumes.get(name);
-    if (!volume) return { problem: `PersistentVolume "${name}" of its claim "${claim.metadata.name}" does not exist` };
+    if (!volume) return { problem: { kind: 'volume-missing', claim: claim.metadata.name, volume: name } };
     if (claim.status?.phase === 'Lost')
-      return { problem: `its PersistentVolumeClaim "${claim.metadata.name}" has lost PersistentVolume "${name}"` };
+      return { problem: { kind: 'volume-lost', claim: claim.metadata.name, volume: name } };
     const { csi, awsElasticBlockStore, nodeAffinity } = volume.spec;
     const driver = csi?.driver ?? (awsElasticBlockStore && EBS_DRIVER);
     const affinity = nodeAffinity?.required ? [clauseOf(nodeAffinity.required.nodeSelectorTerms, 'volume')] : [];
@@ -121,15 +122,13 @@ export class Storage {
   /** A claim that is yet to be created may bind at once; one that exists and should have is stuck. */
   private readUnbound(claim: PersistentVolumeClaim, isFuture: boolean): Partial<Volumes> {
     const storageClass = this.classOf(claim);
-    const unbound = (cause: string): Partial<Volumes> => ({
+    const unbound = (kind: 'no-storage-class' | 'immediate-binding' | 'no-provisioner'): Partial<Volumes> => ({
       unbound: true,
-      problem: `its PersistentVolumeClaim "${claim.metadata.name}" is not bound, and ${cause}`,
+      problem: { kind, claim: claim.metadata.name },
     });
-    if (!storageClass) return unbound('has no StorageClass that exists; name one that does');
-    if (storageClass.volumeBindingMode !== 'WaitForFirstConsumer' && !isFuture)
-      return unbound('its StorageClass binds without waiting for a node; check the provisioner');
-    if (storageClass.provisioner === 'kubernetes.io/no-provisioner')
-      return unbound('its StorageClass provisions nothing, so a new node would bring no volume');
+    if (!storageClass) return unbound('no-storage-class');
+    if (storageClass.volumeBindingMode !== 'WaitForFirstConsumer' && !isFuture) return unbound('immediate-binding');
+    if (storageClass.provisioner === 'kubernetes.io/no-provisioner') return unbound('no-provisioner');
     const terms = (storageClass.allowedTopologies ?? []).map((topology) => ({
       matchExpressions: topology.matchLabelExpressions?.map((label) => ({ ...label, operator: 'In' as const })),
     }));
@@ -170,10 +169,6 @@ export class Storage {
 /** Drivers that attach nothing, such as EFS's, do not enforce ReadWriteOnce. */
 function attachesToOneNode({ spec }: PersistentVolumeClaim, { attachments }: Partial<Volumes>): boolean {
   return spec.accessModes?.join() === 'ReadWriteOnce' && attachments?.[0]?.driver === EBS_DRIVER;
-}
-
-export function claimInUse(claimKey: string, podKey: string): string {
-  return `its PersistentVolumeClaim "${claimKey}" is ReadWriteOncePod, and pod "${podKey}" has it`;
 }
 
 /** Older volumes give their zones in a label, joined by "__". A node with no topology label passes. */

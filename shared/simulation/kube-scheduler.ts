@@ -1,68 +1,70 @@
-// A model of kube-scheduler's choices: of the nodes that fit, the emptiest, with the fewest replicas of the same workload.
+// A model of kube-scheduler's choice: of the nodes that fit, the emptiest, with the fewest replicas of the same workload.
 
-import { increase, remember } from '../model/cache.ts';
-import { groupBy } from '../model/collections.ts';
+import { remember } from '../model/cache.ts';
+import { groupBy, increase } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
-import { controllerOf } from '../model/pods.ts';
+import { controllerOf, withNodeName } from '../model/pods.ts';
+import type { Resources } from '../model/resources.ts';
 import { createFilter } from '../scheduling/filter.ts';
-import { requestsOf } from '../scheduling/requests.ts';
 import { shapeOf } from '../scheduling/shape.ts';
-import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
-import { Gaps } from './node-scores.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
+import type { NodePreferences } from './node-scores.ts';
+import { NodeScores } from './node-scores.ts';
 
-export function successorOf(pod: Pod, nodeName?: string): Pod {
-  return { ...pod, spec: { ...pod.spec, nodeName } };
+export interface QueuedPod {
+  pod: Pod;
+  requests: Resources;
 }
 
-/** Pods of one shape are judged alike, and judging one object many times is much cheaper. */
-const successorsByShape = new WeakMap<ClusterObjects, Map<string, Pod>>();
-
-interface Play {
-  /** The names of nodes that take no pod, and of those with a soft taint. */
-  closed: ReadonlySet<string>;
-  avoided: ReadonlySet<string>;
-  spreads: boolean;
-}
-
-/** Where each pod lands among the open nodes when they come in this order. One that fits nowhere is left out. */
-export function playScheduler(
+/** The node that each pod goes to when they come in this order. A pod that fits nowhere is left out. */
+export function schedule(
   snapshot: Snapshot,
-  pods: readonly Pod[],
-  { closed, avoided, spreads }: Play,
-): Map<Pod, Machine> {
-  const fitter = createFilter(snapshot);
-  const gaps = new Gaps(snapshot, closed, avoided);
-  const landings = new Map<Pod, Machine>();
-  const successors = remember(successorsByShape, snapshot.objects, () => new Map());
+  machines: readonly Machine[],
+  queue: readonly QueuedPod[],
+  options: NodePreferences & { spreadsReplicas: boolean },
+): Map<Pod, string> {
+  const filter = createFilter(snapshot, machines);
+  const scores = new NodeScores(snapshot, machines, options);
+  const placed = new Map<Pod, string>();
   const replicasByOwner = new Map<string, Map<number, number>>();
-  for (const pod of pods) {
-    const successor = pod.spec.volumes?.length
-      ? successorOf(pod)
-      : remember(successors, shapeOf(pod), () => successorOf(pod));
-    const requests = requestsOf(pod);
+  for (const { pod, requests } of queue) {
+    const replacement = replacementOf(pod, snapshot);
     const replicas = (): Map<number, number> =>
-      remember(replicasByOwner, ownerOf(pod), () => replicasOf(ownerOf(pod), snapshot.objects, gaps));
-    const at = gaps.best(requests, spreads ? replicas : undefined, (machine) => !fitter.misfit(successor, machine));
-    const machine = snapshot.machines[at];
+      remember(replicasByOwner, ownerOf(pod), () => replicasByPosition(ownerOf(pod), snapshot, scores));
+    const fits = (machine: Machine): boolean => !filter.misfit(replacement, machine);
+    const at = scores.best(requests, options.spreadsReplicas ? replicas : undefined, fits);
+    const machine = machines[at];
     if (!machine) continue;
-    fitter.place(successor, machine);
-    gaps.take(at, requests);
-    if (spreads) increase(replicas(), at, 1);
-    landings.set(pod, machine);
+    filter.place(replacement, machine);
+    scores.take(at, requests);
+    if (options.spreadsReplicas) increase(replicas(), at, 1);
+    placed.set(pod, machine.name);
   }
-  return landings;
+  return placed;
+}
+
+/** Pods of one shape are filtered alike, and filtering one object many times is much cheaper. */
+function replacementOf(pod: Pod, snapshot: Snapshot): Pod {
+  if (pod.spec.volumes?.length) return withNodeName(pod);
+  return remember(replacementsByShape(snapshot), shapeOf(pod, snapshot.cache), () => withNodeName(pod));
+}
+
+function replacementsByShape({ objects, cache }: Snapshot): Map<string, Pod> {
+  return cache.get(replacementsByShape, objects, () => new Map());
 }
 
 function ownerOf(pod: Pod): string {
   return controllerOf(pod)?.uid ?? '';
 }
 
-const podsByOwner = new WeakMap<ClusterObjects, Map<string, Pod[]>>();
+function podsByOwner({ objects, cache }: Snapshot): Map<string, Pod[]> {
+  return cache.get(podsByOwner, objects, () => groupBy(objects.pods, ownerOf));
+}
 
-function replicasOf(owner: string, objects: ClusterObjects, gaps: Gaps): Map<number, number> {
+function replicasByPosition(owner: string, snapshot: Snapshot, scores: NodeScores): Map<number, number> {
   const replicas = new Map<number, number>();
-  for (const pod of remember(podsByOwner, objects, () => groupBy(objects.pods, ownerOf)).get(owner) ?? []) {
-    const at = gaps.positionOf(pod.spec.nodeName ?? '');
+  for (const pod of podsByOwner(snapshot).get(owner) ?? []) {
+    const at = scores.positionOf(pod.spec.nodeName ?? '');
     if (at !== undefined) increase(replicas, at, 1);
   }
   return replicas;

@@ -1,15 +1,15 @@
+import type { Cache } from '../model/cache.ts';
 import type { Order } from '../model/claim-records.ts';
-import { groupBy } from '../model/collections.ts';
-import type { Requirement } from '../model/kube.ts';
+import type { OwnerReference, Requirement } from '../model/kube.ts';
 import type { PlannedClaim } from '../model/move.ts';
 import { ANNOTATION, FINALIZER, LABEL } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { keyOf } from '../model/pods.ts';
 import { formatResources } from '../model/resources.ts';
 import type { PlannedLaunch } from '../packing/types.ts';
-import { shapeOf } from '../scheduling/shape.ts';
+import { groupByShape } from '../scheduling/shape.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
-import type { Pool } from '../snapshot/types.ts';
+import type { Pool, Snapshot } from '../snapshot/types.ts';
 
 /** A claim stands in for its node's hostname label until the node exists, and a label value has 63 characters. */
 const LONGEST_PREFIX = 54;
@@ -22,43 +22,60 @@ export function randomName(prefix: string, random: () => number): string {
   return `${prefix.slice(0, LONGEST_PREFIX).replace(/[.-]+$/, '')}-${suffix}`;
 }
 
-export function plannedClaimOf({ poolName, offerings, fallback, labels, requests, pods }: PlannedLaunch): PlannedClaim {
-  const seats = [...groupBy(pods, shapeOf)].map(([shape, alike]) => ({ shape, pods: alike.map(keyOf) }));
-  return { poolName, offerings, fallback, labels, requests, seats };
+export function plannedClaimOf(launch: PlannedLaunch, cache: Cache): PlannedClaim {
+  const { poolName, offerings, fallback, labels, requests, pods, bufferPods = [] } = launch;
+  const seats = [...groupByShape(pods, cache)].map(([shape, alike]) => ({ shape, pods: alike.map(keyOf) }));
+  const counts = [...groupByShape(bufferPods, cache)].map(([shape, alike]) => [shape, alike.length]);
+  const headroom = counts.length > 0 ? { headroom: Object.fromEntries(counts) } : {};
+  return { poolName, offerings, fallback, labels, requests, seats, ...headroom };
 }
 
-export function newClaim(name: string, pool: Pool, purchase: PlannedClaim, move?: string): NodeClaim {
-  const { offerings, fallback, seats } = purchase;
-  const order: Order = { version: 1, offerings, fallback, seats, headroom: purchase.headroom, move };
+/** Makes a unique name that begins with the prefix. */
+export type Namer = (prefix: string) => string;
+
+export function claimFor(
+  { pools, cache }: Pick<Snapshot, 'pools' | 'cache'>,
+  launch: PlannedLaunch,
+  nameFor: Namer,
+): NodeClaim | undefined {
+  const pool = pools.find(({ name }) => name === launch.poolName);
+  return pool && newClaim(nameFor(pool.name), pool, plannedClaimOf(launch, cache));
+}
+
+export function ownerReferenceTo({ name, object }: Pool): OwnerReference[] {
+  const { uid } = object.metadata;
+  return uid ? [{ apiVersion: 'karpenter.sh/v1', kind: 'NodePool', name, uid, blockOwnerDeletion: true }] : [];
+}
+
+export function newClaim(name: string, pool: Pool, planned: PlannedClaim, move?: string): NodeClaim {
+  const { offerings, fallback, seats } = planned;
+  const order: Order = { version: 1, offerings, fallback, seats, headroom: planned.headroom, move };
   const { metadata, spec } = pool.object.spec.template;
-  const { uid } = pool.object.metadata;
   return {
     apiVersion: 'karpenter.sh/v1',
     kind: 'NodeClaim',
     metadata: {
       name,
-      labels: { ...purchase.labels, ...pool.labels },
+      labels: { ...planned.labels, ...pool.labels },
       annotations: {
         ...metadata?.annotations,
         [ANNOTATION.order]: JSON.stringify(order),
         [ANNOTATION.fingerprint]: JSON.stringify(fingerprintOf(pool)),
       },
       finalizers: [FINALIZER],
-      ownerReferences: uid
-        ? [{ apiVersion: 'karpenter.sh/v1', kind: 'NodePool', name: pool.name, uid, blockOwnerDeletion: true }]
-        : [],
+      ownerReferences: ownerReferenceTo(pool),
     },
     spec: {
       ...spec,
-      requirements: narrowedRequirements(spec.requirements ?? [], purchase),
-      resources: { requests: formatResources(purchase.requests) },
+      requirements: narrowedRequirements(spec.requirements ?? [], planned),
+      resources: { requests: formatResources(planned.requests) },
     },
   };
 }
 
 /** The pool's requirements, narrowed to what was ordered, so that Karpenter too could launch the claim. */
-function narrowedRequirements(requirements: readonly Requirement[], purchase: PlannedClaim): Requirement[] {
-  const ordered = [...purchase.offerings, ...purchase.fallback];
+function narrowedRequirements(requirements: readonly Requirement[], planned: PlannedClaim): Requirement[] {
+  const ordered = [...planned.offerings, ...planned.fallback];
   const narrowed = (['instanceType', 'zone', 'capacityType'] as const).map(
     (field): Requirement => ({
       key: LABEL[field],

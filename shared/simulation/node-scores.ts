@@ -1,9 +1,10 @@
-// The free room of every machine as plain numbers, since each pod of each trial scores hundreds of them.
+// The free room of every machine as plain numbers, since each pod of each simulation scores hundreds of them.
+
 import type { Resources } from '../model/resources.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';
-import type { ClusterObjects, Machine, Snapshot } from '../snapshot/types.ts';
+import type { Cluster, Machine } from '../snapshot/types.ts';
 
-/** The scheduler weighs its default spreading twice and a soft taint three times as much as emptiness, here a sum of two shares. */
+/** The scheduler weighs its default spreading twice, and a soft taint three times, as much as emptiness, which scores 0 to 2. */
 const SPREAD_WEIGHT = 4;
 const TAINT_WEIGHT = 6;
 /** One of the top few scores usually fits, which saves the sort. */
@@ -18,17 +19,27 @@ const MEMORY_SIZE = 4;
 const PENALTY = 5;
 const ROW = 6;
 
+/** By machine name. */
+export interface NodePreferences {
+  /** Nodes that take no pod. */
+  closed?: Iterable<string>;
+  /** Nodes with a PreferNoSchedule taint. */
+  avoided?: Iterable<string>;
+}
+
 interface Table {
   machines: readonly Machine[];
   positions: Map<string, number>;
   rows: Float64Array;
 }
 
-/** One trial's cluster differs from the last one's in a few machines, and only those are read again. */
-const lastTables = new WeakMap<ClusterObjects, Table>();
+function lastTableOf({ objects, cache }: Cluster): { table?: Table } {
+  return cache.get(lastTableOf, objects, () => ({}));
+}
 
-function tableOf({ machines, objects }: Snapshot): Table {
-  const last = lastTables.get(objects);
+/** One simulation's cluster differs from the last one's in a few machines, and only those are read again. */
+function tableOf(cluster: Cluster, machines: readonly Machine[]): Table {
+  const last = lastTableOf(cluster).table;
   if (last?.machines === machines) return last;
   const rows = new Float64Array(machines.length * ROW);
   if (last) rows.set(last.rows.subarray(0, rows.length));
@@ -37,12 +48,12 @@ function tableOf({ machines, objects }: Snapshot): Table {
     const before = last?.machines[at];
     if (machine === before) return;
     hasSameNames &&= machine.name === before?.name;
-    const { cpu = 0, memory = 0, pods = 0 } = machine.phase === 'ready' ? new ExistingNode(machine, objects).free : {};
+    const { cpu = 0, memory = 0, pods = 0 } = machine.phase === 'ready' ? new ExistingNode(machine, cluster).free : {};
     rows.set([cpu, memory, pods, machine.allocatable.cpu || 1, machine.allocatable.memory || 1], at * ROW);
   });
   const positions = last && hasSameNames ? last.positions : new Map(machines.map(({ name }, at) => [name, at]));
   const table = { machines, positions, rows };
-  lastTables.set(objects, table);
+  lastTableOf(cluster).table = table;
   return table;
 }
 
@@ -51,8 +62,8 @@ function sampleSizeOf(nodes: number): number {
   return Math.min(nodes, Math.max(100, Math.floor((nodes * Math.max(5, 50 - Math.floor(nodes / 125))) / 100)));
 }
 
-/** Machines go by their position in the snapshot. One that is not ready, or is closed, has room for no pod. */
-export class Gaps {
+/** Machines are known by their position in the snapshot. One that is not ready, or is closed, has room for no pod. */
+export class NodeScores {
   private readonly table: Table;
   private readonly rows: Float64Array;
   /** The positions and scores of a sample of the machines with room for the pod at hand. */
@@ -62,10 +73,10 @@ export class Gaps {
   /** How many machines the pod at hand has yet to be tried on. */
   private unseen = 0;
 
-  constructor(snapshot: Snapshot, closed: ReadonlySet<string>, avoided: ReadonlySet<string>) {
-    this.table = tableOf(snapshot);
+  constructor(cluster: Cluster, machines: readonly Machine[], { closed = [], avoided = [] }: NodePreferences) {
+    this.table = tableOf(cluster, machines);
     this.rows = this.table.rows.slice();
-    this.sample = new Int32Array(sampleSizeOf(snapshot.machines.length));
+    this.sample = new Int32Array(sampleSizeOf(machines.length));
     this.scores = new Float64Array(this.sample.length);
     const set = (name: string, place: number, value: number): void => {
       const at = this.positionOf(name);
@@ -87,7 +98,7 @@ export class Gaps {
     rows[row + PODS] = (rows[row + PODS] ?? 0) - 1;
   }
 
-  /** The position of the machine with the top score in the first sample that has any that fit, the first of equals; or -1. */
+  /** The position of the best machine that fits, from the first sample that has any, or -1. The first of equals wins. */
   best(
     requests: Resources,
     replicas: (() => ReadonlyMap<number, number>) | undefined,
@@ -99,7 +110,7 @@ export class Gaps {
     };
     for (this.unseen = this.table.machines.length; this.unseen > 0; ) {
       const scores = this.scoreSample(requests);
-      if (replicas && scores.length > 1) this.markDown(scores, replicas());
+      if (replicas && scores.length > 1) this.penalizeReplicas(scores, replicas());
       const top = indexOfBest(scores, fitsAt);
       if (top >= 0) return this.sample[top] ?? -1;
     }
@@ -125,7 +136,7 @@ export class Gaps {
     return scores.subarray(0, size);
   }
 
-  private markDown(scores: Float64Array, replicas: ReadonlyMap<number, number>): void {
+  private penalizeReplicas(scores: Float64Array, replicas: ReadonlyMap<number, number>): void {
     const crowded: { index: number; count: number }[] = [];
     let most = 1;
     for (let index = 0; index < scores.length; index++) {

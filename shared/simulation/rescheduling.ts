@@ -1,79 +1,61 @@
-// kube-scheduler gets the first try at evicted pods' successors, and it spreads them instead of packing them.
-
-import { remember } from '../model/cache.ts';
-import { groupBy } from '../model/collections.ts';
+// kube-scheduler gets the first try at the pods that replace evicted ones, and it spreads them instead of packing them.
 import type { Pod } from '../model/kube.ts';
-import { isWorkloadPod, keyOf } from '../model/pods.ts';
+import { keyOf } from '../model/pods.ts';
+import { bulkOf } from '../model/resources.ts';
+import type { Placement } from '../packing/types.ts';
+import { afterDrain } from '../scheduling/node-info.ts';
 import { requestsOf } from '../scheduling/requests.ts';
-import { shapeOf } from '../scheduling/shape.ts';
-import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { playScheduler } from './kube-scheduler.ts';
+import { groupByShape } from '../scheduling/shape.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { QueuedPod } from './kube-scheduler.ts';
+import { schedule } from './kube-scheduler.ts';
+import type { NodePreferences } from './node-scores.ts';
 
-export interface Scatter {
-  /** Pods that may find no room, and have no seat waiting. */
-  stranded: Pod[];
-  /** Where the others land in the worst of the orders tried. */
-  landings: Map<Pod, Machine>;
-}
-
-/** Weighs a core against memory as EC2's prices roughly do. */
-const BYTES_PER_MILLICORE = (8 * 1024 ** 3) / 1000;
-
-export function bulkOf(pod: Pod): number {
-  const { cpu = 0, memory = 0 } = requestsOf(pod);
-  return cpu + memory / BYTES_PER_MILLICORE;
+export interface Rescheduling {
+  /** Pods that may find no room, and have none planned on a new node. */
+  unschedulable: Pod[];
+  /** Where the others go, in the worst of the orders tried. */
+  placements: Placement[];
 }
 
 /**
- * Plays the scheduler over the open nodes, small pods first and large pods first, with and without its liking for
- * spreading replicas, since we control neither the order nor its ties. A shape is stranded as often as in the order that strands it most.
+ * We control neither the order in which the scheduler takes pods nor its ties. So this tries small pods first and large
+ * pods first, with and without its spreading of replicas, and takes the worst result for each shape of pod.
  */
-export function scatter(
-  snapshot: Snapshot,
-  pods: readonly Pod[],
-  closed: ReadonlySet<string>,
-  avoided: ReadonlySet<string> = new Set(),
-): Scatter {
-  const ascending = pods.toSorted((a, b) => bulkOf(a) - bulkOf(b));
-  const vacated = { ...snapshot, machines: snapshot.machines.map(vacate) };
-  const shapes = groupBy(pods, shapeOf);
-  const play = (order: readonly Pod[], spreads: boolean): Map<Pod, Machine> =>
-    playScheduler(vacated, order, { closed, avoided, spreads });
-  const plays = [play(ascending, false)];
+export function simulateRescheduling(snapshot: Snapshot, pods: readonly Pod[], nodes: NodePreferences): Rescheduling {
+  const { cache } = snapshot;
+  const ascending = pods
+    .map((pod) => ({ pod, requests: requestsOf(pod) }))
+    .sort((a, b) => bulkOf(a.requests) - bulkOf(b.requests));
+  const machines = snapshot.machines.map((machine) => afterDrain(machine, cache));
+  const shapes = groupByShape(pods, cache);
+  const run = (order: readonly QueuedPod[], spreadsReplicas: boolean): Map<Pod, string> =>
+    schedule(snapshot, machines, order, { ...nodes, spreadsReplicas });
+  const runs = [run(ascending, false)];
   // Pods of one shape fill the same room in any order.
-  if (shapes.size > 1) plays.push(play(ascending, true), play(ascending.toReversed(), true));
-  const runs = plays.sort((a, b) => a.size - b.size);
-  const landings = runs[0] ?? new Map<Pod, Machine>();
-  const seats = openSeats(snapshot);
-
-  const stranded = [...shapes].flatMap(([shape, alike]) => {
-    const worst = Math.max(...runs.map((run) => alike.filter((pod) => !run.has(pod)).length));
-    const seated = seats.get(shape) ?? [];
-    const hasSeat = (pod: Pod): number => Number(seated.includes(keyOf(pod)));
+  if (shapes.size > 1) runs.push(run(ascending, true), run(ascending.toReversed(), true));
+  const [worst = new Map<Pod, string>()] = runs.sort((a, b) => a.size - b.size);
+  const planned = unboundPlannedPods(snapshot);
+  const unschedulable = [...shapes].flatMap(([shape, alike]) => {
+    const leftOut = Math.max(...runs.map((placed) => alike.filter((pod) => !placed.has(pod)).length));
+    const keys = planned.get(shape) ?? [];
+    const isPlanned = (pod: Pod): number => Number(keys.includes(keyOf(pod)));
     const likeliestFirst = alike.toSorted(
-      (a, b) => hasSeat(a) - hasSeat(b) || Number(landings.has(a)) - Number(landings.has(b)),
+      (a, b) => isPlanned(a) - isPlanned(b) || Number(worst.has(a)) - Number(worst.has(b)),
     );
-    return likeliestFirst.slice(0, Math.max(0, worst - seated.length));
+    return likeliestFirst.slice(0, Math.max(0, leftOut - keys.length));
   });
-  for (const pod of stranded) landings.delete(pod);
-  return { stranded, landings };
+  for (const pod of unschedulable) worst.delete(pod);
+  return { unschedulable, placements: [...worst].map(([pod, machine]) => ({ pod, machine })) };
 }
 
-const vacancies = new WeakMap<Machine, Machine>();
-
-/** The node stays, tainted, until its pods have gone, and counts as an empty domain of their spreads. */
-function vacate(machine: Machine): Machine {
-  if (machine.phase !== 'leaving') return machine;
-  return remember(vacancies, machine, () => ({ ...machine, pods: machine.pods.filter((pod) => !isWorkloadPod(pod)) }));
-}
-
-/** By shape, the pods that the seats not yet taken were bought for. */
-function openSeats({ machines }: Snapshot): Map<string, string[]> {
-  const open = new Map<string, string[]>();
-  for (const machine of machines.filter(({ seats }) => seats.length > 0)) {
-    const taken = groupBy(machine.pods, shapeOf);
-    for (const { shape, pods } of machine.seats)
-      open.set(shape, [...(open.get(shape) ?? []), ...pods.slice(taken.get(shape)?.length ?? 0)]);
+/** By shape, the keys of the pods that new nodes were launched for and still await. */
+function unboundPlannedPods({ machines, cache }: Snapshot): Map<string, string[]> {
+  const unbound = new Map<string, string[]>();
+  for (const machine of machines.filter(({ plannedPods }) => plannedPods.length > 0)) {
+    const bound = groupByShape(machine.pods, cache);
+    for (const { shape, pods } of machine.plannedPods)
+      unbound.set(shape, [...(unbound.get(shape) ?? []), ...pods.slice(bound.get(shape)?.length ?? 0)]);
   }
-  return open;
+  return unbound;
 }

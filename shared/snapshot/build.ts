@@ -1,3 +1,4 @@
+import { Cache } from '../model/cache.ts';
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { EMPTY_LEDGER } from '../model/ledger.ts';
@@ -5,7 +6,7 @@ import { keyOf, needsReplacement, needsRoom } from '../model/pods.ts';
 import { DEFAULT_POLICY } from '../model/policy.ts';
 import { buildMachines } from './machines.ts';
 import { buildPools } from './pools.ts';
-import type { ClusterObjects, Machine, Snapshot, SnapshotInput, Sources } from './types.ts';
+import type { ClusterObjects, Snapshot, SnapshotFields, SnapshotInput, Sources } from './types.ts';
 
 const NO_OBJECTS: ClusterObjects = {
   nodeClaims: [],
@@ -35,21 +36,20 @@ export function buildSnapshot(input: SnapshotInput): Snapshot {
     policy: input.policy ?? DEFAULT_POLICY,
     ledger: input.ledger ?? EMPTY_LEDGER,
     ownsEveryClaim: input.ownsEveryClaim ?? false,
+    cache: input.cache ?? new Cache(),
   };
   const machines = buildMachines(sources);
-  return {
+  const { pods } = sources.objects;
+  const toReplace = machines.flatMap((machine) =>
+    machine.phase === 'leaving' ? machine.pods.filter(needsReplacement) : [],
+  );
+  const fields: SnapshotFields = {
     ...sources,
     machines,
     pools: buildPools(sources, machines),
-    demand: demandOf(sources.objects.pods, machines),
+    demand: byKey([...pods.filter(needsRoom), ...toReplace]),
   };
-}
-
-export function demandOf(pods: readonly Pod[], machines: readonly Machine[]): Pod[] {
-  const doomed = machines.flatMap((machine) =>
-    machine.phase === 'leaving' ? machine.pods.filter(needsReplacement) : [],
-  );
-  return byKey([...pods.filter(needsRoom), ...doomed]);
+  return fields as Snapshot;
 }
 
 export function byKey(pods: readonly Pod[]): Pod[] {

@@ -1,6 +1,7 @@
+import { claimNameOf } from './machines.ts';
 import type { Machine, Pool, Snapshot } from './types.ts';
 
-/** A node of ours in a valid pool. */
+/** A node that Dovetail may disrupt: one of ours, in a valid pool. */
 export interface Candidate {
   machine: Machine;
   pool: Pool;
@@ -17,6 +18,10 @@ export function candidateOf(snapshot: Snapshot, machine: Machine): Candidate | u
 
 export function candidatesOf(snapshot: Snapshot, claimNames: readonly string[]): Candidate[] {
   return snapshot.machines.flatMap((machine) =>
-    claimNames.includes(machine.claim?.metadata.name ?? '') ? (candidateOf(snapshot, machine) ?? []) : [],
+    claimNames.includes(claimNameOf(machine)) ? (candidateOf(snapshot, machine) ?? []) : [],
   );
+}
+
+export function machinesOf(candidates: readonly Candidate[]): Machine[] {
+  return candidates.map(({ machine }) => machine);
 }

@@ -1,7 +1,6 @@
 import { EFA_RESOURCE } from '../catalog/allocatable.ts';
 import { isSameOffering, labelsOfOffering } from '../catalog/offerings.ts';
 import { reservedPrice } from '../catalog/reservations/offerings.ts';
-import { remember } from '../model/cache.ts';
 import type { Catalog, InstanceType, SizedType } from '../model/catalog.ts';
 import type { Order } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
@@ -9,13 +8,14 @@ import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import type { NodeClaim } from '../model/node-claim.ts';
 import { maxResources, minResources, parseResources } from '../model/resources.ts';
-import type { Machine } from './types.ts';
+import type { Machine, Sources } from './types.ts';
 
-type Expectation = Pick<Machine, 'labels' | 'allocatable' | 'charge' | 'pricePerHour' | 'volumeLimit'>;
+export type PriceSources = Pick<Sources, 'catalog' | 'cache'>;
+type Expectation = Pick<Machine, 'labels' | 'allocatable' | 'limitUsage' | 'pricePerHour' | 'volumeLimit'>;
 
 /** What can be relied on of a claim's node before it reports for itself, whichever offering EC2 picks. */
 export function expectationOf(
-  catalog: Catalog,
+  sources: PriceSources,
   claim: NodeClaim,
   order: Order | undefined,
   types: readonly SizedType[],
@@ -42,13 +42,13 @@ export function expectationOf(
     labels: { ...commonLabels(possibleLabels), ...known },
     // EFA interfaces are attached only for a claim that asks for them.
     allocatable: pickEntries(least, (_, name) => name !== EFA_RESOURCE || name in requests),
-    charge: {
+    limitUsage: {
       ...(capacity
         ? parseResources(capacity)
         : maxResources([...requested, ...candidates.map((type) => type.capacity)])),
       nodes: 1,
     },
-    pricePerHour: priceOf(catalog, known) || (ordered[0]?.pricePerHour ?? 0),
+    pricePerHour: priceOf(sources, known) || (ordered[0]?.pricePerHour ?? 0),
     volumeLimit: candidates.length > 0 ? Math.min(...candidates.map((type) => type.volumeLimit)) : undefined,
   };
 }
@@ -57,19 +57,20 @@ function commonLabels(all: readonly Labels[]): Labels {
   return pickEntries(all[0] ?? {}, (value, key) => all.every((labels) => labels[key] === value));
 }
 
-const typesByName = new WeakMap<Catalog, Map<string, InstanceType>>();
+export function instanceTypeOf({ catalog, cache }: PriceSources, labels: Labels): InstanceType | undefined {
+  return cache.get(typesByName, catalog, () => typesByName(catalog)).get(labels[LABEL.instanceType] ?? '');
+}
 
-export function instanceTypeOf(catalog: Catalog, labels: Labels): InstanceType | undefined {
-  const index = remember(typesByName, catalog, () => new Map(catalog.instanceTypes.map((type) => [type.name, type])));
-  return index.get(labels[LABEL.instanceType] ?? '');
+function typesByName({ instanceTypes }: Catalog): Map<string, InstanceType> {
+  return new Map(instanceTypes.map((type) => [type.name, type]));
 }
 
 /** The price of a node with these labels, or zero. A zone that the catalog lacks takes another zone's price. */
-export function priceOf(catalog: Catalog, labels: Labels): number {
+export function priceOf(sources: PriceSources, labels: Labels): number {
   const market = labels[LABEL.capacityType] ?? labels['eks.amazonaws.com/capacityType'];
   const capacityType = market?.toLowerCase() === 'spot' ? 'spot' : 'on-demand';
   const offerings =
-    instanceTypeOf(catalog, labels)?.offerings.filter((each) => each.capacityType === capacityType) ?? [];
+    instanceTypeOf(sources, labels)?.offerings.filter((each) => each.capacityType === capacityType) ?? [];
   const price = (offerings.find((offering) => offering.zone === labels[LABEL.zone]) ?? offerings[0])?.pricePerHour ?? 0;
   return market === 'reserved' ? reservedPrice(price) : price;
 }

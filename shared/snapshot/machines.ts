@@ -1,5 +1,5 @@
-import { type LastMade, rememberWhile } from '../model/cache.ts';
-import type { Catalog, SizedType } from '../model/catalog.ts';
+import type { Cache } from '../model/cache.ts';
+import type { SizedType } from '../model/catalog.ts';
 import { cordonOf, isInService, isOurs, orderOf, providerIdOf } from '../model/claim-records.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
@@ -13,32 +13,28 @@ import { parseResources } from '../model/resources.ts';
 import { expectationOf, priceOf } from './expectation.ts';
 import { overlaidMachine } from './overlays/machines.ts';
 import { typesOfClass } from './pools.ts';
-import type { Machine, Phase, Sources } from './types.ts';
+import type { Machine, Phase, Pool, Snapshot, Sources } from './types.ts';
 
 const EC2_GROUP = 'karpenter.k8s.aws';
-const PASSING_TAINTS: ReadonlySet<string> = new Set([
+const STARTUP_TAINTS: ReadonlySet<string> = new Set([
   TAINT.unregistered,
   TAINT.cordon,
   TAINT.notReady,
   TAINT.uninitialized,
 ]);
 
-// Most of a large cluster is the same from one pass to the next. What is the same keeps its identity, so that whatever
-// has been remembered of it still holds.
 const NO_PODS: Pod[] = [];
-const listsByFirstPod: LastMade<Pod, Pod[]> = new WeakMap();
-const lastBuilt: LastMade<Node | NodeClaim, Machine> = new WeakMap();
 
-function unfinished(pods: Pod[] = NO_PODS): Pod[] {
-  const [first] = pods;
-  return first ? rememberWhile(listsByFirstPod, first, pods, () => pods.filter((pod) => !isFinished(pod))) : NO_PODS;
+/** The same pods give the same list, so that whatever has been cached for it holds from one pass to the next. */
+function unfinished(pods: Pod[] | undefined, cache: Cache): Pod[] {
+  return pods?.[0] ? cache.getWhile(unfinished, pods[0], pods, () => pods.filter((pod) => !isFinished(pod))) : NO_PODS;
 }
 
 export function buildMachines(sources: Sources): Machine[] {
-  const { catalog } = sources;
+  const { catalog, cache } = sources;
   const { nodeClaims, nodes, pods, nodeClasses } = sources.objects;
   const podsByNode = groupBy(pods, (pod) => pod.spec.nodeName);
-  const podsOn = (node: Node | undefined): Pod[] => unfinished(node && podsByNode.get(node.metadata.name));
+  const podsOn = (node: Node | undefined): Pod[] => unfinished(node && podsByNode.get(node.metadata.name), cache);
   const typesByClass = new Map(
     nodeClasses.map((nodeClass) => [nodeClass.metadata.name, typesOfClass(sources, nodeClass)]),
   );
@@ -53,7 +49,7 @@ export function buildMachines(sources: Sources): Machine[] {
   const machines = claims.map((claim) => {
     const node = unclaimed.get(providerIdOf(claim) ?? '') ?? unclaimed.get(claim.status?.nodeName ?? '');
     joined.add(node);
-    const ours = isOurs(claim) || (sources.ownsEveryClaim === true && claim.spec.nodeClassRef.group === EC2_GROUP);
+    const ours = isOurs(claim) || (sources.ownsEveryClaim && claim.spec.nodeClassRef.group === EC2_GROUP);
     const phase = ours && isLeaving(sources, claim, node, moving) ? 'leaving' : phaseOf(claim, node);
     const parts: Parts = {
       claim,
@@ -63,7 +59,9 @@ export function buildMachines(sources: Sources): Machine[] {
       pods: podsOn(node),
       types: typesByClass.get(claim.spec.nodeClassRef.name),
     };
-    return rememberWhile(lastBuilt, claim, [catalog, ...Object.values(parts)], () => claimedMachine(catalog, parts));
+    return cache.getWhile(claimedMachine, claim, [catalog, ...Object.values(parts)], () =>
+      claimedMachine(sources, parts),
+    );
   });
   for (const node of nodes) if (!joined.has(node)) machines.push(foreignMachine(sources, node, podsOn(node)));
   return machines.map((machine) => overlaidMachine(sources, machine)).sort((a, b) => compareText(a.name, b.name));
@@ -71,15 +69,15 @@ export function buildMachines(sources: Sources): Machine[] {
 
 /** `dovetail migrate` may ask for room for a node's pods. That never makes the node ours. */
 function foreignMachine(sources: Sources, node: Node, pods: Pod[]): Machine {
-  const machine = rememberWhile(lastBuilt, node, [sources.catalog, pods], () =>
-    nodeMachine(sources.catalog, node, pods),
+  const machine = sources.cache.getWhile(nodeMachine, node, [sources.catalog, pods], () =>
+    nodeMachine(sources, node, pods),
   );
   return isBeingMigrated(node, sources.nowMs)
     ? { ...machine, phase: 'leaving', taints: withDisruptedTaint(machine.taints) }
     : machine;
 }
 
-function nodeMachine(catalog: Catalog, node: Node, pods: Pod[]): Machine {
+function nodeMachine(sources: Sources, node: Node, pods: Pod[]): Machine {
   const labels = node.metadata.labels ?? {};
   return {
     name: node.metadata.name,
@@ -90,14 +88,14 @@ function nodeMachine(catalog: Catalog, node: Node, pods: Pod[]): Machine {
     labels,
     taints: currentTaints(node),
     allocatable: parseResources(node.status?.allocatable),
-    charge: { ...parseResources(node.status?.capacity ?? node.status?.allocatable), nodes: 1 },
-    pricePerHour: priceOf(catalog, labels),
+    limitUsage: { ...parseResources(node.status?.capacity ?? node.status?.allocatable), nodes: 1 },
+    pricePerHour: priceOf(sources, labels),
     pods,
-    seats: [],
+    plannedPods: [],
   };
 }
 
-/** All that a claimed machine is made of, but for the catalog. */
+/** What a claim's machine is built from, apart from the catalog. */
 interface Parts {
   claim: NodeClaim;
   node: Node | undefined;
@@ -107,16 +105,16 @@ interface Parts {
   types: readonly SizedType[] | undefined;
 }
 
-function claimedMachine(catalog: Catalog, { claim, node, ours, phase, pods, types = [] }: Parts): Machine {
+function claimedMachine(sources: Sources, { claim, node, ours, phase, pods, types = [] }: Parts): Machine {
   const own = { claim, ours, phase, poolName: claim.metadata.labels?.[LABEL.nodePool] };
-  const isNew = phase === 'booting' || phase === 'cordoned';
-  const actual = node && nodeMachine(catalog, node, pods);
-  if (actual && !isNew)
+
+  const actual = node && nodeMachine(sources, node, pods);
+  if (actual && !isNew(own))
     // V8 gives each object a class of its own if it starts as a spread and then gains a key, and every read is then slow.
     return Object.assign(actual, own, phase === 'leaving' && { taints: withDisruptedTaint(actual.taints) });
 
   const order = orderOf(claim);
-  const expected = expectationOf(catalog, claim, order, types);
+  const expected = expectationOf(sources, claim, order, types);
   // Devices read as absent or zero until their plugin has started.
   const reported = pickEntries(actual?.allocatable ?? {}, (amount) => amount > 0);
   return {
@@ -125,10 +123,10 @@ function claimedMachine(catalog: Catalog, { claim, node, ours, phase, pods, type
     name: actual?.name ?? claim.metadata.name,
     node,
     labels: { [LABEL.hostname]: claim.metadata.name, ...expected.labels, ...actual?.labels },
-    taints: actual ? actual.taints.filter((taint) => !isPassing(claim, taint)) : (claim.spec.taints ?? []),
+    taints: actual ? actual.taints.filter((taint) => !isStartupTaint(claim, taint)) : (claim.spec.taints ?? []),
     allocatable: isTrue(claim, 'Initialized') && actual ? actual.allocatable : { ...expected.allocatable, ...reported },
     pods,
-    seats: isNew ? (order?.seats ?? []) : [],
+    plannedPods: isNew(own) ? (order?.seats ?? []) : [],
   };
 }
 
@@ -158,8 +156,8 @@ export function hasTaint(node: Node | undefined, key: string): boolean {
 }
 
 /**
- * A controller turns the node's state into taints a moment later. Waiting for it would look like a lack of room.
- * So would our own soft taint.
+ * The node's taints, without those that a controller is about to remove and without our own soft taint. Either would
+ * look like a lack of room.
  */
 export function currentTaints(node: Node): Taint[] {
   const isStale = ({ key }: Taint): boolean =>
@@ -174,9 +172,28 @@ export function withDisruptedTaint(taints: readonly Taint[]): Taint[] {
 }
 
 /** A taint that every new node of this claim has for a while. */
-export function isPassing(claim: NodeClaim, taint: Taint): boolean {
+export function isStartupTaint(claim: NodeClaim, taint: Taint): boolean {
   return (
-    PASSING_TAINTS.has(taint.key) ||
+    STARTUP_TAINTS.has(taint.key) ||
     (claim.spec.startupTaints ?? []).some(({ key, effect }) => key === taint.key && effect === taint.effect)
   );
+}
+
+/** The name by which moves and the ledger know a machine. Without a claim, it is the node's. */
+export function claimNameOf({ claim, name }: Machine): string {
+  return claim?.metadata.name ?? name;
+}
+
+export function isNew({ phase }: Pick<Machine, 'phase'>): boolean {
+  return phase === 'booting' || phase === 'cordoned';
+}
+
+/** Whether any node of the pool is starting or leaving. */
+export function isPoolChanging({ machines }: Snapshot, { name }: Pool): boolean {
+  return machines.some(({ poolName, phase }) => poolName === name && phase !== 'ready' && phase !== 'unusable');
+}
+
+/** EC2 has said that the Spot instance is at raised risk of interruption. */
+export function hasRebalanceRecommendation({ claim }: Pick<Machine, 'claim'>): boolean {
+  return claim?.metadata.annotations?.[ANNOTATION.rebalanceAt] !== undefined;
 }

@@ -3,13 +3,14 @@ import { isAvoided, offeringKey } from '../catalog/offerings.ts';
 import { placementGroupOf } from '../catalog/reservations/placement-groups.ts';
 import { sizeTypes } from '../catalog/sizing.ts';
 import { withTenancy } from '../launch/tenancy.ts';
+import type { Cache } from '../model/cache.ts';
 import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { groupBy } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
 import { compareText } from '../model/hash.ts';
 import type { Requirement } from '../model/kube.ts';
-import { ANNOTATION, LABEL } from '../model/names.ts';
+import { LABEL } from '../model/names.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import type { NodePool } from '../model/node-pool.ts';
 import { isDeleting } from '../model/pods.ts';
@@ -18,14 +19,14 @@ import { meetsRequirement } from '../model/selectors.ts';
 import { describeFinding, type Finding } from '../validation/finding.ts';
 import { checkNodeClass } from '../validation/node-class.ts';
 import { checkNodePool } from '../validation/node-pool.ts';
+import { hasRebalanceRecommendation } from './machines.ts';
 import { rulingOf } from './overlays/conflicts.ts';
 import { withOverlays } from './overlays/types.ts';
-import type { Machine, Pool, Sources } from './types.ts';
+import type { Machine, Pool, SnapshotInput, Sources } from './types.ts';
 
 /** EKS Auto Mode keeps its own NodePools in the same API. */
 const AUTO_MODE_GROUP = 'eks.amazonaws.com';
 const NO_TYPES: readonly SizedType[] = [];
-const CACHED_SELECTIONS = 64;
 
 export function buildPools(sources: Sources, machines: readonly Machine[]): Pool[] {
   const machinesByPool = groupBy(machines, (machine) => machine.poolName);
@@ -36,17 +37,15 @@ export function buildPools(sources: Sources, machines: readonly Machine[]): Pool
     .sort((a, b) => b.weight - a.weight || compareText(a.name, b.name));
 }
 
-/** An offering stays at risk for as long as a node of it carries EC2's advice to leave, so a rebalance cannot loop. */
+/** An offering is avoided while any node of it has a rebalance recommendation, so that rebalancing cannot loop. */
 function avoidedOfferings({ ledger, nowMs }: Sources, machines: readonly Machine[]): Set<string> {
-  const atRisk = machines
-    .filter(({ claim }) => claim?.metadata.annotations?.[ANNOTATION.rebalanceAt] !== undefined)
-    .map(({ labels }) =>
-      offeringKey({
-        instanceType: labels[LABEL.instanceType] ?? '',
-        zone: labels[LABEL.zone] ?? '',
-        capacityType: 'spot',
-      }),
-    );
+  const atRisk = machines.filter(hasRebalanceRecommendation).map(({ labels }) =>
+    offeringKey({
+      instanceType: labels[LABEL.instanceType] ?? '',
+      zone: labels[LABEL.zone] ?? '',
+      capacityType: 'spot',
+    }),
+  );
   return new Set([...ledger.shunned.filter(({ untilMs }) => untilMs > nowMs).map(offeringKey), ...atRisk]);
 }
 
@@ -56,9 +55,10 @@ function buildPool(
   machines: readonly Machine[],
   avoided: ReadonlySet<string>,
 ): Pool {
+  const { cache } = sources;
   const { name } = object.metadata;
-  const usage = sumResources(machines.map((machine) => machine.charge));
-  const faults = errorsIn(checkNodePool(object));
+  const usage = sumResources(machines.map((machine) => machine.limitUsage));
+  const errors = errorsIn(checkNodePool(object));
   const blank = {
     name,
     object,
@@ -71,7 +71,7 @@ function buildPool(
     limits: {},
     types: NO_TYPES,
   };
-  if (faults.length > 0) return { ...blank, isValid: false, problems: faults };
+  if (errors.length > 0) return { ...blank, isValid: false, problems: errors };
 
   const { metadata, spec } = object.spec.template;
   const nodeClass = sources.objects.nodeClasses.find((candidate) => candidate.metadata.name === spec.nodeClassRef.name);
@@ -90,6 +90,8 @@ function buildPool(
     ...blank,
     isValid: true,
     nodeClass,
+    classProblem,
+    replicas: object.spec.replicas,
     problems: [classProblem, problemOfPool(sources, object)].filter((problem) => problem !== undefined),
     weight: object.spec.weight ?? 0,
     labels,
@@ -100,9 +102,15 @@ function buildPool(
     types:
       nodeClass && !classProblem
         ? selectTypes(
-            withOverlays(withTenancy(typesOfClass(sources, nodeClass), wanted), rulingOf(sources).inForce, labels),
+            withOverlays(
+              withTenancy(typesOfClass(sources, nodeClass), wanted, cache),
+              rulingOf(sources).inForce,
+              labels,
+              cache,
+            ),
             wanted,
             avoided,
+            cache,
           )
         : NO_TYPES,
   };
@@ -114,24 +122,26 @@ function errorsIn(findings: readonly Finding[]): string[] {
 
 /** Empty for a class that is missing or invalid. */
 export function typesOfClass(
-  sources: Pick<Sources, 'catalog' | 'ledger'>,
+  { catalog, ledger: { learnedMemory }, cache }: Pick<Sources, 'catalog' | 'ledger' | 'cache'>,
   nodeClass: EC2NodeClass | undefined,
 ): readonly SizedType[] {
-  if (!nodeClass || errorsIn(checkNodeClass(nodeClass)).length > 0) return NO_TYPES;
-  return sizeTypes(sources.catalog, nodeClass, sources.ledger.learnedMemory);
+  if (!nodeClass) return NO_TYPES;
+  return cache.getWhile(typesOfClass, nodeClass, [catalog, learnedMemory], () =>
+    errorsIn(checkNodeClass(nodeClass)).length > 0 ? NO_TYPES : sizeTypes(catalog, nodeClass, learnedMemory, cache),
+  );
 }
 
 /** Why a class cannot launch. A preview takes one that nothing has resolved yet on trust. */
 export function problemOfClass(
-  sources: Pick<Sources, 'ownsEveryClaim'>,
+  sources: Pick<SnapshotInput, 'ownsEveryClaim'>,
   name: string,
   nodeClass: EC2NodeClass | undefined,
 ): string | undefined {
   const subject = `EC2NodeClass "${name}"`;
   if (!nodeClass) return `${subject} does not exist; create it, or correct the pool's nodeClassRef`;
   if (isDeleting(nodeClass)) return `${subject} is being deleted`;
-  const faults = errorsIn(checkNodeClass(nodeClass));
-  if (faults.length > 0) return `${subject} is not Ready: ${faults.join('; ')}`;
+  const errors = errorsIn(checkNodeClass(nodeClass));
+  if (errors.length > 0) return `${subject} is not Ready: ${errors.join('; ')}`;
   const ready = conditionOf(nodeClass, 'Ready');
   if (ready && ready.status !== 'True') return `${subject} is not Ready: ${ready.message ?? ready.reason}`;
   const isCurrent = ready !== undefined && ready.observedGeneration === nodeClass.metadata.generation;
@@ -144,33 +154,31 @@ function problemOfPool(sources: Sources, object: NodePool): string | undefined {
   if (isDeleting(object)) return 'it is being deleted';
   const backoff = sources.ledger.poolBackoffs[object.metadata.name];
   if (backoff && backoff.untilMs > sources.nowMs) {
-    return `it rests until ${timestamp(backoff.untilMs)} after a failed launch: ${backoff.cause}`;
+    return `it backs off until ${timestamp(backoff.untilMs)} after a failed launch: ${backoff.cause}`;
   }
   return undefined;
 }
-
-const selections = new WeakMap<readonly SizedType[], Map<string, readonly SizedType[]>>();
 
 function selectTypes(
   types: readonly SizedType[],
   requirements: readonly Requirement[],
   avoided: ReadonlySet<string>,
+  cache: Cache,
 ): readonly SizedType[] {
   const decisive = requirements.filter((requirement) => WELL_KNOWN_LABELS.has(requirement.key));
   const key = JSON.stringify([decisive, [...avoided]]);
-  const cache = selections.get(types) ?? new Map<string, readonly SizedType[]>();
-  selections.set(types, cache);
-  if (cache.size > CACHED_SELECTIONS) cache.clear();
 
   const allows = (type: SizedType, offering: SizedOffering): boolean =>
     decisive.every((requirement) =>
       meetsRequirement(requirement, offering.labels[requirement.key] ?? type.labels[requirement.key]),
     ) && !isAvoided(avoided, offering);
-  const selected =
-    cache.get(key) ??
+  return cache.getByText(selectTypes, types, key, () =>
     types
       .map((type) => ({ ...type, offerings: type.offerings.filter((offering) => allows(type, offering)) }))
-      .filter((type) => type.offerings.length > 0);
-  cache.set(key, selected);
-  return selected;
+      .filter((type) => type.offerings.length > 0),
+  );
+}
+
+export function isStatic(pool: Pool): boolean {
+  return pool.replicas !== undefined;
 }

@@ -1,6 +1,7 @@
+import type { Cache } from '../model/cache.ts';
 import type { CapacityBuffer } from '../model/capacity-buffer.ts';
 import type { Catalog, SizedType } from '../model/catalog.ts';
-import type { Order } from '../model/claim-records.ts';
+import type { PlannedPods } from '../model/claim-records.ts';
 import type {
   CsiNode,
   DaemonSet,
@@ -57,16 +58,24 @@ export interface SnapshotInput {
   ledger?: Ledger;
   /** Takes every EC2 claim as ours, whoever made it. For previews, which change nothing. */
   ownsEveryClaim?: boolean;
+  /** The cache of the last pass. Without it, the snapshot starts its own. */
+  cache?: Cache;
 }
 
 export interface Pool {
   name: string;
   object: NodePool;
   nodeClass?: EC2NodeClass;
-  /** When it is not, only its name, its object, its usage and its problems mean anything. */
+  /** If it is not valid, only its name, its object, its usage and its problems mean anything. */
   isValid: boolean;
   /** Why it cannot launch, in plain words. Empty when it can. */
   problems: string[];
+  /** The one of its problems that lies in its class. */
+  classProblem?: string;
+  /** Set in a simulation in which the pool may launch nothing. */
+  isClosed?: boolean;
+  /** Set for a static pool, which keeps this many nodes whatever the pods need. */
+  replicas?: number;
   weight: number;
   /** On each of its nodes: the template's labels, and the names of the pool and the class. */
   labels: Labels;
@@ -74,12 +83,12 @@ export interface Pool {
   startupTaints: Taint[];
   /** With deprecated label names replaced by current ones. */
   requirements: Requirement[];
-  /** May cap `nodes` too. */
+  /** These may limit `nodes` too. */
   limits: Resources;
-  /** The charges of its machines, leaving ones included. */
+  /** What its machines count against limits, leaving ones included. */
   usage: Resources;
   /**
-   * What it may buy now: types and offerings that meet its requirements on well-known labels and are not shunned.
+   * What it may buy now: types and offerings that meet its requirements on well-known labels and are available.
    * The same array is returned while these stay the same, so it can key a cache.
    */
   types: readonly SizedType[];
@@ -87,7 +96,7 @@ export interface Pool {
 
 /**
  * - `booting`: ours, and not yet initialized; it may have no node, or no instance.
- * - `held`: ours and initialized, cordoned while its pods are seated.
+ * - `cordoned`: ours and initialized, and cordoned by us until its planned pods are bound.
  * - `ready`: open to the scheduler.
  * - `unusable`: not Ready, or cordoned by someone else. Its pods stay, and no others go there.
  * - `leaving`: being deleted, disrupted or reclaimed. Its pods need room elsewhere.
@@ -106,39 +115,48 @@ export interface Machine {
   phase: Phase;
   /** Until EC2 has chosen an offering, only the labels that all of the claim's offerings share. */
   labels: Labels;
-  /** Those that stay. For a `booting` or `held` machine that leaves out our cordon and the start-up taints. */
+  /** Its lasting taints. For a `booting` or `cordoned` machine that leaves out our cordon and the start-up taints. */
   taints: Taint[];
   /** Until EC2 has chosen an offering, the least of the claim's offerings. */
   allocatable: Resources;
   /** EBS attachments that the catalog expects, for when there is no CSINode yet. */
   volumeLimit?: number;
   /** What it counts against limits: its capacity, or its largest offering's, and `nodes: 1`. */
-  charge: Resources;
+  limitUsage: Resources;
   /** Zero when the catalog has no price for it. */
   pricePerHour: number;
   /** Every pod that holds resources on it, terminating ones included. */
   pods: Pod[];
-  /** Room promised to pods. Only a `booting` or `held` machine has seats, and some may already be taken. */
-  seats: Order['seats'];
+  /** The pods that a `booting` or `cordoned` machine was launched for. Some may be bound already. */
+  plannedPods: PlannedPods[];
 }
 
-/** The input with its defaults filled in. Building from these again, with one changed, asks "what if?". */
+/** The input, with its defaults filled in. */
 export interface Sources {
   nowMs: number;
   policy: Policy;
   ledger: Ledger;
   catalog: Catalog;
   objects: ClusterObjects;
-  ownsEveryClaim?: boolean;
+  ownsEveryClaim: boolean;
+  cache: Cache;
 }
 
-export interface Snapshot extends Sources {
+/** What the scheduling rules need of a snapshot. */
+export type Cluster = Pick<Sources, 'objects' | 'cache'>;
+
+export interface SnapshotFields extends Sources {
   /** Heaviest first, then by name. */
-  pools: Pool[];
+  pools: readonly Pool[];
   /** By name. */
-  machines: Machine[];
-  /** The pods that need room, by key: pending ones, and those on `leaving` machines that have no successor yet. */
-  demand: Pod[];
-  /** The chunks of CapacityBuffers that a plan must find room for. Without this, all of them. */
-  chunks?: readonly Pod[];
+  machines: readonly Machine[];
+  /** The pods that need room, by key: pending ones, and those on `leaving` machines that have not been replaced yet. */
+  demand: readonly Pod[];
 }
+
+declare class Sealed {
+  private readonly sealed: true;
+}
+
+/** The cluster at one moment. It cannot be edited, and a copy does not compile: `simulate` gives a changed one. */
+export type Snapshot = Readonly<SnapshotFields> & Sealed;

@@ -2,13 +2,13 @@ import { TAG } from '../model/names.ts';
 import type { EC2NodeClass } from '../model/node-class.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { nodeClassSpec } from '../model/schemas/node-class.ts';
-import { oncePerSpec, soundParts } from './by-spec.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { checkHonoured } from './honoured.ts';
 import { checkNameFitsLabel } from './labels.ts';
 import { checkBoot } from './node-class-boot.ts';
 import { checkInterfaces, checkNetworkAnnotations } from './node-class-network.ts';
 import { checkShape, quote } from './shape.ts';
+import { soundParts } from './sound-parts.ts';
 
 type Spec = EC2NodeClass['spec'];
 type BlockDevice = NonNullable<Spec['blockDeviceMappings']>[number];
@@ -31,7 +31,7 @@ export function checkNodeClass(nodeClass: EC2NodeClass): Finding[] {
   ];
 }
 
-const checkSpec = oncePerSpec((given: Spec | undefined): Finding[] => {
+function checkSpec(given: Spec | undefined): Finding[] {
   const malformed = checkShape(nodeClassSpec, given, 'spec');
   const sound = soundParts(malformed);
   const spec = Object.fromEntries(
@@ -47,7 +47,7 @@ const checkSpec = oncePerSpec((given: Spec | undefined): Finding[] => {
     ...checkInterfaces(spec),
     ...(spec.blockDeviceMappings ?? []).flatMap(checkBlockDevice),
   ];
-});
+}
 
 function checkIdentity({ role }: Spec): Finding[] {
   return role?.startsWith('arn:')

@@ -2,10 +2,10 @@ import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import type { NodeOverlay } from '../model/node-overlay.ts';
 import { nodeOverlaySpec } from '../model/schemas/node-overlay.ts';
-import { oncePerSpec, soundParts } from './by-spec.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { checkNotRestricted } from './labels.ts';
 import { checkShape } from './shape.ts';
+import { soundParts } from './sound-parts.ts';
 
 /** How many of these a node has follows from what is attached to it. GPUs are not among them, as they can be shared. */
 const FIXED_RESOURCES = [
@@ -20,11 +20,7 @@ const FIXED_RESOURCES = [
 const LARGEST_AMOUNT = 1e6;
 
 /** Never throws, whatever the spec holds. Conflicts take the other overlays too; see `overlays/conflicts.ts`. */
-export function checkNodeOverlay(overlay: NodeOverlay): Finding[] {
-  return [...checkSpec(overlay.spec)];
-}
-
-const checkSpec = oncePerSpec((spec: NodeOverlay['spec'] | undefined): Finding[] => {
+export function checkNodeOverlay({ spec }: NodeOverlay): Finding[] {
   const malformed = checkShape(nodeOverlaySpec, spec, 'spec');
   const sound = soundParts(malformed);
   const resources = Object.keys(sound('spec.capacity', spec?.capacity) ?? {});
@@ -38,7 +34,7 @@ const checkSpec = oncePerSpec((spec: NodeOverlay['spec'] | undefined): Finding[]
     ...resources.flatMap(checkResource),
     ...(isIdle ? [warning('spec', 'changes nothing; set price, priceAdjustment or capacity')] : []),
   ];
-});
+}
 
 function checkRequirement({ key }: Requirement, index: number): Finding[] {
   return key === LABEL.nodePool ? [] : checkNotRestricted(key, `spec.requirements[${index}].key`);

@@ -5,12 +5,12 @@ import { parseQuantity } from '../model/resources.ts';
 import { parseSchedule } from '../model/schedule.ts';
 import { labelKey } from '../model/schemas/fields.ts';
 import { nodePoolSpec } from '../model/schemas/node-pool.ts';
-import { oncePerSpec, soundParts } from './by-spec.ts';
 import { error, type Finding, unsupported, warning } from './finding.ts';
 import { checkHonoured } from './honoured.ts';
 import { checkLabels, checkNameFitsLabel, checkRequirements } from './labels.ts';
 import { checkPoolAnnotations } from './pool-annotations.ts';
 import { checkShape, quote } from './shape.ts';
+import { soundParts } from './sound-parts.ts';
 import { didYouMean } from './suggest.ts';
 
 type ClaimTemplate = NodePoolSpec['template']['spec'];
@@ -24,7 +24,7 @@ export function checkNodePool(pool: NodePool): Finding[] {
   return [...checkSpec(pool.spec), ...checkNameFitsLabel(pool), ...checkPoolAnnotations(pool.metadata?.annotations)];
 }
 
-const checkSpec = oncePerSpec((spec: NodePoolSpec | undefined): Finding[] => {
+function checkSpec(spec: NodePoolSpec | undefined): Finding[] {
   const malformed = checkShape(nodePoolSpec, spec, 'spec');
   const sound = soundParts(malformed);
   const { metadata, spec: claim } = spec?.template ?? {};
@@ -50,7 +50,7 @@ const checkSpec = oncePerSpec((spec: NodePoolSpec | undefined): Finding[] => {
       return checkSchedule(sound(field, budget?.schedule), field);
     }),
   ];
-});
+}
 
 function checkAnnotationKey(key: string): Finding[] {
   const field = `${METADATA}.annotations`;

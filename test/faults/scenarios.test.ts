@@ -50,7 +50,7 @@ it('catches a planner that replaces a node under notice twice', async () => {
   });
   const scenario = { ...spotStorm({ ...STORM, consolidates: false }), bootSeconds: [65, 70], handlers: { plan } };
   const problems = problemsOf(await play(scenario, 1)).join('\n');
-  expect(problems).toMatch(/Promise 1 was broken: Claim \S+ brings the seats/);
+  expect(problems).toMatch(/Promise 1 was broken: Claim \S+ brings the pods planned/);
   expect(problems).toMatch(/Final capacity.* is 10, above 1.2/);
   expect(problems).toMatch(/Most vCPUs bought for one lost is 2/);
 });

@@ -198,9 +198,9 @@ describe('cluster access', () => {
       extraNodeRoleNames: ['WindowsWorkers', 'Builders', 'Builders'],
       createNodeAccessEntry: false,
     });
-    const podInfoOf = (template: typeof stack) =>
+    const profileOf = (template: typeof stack) =>
       template.ofType('AWS::IAM::InstanceProfile').find(({ Properties }) => Properties.Roles[0] === 'Builders')!.id;
-    expect(podInfoOf(other)).toBe(podInfoOf(unusual));
+    expect(profileOf(other)).toBe(profileOf(unusual));
     expect(installation(other).Properties.NodeAccess).toEqual([]);
   });
 });

@@ -72,7 +72,7 @@ export class KubeClient {
         if (isLast) throw error;
         return undefined;
       });
-      if (response && (isLast || isAnswer?.(response) || !isPassing(response, attempt))) return response;
+      if (response && (isLast || isAnswer?.(response) || !isStartupTaint(response, attempt))) return response;
       const seconds = Math.min(response?.retryAfterSeconds ?? 0, LONGEST_RETRY_AFTER_SECONDS);
       if (seconds > 0) await this.ports.clock.sleep(seconds * 1000);
       await backOff(this.ports, attempt);
@@ -178,7 +178,7 @@ export async function relisting<T>(list: () => Promise<T>): Promise<T> {
 }
 
 /** Each try at a dead webhook takes its whole timeout, and five would outlast a step. */
-function isPassing({ status, body }: KubeResponse, attempt: number): boolean {
+function isStartupTaint({ status, body }: KubeResponse, attempt: number): boolean {
   if (status === 401) return attempt < UNAUTHORIZED_RETRIES;
   return status === 429 || (status >= 500 && !DEAD_WEBHOOK.test((body as Partial<Status> | undefined)?.message ?? ''));
 }

@@ -22,7 +22,7 @@ export async function registerNode(
   const named = await setClaimStatus(kube, claim, clock.now(), [], { nodeName: node.metadata.name });
   if (!named) return false;
   await kube.update(NODES, node, (current) =>
-    registration(current, named, { hold: settings.policy.seatPods, nowMs: clock.now() }),
+    registration(current, named, { cordon: settings.policy.seatPods, nowMs: clock.now() }),
   );
   await setClaimStatus(kube, named, clock.now(), [{ type: 'Registered', status: 'True' }]);
   const message = `Node ${node.metadata.name} has registered`;

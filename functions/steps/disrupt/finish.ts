@@ -1,7 +1,7 @@
 // The two ways in which a move ends.
 
 import { isSurged } from '../../../shared/guards/surge/record.ts';
-import { isSpent } from '../../../shared/lifecycle/decide.ts';
+import { isMoveOver } from '../../../shared/lifecycle/decide.ts';
 import { cancelMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { claimSummary } from '../../../shared/lifecycle/summaries.ts';
 import { conditionOf } from '../../../shared/model/conditions.ts';
@@ -22,7 +22,7 @@ export const removeNodes: Step = async (context) => {
   const move = await moveOf(context);
   const claims = await claimsNamed(context, move?.claims ?? []);
   // The planner strikes a move out once its nodes have gone.
-  if (!move || isSpent(move, claims)) {
+  if (!move || isMoveOver(move, claims)) {
     const replacedBy = (await claimsNamed(context, move?.replacements ?? [])).map(claimSummary);
     return done('The nodes are gone', { ...input.summary, ...(move ? { replacedBy } : context.previous.summary) });
   }

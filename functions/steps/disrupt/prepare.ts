@@ -1,13 +1,14 @@
 // Disrupt's steps before the point of no return.
-import { objectionTo, pdbObjectionTo } from '../../../shared/disruption/recheck.ts';
+import { recheckMove, recheckPdbs } from '../../../shared/disruption/recheck.ts';
 import { advanceMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded } from '../../../shared/lifecycle/summaries.ts';
+import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { SECOND_MS } from '../../../shared/model/duration.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { isDeleting, keyOf } from '../../../shared/model/pods.ts';
-import { packPods } from '../../../shared/packing/pack.ts';
+import { QUICK, simulate } from '../../../shared/simulation/simulate.ts';
 import { nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
 import { NODES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
@@ -77,14 +78,18 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
   const untilMs = context.ports.clock.now() + context.invocation.getRemainingTimeInMillis() - DECIDING_MS;
   const snapshot = await readSnapshotBy(context.ports, context.kube, await context.catalog(), untilMs);
   if (!snapshot) return wait(1, 'Reading the cluster');
-  const objection = objectionTo(snapshot, move, packPods(snapshot, { effort: 0.1 }));
-  if (objection) return failed(objection);
-  const barred = pdbObjectionTo(snapshot, move);
+  const blocker = recheckMove(snapshot, move, simulate(snapshot, {}, QUICK).packing);
+  if (blocker) return failed(describeBlocker(blocker));
+  const pdb = recheckPdbs(snapshot, move);
   // Replacements that are paid for are worth a wait, within the move's 15 minutes.
-  if (barred) return move.stage === 'launching' ? wait(SETTLE_SECONDS.occupied, barred) : failed(barred);
+  if (pdb)
+    return move.stage === 'launching'
+      ? wait(SETTLE_SECONDS.occupied, describeBlocker(pdb))
+      : failed(describeBlocker(pdb));
 
   const surges = await openSurgesOf(context.kube, snapshot, move);
-  for (const surge of surges) if (surge.stage === 'barred' || surge.stage === 'failed') return failed(surge.reason);
+  for (const surge of surges)
+    if (surge.stage === 'impossible' || surge.stage === 'failed') return failed(describeBlocker(surge.blocker));
   if (move.stage === 'launching' && surges.length > 0) {
     for (const { pod, stage } of surges) {
       const refusal = stage === 'due' && (await startSurge(context.kube, pod, snapshot.nowMs));

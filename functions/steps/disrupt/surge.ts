@@ -1,14 +1,14 @@
 // A move's surges come before its point of no return, so that one which fails leaves the node and the pod as they were.
 
-import { isForcedOut } from '../../../shared/disruption/recheck.ts';
-import { doNotDisruptReason } from '../../../shared/guards/do-not-disrupt.ts';
+import { podsOn } from '../../../shared/disruption/planned-move.ts';
+import { candidatesStillIn } from '../../../shared/disruption/recheck.ts';
+import { doNotDisruptBlocker } from '../../../shared/guards/do-not-disrupt.ts';
 import { overridesPods } from '../../../shared/guards/node.ts';
 import { type Surge, surgeOf } from '../../../shared/guards/surge/progress.ts';
 import { isSurged } from '../../../shared/guards/surge/record.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { bindingScope } from '../../../shared/scheduling/binding.ts';
-import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
 import type { Snapshot } from '../../../shared/snapshot/types.ts';
 import type { KubeClient } from '../../adapters/kube/client.ts';
 import { readDeployments } from '../../adapters/kube/surge.ts';
@@ -20,22 +20,19 @@ export async function openSurgesOf(
   move: Move,
 ): Promise<(Surge & { pod: Pod })[]> {
   if (move.reason === 'Expired') return [];
-  const candidates = candidatesOf(snapshot, move.claims).filter(({ machine }) => !isForcedOut(machine));
-  const deployments = await readDeployments(
-    kube,
-    candidates.flatMap(({ machine }) => machine.pods),
-  );
+  const candidates = candidatesStillIn(snapshot, move);
+  const deployments = await readDeployments(kube, podsOn(candidates));
   // A replacement opens to the scheduler only once the drain has filled its seats.
   const isShutOut = (pod: Pod): boolean =>
     move.replacements.length > 0 && snapshot.policy.seatPods && bindingScope(pod, snapshot) === 'scheduler';
   return candidates.flatMap((candidate) =>
     candidate.machine.pods.flatMap((pod) => {
       const surge = surgeOf(pod, snapshot, deployments);
-      if (!surge || surge.stage === 'over') return [];
+      if (!surge || surge.stage === 'done') return [];
       const isLeftToDrain =
-        surge.stage === 'barred'
+        surge.stage === 'impossible'
           ? overridesPods(candidate, move.reason)
-          : !isSurged(pod) && (isShutOut(pod) || doNotDisruptReason(pod, snapshot.nowMs));
+          : !isSurged(pod) && (isShutOut(pod) || doNotDisruptBlocker(pod, snapshot.nowMs));
       return isLeftToDrain ? [] : [{ ...surge, pod }];
     }),
   );

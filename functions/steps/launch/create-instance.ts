@@ -174,7 +174,7 @@ async function sizedTypeOf(
     readLedger(context.kube),
     context.catalog(),
   ]);
-  return typesOfClass({ catalog, ledger }, nodeClass).find((type) => type.name === name);
+  return typesOfClass({ catalog, ledger, cache: context.ports.cache }, nodeClass).find((type) => type.name === name);
 }
 
 async function recordInstance(

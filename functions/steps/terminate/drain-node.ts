@@ -11,6 +11,7 @@ import {
 import { awaitsRoom, evictionGate, type Gate, isVoluntary } from '../../../shared/lifecycle/eviction-gate.ts';
 import { drainMarks } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded } from '../../../shared/lifecycle/summaries.ts';
+import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { instanceIdOf, providerIdOf } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { SECOND_MS } from '../../../shared/model/duration.ts';
@@ -40,7 +41,6 @@ const EVICTING_MS = 10 * SECOND_MS;
 const LAST_LOOK_MS = 180 * SECOND_MS;
 const CONCURRENT_EVICTIONS = 8;
 const LISTED_REASONS = 3;
-const REFUSED = 'cannot be evicted';
 const SLOW = closedGate('the API server is slow');
 
 export const drainNode: Step = terminateStep(async (context, claim) => {
@@ -75,10 +75,11 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
   let gate: Gate | undefined;
   if (awaitsRoom(claim, ports.clock.now()) && round.evict.some((pod) => isWorkloadPod(pod) && !isDeleting(pod))) {
     gate = await readGate(context, claim, round);
-    round = drainRound(claim, pods, ports.clock.now(), gate.reasonToWait);
+    round = drainRound(claim, pods, ports.clock.now(), gate.blocker);
   }
 
-  const reasons = [...round.waitingFor];
+  const reasons = round.waitingFor.map(describeBlocker);
+  let isRefused = round.waitingFor.some(({ kind }) => kind === 'eviction-refused');
   await forEachLimited(round.remove, CONCURRENT_EVICTIONS, ({ pod, graceSeconds }) =>
     kube.delete(PODS, pod, graceSeconds),
   );
@@ -92,9 +93,10 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
       const obstacle = await startSurge(kube, pod, ports.clock.now());
       if (!obstacle || isVoluntary(claim)) return reasons.push(obstacle ?? `${keyOf(pod)} gets its successor first`);
     }
-    const refusal = await evictPod(kube, pod);
-    if (refusal) return reasons.unshift(`${keyOf(pod)} ${REFUSED}: ${refusal}`);
-    reasons.push(`${keyOf(pod)} is stopping`);
+    const cause = await evictPod(kube, pod);
+    isRefused ||= cause !== undefined;
+    if (cause) return reasons.unshift(describeBlocker({ kind: 'eviction-refused', pod: keyOf(pod), cause }));
+    reasons.push(describeBlocker({ kind: 'stopping', pod: keyOf(pod) }));
     return recordEvent(kube, ports.clock.now(), PODS, pod, {
       type: 'Normal',
       reason: 'Evicted',
@@ -108,7 +110,8 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
   ]);
   // An unfinished read must go on before the server's history has left it behind.
   const seconds = gate === SLOW ? 1 : pollSeconds(ports.clock.now() - deletedAtMs(claim), POLL_SECONDS);
-  return wait(Math.max(1, Math.min(seconds, (round.nextDueMs - ports.clock.now()) / SECOND_MS)), message);
+  const dueSeconds = (round.nextDueMs - ports.clock.now()) / SECOND_MS;
+  return wait(Math.max(1, Math.min(seconds, dueSeconds)), message, isRefused ? 'eviction' : undefined);
 }
 
 /** A deadline does not wait for a cluster that is slow or cannot be read: the pods that it forces out need no gate. */
@@ -116,7 +119,7 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
   const { ports, kube, invocation } = context;
   const untilMs = Math.min(round.nextDueMs, ports.clock.now() + invocation.getRemainingTimeInMillis() - EVICTING_MS);
   const read = async (): Promise<Gate> => {
-    const blocked = context.previous.note?.includes(REFUSED) ? await budgetGate(context, round.evict) : undefined;
+    const blocked = context.previous.waitingFor === 'eviction' ? await budgetGate(context, round.evict) : undefined;
     if (blocked) return blocked;
     const deployments = await readDeployments(kube, round.evict);
     // AWS does not wait for a damaged ledger to be mended, so its drain then finds room from the objects alone.
@@ -134,7 +137,7 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
 }
 
 function closedGate(cause: string): Gate {
-  return { reasonToWait: (pod) => `${keyOf(pod)} waits, as its room cannot be checked: ${cause}` };
+  return { blocker: (pod) => ({ kind: 'room-unchecked', pod: keyOf(pod), cause }) };
 }
 
 /** A drain that PDBs still block altogether learns nothing from the rest of the cluster. */
@@ -144,11 +147,12 @@ async function budgetGate({ kube }: StepContext, pods: readonly Pod[]): Promise<
   const budgets = (
     await Promise.all(namespaces.map((namespace) => kube.list(DISRUPTION_BUDGETS, { namespace })))
   ).flat();
-  const reasonToWait: Gate['reasonToWait'] = (pod) => {
+  const blocker: Gate['blocker'] = (pod) => {
     const budget = exhaustedBudgetOf(pod, budgets);
-    return `${keyOf(pod)} ${REFUSED}: ${budget ? `its disruption budget ${budget.metadata.name} allows none` : 'its turn is next'}`;
+    const cause = budget ? `its disruption budget ${budget.metadata.name} allows none` : 'its turn is next';
+    return { kind: 'eviction-refused', pod: keyOf(pod), cause };
   };
-  return pods.every((pod) => exhaustedBudgetOf(pod, budgets)) ? { reasonToWait } : undefined;
+  return pods.every((pod) => exhaustedBudgetOf(pod, budgets)) ? { blocker } : undefined;
 }
 
 async function finish(context: StepContext, claim: NodeClaim, message: string): Promise<Verdict> {

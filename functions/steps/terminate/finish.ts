@@ -47,9 +47,9 @@ export const terminateInstance: Step = terminateStep(async (context, claim) => {
   if (instance?.state === 'terminated') return done(`Instance ${instanceId} is terminated`);
   if (!instance) {
     // EC2 shows a terminated instance for an hour, so silence more likely means that it is new, or was missed.
-    const missed = `EC2 does not show ${instanceId} yet`;
-    const isCertain = elapsedMs >= INSTANCE_VISIBLE_MS && context.previous.note === missed;
-    return isCertain ? done(`Instance ${instanceId} is gone`) : wait(POLL_SECONDS, missed);
+    if (elapsedMs >= INSTANCE_VISIBLE_MS && context.previous.waitingFor === 'instance')
+      return done(`Instance ${instanceId} is gone`);
+    return wait(POLL_SECONDS, `EC2 does not show ${instanceId} yet`, 'instance');
   }
   // A claim's status can be edited, so it alone does not make an instance ours.
   if (!instance.tags[TAG.claimUid] || instance.tags[TAG.cluster(context.facts.name)] !== 'owned') {

@@ -1,11 +1,13 @@
-import type { Drift } from '../../guards/drift.ts';
 import type { Labels } from '../../model/kube.ts';
 import type { EC2NodeClass } from '../../model/node-class.ts';
 import { RESERVATION_LABEL, reservationOf } from './offerings.ts';
 import { PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
 
 /** A node whose reservation has ended does not drift: the class lists that one until the node has been demoted. */
-export function placementDrift(labels: Labels, nodeClass: EC2NodeClass): Drift | undefined {
+export function placementDrift(
+  labels: Labels,
+  nodeClass: EC2NodeClass,
+): { reason: string; message: string } | undefined {
   // Without a status, as in files, nothing is known of what the selectors find.
   if (!nodeClass.status) return undefined;
   const reservationId = labels[RESERVATION_LABEL.id];

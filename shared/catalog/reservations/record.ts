@@ -28,12 +28,8 @@ const record = z.object({
 
 export type ClassCapacity = z.infer<typeof record>;
 
-const records = new WeakMap<EC2NodeClass, ClassCapacity | undefined>();
-
 /** Undefined when it is absent or damaged, until the class is next resolved. */
 export function classCapacityOf(nodeClass: EC2NodeClass): ClassCapacity | undefined {
   const text = conditionOf(nodeClass, CAPACITY_CONDITION)?.message;
-  if (text === undefined) return undefined;
-  if (!records.has(nodeClass)) records.set(nodeClass, record.safeParse(parseJson(text)).data);
-  return records.get(nodeClass);
+  return text === undefined ? undefined : record.safeParse(parseJson(text)).data;
 }

@@ -1,67 +1,61 @@
 // Which bindings may be sent at the same time.
 
 import { remember } from '../../model/cache.ts';
-import type { Pod } from '../../model/kube.ts';
 import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { SelectorIndex } from '../../scheduling/pod-selector.ts';
 import { residentsOf } from '../../scheduling/residents.ts';
 import type { PodTerm } from '../../scheduling/rules.ts';
-import type { ClusterObjects } from '../../snapshot/types.ts';
+import { countingTermsOf } from '../../scheduling/rules.ts';
+import type { Cluster } from '../../snapshot/types.ts';
 import type { Binding } from './plan.ts';
 
-/** Bindings that spreads and affinities tie together. Its later waves are safe only once its earlier ones are made. */
-export interface Lane {
-  mergedInto?: Lane;
+/** Bindings that spreads and affinities tie together. Its later bindings are safe only once its earlier ones are made. */
+export interface Sequence {
+  mergedInto?: Sequence;
 }
 
-export type Wave = { binding: Binding; lane: Lane }[];
+export type Batch = { binding: Binding; sequence: Sequence }[];
 
-/** Keeps the order within each lane, where an ordered binding has a wave to itself. */
-export function wavesOf(bindings: readonly Binding[], objects: ClusterObjects): Wave[] {
-  const laneOf = laneFinder(bindings, objects);
-  const last = new Map<Lane, { wave: number; isOrdered: boolean }>();
-  const waves: Wave[] = [];
+/** Keeps the order within each sequence, where an ordered binding has a batch to itself. */
+export function bindingBatchesOf(bindings: readonly Binding[], cluster: Cluster): Batch[] {
+  const sequenceOf = sequenceFinder(bindings, cluster);
+  const last = new Map<Sequence, { batch: number; isOrdered: boolean }>();
+  const batches: Batch[] = [];
   for (const binding of bindings) {
-    const lane = laneOf(binding);
-    const before = last.get(lane);
-    const wave = before ? before.wave + Number(before.isOrdered || binding.isOrdered) : 0;
-    last.set(lane, { wave, isOrdered: binding.isOrdered });
-    if (wave === waves.length) waves.push([]);
-    waves[wave]?.push({ binding, lane });
+    const sequence = sequenceOf(binding);
+    const before = last.get(sequence);
+    const batch = before ? before.batch + Number(before.isOrdered || binding.isOrdered) : 0;
+    last.set(sequence, { batch, isOrdered: binding.isOrdered });
+    if (batch === batches.length) batches.push([]);
+    batches[batch]?.push({ binding, sequence });
   }
-  return waves;
+  return batches;
 }
 
-function laneFinder(bindings: readonly Binding[], objects: ClusterObjects): (binding: Binding) => Lane {
-  const bySelector = new Map<string, Lane>();
-  const index = new SelectorIndex<Lane>(residentsOf(objects).namespaceLabels);
-  const laneFor = ({ selector }: PodTerm): Lane =>
+function sequenceFinder(bindings: readonly Binding[], cluster: Cluster): (binding: Binding) => Sequence {
+  const bySelector = new Map<string, Sequence>();
+  const index = new SelectorIndex<Sequence>(residentsOf(cluster).namespaceLabels);
+  const sequenceFor = ({ selector }: PodTerm): Sequence =>
     remember(bySelector, selector.id, () => {
-      const lane = {};
-      index.add(selector, lane);
-      return lane;
+      const sequence = {};
+      index.add(selector, sequence);
+      return sequence;
     });
-  const own = bindings.map(({ pod }) => countingTermsOf(pod).map(laneFor));
-  const lanes = new Map(
+  const own = bindings.map(({ pod }) => countingTermsOf(podInfoOf(pod, cluster.cache).required).map(sequenceFor));
+  const sequences = new Map(
     bindings.map((binding, at) => [binding, merge([...(own[at] ?? []), ...index.selecting(binding.pod)])]),
   );
-  return (binding) => rootOf(lanes.get(binding) ?? {});
+  return (binding) => rootOf(sequences.get(binding) ?? {});
 }
 
-/** Anti-affinity is left out: pods that may share a cluster may arrive in any order. */
-function countingTermsOf(pod: Pod): PodTerm[] {
-  const { spreads, affinities } = podInfoOf(pod).required;
-  return [...spreads, ...affinities.flat()];
-}
-
-function merge(lanes: readonly Lane[]): Lane {
-  const [first = {}, ...others] = new Set(lanes.map(rootOf));
+function merge(sequences: readonly Sequence[]): Sequence {
+  const [first = {}, ...others] = new Set(sequences.map(rootOf));
   for (const other of others) other.mergedInto = first;
   return first;
 }
 
-function rootOf(lane: Lane): Lane {
-  let root = lane;
+function rootOf(sequence: Sequence): Sequence {
+  let root = sequence;
   while (root.mergedInto) root = root.mergedInto;
   return root;
 }

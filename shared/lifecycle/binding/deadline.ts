@@ -5,10 +5,10 @@ import type { NodeClaim } from '../../model/node-claim.ts';
 
 /** For each stage of a launch, as Karpenter allows for registration. */
 export const STAGE_TIMEOUT_MS = 15 * MINUTE_MS;
-/** How long an initialized node is held for pods that wait on other nodes, or on a drain. */
-const PATIENCE_MS = { launch: 5 * MINUTE_MS, replacement: 30 * MINUTE_MS };
+/** How long an initialized node stays cordoned for pods that wait on other nodes, or on a drain. */
+const WAIT_MS = { launch: 5 * MINUTE_MS, replacement: 30 * MINUTE_MS };
 
-/** When a held node goes to the scheduler, seated or not. No round of seating that begins later binds to it. */
+/** When a cordoned node goes to the scheduler, with or without its pods. No round of binding that begins later binds to it. */
 export function bindingDeadlineMs(claim: NodeClaim): number {
   const reachedAtMs = (stage: string): number | undefined => {
     const condition = conditionOf(claim, stage);
@@ -17,5 +17,5 @@ export function bindingDeadlineMs(claim: NodeClaim): number {
   const initializedAtMs = reachedAtMs('Initialized');
   return initializedAtMs === undefined
     ? (reachedAtMs('Registered') ?? Infinity) + STAGE_TIMEOUT_MS
-    : initializedAtMs + PATIENCE_MS[orderOf(claim)?.move ? 'replacement' : 'launch'];
+    : initializedAtMs + WAIT_MS[orderOf(claim)?.move ? 'replacement' : 'launch'];
 }

@@ -1,165 +1,167 @@
+// A new node stays cordoned while its planned pods are bound to it, as kube-scheduler would fill it with other pods.
+
+import type { Cache } from '../../model/cache.ts';
 import { cordonOf } from '../../model/claim-records.ts';
 import { groupBy } from '../../model/collections.ts';
 import { conditionOf, isTrue } from '../../model/conditions.ts';
 import { SECOND_MS } from '../../model/duration.ts';
 import type { Pod } from '../../model/kube.ts';
 import { TAINT } from '../../model/names.ts';
-import { isDeleting, isWorkloadPod } from '../../model/pods.ts';
+import { isDeleting, isWorkloadPod, podPriorityOf } from '../../model/pods.ts';
 import { parseResources } from '../../model/resources.ts';
-import { packPods } from '../../packing/pack.ts';
-import { berthsOf } from '../../provisioning/buffers/planned-room.ts';
+import { plannedRoomOf } from '../../provisioning/buffers/planned-room.ts';
 import { bindingScope } from '../../scheduling/binding.ts';
-import { createFilter, type Filter } from '../../scheduling/filter.ts';
-import { shapeOf } from '../../scheduling/shape.ts';
-import { currentTaints } from '../../snapshot/machines.ts';
+import type { Filter } from '../../scheduling/filter.ts';
+import { createFilter } from '../../scheduling/filter.ts';
+import { groupByShape, shapeOf } from '../../scheduling/shape.ts';
+import { podsIn, simulate } from '../../simulation/simulate.ts';
+import { claimNameOf, currentTaints, isNew } from '../../snapshot/machines.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
 import { bindingDeadlineMs } from './deadline.ts';
 
-/** A hold this near its end may be lifted before a binding lands. */
-const HOLD_MARGIN_MS = 60 * SECOND_MS;
+/** A cordon this near its end may be lifted before a binding lands. */
+const CORDON_MARGIN_MS = 60 * SECOND_MS;
 
 export interface Binding {
   pod: Pod;
   node: string;
-  /** Its constraints span nodes, so it is safe only once the bindings before it of the pods that they count have been made. */
+  /** Its constraints span nodes, so it is safe only after the earlier bindings of the pods that they count. */
   isOrdered: boolean;
 }
 
-export interface Seating {
+export interface BindingPlan {
   bindings: Binding[];
-  /** Held machines that wait for nothing more. */
-  settled: Machine[];
+  /** Cordoned machines that wait for nothing more. */
+  toUncordon: Machine[];
 }
 
-/** Which pending pods to bind to held nodes now, and which of those nodes to release. */
-export function planBindings(snapshot: Snapshot): Seating {
-  const actual = snapshot.machines.flatMap((machine) => asItIs(machine, snapshot.nowMs));
-  const held = new Map(
-    actual.filter((machine) => isHeld(machine, snapshot.nowMs)).map((machine) => [machine.name, machine]),
-  );
-  if (held.size === 0) return { bindings: [], settled: [] };
-
-  const packing = packPods(snapshot, { noLaunches: true });
-  const fitter = createFilter({ ...snapshot, machines: actual, demand: [] });
-  const planned = packing.placements.flatMap(({ pod, machine: name }): Guest[] => {
-    const machine = held.get(name);
-    return machine && bindingScope(pod, snapshot) !== 'scheduler' ? [{ pod, machine }] : [];
-  });
-  const roomless = packing.unschedulable.map(({ pod }) => pod).filter((pod) => !pod.spec.nodeName);
-  const { guests, yielded } = withPrecedence(snapshot, planned, roomless, fitter);
-  const bindings = seatInRounds(
-    snapshot,
-    guests.filter(({ pod }) => !pod.spec.nodeName),
-    fitter,
-  );
-
-  const awaited = new Set(guests.map(({ machine }) => machine.name));
-  const coming = comingShapes(snapshot);
-  // Headroom is for whoever needs it now, even if the node's own pods have yet to be evicted.
-  const calledFor = packing.placements.filter(({ pod }) => !pod.spec.nodeName).map(({ machine }) => machine);
-  const isCalledFor = (machine: Machine): boolean =>
-    berthsOf(machine).length > 0 &&
-    calledFor.includes(machine.name) &&
-    !guests.some((guest) => guest.machine === machine && !guest.pod.spec.nodeName);
-  const isSeated = (machine: Machine): boolean => !awaited.has(machine.name) && !hasOpenSeat(machine, coming);
-  // Released any sooner, a replacement's headroom would draw the move's other pods away from their seats.
-  const isDone = (machine: Machine): boolean =>
-    isSeated(machine) && (berthsOf(machine).length === 0 || fellowReplacements(snapshot, machine).every(isSeated));
-  const settled = [...held.values()].filter(
-    (machine) => yielded.has(machine) || (isAcknowledged(machine) && (isDone(machine) || isCalledFor(machine))),
-  );
-  return { bindings, settled };
-}
-
-interface Guest {
+interface Assignment {
   pod: Pod;
   machine: Machine;
 }
 
-/** The machine as kube-scheduler would see it without our cordon: nothing expected, nothing promised. */
-function asItIs(machine: Machine, nowMs: number): Machine[] {
+/** Which pending pods to bind to cordoned nodes now, and which of those nodes to uncordon. */
+export function planBindings(snapshot: Snapshot): BindingPlan {
+  const { nowMs, cache } = snapshot;
+  const actual = snapshot.machines.flatMap((machine) => asSchedulerSeesIt(machine, nowMs));
+  const bindable = new Map(actual.filter((machine) => isBindable(machine, nowMs)).map((each) => [each.name, each]));
+  if (bindable.size === 0) return { bindings: [], toUncordon: [] };
+
+  const { packing } = simulate(snapshot, {}, { noLaunches: true });
+  const filter = createFilter(snapshot, actual);
+  const planned = packing.placements.flatMap(({ pod, machine: name }): Assignment[] => {
+    const machine = bindable.get(name);
+    return machine && bindingScope(pod, snapshot) !== 'scheduler' ? [{ pod, machine }] : [];
+  });
+  const unschedulable = podsIn(packing.unschedulable).filter(isPending);
+  const { assignments, leftToScheduler } = byPriority(snapshot, planned, unschedulable, filter);
+  const pending = assignments.filter(({ pod }) => isPending(pod));
+  const bindings = bindInRounds(snapshot, pending, filter);
+
+  const assigned = new Set(assignments.map(({ machine }) => machine.name));
+  const coming = comingShapes(snapshot);
+  const hasItsPods = (machine: Machine): boolean => !assigned.has(machine.name) && !awaitsShape(machine, coming, cache);
+  const isDone = (machine: Machine): boolean => {
+    if (plannedRoomOf(machine, cache).length === 0) return hasItsPods(machine);
+    // Uncordoned any sooner, a replacement's headroom would draw the move's pods away from their planned nodes.
+    if (hasItsPods(machine) && otherReplacements(snapshot, machine).every(hasItsPods)) return true;
+    // But headroom is for whichever pod needs it now, even if the node's own pods have yet to be evicted.
+    const isNeeded = packing.placements.some((each) => each.machine === machine.name && isPending(each.pod));
+    return isNeeded && !pending.some((each) => each.machine === machine);
+  };
+  const toUncordon = [...bindable.values()].filter(
+    (machine) => leftToScheduler.has(machine) || (isAcknowledged(machine) && isDone(machine)),
+  );
+  return { bindings, toUncordon };
+}
+
+function isPending({ spec }: Pod): boolean {
+  return !spec.nodeName;
+}
+
+/** The machine without our cordon, and with only the labels and resources that its node really reports. */
+function asSchedulerSeesIt(machine: Machine, nowMs: number): Machine[] {
   const { node } = machine;
   if (!node) return [];
-  if (machine.phase !== 'booting' && machine.phase !== 'cordoned') return [machine];
-  const taints = currentTaints(node).filter((taint) => taint.key !== TAINT.cordon || !isHeld(machine, nowMs));
+  if (!isNew(machine)) return [machine];
+  const taints = currentTaints(node).filter((taint) => taint.key !== TAINT.cordon || !isBindable(machine, nowMs));
   return [
     { ...machine, taints, labels: node.metadata.labels ?? {}, allocatable: parseResources(node.status?.allocatable) },
   ];
 }
 
-function isHeld({ node, claim, phase }: Machine, nowMs: number): boolean {
-  if (!node || (phase !== 'booting' && phase !== 'cordoned') || !isTrue(node, 'Ready')) return false;
+function isBindable(machine: Machine, nowMs: number): boolean {
+  const { node, claim } = machine;
+  if (!node || !isNew(machine) || !isTrue(node, 'Ready')) return false;
   if (claim && nowMs > bindingDeadlineMs(claim)) return false;
-  return Date.parse(cordonOf(node)?.until ?? '') - HOLD_MARGIN_MS > nowMs;
-}
-
-function priorityOf(pod: Pod): number {
-  return pod.spec.priority ?? 0;
+  return Date.parse(cordonOf(node)?.until ?? '') - CORDON_MARGIN_MS > nowMs;
 }
 
 /**
  * A pod with no room anywhere goes before planned pods of lower priority, as the scheduler would have it.
- * When we may not bind that pod, the whole node is yielded to the scheduler.
+ * When we may not bind that pod, the whole node is left to the scheduler.
  */
-function withPrecedence(
+function byPriority(
   snapshot: Snapshot,
-  planned: Guest[],
-  roomless: readonly Pod[],
-  fitter: Filter,
-): { guests: Guest[]; yielded: Set<Machine> } {
-  const yielded = new Set<Machine>();
-  const intruders: Guest[] = [];
-  const shapes = [...groupBy(roomless, shapeOf).values()];
-  for (const [machine, guests] of groupBy(planned, (guest) => guest.machine)) {
-    const lowest = Math.min(...guests.map(({ pod }) => priorityOf(pod)));
+  planned: Assignment[],
+  unschedulable: readonly Pod[],
+  filter: Filter,
+): { assignments: Assignment[]; leftToScheduler: Set<Machine> } {
+  const leftToScheduler = new Set<Machine>();
+  const preferred: Assignment[] = [];
+  const shapes = [...groupByShape(unschedulable, snapshot.cache).values()];
+  for (const [machine, own] of groupBy(planned, (each) => each.machine)) {
+    const lowest = Math.min(...podsIn(own).map(podPriorityOf));
     for (const pods of shapes) {
       const [sample] = pods;
-      if (!sample || priorityOf(sample) <= lowest || fitter.misfit(sample, machine)) continue;
-      if (bindingScope(sample, snapshot) === 'scheduler') yielded.add(machine);
-      else intruders.push(...pods.map((pod) => ({ pod, machine })));
+      if (!sample || podPriorityOf(sample) <= lowest || filter.misfit(sample, machine)) continue;
+      if (bindingScope(sample, snapshot) === 'scheduler') leftToScheduler.add(machine);
+      else preferred.push(...pods.map((pod) => ({ pod, machine })));
     }
   }
-  const guests = [...planned, ...intruders].filter(({ machine }) => !yielded.has(machine));
-  return { guests: guests.sort((a, b) => priorityOf(b.pod) - priorityOf(a.pod)), yielded };
+  const assignments = [...planned, ...preferred].filter(({ machine }) => !leftToScheduler.has(machine));
+  return { assignments: assignments.sort((a, b) => podPriorityOf(b.pod) - podPriorityOf(a.pod)), leftToScheduler };
 }
 
 /** A spread or an affinity may refuse a pod until others are placed, so the refused are tried again while any succeed. */
-function seatInRounds(snapshot: Snapshot, guests: readonly Guest[], fitter: Filter): Binding[] {
+function bindInRounds(snapshot: Snapshot, assignments: readonly Assignment[], filter: Filter): Binding[] {
   const bindings = new Map<Pod, Binding>();
-  for (let seated = -1; seated < bindings.size; ) {
-    seated = bindings.size;
-    for (const { pod, machine } of guests) {
-      if (bindings.has(pod) || fitter.misfit(pod, machine)) continue;
-      fitter.place(pod, machine);
+  for (let before = -1; before < bindings.size; ) {
+    before = bindings.size;
+    for (const { pod, machine } of assignments) {
+      if (bindings.has(pod) || filter.misfit(pod, machine)) continue;
+      filter.place(pod, machine);
       bindings.set(pod, { pod, node: machine.name, isOrdered: bindingScope(pod, snapshot) === 'cluster' });
     }
   }
   return [...bindings.values()];
 }
 
-/** Until then the scheduler could send a pod that the kubelet admits first, in a seated pod's place. */
+/** Until the kubelet has started on the bound pods, it could admit a pod from the scheduler in the place of one. */
 function isAcknowledged(machine: Machine): boolean {
   return machine.pods.every((pod) => !isWorkloadPod(pod) || isDeleting(pod) || pod.status?.startTime !== undefined);
 }
 
-/** Shapes of pods that are not demand this instant, but may be the next: just evicted, or not yet tried by the scheduler. */
+/** The shapes of pods that may need room in a moment: just evicted, or not yet tried by the scheduler. */
 function comingShapes(snapshot: Snapshot): Set<string> {
   const evicted = snapshot.machines.flatMap((machine) => (machine.phase === 'leaving' ? machine.pods : []));
-  const untried = snapshot.objects.pods.filter((pod) => !pod.spec.nodeName && !conditionOf(pod, 'PodScheduled'));
+  const untried = snapshot.objects.pods.filter((pod) => isPending(pod) && !conditionOf(pod, 'PodScheduled'));
   return new Set(
     [...evicted, ...untried]
       .filter((pod) => isWorkloadPod(pod) && bindingScope(pod, snapshot) !== 'scheduler')
-      .map(shapeOf),
+      .map((pod) => shapeOf(pod, snapshot.cache)),
   );
 }
 
-function fellowReplacements({ ledger, machines }: Snapshot, machine: Machine): Machine[] {
-  const nameOf = ({ claim }: Machine): string => claim?.metadata.name ?? '';
-  const move = ledger.moves.find(({ replacements }) => replacements.includes(nameOf(machine)));
-  return move ? machines.filter((each) => move.replacements.includes(nameOf(each))) : [];
+function otherReplacements({ ledger, machines }: Snapshot, machine: Machine): Machine[] {
+  const move = ledger.moves.find(({ replacements }) => replacements.includes(claimNameOf(machine)));
+  return move ? machines.filter((each) => move.replacements.includes(claimNameOf(each))) : [];
 }
 
-function hasOpenSeat(machine: Machine, shapes: ReadonlySet<string>): boolean {
-  const seated = groupBy(machine.pods, shapeOf);
-  return machine.seats.some(({ shape, pods }) => shapes.has(shape) && (seated.get(shape)?.length ?? 0) < pods.length);
+/** Whether the machine was launched for more pods of one of these shapes than it has. */
+function awaitsShape({ pods, plannedPods }: Machine, shapes: ReadonlySet<string>, cache: Cache): boolean {
+  const bound = groupByShape(pods, cache);
+  return plannedPods.some(
+    ({ shape, pods: keys }) => shapes.has(shape) && (bound.get(shape)?.length ?? 0) < keys.length,
+  );
 }

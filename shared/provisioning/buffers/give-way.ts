@@ -1,43 +1,40 @@
 // Under a limit, a node that holds only headroom must not keep a real pod from getting one of its own.
 
-import { reschedulablePods } from '../../guards/consolidate-after.ts';
-import { optOuts } from '../../guards/node.ts';
-import { packPods } from '../../packing/pack.ts';
+import { optOutBlockers } from '../../guards/node.ts';
+import { isReschedulable } from '../../model/pods.ts';
 import type { Packing, PackOptions } from '../../packing/types.ts';
-import { withoutMachines } from '../../simulation/without.ts';
+import { podsIn, QUICK, simulate } from '../../simulation/simulate.ts';
 import { candidateOf } from '../../snapshot/candidates.ts';
+import { isStatic } from '../../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
-import { isStatic } from '../static-pools/replicas.ts';
-import { type Headroom, packHeadroom, withLaunched } from './pack.ts';
-import { chunksOf } from './pods.ts';
+import { type Headroom, packHeadroom } from './pack.ts';
+import { buffersOf } from './pods.ts';
 
-const EFFORT = 0.1;
-const GIVES_WAY = 'real pods need what the limits have left, and come first';
-
-/** The headroom to keep. While real pods wait for it to give way, it buys nothing under their limit, and leaves the nodes in their way empty. */
+/** The room for every buffer. While real pods wait for a limit, no headroom is launched under it or kept on the nodes in their way. */
 export function planHeadroom(snapshot: Snapshot, packing: Packing, options: PackOptions = {}): Headroom {
-  const yielding = chunksOf(snapshot).length > 0 ? nodesInTheWay(snapshot, packing) : [];
-  if (yielding.length === 0) return packHeadroom(snapshot, packing, options);
-  const closedMachines = new Set(yielding.map(({ name }) => name));
-  const pools = snapshot.pools.map((pool) =>
-    hasClusterLimit(snapshot) || yielding.some(({ poolName }) => poolName === pool.name)
-      ? { ...pool, problems: [...pool.problems, GIVES_WAY] }
-      : pool,
-  );
-  return packHeadroom({ ...snapshot, pools }, packing, { ...options, closedMachines });
+  const bufferPods = buffersOf(snapshot).flatMap(({ pods }) => pods);
+  const inTheWay = bufferPods.length > 0 ? nodesInTheWay(snapshot, packing) : [];
+  if (inTheWay.length === 0) return packHeadroom(snapshot, packing, bufferPods, options);
+  const closedMachines = new Set(inTheWay.map(({ name }) => name));
+  const closed = simulate(snapshot, {
+    pools: ({ name }) => ({
+      isClosed: hasClusterLimit(snapshot) || inTheWay.some(({ poolName }) => poolName === name),
+    }),
+  });
+  return packHeadroom(closed.snapshot, packing, bufferPods, { ...options, closedMachines });
 }
 
 function hasClusterLimit({ policy }: Snapshot): boolean {
   return Object.keys(policy.limits).length > 0;
 }
 
-/** Whether it is going, or could go as Empty in time. Waiting for any other would help nobody. */
-function mayYield(snapshot: Snapshot, machine: Machine): boolean {
+/** Whether the node is leaving, or could go as Empty in time. Waiting for any other would help nobody. */
+function mayGiveWay(snapshot: Snapshot, machine: Machine): boolean {
   const candidate = candidateOf(snapshot, machine);
-  if (!candidate || reschedulablePods(machine.pods).length > 0) return false;
+  if (!candidate || machine.pods.some(isReschedulable)) return false;
   const isKept =
     candidate.pool.object.spec.disruption?.consolidateAfter === 'Never' ||
-    optOuts(candidate, 'Empty', snapshot.nowMs).length > 0;
+    optOutBlockers(candidate, 'Empty', snapshot.nowMs).length > 0;
   return machine.phase === 'leaving' || !isKept;
 }
 
@@ -49,11 +46,12 @@ function nodesInTheWay(snapshot: Snapshot, { unschedulable, placements, launches
     .map(({ name }) => name);
   const awaited = new Set(placements.map(({ machine }) => machine));
   const idle = snapshot.machines.filter(
-    (machine) => limited.includes(machine.poolName ?? '') && !awaited.has(machine.name) && mayYield(snapshot, machine),
+    (machine) =>
+      limited.includes(machine.poolName ?? '') && !awaited.has(machine.name) && mayGiveWay(snapshot, machine),
   );
   if (idle.length === 0) return [];
 
-  const waiting = { ...withLaunched(snapshot, launches), demand: unschedulable.map(({ pod }) => pod) };
+  const waiting = simulate(snapshot, { launched: launches, pods: podsIn(unschedulable) }).snapshot;
   const best = packWithout(waiting, idle);
   if (best.launches.length === 0 || packWithout(waiting, []).unschedulable.length <= best.unschedulable.length)
     return [];
@@ -72,6 +70,6 @@ function nodesInTheWay(snapshot: Snapshot, { unschedulable, placements, launches
   return candidates.slice(0, enough);
 }
 
-function packWithout(snapshot: Snapshot, gone: readonly Machine[]): Packing {
-  return packPods(withoutMachines(snapshot, gone), { closedMachines: { has: () => true }, effort: EFFORT });
+function packWithout(snapshot: Snapshot, removed: readonly Machine[]): Packing {
+  return simulate(snapshot, { removed }, { ...QUICK, closedMachines: 'all' }).packing;
 }

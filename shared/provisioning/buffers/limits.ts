@@ -3,12 +3,12 @@ import type { CapacityBuffer } from '../../model/capacity-buffer.ts';
 import { compareText } from '../../model/hash.ts';
 import { isDeleting, keyOf } from '../../model/pods.ts';
 
-/** Every plan, and every move that the search weighs, packs them all again. */
-export const MOST_CHUNKS = { each: 1000, all: 5000 };
+/** Every plan, and every move that the search simulates, packs them all again. */
+export const MOST_BUFFER_PODS = { each: 1000, all: 5000 };
 /** Each costs every reading of the cluster a request. */
 export const MOST_BUFFERS = 1000;
 
-/** So that a newcomer never takes another's share of a bound. */
+/** Oldest first, so that a new buffer never takes another's share of these limits. */
 export function oldestFirst(buffers: readonly CapacityBuffer[]): CapacityBuffer[] {
   const age = (buffer: CapacityBuffer): string => `${buffer.metadata.creationTimestamp ?? '~'} ${keyOf(buffer)}`;
   return buffers.filter((buffer) => !isDeleting(buffer)).sort((a, b) => compareText(age(a), age(b)));

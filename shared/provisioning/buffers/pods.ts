@@ -1,27 +1,26 @@
-// A CapacityBuffer's room, as chunks: pods that exist only in a plan.
+// A CapacityBuffer asks for room for a number of buffer pods, which exist only in a plan.
 
-import { remember } from '../../model/cache.ts';
 import type { CapacityBuffer } from '../../model/capacity-buffer.ts';
 import type { Affinity, Pod, PodAffinity, PodSpec, PodTemplate } from '../../model/kube.ts';
 import { keyOf, namespaceOf } from '../../model/pods.ts';
 import { parseResources } from '../../model/resources.ts';
 import { defaultRequests } from '../../scheduling/daemons.ts';
 import { requestsOfSpec } from '../../scheduling/requests.ts';
-import type { ClusterObjects, Snapshot } from '../../snapshot/types.ts';
+import type { Cluster, ClusterObjects } from '../../snapshot/types.ts';
 import { checkCapacityBuffer } from '../../validation/capacity-buffer.ts';
 import { describeFinding } from '../../validation/finding.ts';
-import { MOST_BUFFERS, MOST_CHUNKS, oldestFirst } from './limits.ts';
+import { MOST_BUFFER_PODS, MOST_BUFFERS, oldestFirst } from './limits.ts';
 
-/** Below any real pod's. It also gives a chunk a shape that no real pod has, so neither takes the other's seat. */
-const CHUNK_PRIORITY = -(2 ** 31);
+/** Below any real pod's. It also gives a buffer pod a shape that no real pod has, so neither takes the other's planned room. */
+const BUFFER_PRIORITY = -(2 ** 31);
 
 export interface Buffer {
   object: CapacityBuffer;
   /** "namespace/name" */
   key: string;
-  /** What the spec comes to, which may be more than `chunks` holds. */
+  /** What the spec comes to, which may be more than `pods` holds. */
   wanted: number;
-  chunks: Pod[];
+  pods: Pod[];
   problem?: { reason: string; message: string };
   templateGeneration?: number;
 }
@@ -33,47 +32,40 @@ interface Source {
   templateGeneration?: number;
 }
 
-const resolved = new WeakMap<ClusterObjects, Buffer[]>();
-const allChunks = new WeakMap<ClusterObjects, Pod[]>();
-
 const ONE_TOO_MANY = {
   reason: 'ResolutionFailed',
   message: `only the cluster's oldest ${MOST_BUFFERS} CapacityBuffers are kept; merge or delete some`,
 };
 
-export function buffersOf(objects: ClusterObjects): readonly Buffer[] {
-  return remember(resolved, objects, () => {
-    let left = MOST_CHUNKS.all;
+export function buffersOf({ objects, cache }: Cluster): readonly Buffer[] {
+  return cache.get(buffersOf, objects, () => {
+    let left = MOST_BUFFER_PODS.all;
     return oldestFirst(objects.capacityBuffers).map((object, rank) => {
       const source = rank < MOST_BUFFERS ? sourceOf(object, objects) : ONE_TOO_MANY;
-      if ('reason' in source) return { object, key: keyOf(object), wanted: 0, chunks: [], problem: source };
-      const buffer = resolve(object, source, objects, Math.min(left, MOST_CHUNKS.each));
-      left -= buffer.chunks.length;
+      if ('reason' in source) return { object, key: keyOf(object), wanted: 0, pods: [], problem: source };
+      const buffer = resolve(object, source, objects, Math.min(left, MOST_BUFFER_PODS.each));
+      left -= buffer.pods.length;
       return buffer;
     });
   });
 }
 
-export function chunksOf({ objects, chunks }: Snapshot): readonly Pod[] {
-  return chunks ?? remember(allChunks, objects, () => buffersOf(objects).flatMap((buffer) => buffer.chunks));
-}
-
-/** The key of a chunk's buffer. */
-export function bufferOf(chunk: Pod): string {
-  return keyOf(chunk).replace(/#\d+$/, '');
+/** The key of a buffer pod's buffer. */
+export function bufferOf(pod: Pod): string {
+  return keyOf(pod).replace(/#\d+$/, '');
 }
 
 function resolve(object: CapacityBuffer, source: Source, objects: ClusterObjects, most: number): Buffer {
   const namespace = namespaceOf(object);
-  const spec = chunkSpec(source.template.spec, objects, namespace);
+  const spec = bufferPodSpec(source.template.spec, objects, namespace);
   const wanted = countOf(object, spec, source.scale);
   const labels = source.template.metadata?.labels;
   // No real pod's name has a "#".
-  const chunks = Array.from(
+  const pods = Array.from(
     { length: Math.min(wanted, most) },
     (_, index): Pod => ({ metadata: { name: `${object.metadata.name}#${index}`, namespace, labels }, spec }),
   );
-  return { object, key: keyOf(object), wanted, chunks, templateGeneration: source.templateGeneration };
+  return { object, key: keyOf(object), wanted, pods, templateGeneration: source.templateGeneration };
 }
 
 function sourceOf(object: CapacityBuffer, objects: ClusterObjects): Source | NonNullable<Buffer['problem']> {
@@ -97,10 +89,10 @@ function sourceOf(object: CapacityBuffer, objects: ClusterObjects): Source | Non
 }
 
 /** The larger of `replicas` and `percentage`, within `limits`. With neither, as many as `limits` hold. */
-function countOf({ spec: { replicas, percentage, limits } }: CapacityBuffer, chunk: PodSpec, scale?: number): number {
+function countOf({ spec: { replicas, percentage, limits } }: CapacityBuffer, podSpec: PodSpec, scale?: number): number {
   const share = scale === undefined || percentage === undefined ? undefined : Math.ceil((scale * percentage) / 100);
   const asked = [replicas, share].filter((count) => count !== undefined);
-  const requests = requestsOfSpec(chunk);
+  const requests = requestsOfSpec(podSpec);
   const caps = Object.entries(parseResources(limits)).flatMap(([name, limit]) =>
     requests[name] ? Math.floor(limit / requests[name]) : [],
   );
@@ -112,7 +104,7 @@ function countOf({ spec: { replicas, percentage, limits } }: CapacityBuffer, chu
  * A future pod's claims do not exist yet. Its soft rules about other pods never keep it pending, so a node bought to
  * meet them would only be consolidated away.
  */
-function chunkSpec(spec: PodSpec, { limitRanges }: ClusterObjects, namespace: string): PodSpec {
+function bufferPodSpec(spec: PodSpec, { limitRanges }: ClusterObjects, namespace: string): PodSpec {
   const defaults = defaultRequests(limitRanges, namespace);
   const admitted = (containers: PodSpec['containers'] = []): PodSpec['containers'] =>
     containers.map((container) => {
@@ -124,7 +116,7 @@ function chunkSpec(spec: PodSpec, { limitRanges }: ClusterObjects, namespace: st
     containers: admitted(spec.containers),
     initContainers: admitted(spec.initContainers),
     nodeName: undefined,
-    priority: CHUNK_PRIORITY,
+    priority: BUFFER_PRIORITY,
     volumes: undefined,
     affinity: spec.affinity && withoutSoftPodRules(spec.affinity),
     topologySpreadConstraints: spec.topologySpreadConstraints?.filter(

@@ -1,15 +1,8 @@
 // How many nodes a static pool has, against how many it should.
+
 import { isTrue } from '../../model/conditions.ts';
+import { claimNameOf } from '../../snapshot/machines.ts';
 import type { Machine, Pool, Snapshot } from '../../snapshot/types.ts';
-
-/** It keeps `spec.replicas` nodes, whatever the demand. */
-export function isStatic(pool: Pool): boolean {
-  return pool.isValid && pool.object.spec.replicas !== undefined;
-}
-
-export function describeStatic({ name, object }: Pool): string {
-  return `NodePool ${name} is static (replicas: ${object.spec.replicas})`;
-}
 
 /** The pool's nodes of ours that are not on their way out, booting ones included. */
 export function stayingIn({ machines }: Snapshot, pool: Pool): Machine[] {
@@ -18,7 +11,7 @@ export function stayingIn({ machines }: Snapshot, pool: Pool): Machine[] {
 
 /** Above zero, the pool has nodes to give up. */
 export function excessOf(snapshot: Snapshot, pool: Pool): number {
-  return stayingIn(snapshot, pool).length - (pool.object.spec.replicas ?? 0);
+  return stayingIn(snapshot, pool).length - (pool.replicas ?? 0);
 }
 
 /** How many nodes to launch. A Ready node that has lost its claim still fills a place, as it will get one back. */
@@ -30,20 +23,13 @@ export function shortfallOf(snapshot: Snapshot, pool: Pool): number {
   return Math.max(0, -excessOf(snapshot, pool) - unclaimed.length - mayComeBack(snapshot, pool));
 }
 
-/** Nodes whose moves have no replacement and can still be called off. Filling their places would overshoot. */
+/** Nodes whose moves have no replacement and can still be cancelled. Filling their places would overshoot. */
 function mayComeBack(snapshot: Snapshot, pool: Pool): number {
-  const nameOf = ({ claim }: Machine): string => claim?.metadata.name ?? '';
-  const staying = new Set(stayingIn(snapshot, pool).map(nameOf));
+  const staying = new Set(stayingIn(snapshot, pool).map(claimNameOf));
   const unreplaced = snapshot.ledger.moves
     .filter(({ stage, replacements }) => stage !== 'draining' && !replacements.some((name) => staying.has(name)))
     .flatMap(({ claims }) => claims);
-  return snapshot.machines.filter((machine) => machine.poolName === pool.name && unreplaced.includes(nameOf(machine)))
-    .length;
-}
-
-/** It has just its replicas, and none is starting or leaving. */
-export function isAtRest(snapshot: Snapshot, pool: Pool): boolean {
-  const isInFlux = ({ poolName, phase }: Machine): boolean =>
-    poolName === pool.name && phase !== 'ready' && phase !== 'unusable';
-  return excessOf(snapshot, pool) === 0 && !snapshot.machines.some(isInFlux);
+  return snapshot.machines.filter(
+    (machine) => machine.poolName === pool.name && unreplaced.includes(claimNameOf(machine)),
+  ).length;
 }

@@ -1,19 +1,19 @@
 // Which nodes a static pool gives up when it has more than its replicas.
 
-import { replacementCauseOf } from '../../disruption/drift-and-expiry.ts';
-import { disruptionCostOf } from '../../disruption/savings.ts';
-import { reschedulablePods } from '../../guards/consolidate-after.ts';
-import { optOuts } from '../../guards/node.ts';
+import { disruptionCostOf } from '../../guards/disruption-cost.ts';
+import { optOutBlockers } from '../../guards/node.ts';
 import { PdbTally } from '../../guards/pdbs.ts';
 import { faultOf } from '../../guards/repair.ts';
+import { replacementCauseOf } from '../../guards/replacement-cause.ts';
 import { isInService } from '../../model/claim-records.ts';
 import type { NodeClaim } from '../../model/node-claim.ts';
-import { isDeleting } from '../../model/pods.ts';
-import { withLeaving } from '../../simulation/changes.ts';
+import { isDeleting, isReschedulable } from '../../model/pods.ts';
+import { simulate } from '../../simulation/simulate.ts';
 import { type Candidate, candidateOf } from '../../snapshot/candidates.ts';
 import { pauseOf } from '../../snapshot/pause.ts';
+import { isStatic } from '../../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../../snapshot/types.ts';
-import { excessOf, isStatic, stayingIn } from './replicas.ts';
+import { excessOf, stayingIn } from './replicas.ts';
 
 export interface Surplus {
   claim: NodeClaim;
@@ -28,17 +28,12 @@ export function surplusOf(snapshot: Snapshot): Surplus[] {
     const chosen = stayingIn(snapshot, pool)
       .flatMap(({ claim }) => claim ?? [])
       .filter((claim) => snapshot.ledger.surplus?.includes(claim.metadata.name));
-    const rest = withSurplus(snapshot, chosen);
+    const rest = simulate(snapshot, { leaving: chosen.map(({ metadata }) => metadata.name) }).snapshot;
     const excess = excessOf(rest, pool);
     const further = excess > 0 && !isDeleting(pool.object) ? leastHarmful(rest, pool).slice(0, excess) : [];
-    const detail = `NodePool ${pool.name} has more nodes than its replicas (${pool.object.spec.replicas})`;
+    const detail = `NodePool ${pool.name} has more nodes than its replicas (${pool.replicas})`;
     return [...chosen, ...further].map((claim) => ({ claim, detail }));
   });
-}
-
-export function withSurplus(snapshot: Snapshot, claims: readonly NodeClaim[]): Snapshot {
-  const names = claims.map(({ metadata }) => metadata.name);
-  return names.length > 0 ? withLeaving(snapshot, names) : snapshot;
 }
 
 function leastHarmful(snapshot: Snapshot, pool: Pool): NodeClaim[] {
@@ -48,14 +43,14 @@ function leastHarmful(snapshot: Snapshot, pool: Pool): NodeClaim[] {
   /** Each figure counts only where those before it are equal. */
   const harmOf = (candidate: Candidate): number[] => {
     const { machine, name } = candidate;
-    const tenants = reschedulablePods(machine.pods);
+
     const isServing = machine.claim !== undefined && isInService(machine.claim);
     return [
-      optOuts(candidate, 'Underutilized', nowMs).length > 0,
+      optOutBlockers(candidate, 'Underutilized', nowMs).length > 0,
       replacements.has(name),
       !faultOf(machine, nowMs) && !(isServing && !machine.node),
-      pdbs.refusal(machine) !== undefined,
-      tenants.length > 0,
+      pdbs.blocker(machine) !== undefined,
+      machine.pods.some(isReschedulable),
       isServing,
       !replacementCauseOf(snapshot, candidate),
       disruptionCostOf(machine),

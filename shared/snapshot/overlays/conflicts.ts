@@ -17,8 +17,6 @@ import type { Sources } from '../types.ts';
 import { isPriceable, type Overlay, parseOverlay } from './overlay.ts';
 import { matchingOfferings, overlaysForPool } from './types.ts';
 
-const CACHED_RULINGS = 8;
-
 export interface Ruling {
   /** Heaviest first. */
   inForce: readonly Overlay[];
@@ -39,25 +37,25 @@ interface Range {
   requirements: Requirement[];
 }
 
-export type RulingSources = Pick<Sources, 'objects' | 'catalog' | 'ledger'>;
+export type RulingSources = Pick<Sources, 'objects' | 'catalog' | 'ledger' | 'cache'>;
 
 const NO_OVERLAYS: Ruling = { inForce: [], conflicts: new Map(), typeCounts: new Map(), poolLabels: new Map() };
-const bySources = new WeakMap<RulingSources, Ruling>();
-const byContent = new Map<string, { ranges: readonly Range[]; ruling: Ruling }>();
 
 export function rulingOf(sources: RulingSources): Ruling {
-  if (sources.objects.nodeOverlays.length === 0) return NO_OVERLAYS;
-  return remember(bySources, sources, () => {
-    const overlays = inOrder(sources.objects.nodeOverlays);
-    const ranges = rangesOf(sources);
-    const key = JSON.stringify([overlays, ranges.map(({ labels, requirements }) => [labels, requirements])]);
-    const known = byContent.get(key);
-    if (known?.ranges.every(({ types }, index) => types === ranges[index]?.types)) return known.ruling;
-    if (byContent.size >= CACHED_RULINGS) byContent.clear();
-    const ruling = rule(overlays, ranges);
-    byContent.set(key, { ranges, ruling });
-    return ruling;
-  });
+  const { objects, catalog, ledger, cache } = sources;
+  if (objects.nodeOverlays.length === 0) return NO_OVERLAYS;
+  return cache.getWhile(
+    rulingOf,
+    objects.nodeOverlays,
+    [objects.nodePools, objects.nodeClasses, catalog, ledger.learnedMemory],
+    () => {
+      const overlays = inOrder(objects.nodeOverlays);
+      const ranges = rangesOf(sources);
+      // Each pass reads the overlays and pools anew, so they are compared as text.
+      const text = JSON.stringify([overlays, ranges.map(({ labels, requirements }) => [labels, requirements])]);
+      return cache.getWhile(rule, catalog, [text, ...ranges.map(({ types }) => types)], () => rule(overlays, ranges));
+    },
+  );
 }
 
 function hasError(findings: readonly Finding[]): boolean {
@@ -74,7 +72,7 @@ function inOrder(objects: readonly NodeOverlay[]): Overlay[] {
 
 const NO_TYPES: readonly SizedType[] = [];
 
-function rangesOf({ objects, catalog, ledger }: RulingSources): Range[] {
+function rangesOf({ objects, catalog, ledger, cache }: RulingSources): Range[] {
   return objects.nodePools
     .filter((pool) => !hasError(checkNodePool(pool)))
     .map(({ metadata: { name: pool }, spec: { template } }): Range => {
@@ -89,7 +87,7 @@ function rangesOf({ objects, catalog, ledger }: RulingSources): Range[] {
       const requirements = wanted
         .map((each) => ({ ...each, key: currentLabelName(each.key) }))
         .filter(({ key }) => WELL_KNOWN_LABELS.has(key));
-      const types = withTenancy(sizeTypes(catalog, nodeClass, ledger.learnedMemory), wanted);
+      const types = withTenancy(sizeTypes(catalog, nodeClass, ledger.learnedMemory, cache), wanted, cache);
       return { pool, labels, types, requirements };
     })
     .sort((a, b) => compareText(a.pool, b.pool));

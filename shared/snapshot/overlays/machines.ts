@@ -8,34 +8,28 @@ import { maxResources, minResources, parseResources } from '../../model/resource
 import { instanceTypeOf } from '../expectation.ts';
 import { typesOfClass } from '../pools.ts';
 import type { Machine, Sources } from '../types.ts';
-import { type Ruling, rulingOf } from './conflicts.ts';
+import { rulingOf } from './conflicts.ts';
 import { overlaidPrice } from './nodes.ts';
 import { addedCapacity, allocatableWith } from './overlay.ts';
 import { matchingOfferings, overlaysForPool } from './types.ts';
-
-const lastMade = new WeakMap<Machine, { ruling: Ruling; overlaid: Machine }>();
 
 /** A machine at its overlaid price. Until it is initialized it is trusted to have the overlays' resources too. */
 export function overlaidMachine(sources: Sources, machine: Machine): Machine {
   const ruling = rulingOf(sources);
   if (ruling.inForce.length === 0) return machine;
-  const last = lastMade.get(machine);
-  if (last?.ruling === ruling) return last.overlaid;
   const { claim, phase } = machine;
   const isAwaited = claim && phase === 'booting' && !isTrue(claim, 'Initialized');
-  const overlaid = {
+  return sources.cache.getWhile(overlaidMachine, machine, [ruling], () => ({
     ...machine,
     ...(isAwaited && expectedSize(sources, machine, claim)),
     pricePerHour: priceOf(sources, machine),
-  };
-  lastMade.set(machine, { ruling, overlaid });
-  return overlaid;
+  }));
 }
 
 function priceOf(sources: Sources, { claim, node, labels, pricePerHour }: Machine): number {
   // Until EC2 has chosen, the price is that of the order, which was overlaid when it was planned.
   const isChosen = node !== undefined || claim?.metadata.labels?.[LABEL.instanceType] !== undefined;
-  const type = isChosen ? instanceTypeOf(sources.catalog, labels) : undefined;
+  const type = isChosen ? instanceTypeOf(sources, labels) : undefined;
   return type ? overlaidPrice(sources, type, labels, pricePerHour) : pricePerHour;
 }
 
@@ -60,5 +54,5 @@ function expectedSize(sources: Sources, machine: Machine, claim: NodeClaim): Par
   const awaited = pickEntries(least, (amount, name) =>
     name === 'memory' ? !reported.memory : Object.hasOwn(most, name) && amount >= (reported[name] ?? 0),
   );
-  return { allocatable: { ...machine.allocatable, ...awaited }, charge: maxResources([machine.charge, most]) };
+  return { allocatable: { ...machine.allocatable, ...awaited }, limitUsage: maxResources([machine.limitUsage, most]) };
 }

@@ -1,15 +1,12 @@
 // Overlays on nodes that exist. A node must cost what its offering does, or each would look dearer than its own twin.
 import { typeLabels, WELL_KNOWN_LABELS } from '../../catalog/labels.ts';
 import { TENANCY_LABEL } from '../../launch/tenancy.ts';
-import { remember } from '../../model/cache.ts';
 import type { InstanceType } from '../../model/catalog.ts';
 import { pickEntries } from '../../model/collections.ts';
 import type { Labels } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
 import { type RulingSources, rulingOf } from './conflicts.ts';
 import { adjustedPrice, isPriceable, meetsAll, type Overlay } from './overlay.ts';
-
-const catalogLabels = new WeakMap<InstanceType, Labels>();
 
 /**
  * The labels that overlays see on a node: those known before it was bought. Labels that came later would make it
@@ -20,7 +17,7 @@ export function labelsForOverlays(sources: RulingSources, type: InstanceType, la
   const market = labels[LABEL.capacityType] ?? labels['eks.amazonaws.com/capacityType'] ?? 'on-demand';
   return {
     ...(ofPool ? { ...ofPool, ...pickEntries(labels, (_, key) => WELL_KNOWN_LABELS.has(key)) } : labels),
-    ...remember(catalogLabels, type, () => typeLabels(type, sources.catalog.region)),
+    ...sources.cache.get(typeLabels, type, () => typeLabels(type, sources.catalog.region)),
     ...pickEntries(labels, (_, key) => key === LABEL.os || key === TENANCY_LABEL),
     [LABEL.capacityType]: market.toLowerCase().replace('_', '-'),
   };

@@ -1,6 +1,7 @@
 // Instance types as the overlays make them for one pool.
+
 import { WELL_KNOWN_LABELS } from '../../catalog/labels.ts';
-import { remember } from '../../model/cache.ts';
+import type { Cache } from '../../model/cache.ts';
 import type { SizedOffering, SizedType } from '../../model/catalog.ts';
 import type { Labels } from '../../model/kube.ts';
 import { meetsRequirement } from '../../model/selectors.ts';
@@ -25,20 +26,22 @@ export function matchingOfferings(type: SizedType, { requirements }: Overlay): S
   return type.offerings.filter((offering) => meetsAll(rest, offering.labels));
 }
 
-const results = new WeakMap<readonly SizedType[], Map<string, readonly SizedType[]>>();
-
 /** `overlays` come heaviest first. Equal inputs give the same array, and so do pools that the same overlays match. */
 export function withOverlays(
   types: readonly SizedType[],
   overlays: readonly Overlay[],
   poolLabels: Labels,
+  cache: Cache,
 ): readonly SizedType[] {
   const own = overlaysForPool(overlays, poolLabels);
   if (own.length === 0) return types;
-  const cache = remember(results, types, () => new Map());
-  const key = JSON.stringify(own);
-  if (cache.size >= CACHED_RESULTS && !cache.has(key)) cache.delete(cache.keys().next().value ?? '');
-  return remember(cache, key, () => types.map((type) => overlaid(type, own)));
+  return cache.getByText(
+    withOverlays,
+    types,
+    JSON.stringify(own),
+    () => types.map((type) => overlaid(type, own)),
+    CACHED_RESULTS,
+  );
 }
 
 function overlaid(type: SizedType, overlays: readonly Overlay[]): SizedType {

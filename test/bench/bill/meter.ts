@@ -69,7 +69,7 @@ export class Meter {
       if (event.Records) this.batches.push(event.Records);
       this.logBytes += BOOKKEEPING_BYTES;
       this.peaks.concurrency = Math.max(this.peaks.concurrency, ++this.running);
-      this.charge(environment, ASSUMED.invocationMs);
+      this.limitUsage(environment, ASSUMED.invocationMs);
       this.takeTurn(environment);
       try {
         return await handler(event, invocation);
@@ -83,7 +83,7 @@ export class Meter {
 
   private meteredPorts(environment, ports) {
     const call = async (facts, overheadMs, send) => {
-      this.charge(environment, overheadMs);
+      this.limitUsage(environment, overheadMs);
       await this.catchUp(environment);
       const record = { name: environment.name, ...facts, atMs: Date.now() };
       const isKube = Number(facts.service === 'kube');
@@ -141,7 +141,7 @@ export class Meter {
   }
 
   private async *follow(environment, events) {
-    this.charge(environment, ASSUMED.kubeCallMs);
+    this.limitUsage(environment, ASSUMED.kubeCallMs);
     for await (const event of events) {
       this.receive(environment, 1);
       this.takeTurn(environment);
@@ -151,7 +151,7 @@ export class Meter {
 
   private receive(environment, objects) {
     this.objects += objects;
-    this.charge(environment, objects * ASSUMED.objectMs);
+    this.limitUsage(environment, objects * ASSUMED.objectMs);
   }
 
   /**
@@ -169,11 +169,11 @@ export class Meter {
   private endTurn() {
     if (!this.turn) return;
     const { user, system } = process.cpuUsage(this.turn.start);
-    this.charge(this.turn.environment, ((user + system) / 1000) * ASSUMED.slowdown);
+    this.limitUsage(this.turn.environment, ((user + system) / 1000) * ASSUMED.slowdown);
     this.turn = undefined;
   }
 
-  private charge(environment, cpuMs) {
+  private limitUsage(environment, cpuMs) {
     const ms = cpuMs / Math.min(1, this.memoryMb[environment.name] / MB_PER_VCPU);
     environment.busyUntilMs = Math.max(environment.busyUntilMs, Date.now()) + ms;
     this.functions[environment.name].cpuMs += ms;

@@ -19,7 +19,7 @@ const LOOSE = (draw) => 0.4 + 0.55 * draw;
 
 /** Objects as the API gives them: parsed from text, sharing nothing. Each call makes a new snapshot of the same ones. */
 function reader(list, input) {
-  const { objects, catalog, ledger, nowMs, ownsEveryClaim } = snapshotOf([], input);
+  const { objects, catalog, ledger, nowMs, ownsEveryClaim, cache } = snapshotOf([], input);
   const parsed = list.flat(Infinity).map((object) => JSON.parse(JSON.stringify(object)));
   const kinds = {
     NodeClaim: 'nodeClaims',
@@ -37,6 +37,7 @@ function reader(list, input) {
       catalog,
       ledger,
       ownsEveryClaim,
+      cache,
       nowMs: nowMs + laterMs,
     });
 }
@@ -91,7 +92,9 @@ function limited(pods) {
   objects[0].find(({ kind }) => kind === 'NodePool').spec.limits = { cpu: String(cores) };
   const check = ({ pools }, { launches, unschedulable }) => [
     ...faultsOf(launches, rows, pools).filter((fault) => fault !== `${unschedulable.length} pods have no node`),
-    ...(launches.reduce((sum, { charge }) => sum + charge.cpu, 0) > cores * 1000 ? ['the limit is exceeded'] : []),
+    ...(launches.reduce((sum, { limitUsage }) => sum + limitUsage.cpu, 0) > cores * 1000
+      ? ['the limit is exceeded']
+      : []),
   ];
   return packing(reader(objects), check, { placesAll: false });
 }
@@ -128,7 +131,7 @@ function search(nodes, fullness) {
   const read = reader(fleet(nodes, fullness).objects);
   let minutes = 0;
   const waitingIn = ({ kept }) =>
-    new Set(kept.filter(({ reasons }) => reasons[0].includes('later pass')).map(({ machine }) => machine.name));
+    new Set(kept.filter(({ blockers }) => blockers[0].kind === 'unexamined').map(({ machine }) => machine.name));
   return {
     run() {
       const snapshot = read(MINUTE_MS * minutes++);

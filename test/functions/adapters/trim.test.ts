@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { trimMetadata, trimNode, trimPod } from '../../../functions/adapters/kube/trim.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
 import { nodeStatus, podMaker } from '../../bench/scale/full-size.ts';
-import { minutesAgo, node, nodePool } from '../../builders.ts';
+import { cache, minutesAgo, node, nodePool } from '../../builders.ts';
 
 const web = { name: 'web', namespace: 'shop', cpu: '1', memory: '1Gi' };
 const term = { topologyKey: 'zone', labelSelector: { matchLabels: { app: 'web' } }, fieldOfTheFuture: 1 };
@@ -15,7 +15,7 @@ it('drops most of a pod, and leaves the shape that claims have stored', () => {
   const trimmed = trimPod(whole);
   expect(sizeOf(trimmed)).toBeLessThan(sizeOf(whole) / 3);
   expect(whole).toMatchObject(trimmed);
-  expect(shapeOf(trimmed)).toBe(shapeOf(whole));
+  expect(shapeOf(trimmed, cache)).toBe(shapeOf(whole, cache));
 });
 
 it('gives the same values whatever it shares with, and shares what replicas have in common', () => {

@@ -12,7 +12,7 @@ import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { sizeTypes } from '../../../shared/catalog/sizing.ts';
 import { HOUR_MS, MINUTE_MS } from '../../../shared/model/duration.ts';
 import { canonicalJson } from '../../../shared/model/hash.ts';
-import { nodeClass } from '../../builders.ts';
+import { cache, nodeClass } from '../../builders.ts';
 import { createWorld, failWith } from './world.ts';
 
 const OUTAGE = awsError('InternalError', 'An internal error has occurred', 500);
@@ -47,7 +47,7 @@ describe('the first run', () => {
   it('stores every type as AWS describes it, and wakes the planner', async () => {
     const world = createWorld();
     await world.run();
-    const sized = (catalog) => new Map(sizeTypes(catalog, nodeClass(), {}).map((type) => [type.name, type]));
+    const sized = (catalog) => new Map(sizeTypes(catalog, nodeClass(), {}, cache).map((type) => [type.name, type]));
     const live = sized(world.stored());
     expect(world.stored().instanceTypes).toHaveLength(1152);
     for (const [name, type] of sized(builtInCatalog()))
@@ -92,7 +92,7 @@ describe('the first run', () => {
       SpotPriceHistory: names.map((InstanceType) => ({ ...spotAt('us-east-1a', '1.5'), InstanceType })),
     }));
     await world.run();
-    expect(sizeTypes(world.stored(), nodeClass(), {})).toMatchObject([
+    expect(sizeTypes(world.stored(), nodeClass(), {}, cache)).toMatchObject([
       {
         name: 'dl9.2xlarge',
         labels: {

@@ -4,7 +4,7 @@ import { readNodeadmUserData } from '../../../sandbox/nodes/user-data.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { sizeTypes } from '../../../shared/catalog/sizing.ts';
 import { parseResources } from '../../../shared/model/resources.ts';
-import { nodeClass } from '../../builders.ts';
+import { cache, nodeClass } from '../../builders.ts';
 import { nodeConfig } from './rig.ts';
 
 const hardwareOf = (name) => builtInCatalog().instanceTypes.find((type) => type.name === name);
@@ -53,7 +53,9 @@ describe('sizes', () => {
     [{}],
     [{ maxPods: 110, podsPerCore: 20, systemReserved: { cpu: '100m' }, evictionHard: { 'memory.available': '5%' } }],
   ])('never has less than the planner expects, and only a little more memory: %j', (kubelet) => {
-    const sized = sizeTypes(builtInCatalog(), nodeClass({ kubelet }), {}).filter((type) => type.allocatable.memory > 0);
+    const sized = sizeTypes(builtInCatalog(), nodeClass({ kubelet }), {}, cache).filter(
+      (type) => type.allocatable.memory > 0,
+    );
     expect(sized.length).toBeGreaterThan(1000);
     for (const { name, allocatable: expected } of sized) {
       const hardware = hardwareOf(name);

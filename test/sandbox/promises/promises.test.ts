@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { allChecks, PromiseChecker } from '../../../sandbox/promises/checker.ts';
 import { looseEnds, schedulablePendingPods } from '../../../sandbox/promises/settling.ts';
 import { kubeCall } from '../../../sandbox/stack/calls.ts';
+import { Cache } from '../../../shared/model/cache.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { disruptionBudget, minutesAgo, NOW, node, nodeClass, nodePool, ourNode, pod } from '../../builders.ts';
 
@@ -37,6 +38,7 @@ function scene(...things) {
   const world = {
     clusterName: 'sandbox',
     policy: DEFAULT_POLICY,
+    cache: new Cache(),
     now: () => nowMs,
     objects: ({ kind }) => all.filter((thing) => thing.kind === kind),
     instances: () => all.filter((thing) => thing.kind === 'Instance'),

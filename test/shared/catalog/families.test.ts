@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { sizeTypes } from '../../../shared/catalog/sizing.ts';
 import { blockDevicesOf } from '../../../shared/catalog/volumes.ts';
-import { nodeClass } from '../../builders.ts';
+import { cache, nodeClass } from '../../builders.ts';
 
 const [MIB, GIB] = [2 ** 20, 2 ** 30];
 const NAMES = ['a1.large', 'c6i.32xlarge', 'g5g.xlarge', 'inf2.xlarge', 'm4.large', 'm5.large', 'm8i.large'];
@@ -20,7 +20,7 @@ const EFA_ONLY = [
 ];
 
 function sized(spec, annotations) {
-  const types = sizeTypes(catalog, { ...nodeClass(spec), metadata: { name: 'default', annotations } }, {});
+  const types = sizeTypes(catalog, { ...nodeClass(spec), metadata: { name: 'default', annotations } }, {}, cache);
   return Object.fromEntries(types.map((type) => [type.name, type]));
 }
 

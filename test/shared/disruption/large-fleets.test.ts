@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { SavingCeiling } from '../../../shared/disruption/max-savings.ts';
-import { rehouse } from '../../../shared/disruption/replacements.ts';
-import { likeliestPrice, priceOfCandidates } from '../../../shared/disruption/savings.ts';
+import { MaxSavings } from '../../../shared/disruption/max-savings.ts';
+import { findReplacements } from '../../../shared/disruption/replacements.ts';
+import { priceOfCandidates } from '../../../shared/disruption/savings.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
-import { playScheduler } from '../../../shared/simulation/kube-scheduler.ts';
+import { simulateRescheduling } from '../../../shared/simulation/rescheduling.ts';
+import { likeliestPrice } from '../../../shared/simulation/simulate.ts';
 import { candidateOf } from '../../../shared/snapshot/candidates.ts';
 import { NOW, node, nodePool, ON_DEMAND, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { host, pool, preview, TYPE } from './previews.ts';
@@ -18,8 +19,8 @@ const families = nodePool({
   ],
 });
 
-describe('the ceiling on a saving', () => {
-  it('is never below what a trial finds', () => {
+describe('the most that a move can save', () => {
+  it('is never below what a simulation finds', () => {
     const request = fc.record({
       cpu: fc.integer({ min: 0, max: 3900 }).map((millis) => `${millis}m`),
       memory: fc.integer({ min: 0, max: 7000 }).map((mib) => `${mib}Mi`),
@@ -31,10 +32,10 @@ describe('the ceiling on a saving', () => {
         return host(`n${at}`, '4xlarge', pods, { allocatable: { cpu: '7000m', memory: '13Gi' } });
       });
       const snapshot = snapshotOf([families, hosts]);
-      const members = candidatesOf(snapshot).slice(0, count);
-      const { replacements } = rehouse(snapshot, members, new Set());
-      const saving = priceOfCandidates(members) - likeliestPrice(replacements);
-      expect(new SavingCeiling(snapshot).of(members)).toBeGreaterThanOrEqual(saving - 1e-9);
+      const candidates = candidatesOf(snapshot).slice(0, count);
+      const { claims } = findReplacements({ snapshot, bufferPods: [] }, candidates);
+      const saving = priceOfCandidates(candidates) - likeliestPrice(claims);
+      expect(new MaxSavings(snapshot).of(candidates)).toBeGreaterThanOrEqual(saving - 1e-9);
     });
     fc.assert(property, { seed: 8, numRuns: 60 });
   });
@@ -46,7 +47,7 @@ describe('the ceiling on a saving', () => {
       families,
       host('a', '4xlarge', { web: whole }, { type: 'm6i.4xlarge', allocatable: whole }),
     ]);
-    expect(new SavingCeiling(snapshot).of(candidatesOf(snapshot))).toBeCloseTo(0, 6);
+    expect(new MaxSavings(snapshot).of(candidatesOf(snapshot))).toBeCloseTo(0, 6);
   });
 });
 
@@ -90,11 +91,7 @@ describe('the model of the scheduler', () => {
   it('looks past a sample in which no node fits', () => {
     const nodes = times(300, (id) => node(`n${id}`, { labels: { rack: id } }));
     const pods = ['250', '010'].map((rack) => pod(`on-${rack}`, { cpu: '100m', nodeSelector: { rack } }));
-    const landings = playScheduler(snapshotOf([pool(), nodes]), pods, {
-      closed: new Set(),
-      avoided: new Set(),
-      spreads: true,
-    });
-    expect([...landings.values()].map(({ name }) => name)).toEqual(['n250', 'n010']);
+    const { placements } = simulateRescheduling(snapshotOf([pool(), nodes]), pods, {});
+    expect(placements.map(({ machine }) => machine)).toEqual(['n250', 'n010']);
   });
 });

@@ -1,13 +1,14 @@
 import { describe, expect, it } from 'vitest';
 import { isConsolidating, nextToGo } from '../../../shared/disruption/next-to-go.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
-import { withLeaving } from '../../../shared/simulation/changes.ts';
+import { simulate } from '../../../shared/simulation/simulate.ts';
 import { NOW, node, snapshotOf } from '../../builders.ts';
 import { spread, ZONE } from '../scheduling/builders.ts';
 import { host, pdb, pool } from './previews.ts';
 
 const cpu = (amount, rest) => ({ cpu: amount, ...rest });
-const marked = (...objects) => [...nextToGo(withLeaving(snapshotOf([pool(), objects]), ['going']))].sort();
+const marked = (...objects) =>
+  [...nextToGo(simulate(snapshotOf([pool(), objects]), { leaving: ['going'] }).snapshot)].sort();
 
 const going = host('going', 'large', { mover: cpu('500m') });
 const busy = host('busy', 'xlarge', { a: cpu('500m'), b: cpu('500m'), c: cpu('500m'), d: cpu('500m') });

@@ -58,12 +58,12 @@ describe('budgets', () => {
     const [first, second] = empties(2);
     const snapshot = snapshotOf([withBudgets({ nodes: '1' }), first, second]);
     const { admitted, refused } = admitProposals(
-      snapshot,
+      { snapshot, bufferPods: [] },
       [...proposalsFor(first), ...proposalsFor(second)],
       (prefix) => prefix,
     );
     expect(admitted.map(({ move }) => move.claims)).toEqual([['n0']]);
-    expect(refused).toMatchObject([{ reason: expect.stringContaining('is used up') }]);
+    expect(refused).toMatchObject([{ blocker: { kind: 'budget', allowed: 1 } }]);
   });
 });
 

@@ -1,6 +1,8 @@
 import { expect, it } from 'vitest';
-import { haltedRolloutsOf, stalledDriftsOf } from '../../../shared/guards/rollout.ts';
+import { rolloutHaltOf } from '../../../shared/guards/rollout.ts';
 import { followSoaks, noteSoak } from '../../../shared/guards/soak.ts';
+import { alarmFiguresOf } from '../../../shared/lifecycle/alarms.ts';
+import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
 import { minutesAgo, NOW, nodeClass, pod, snapshotOf } from '../../builders.ts';
@@ -19,10 +21,15 @@ function begun(id = 'move', ledger = EMPTY_LEDGER) {
     old('first', 'b', 'c'),
     pod('agent-0', { owner: 'DaemonSet', nodeName: 'first', cpu: '10m' }),
   ]);
-  return noteSoak(ledger, { id, reason: 'Drifted', startedAtMs: NOW - 3_600_000 }, candidatesOf(snapshot, ['first']));
+  return noteSoak(
+    ledger,
+    { id, reason: 'Drifted', startedAtMs: NOW - 3_600_000 },
+    candidatesOf(snapshot, ['first']),
+    snapshot.cache,
+  );
 }
 
-function successor(readyMinutes, { status = 'True', name = 'web-9', nodeName = 'new', minutes = 50, owner } = {}) {
+function replacement(readyMinutes, { status = 'True', name = 'web-9', nodeName = 'new', minutes = 50, owner } = {}) {
   const made = pod(name, { nodeName, owner });
   made.metadata.creationTimestamp = minutesAgo(minutes);
   made.status.startTime = minutesAgo(minutes);
@@ -33,7 +40,9 @@ function successor(readyMinutes, { status = 'True', name = 'web-9', nodeName = '
 function look(ledger, pods, itsPool = soaking(), ...others) {
   const objects = [itsPool, old('b', 'c'), host('new', 'xlarge'), pods, others];
   const next = followSoaks(ledger, snapshotOf(objects, { ledger }));
-  const halt = haltedRolloutsOf(snapshotOf(objects, { ledger: next })).get('general');
+  const after = snapshotOf(objects, { ledger: next });
+  const blocker = rolloutHaltOf(after, after.pools[0]);
+  const halt = blocker && describeBlocker(blocker);
   return { ledger: next, halt, plan: preview(objects, { ledger: next }) };
 }
 
@@ -43,27 +52,27 @@ it('starts on one node, whatever the budget', () => {
 });
 
 it('lets the rest go only after the set time', () => {
-  expect(whyKept(look(begun(), successor(29)).plan, 'b')).toMatch(/soaks until 2026-06-10T12:01:00Z/);
-  expect(going(look(begun(), successor(31)).plan)).toEqual(['b', 'c']);
+  expect(whyKept(look(begun(), replacement(29)).plan, 'b')).toMatch(/soaks until 2026-06-10T12:01:00Z/);
+  expect(going(look(begun(), replacement(31)).plan)).toEqual(['b', 'c']);
 });
 
 it('tries another single node when the pods landed on old ones, which proves nothing', () => {
-  expect(going(look(begun(), successor(45, { nodeName: 'c' })).plan)).toHaveLength(1);
+  expect(going(look(begun(), replacement(45, { nodeName: 'c' })).plan)).toHaveLength(1);
 });
 
 it('halts for a lapse between two looks, until the annotation or the pool changes', () => {
-  const { ledger, halt, plan } = look(look(begun(), successor(20)).ledger, successor(5));
+  const { ledger, halt, plan } = look(look(begun(), replacement(20)).ledger, replacement(5));
   expect([halt, going(plan)]).toEqual([expect.stringContaining('stopped being Ready'), []]);
-  expect(look(ledger, successor(40)).halt).toBe(halt);
-  expect(look(ledger, successor(5), soaking(['xlarge'], '31m')).halt).toBeUndefined();
-  expect(going(look(ledger, successor(5), soaking(['xlarge', '2xlarge'])).plan)).toHaveLength(1);
-  const whileBroken = look(ledger, successor(5), soaking(), nodeClass({}, 'other')).ledger;
-  expect(look(whileBroken, successor(5)).halt).toBe(halt);
+  expect(look(ledger, replacement(40)).halt).toBe(halt);
+  expect(look(ledger, replacement(5), soaking(['xlarge'], '31m')).halt).toBeUndefined();
+  expect(going(look(ledger, replacement(5), soaking(['xlarge', '2xlarge'])).plan)).toHaveLength(1);
+  const whileBroken = look(ledger, replacement(5), soaking(), nodeClass({}, 'other')).ledger;
+  expect(look(whileBroken, replacement(5)).halt).toBe(halt);
 });
 
 it('halts for a pod that is never Ready, but not for one that it did not move', () => {
-  expect(look(begun(), successor(11, { status: 'False' })).halt).toMatch(/is not Ready/);
-  expect(look(begun(), [successor(20), successor(11, { status: 'False', name: 'other-1' })]).halt).toBeUndefined();
+  expect(look(begun(), replacement(11, { status: 'False' })).halt).toMatch(/is not Ready/);
+  expect(look(begun(), [replacement(20), replacement(11, { status: 'False', name: 'other-1' })]).halt).toBeUndefined();
 });
 
 it('halts when three first moves in a row are rolled back', () => {
@@ -77,10 +86,10 @@ it('halts when three first moves in a row are rolled back', () => {
   expect(halts).toEqual([undefined, undefined, expect.stringContaining('a replacement failed')]);
 });
 
-const agent = (readyMinutes, options) => successor(readyMinutes, { name: 'agent-1', owner: 'DaemonSet', ...options });
+const agent = (readyMinutes, options) => replacement(readyMinutes, { name: 'agent-1', owner: 'DaemonSet', ...options });
 
 it('halts for a DaemonSet in a crash loop, which was Ready for a moment a minute ago', () => {
-  expect(look(begun(), [successor(40), agent(1, { status: 'False' })]).halt).toMatch(/agent-1 .* is not Ready/);
+  expect(look(begun(), [replacement(40), agent(1, { status: 'False' })]).halt).toMatch(/agent-1 .* is not Ready/);
 });
 
 it("waits for and judges the new node's DaemonSets when no moved pod is there", () => {
@@ -91,20 +100,20 @@ it("waits for and judges the new node's DaemonSets when no moved pod is there", 
 it('judges the pods that came after the first node, but does not wait for them', () => {
   const ledger = followSoaks(begun(), snapshotOf([soaking(), old('b', 'c')], { nowMs: NOW - 45 * 60_000 }));
   const starting = agent(1, { status: 'False', minutes: 1 });
-  expect(look(ledger, [successor(29), starting]).ledger.soaks.general.healthySinceMs).toBeDefined();
+  expect(look(ledger, [replacement(29), starting]).ledger.soaks.general.healthySinceMs).toBeDefined();
 
-  const running = look(ledger, successor(29)).ledger;
+  const running = look(ledger, replacement(29)).ledger;
   const ripe = { ...running, soaks: { general: { ...running.soaks.general, healthySinceMs: NOW - 31 * 60_000 } } };
-  expect(going(look(ripe, [successor(31), starting]).plan)).toEqual(['b', 'c']);
-  const halts = [19, 2].map((minutes) => look(running, [successor(29), agent(minutes, { minutes: 20 })]).halt);
+  expect(going(look(ripe, [replacement(31), starting]).plan)).toEqual(['b', 'c']);
+  const halts = [19, 2].map((minutes) => look(running, [replacement(29), agent(minutes, { minutes: 20 })]).halt);
   expect(halts).toEqual([undefined, expect.stringContaining('stopped being Ready')]);
 });
 
 it('raises the alarm for a drifted node whose moves keep rolling back, soak or not', () => {
   const stalls = (failures, sizes) => {
-    const ledger = { ...EMPTY_LEDGER, moveBackoffs: { a: { cause: 'no successor', failures, untilMs: NOW } } };
-    return stalledDriftsOf(snapshotOf([pool({ sizes }), old('a')], { ledger }));
+    const ledger = { ...EMPTY_LEDGER, moveBackoffs: { a: { cause: 'no replacement', failures, untilMs: NOW } } };
+    return alarmFiguresOf(snapshotOf([pool({ sizes }), old('a')], { ledger })).halts;
   };
-  expect(stalls(3, ['xlarge'])).toEqual([expect.stringMatching(/Node a stays drifted.*no successor/)]);
+  expect(stalls(3, ['xlarge'])).toEqual([expect.stringMatching(/Node a stays drifted.*no replacement/)]);
   expect([stalls(2, ['xlarge']), stalls(3, ['large'])]).toEqual([[], []]);
 });

@@ -1,8 +1,10 @@
 import { expect, it } from 'vitest';
-import { deploymentObstacle, straySurges, surgeOf } from '../../../shared/guards/surge/progress.ts';
+import { deploymentObstacle } from '../../../shared/guards/surge/obstacles.ts';
+import { abandonedSurges, surgeOf } from '../../../shared/guards/surge/progress.ts';
 import { surgeStart } from '../../../shared/guards/surge/record.ts';
 import { protections } from '../../../shared/handover/wave.ts';
 import { evictionGate } from '../../../shared/lifecycle/eviction-gate.ts';
+import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { minutesAgo, NOW, node, pod, snapshotOf } from '../../builders.ts';
 import { going, host, pdb, pool, preview, whyKept } from '../disruption/previews.ts';
@@ -35,7 +37,7 @@ it.each([
   ['a ReadWriteMany volume', { volumes }, [claim('ReadWriteMany')], /^$/],
   ['anti-affinity by host', { affinity: apart('kubernetes.io/hostname') }, [], /^$/],
   ['anti-affinity by zone', { affinity: apart('topology.kubernetes.io/zone') }, [], /anti-affinity/],
-  ['a spread by zone', spread(), [], /count it against its successor/],
+  ['a spread by zone', spread(), [], /count it against its replacement/],
   ['a spread of its own revision', spread({ matchLabelKeys: ['pod-template-hash'] }), [], /^$/],
   ['a spread that is only preferred', spread({ whenUnsatisfiable: 'ScheduleAnyway' }), [], /^$/],
   ['a toleration of every taint', { tolerations: [{ operator: 'Exists' }] }, [], /same node/],
@@ -43,14 +45,14 @@ it.each([
 ])('judges a lone pod with %s', (_, options, others, expected) => {
   const lone = web(1, { nodeName: 'a', ...options });
   const surge = surgeOf(lone, snapshotOf([pool(), host('a', 'large'), lone, others], { policy }));
-  expect(surge.reason ?? '').toMatch(expected);
-  expect(surge.stage).toBe(surge.reason ? 'barred' : 'due');
+  expect(surge.blocker ? describeBlocker(surge.blocker) : '').toMatch(expected);
+  expect(surge.stage).toBe(surge.blocker ? 'impossible' : 'due');
 });
 
 it('starts on a node whose PDB only a surge can satisfy, and says so', () => {
   const plan = (budget, ...more) =>
     preview([pool(), host('a', '4xlarge'), web(1, { nodeName: 'a' }), budget, more], { policy });
-  expect(plan(pdb('web', 0)).disruptions[0].detail).toMatch(/a successor starts first for pod default\/web-bcd-1/);
+  expect(plan(pdb('web', 0)).disruptions[0].detail).toMatch(/a replacement starts first for pod default\/web-bcd-1/);
   expect(whyKept(plan(pdb('web', 0, { desiredHealthy: 2 })), 'a')).toMatch(/allows no disruption/);
   expect(going(plan(pdb('web', 0), node('b'), web(2, { nodeName: 'b' })))).toEqual([]);
 });
@@ -66,38 +68,38 @@ function draining(minutes, ...others) {
   return { old, snapshot, claim: itsClaim };
 }
 
-it('counts the successor as demand, and not the pod that waits for it', () => {
+it('counts the replacement as demand, and not the pod that waits for it', () => {
   expect(draining(0, web(2)).snapshot.demand.map(({ metadata }) => metadata.name)).toEqual(['web-bcd-2']);
 });
 
 it("waits out the Deployment's minReadySeconds", () => {
-  const successor = web(2, { nodeName: 'b' });
-  successor.status.conditions[0].lastTransitionTime = minutesAgo(1);
-  const { old, snapshot, claim: itsClaim } = draining(2, successor);
+  const replacement = web(2, { nodeName: 'b' });
+  replacement.status.conditions[0].lastTransitionTime = minutesAgo(1);
+  const { old, snapshot, claim: itsClaim } = draining(2, replacement);
   const waits = (minReadySeconds) =>
-    evictionGate(snapshot, itsClaim, new Map([['default/web', { spec: { minReadySeconds } }]])).reasonToWait(old);
-  expect([waits(90), waits(30)]).toEqual([expect.stringContaining('serves until'), undefined]);
+    evictionGate(snapshot, itsClaim, new Map([['default/web', { spec: { minReadySeconds } }]])).blocker(old)?.kind;
+  expect([waits(90), waits(30)]).toEqual(['surge-waiting', undefined]);
 });
 
 it.each([
-  ['has no successor yet', 0.5, [], 0],
-  ['gets no successor, as under a quota', 2, [], 1],
-  ['has a successor that is starting', 9, [web(2)], 0],
-  ['has a successor that does not start', 11, [web(2)], 1],
-  ['is still held up with a Ready successor', 21, [web(2, { nodeName: 'b' })], 1],
+  ['has no replacement yet', 0.5, [], 0],
+  ['gets no replacement, as under a quota', 2, [], 1],
+  ['has a replacement that is starting', 9, [web(2)], 0],
+  ['has a replacement that does not start', 11, [web(2)], 1],
+  ['is still held up with a Ready replacement', 21, [web(2, { nodeName: 'b' })], 1],
 ])('in a drain, puts back only a pod that is stuck: one that %s', (_, minutes, others, count) => {
-  expect(straySurges(draining(minutes, others).snapshot)).toHaveLength(count);
+  expect(abandonedSurges(draining(minutes, others).snapshot)).toHaveLength(count);
 });
 
 it('puts back a pod whose surge is overdue, although its claim is not being deleted', () => {
   const { snapshot, claim: itsClaim } = draining(21, web(2, { nodeName: 'b' }));
   delete itsClaim.metadata.deletionTimestamp;
-  expect(straySurges(snapshot)).toHaveLength(1);
+  expect(abandonedSurges(snapshot)).toHaveLength(1);
 });
 
 it('refuses a minReadySeconds that outlasts a move', () => {
   const obstacles = [599, 600].map((minReadySeconds) => deploymentObstacle({ spec: { minReadySeconds } }));
-  expect(obstacles).toEqual([undefined, expect.stringContaining('minReadySeconds')]);
+  expect(obstacles).toEqual([undefined, { kind: 'slow-to-be-available' }]);
 });
 
 it('keeps a migration from taking a lone pod down', () => {

@@ -1,5 +1,5 @@
 import { describe, expect, it } from 'vitest';
-import { wavesOf } from '../../../shared/lifecycle/binding/batches.ts';
+import { bindingBatchesOf } from '../../../shared/lifecycle/binding/batches.ts';
 import { bindingScope } from '../../../shared/scheduling/binding.ts';
 import { pod, snapshotOf } from '../../builders.ts';
 import { near, replicas, spread, spreadOver, term, ZONE } from '../scheduling/builders.ts';
@@ -9,7 +9,7 @@ function waves(...pods) {
   const bindings = pods
     .flat()
     .map((each) => ({ pod: each, node: 'a', isOrdered: bindingScope(each, snapshot) === 'cluster' }));
-  return wavesOf(bindings, snapshot.objects);
+  return bindingBatchesOf(bindings, snapshot);
 }
 const names = (list) => list.map((wave) => wave.map(({ binding }) => binding.pod.metadata.name));
 
@@ -24,7 +24,7 @@ describe('waves of bindings', () => {
       ['web-0', 'job-0', 'job-1', 'api-0'],
       ['web-1', 'api-1'],
     ]);
-    expect(new Set(list[0].map(({ lane }) => lane)).size).toBe(4);
+    expect(new Set(list[0].map(({ sequence }) => sequence)).size).toBe(4);
   });
 
   it('keep a pod between those that it counts, as planned', () => {
@@ -40,6 +40,6 @@ describe('waves of bindings', () => {
     const both = pod('proxy', { topologySpreadConstraints: [spreadOver(ZONE, 'web'), spreadOver(ZONE, 'api')] });
     const list = waves(replicas('web', 1, spread(ZONE, 'web')), replicas('api', 1, spread(ZONE, 'api')), both);
     expect(names(list)).toEqual([['web-0'], ['api-0'], ['proxy']]);
-    expect(new Set(list.flat().map(({ lane }) => lane)).size).toBe(1);
+    expect(new Set(list.flat().map(({ sequence }) => sequence)).size).toBe(1);
   });
 });

@@ -1,14 +1,14 @@
 import { expect, it } from 'vitest';
 import { planBindings } from '../../../shared/lifecycle/binding/plan.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
-import { daemonSet, minutesAgo, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
+import { cache, daemonSet, minutesAgo, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, inZone, replicas, spread, term, ZONE } from '../scheduling/builders.ts';
 
 /** A Ready node under our cordon, with seats for these pods. */
 function held(name, pods, { until = minutesAgo(-5), ...options } = {}) {
-  const seats = [...new Set(pods.map(shapeOf))].map((shape) => ({
+  const seats = [...new Set(pods.map((each) => shapeOf(each, cache)))].map((shape) => ({
     shape,
-    pods: pods.filter((each) => shapeOf(each) === shape).map(({ metadata }) => `default/${metadata.name}`),
+    pods: pods.filter((each) => shapeOf(each, cache) === shape).map(({ metadata }) => `default/${metadata.name}`),
   }));
   const annotations = { 'dovetail/hold': JSON.stringify({ version: 1, claim: name, until }) };
   return ourNode(name, {
@@ -21,10 +21,10 @@ function held(name, pods, { until = minutesAgo(-5), ...options } = {}) {
 }
 
 function seat(...objects) {
-  const { bindings, settled } = planBindings(snapshotOf([nodePool(), objects]));
+  const { bindings, toUncordon } = planBindings(snapshotOf([nodePool(), objects]));
   return {
     bound: bindings.map(({ pod, node }) => `${pod.metadata.name} ${node}`),
-    settled: settled.map(({ name }) => name),
+    toUncordon: toUncordon.map(({ name }) => name),
   };
 }
 
@@ -32,9 +32,9 @@ const web = pod('web-0', { cpu: '3' });
 
 it('binds planned pods, and releases the node only once its kubelet has acknowledged them', () => {
   const bound = pod('web-0', { cpu: '3', nodeName: 'a' });
-  expect(seat(held('a', [web]), web)).toEqual({ bound: ['web-0 a'], settled: [] });
-  expect(seat(held('a', [web]), { ...bound, status: { phase: 'Pending' } }).settled).toEqual([]);
-  expect(seat(held('a', [web]), bound)).toEqual({ bound: [], settled: ['a'] });
+  expect(seat(held('a', [web]), web)).toEqual({ bound: ['web-0 a'], toUncordon: [] });
+  expect(seat(held('a', [web]), { ...bound, status: { phase: 'Pending' } }).toUncordon).toEqual([]);
+  expect(seat(held('a', [web]), bound)).toEqual({ bound: [], toUncordon: ['a'] });
 });
 
 it('gives the seat of a pod that is gone to another of its shape', () => {
@@ -42,7 +42,7 @@ it('gives the seat of a pod that is gone to another of its shape', () => {
 });
 
 it('waits for a pod that the scheduler has not tried yet, and does not bind it', () => {
-  expect(seat(held('a', [web]), { ...web, status: { phase: 'Pending' } })).toEqual({ bound: [], settled: [] });
+  expect(seat(held('a', [web]), { ...web, status: { phase: 'Pending' } })).toEqual({ bound: [], toUncordon: [] });
 });
 
 it.each([
@@ -72,7 +72,7 @@ it('seats the operator while the pods that need its devices wait', () => {
   const pods = [pod('operator'), pod('train', { requests: { 'nvidia.com/gpu': '1' } })];
   const [node, claim] = held('a', pods);
   const booting = { ...claim, status: { ...claim.status, conditions: claim.status.conditions.slice(0, 2) } };
-  expect(seat(node, booting, pods)).toEqual({ bound: ['operator a'], settled: [] });
+  expect(seat(node, booting, pods)).toEqual({ bound: ['operator a'], toUncordon: [] });
 });
 
 it.each([
@@ -80,7 +80,7 @@ it.each([
   ['a pod with anti-affinity wider than a host', awayFrom(term(ZONE, 'web'))],
 ])('leaves %s to its scheduler', (_, spec) => {
   const theirs = pod('web-0', spec);
-  expect(seat(held('a', [theirs]), theirs)).toEqual({ bound: [], settled: ['a'] });
+  expect(seat(held('a', [theirs]), theirs)).toEqual({ bound: [], toUncordon: ['a'] });
 });
 
 it('seats a zone spread in rounds across the held nodes', () => {
@@ -93,7 +93,7 @@ it('does not pass over a pending pod of higher priority that needs the room', ()
   expect(seat(held('a', [web]), web, pod('urgent', { cpu: '3', priority: 10 })).bound).toEqual(['urgent a']);
   expect(seat(held('a', [web]), web, pod('urgent', { cpu: '3', priority: 10, schedulerName: 'other' }))).toEqual({
     bound: [],
-    settled: ['a'],
+    toUncordon: ['a'],
   });
   expect(seat(held('a', [web]), web, pod('peer', { cpu: '3' })).bound).toEqual(['web-0 a']);
 });
@@ -103,6 +103,6 @@ it('holds a replacement while the pods that it is for are still on the leaving n
   const old = ourNode('old', { taints: [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }] });
   const stopping = { ...doomed, metadata: { ...doomed.metadata, deletionTimestamp: minutesAgo(-1) } };
   for (const each of [doomed, stopping])
-    expect(seat(held('a', [doomed]), old, each)).toEqual({ bound: [], settled: [] });
-  expect(seat(held('a', [doomed]), old).settled).toEqual(['a']);
+    expect(seat(held('a', [doomed]), old, each)).toEqual({ bound: [], toUncordon: [] });
+  expect(seat(held('a', [doomed]), old).toUncordon).toEqual(['a']);
 });

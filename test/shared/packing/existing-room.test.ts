@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
-import { node, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
+import { cache, node, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, HOST, inZone, nodeAffinity, replicas, spread, term, ZONE, zone } from '../scheduling/builders.ts';
 import { countsByZone, draining, names, placed, plan, refused, toySnapshot } from './plans.ts';
 
@@ -14,10 +14,12 @@ function withBooting(snapshot, seated, rest = {}) {
     labels: {},
     taints: [],
     allocatable: { cpu: 4000, memory: 2 ** 34, pods: 58 },
-    charge: { cpu: 4000, nodes: 1 },
+    limitUsage: { cpu: 4000, nodes: 1 },
     pricePerHour: 2,
     pods: [],
-    seats: seated.length ? [{ shape: shapeOf(seated[0]), pods: names(seated).map((name) => `default/${name}`) }] : [],
+    plannedPods: seated.length
+      ? [{ shape: shapeOf(seated[0], cache), pods: names(seated).map((name) => `default/${name}`) }]
+      : [],
     ...rest,
   };
   return { ...snapshot, machines: [...snapshot.machines, booting] };
@@ -111,7 +113,7 @@ describe('free room', () => {
       noLaunches: true,
       closedMachines: new Set(['n']),
     });
-    expect(packing).toMatchObject({ launches: [], placements: [], unschedulable: [{ reasons: [] }] });
+    expect(packing).toMatchObject({ launches: [], placements: [], unschedulable: [{ refusals: [] }] });
   });
 
   it('is used in one zone once launches in the others have evened a spread', () => {

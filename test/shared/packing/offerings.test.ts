@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { describeRefusals } from '../../../shared/messages/refusals.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { daemonSet, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
@@ -28,7 +29,7 @@ describe('a Spot launch', () => {
   ])('for %s offers 15 to 60 types near the planned price, and all have room', (_, pods) => {
     const { launches, unschedulable } = pack([broad(BOTH), daemonSet('agent'), pods]);
     expect(unschedulable).toEqual([]);
-    for (const { offerings, fallback, requests, charge } of launches) {
+    for (const { offerings, fallback, requests, limitUsage } of launches) {
       const planned = offerings[0].pricePerHour;
       expect(typesOf(offerings).size).toBeGreaterThanOrEqual(15);
       expect(typesOf(offerings).size).toBeLessThanOrEqual(60);
@@ -40,7 +41,7 @@ describe('a Spot launch', () => {
       const types = [...typesOf([...offerings, ...fallback])].map((name) => sized.get(name));
       for (const name in requests)
         expect(Math.min(...types.map((type) => type.allocatable[name]))).toBeGreaterThanOrEqual(requests[name]);
-      expect(charge.cpu).toBe(Math.max(...types.map((type) => type.capacity.cpu)));
+      expect(limitUsage.cpu).toBe(Math.max(...types.map((type) => type.capacity.cpu)));
     }
   });
 
@@ -80,7 +81,7 @@ describe('a Spot launch', () => {
   it('is trimmed to the limit rather than refused', () => {
     const pods = replicas('web', 3, { cpu: '1500m', ...awayFrom(term(HOST, 'web')) });
     const { launches } = pack([broad(BOTH, [], { limits: { cpu: '6' } }), pods]);
-    expect(launches.map(({ charge }) => charge.cpu)).toEqual([2000, 2000, 2000]);
+    expect(launches.map(({ limitUsage }) => limitUsage.cpu)).toEqual([2000, 2000, 2000]);
     for (const { offerings, fallback } of launches)
       for (const name of typesOf([...offerings, ...fallback]))
         expect(sized.get(name).capacity.cpu).toBeLessThanOrEqual(2000);
@@ -121,7 +122,7 @@ describe('minValues', () => {
   it('refuses a pod that too few suit, unless it is best-effort', () => {
     const objects = [families(2), pod('web', { nodeSelector: { [FAMILY]: 'm6i' } }), pod('api')];
     const strict = pack(objects);
-    expect(strict.unschedulable[0].reasons[0]).toContain(`minValues asks for 2 values of ${FAMILY}`);
+    expect(describeRefusals(strict.unschedulable[0].refusals)[0]).toContain(`minValues asks for 2 values of ${FAMILY}`);
     expect(strict.launches.flatMap(({ pods }) => names(pods))).toEqual(['api']);
     expect(refused(pack(objects, { minValues: 'best-effort' }))).toEqual([]);
   });

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { describeRefusals } from '../../../shared/messages/refusals.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, HOST, inZone, nodeAffinity, replicas, spread, term, ZONE, zone } from '../scheduling/builders.ts';
@@ -7,7 +8,7 @@ import { countsByZone, launchOf, names, placed, plan, pool, refused, TYPE, types
 const POOL = 'karpenter.sh/nodepool';
 const poolsUsed = ({ launches }) => launches.map(({ poolName }) => poolName).sort();
 const only = (type) => ({ requirements: [oneOf(TYPE, type)] });
-const charged = ({ launches }, resource) => launches.reduce((total, { charge }) => total + charge[resource], 0);
+const charged = ({ launches }, resource) => launches.reduce((total, { limitUsage }) => total + limitUsage[resource], 0);
 
 describe('pools', () => {
   it('are tried by weight, whatever they cost', () => {
@@ -68,7 +69,7 @@ describe('limits', () => {
     const packing = plan([pool('general', { limits: { cpu: '10' } }), ourNode('n'), replicas('web', 8, { cpu: '2' })]);
     expect(charged(packing, 'cpu')).toBe(6000);
     expect(refused(packing)).toHaveLength(3);
-    expect(packing.unschedulable[0].reasons[0]).toContain("the pool's cpu limit of 10");
+    expect(describeRefusals(packing.unschedulable[0].refusals)[0]).toContain("the pool's cpu limit of 10");
   });
 
   it('on nodes call for larger ones', () => {
@@ -89,7 +90,7 @@ describe('limits', () => {
   it('on the cluster span pools', () => {
     const packing = plan([pool('a'), pool('b'), replicas('web', 3, { cpu: '8' })], { limits: { nodes: 2 } });
     expect(packing.launches).toHaveLength(2);
-    expect(packing.unschedulable[0].reasons).toEqual(
+    expect(describeRefusals(packing.unschedulable[0].refusals)).toEqual(
       Array(2).fill(expect.stringContaining('cluster-wide nodes limit of 2')),
     );
   });
@@ -206,8 +207,8 @@ describe('an unschedulable pod', () => {
     [{ volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'gone' } }] }, '"gone" does not exist'],
   ])('with %j is told why, and holds up no other', (spec, reason) => {
     const packing = packPods(snapshotOf([teams, pod('odd', spec), pod('web')]));
-    expect(packing.unschedulable).toMatchObject([{ reasons: [expect.any(String)] }]);
-    expect(packing.unschedulable[0].reasons[0]).toMatch(reason);
+    expect(packing.unschedulable).toMatchObject([{ refusals: [{ kind: expect.any(String) }] }]);
+    expect(describeRefusals(packing.unschedulable[0].refusals)[0]).toMatch(reason);
     expect(names(launchOf(packing, 'web').pods)).toEqual(['web']);
   });
 
@@ -219,7 +220,7 @@ describe('an unschedulable pod', () => {
       pool('c', only('none')),
       pod('web', { nodeSelector: inZone('a'), ...awayFrom(term(HOST, 'web')) }),
     ]);
-    expect(unschedulable[0].reasons).toEqual([
+    expect(describeRefusals(unschedulable[0].refusals)).toEqual([
       'NodePool "a": it does not tolerate the taint gpu=yes:NoSchedule',
       expect.stringMatching(/^NodePool "b": EC2NodeClass "gone" does not exist/),
       expect.stringMatching(/^NodePool "c": nothing that meets the pool's requirements/),
@@ -227,7 +228,7 @@ describe('an unschedulable pod', () => {
   });
 
   it('gets one when there is no pool', () => {
-    expect(packPods(snapshotOf([pod('web')])).unschedulable[0].reasons).toEqual([
+    expect(describeRefusals(packPods(snapshotOf([pod('web')])).unschedulable[0].refusals)).toEqual([
       expect.stringContaining('no NodePool'),
     ]);
   });

@@ -1,5 +1,7 @@
 // Wrong decisions that other autoscalers have been reported to make.
+
 import { expect, it } from 'vitest';
+import { describeRefusals } from '../../../shared/messages/refusals.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { daemonSet, node, oneOf, pod } from '../../builders.ts';
 import {
@@ -56,7 +58,7 @@ it.each([
 it('launches nothing for a host port that a DaemonSet holds', () => {
   const { launches, unschedulable } = plan([daemonSet('agent', hostPort(9000)), pod('web', hostPort(9000))]);
   expect(launches).toEqual([]);
-  expect(unschedulable[0].reasons).toEqual([
+  expect(describeRefusals(unschedulable[0].refusals)).toEqual([
     'NodePool "general": its host port 9000/TCP is taken by DaemonSet "default/agent", which would run on the new node',
   ]);
 });

@@ -3,14 +3,16 @@ import { seededRandom } from '../../../sandbox/random.ts';
 import { audit } from '../../../shared/audit/audit.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { priceTypes } from '../../../shared/catalog/prices.ts';
-import { noticeOfBlockEnd } from '../../../shared/catalog/reservations/ending.ts';
+import { blockDeadlineMs } from '../../../shared/catalog/reservations/ending.ts';
 import { isEnding } from '../../../shared/catalog/reservations/offerings.ts';
 import { admitProposals } from '../../../shared/disruption/admission.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
+import { describeBlocker } from '../../../shared/messages/blockers.ts';
+import { describeRefusals } from '../../../shared/messages/refusals.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
-import { withClaims } from '../../../shared/simulation/changes.ts';
 import { newClaim, plannedClaimOf } from '../../../shared/simulation/new-claim.ts';
-import { minutesAgo, NOW, node, nodeClass, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
+import { simulate } from '../../../shared/simulation/simulate.ts';
+import { cache, minutesAgo, NOW, node, nodeClass, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 const AWS = 'karpenter.k8s.aws/';
 const ZONE = 'topology.kubernetes.io/zone';
@@ -99,7 +101,7 @@ describe('a capacity reservation', () => {
       pool({ requirements: [markets('reserved')] }),
       pods(1),
     );
-    expect([launches, unschedulable[0].reasons]).toEqual([[], [expect.stringMatching(reason)]]);
+    expect([launches, describeRefusals(unschedulable[0].refusals)]).toEqual([[], [expect.stringMatching(reason)]]);
   });
 
   it('is never oversubscribed by pools, classes or plans that share it, and is left with no room that a pod fits', () => {
@@ -130,10 +132,10 @@ describe('a capacity reservation', () => {
         newClaim(
           `claim-${at}`,
           early.pools.find(({ name }) => name === launch.poolName),
-          plannedClaimOf(launch),
+          plannedClaimOf(launch, cache),
         ),
       );
-      const late = packPods(withClaims(snapshotOf([base, all]), claims));
+      const late = simulate(snapshotOf([base, all]), { claims }).packing;
       const used = places({ launches: [...launches, ...late.launches] });
       expect(late.unschedulable).toEqual([]);
       for (const { id, count } of reservations) {
@@ -155,8 +157,12 @@ describe('a capacity reservation', () => {
     expect(one.replacements).toMatchObject([{ offerings: [{ reservationId: 'cr-1' }] }]);
     expect(one.savingsPerHour).toBeCloseTo(0.096);
     let serial = 0;
-    const { admitted, refused } = admitProposals(snapshotOf(objects('a', 'b')), [one, other], () => `new-${serial++}`);
-    expect([admitted.length, refused[0].reason]).toEqual([1, expect.stringMatching(/no room for it/)]);
+    const { admitted, refused } = admitProposals(
+      { snapshot: snapshotOf(objects('a', 'b')), bufferPods: [] },
+      [one, other],
+      () => `new-${serial++}`,
+    );
+    expect([admitted.length, refused[0].blocker.kind]).toEqual([1, 'count-exceeded']);
   });
 
   it('keeps its pods, takes a paid node’s, and raises no alarm in the audit', () => {
@@ -170,7 +176,7 @@ describe('a capacity reservation', () => {
     const snapshot = snapshotOf([fleet, ourNode('paid'), small('paid')]);
     const { proposals, kept } = searchMoves(snapshot, packPods(snapshot));
     expect(proposals).toMatchObject([{ claims: ['paid'], replacements: [] }]);
-    expect(kept.map(({ reasons }) => reasons.join())).toEqual([
+    expect(kept.map(({ blockers }) => blockers.map(describeBlocker).join())).toEqual([
       expect.stringMatching(/paid for/),
       expect.stringMatching(/paid for/),
     ]);
@@ -195,7 +201,7 @@ describe('a capacity reservation', () => {
   const onlyReserved = (template) => pool({ requirements: [markets('reserved')], template });
   const reasonsToStay = (...objects) => {
     const snapshot = snapshotOf([objects, pod('web-0', { nodeName: 'a' })]);
-    return searchMoves(snapshot, packPods(snapshot)).kept.flatMap(({ reasons }) => reasons);
+    return searchMoves(snapshot, packPods(snapshot)).kept.flatMap(({ blockers }) => blockers.map(describeBlocker));
   };
 
   it('that is full holds up a drifted node, which says so', () => {
@@ -218,9 +224,9 @@ describe('a capacity reservation', () => {
     ['trn2u.48xlarge', 60],
   ])('that is a block of %s is left ten minutes before EC2 empties it, %i before its end', (type, minutes) => {
     const [, claim] = ourNode('a', { type });
-    const noticeAt = (left) => noticeOfBlockEnd({ blockId: 'cr-1', claim }, NOW + left * 60_000, NOW);
+    const noticeAt = (left) => blockDeadlineMs(claim, NOW + left * 60_000, NOW);
     expect(noticeAt(minutes + 11)).toBeUndefined();
-    expect(noticeAt(minutes + 10)?.deadlineMs).toBe(NOW + 10 * 60_000);
+    expect(noticeAt(minutes + 10)).toBe(NOW + 10 * 60_000);
     const block = { id: 'cr-1', instanceType: type, reservationType: 'capacity-block' };
     const endsIn = (left) => isEnding({ ...block, endTime: minutesAgo(-left) }, NOW);
     expect([endsIn(minutes + 11), endsIn(minutes + 10)]).toEqual([false, true]);
@@ -247,7 +253,7 @@ describe('a placement group', () => {
       pods(18),
     );
     expect(zonesOf(packing)).toEqual({ 'us-east-1a': 2, 'us-east-1b': 7, 'us-east-1c': 7 });
-    expect(packing.unschedulable.map(({ reasons }) => reasons[0])).toEqual(
+    expect(packing.unschedulable.map(({ refusals }) => describeRefusals(refusals)[0])).toEqual(
       Array(2).fill(expect.stringMatching(/"rack" is full/)),
     );
   });
@@ -270,7 +276,9 @@ describe('a placement group', () => {
         .flatMap(({ offerings }) => offerings)
         .filter(({ instanceType }) => instanceType.startsWith('t3')),
     ).toEqual([]);
-    expect(packing.unschedulable.map(({ reasons }) => reasons[0])).toEqual([expect.stringMatching(/lies in one zone/)]);
+    expect(packing.unschedulable.map(({ refusals }) => describeRefusals(refusals)[0])).toEqual([
+      expect.stringMatching(/lies in one zone/),
+    ]);
   });
 
   it.each([

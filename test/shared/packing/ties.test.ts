@@ -1,8 +1,10 @@
 // Pods whose place depends on other pending pods, or on a rule that only the node enforces.
+
 import { describe, expect, it } from 'vitest';
+import { describeRefusals } from '../../../shared/messages/refusals.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
-import { node, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
+import { cache, node, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
 import {
   awayFrom,
   boundVolume,
@@ -136,7 +138,7 @@ describe('pods that share a claim', () => {
     const { launches, unschedulable } = plan(objects);
     expect(launches.map(({ pods }) => pods.length)).toEqual(podsPerNode);
     const reason = expect.stringContaining('shares the ReadWriteOnce claim "data"');
-    expect(unschedulable.map(({ reasons }) => reasons)).toEqual(Array(left).fill([reason]));
+    expect(unschedulable.map(({ refusals }) => describeRefusals(refusals))).toEqual(Array(left).fill([reason]));
   });
 
   it('go to the node that has the volume', () => {
@@ -162,10 +164,11 @@ describe('spec.os', () => {
   ])('%s, offered %s with Linux', (name, _, nodes, left) => {
     const packing = packPods(snapshotOf([nodePool(), nodes, on(name)]));
     expect(refused(packing)).toEqual(left);
-    for (const { reasons } of packing.unschedulable) expect(reasons[0]).toContain('kubernetes.io/os=windows');
+    for (const { refusals } of packing.unschedulable)
+      expect(describeRefusals(refusals)[0]).toContain('kubernetes.io/os=windows');
   });
 
   it("keeps a pod out of another's seat", () => {
-    expect(shapeOf(on('windows'))).not.toBe(shapeOf(pod('web')));
+    expect(shapeOf(on('windows'), cache)).not.toBe(shapeOf(pod('web'), cache));
   });
 });

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { describeRefusals } from '../../../shared/messages/refusals.ts';
 import { daemonSet, node, oneOf, pod } from '../../builders.ts';
 import {
   awayFrom,
@@ -38,7 +39,9 @@ describe('spread', () => {
   it('stops at the skew when a zone has a node but no offering', () => {
     const packing = plan([fullNode('d', 'd'), replicas('web', 5, spread(ZONE, 'web'))]);
     expect(countsByZone(packing, 'web')).toEqual({ a: 1, b: 1, c: 1 });
-    expect(packing.unschedulable[0].reasons[0]).toMatch(/topology spread over .*zone would exceed a skew of 1/);
+    expect(describeRefusals(packing.unschedulable[0].refusals)[0]).toMatch(
+      /topology spread over .*zone would exceed a skew of 1/,
+    );
   });
 
   it('stops at the skew when there are fewer zones than minDomains', () => {
@@ -142,7 +145,7 @@ describe('anti-affinity', () => {
   it('gives each replica a zone, while there are zones', () => {
     const packing = plan([replicas('web', 4, awayFrom(term(ZONE, 'web')))]);
     expect(countsByZone(packing, 'web')).toEqual({ a: 1, b: 1, c: 1 });
-    expect(packing.unschedulable[0].reasons[0]).toMatch(/anti-affinity finds a matching pod/);
+    expect(describeRefusals(packing.unschedulable[0].refusals)[0]).toMatch(/anti-affinity finds a matching pod/);
   });
 
   it('of a running pod keeps launches out of its zone', () => {
@@ -177,7 +180,7 @@ describe('affinity', () => {
   it('keeps replicas on one host, as many as it holds', () => {
     const packing = plan([replicas('web', 10, { cpu: '1', ...near(term(HOST, 'web')) })]);
     expect(podCounts(packing)).toEqual([8]);
-    expect(packing.unschedulable[0].reasons[0]).toMatch(/pod affinity .* room for both/);
+    expect(describeRefusals(packing.unschedulable[0].refusals)[0]).toMatch(/pod affinity .* room for both/);
   });
 
   it('pairs each replica with a cache', () => {

@@ -12,7 +12,7 @@ import { buffersOf } from '../../../shared/provisioning/buffers/pods.ts';
 import { noteRefills } from '../../../shared/provisioning/buffers/refills.ts';
 import { bufferStatus } from '../../../shared/provisioning/buffers/status.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
-import { deployment, minutesAgo, NOW, ourNode, pod, podSpec, snapshotOf } from '../../builders.ts';
+import { cache, deployment, minutesAgo, NOW, ourNode, pod, podSpec, snapshotOf } from '../../builders.ts';
 import { bought, going, host, pool, preview, whyKept } from '../disruption/previews.ts';
 
 const ZONE = 'topology.kubernetes.io/zone';
@@ -70,14 +70,14 @@ describe('the size of a buffer', () => {
     [{ limits: { 'nvidia.com/gpu': 4 } }, 10, 0],
   ])('with %j and a workload of %i is %i', (spec, scale, count) => {
     const { objects } = snapshotOf([deployment('web', scale), buffer({ scalableRef: WEB, ...spec })]);
-    expect(buffersOf(objects)[0].chunks).toHaveLength(count);
+    expect(buffersOf({ objects, cache })[0].pods).toHaveLength(count);
   });
 
   it('is bounded, and says so', () => {
     const huge = Array.from({ length: 6 }, (_, index) => spare(2 ** 31 - 1, { cpu: '10m' }, `huge-${index}`));
     const { buffers } = preview([pool(), huge]);
     expect(buffers.map(({ coming }) => coming)).toEqual([1000, 1000, 1000, 1000, 1000, 0]);
-    expect(buffers[5].reasons).toEqual([expect.stringMatching(/2147483647 chunks.*use larger chunks/)]);
+    expect(buffers[5].reasons).toEqual([expect.stringMatching(/2147483647 replicas.*use a larger pod template/)]);
   });
 
   it('costs a bounded number of requests, and none that the API server would refuse', async () => {
@@ -94,7 +94,7 @@ describe('the size of a buffer', () => {
     };
     const { podTemplates } = await readNamedBy({ get }, buffers);
     expect([podTemplates.length, load.most]).toEqual([997, 16]);
-    expect(buffersOf(snapshotOf(buffers).objects)[1000].problem.message).toMatch(/oldest 1000/);
+    expect(buffersOf(snapshotOf(buffers))[1000].problem.message).toMatch(/oldest 1000/);
   });
 
   it.each([
@@ -133,8 +133,8 @@ describe('buying', () => {
     const { packing, claims } = decided(objects);
     expect([packing, orderOf(claims[0]).seats]).toEqual([{ launches: [], placements: [], unschedulable: [] }, []]);
     const snapshot = snapshotOf(objects);
-    expect(explainBuffer(snapshot, buffersOf(snapshot.objects)[0])).toMatchObject({
-      summary: 'has room for 1 of its 2 chunks',
+    expect(explainBuffer(snapshot, buffersOf(snapshot)[0])).toMatchObject({
+      summary: 'has room for 1 of its 2 replicas',
       reasons: ['NodePool general would launch c6i.large (on-demand) with room for 1'],
     });
   });
@@ -217,8 +217,8 @@ describe('real pods', () => {
       { 'db-1': {} },
       { taints: [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }] },
     );
-    const settled = (...more) => planBindings(snapshotOf([pool(), held, leaving, more])).settled.length;
-    expect([settled(), settled(pod('web-1', { schedulerName: 'other' }))]).toEqual([0, 1]);
+    const toUncordon = (...more) => planBindings(snapshotOf([pool(), held, leaving, more])).toUncordon.length;
+    expect([toUncordon(), toUncordon(pod('web-1', { schedulerName: 'other' }))]).toEqual([0, 1]);
   });
 
   it('come first under a limit', () => {
@@ -274,7 +274,7 @@ describe('disruption', () => {
     const objects = [pool(), host('a', 'large')];
     const [{ move }] = decided(objects).admitted;
     const { refused } = decide(snapshotOf([objects, spare(1)]), [move], String);
-    expect(refused).toMatchObject([{ reason: expect.stringMatching(/CapacityBuffer needs the room/) }]);
+    expect(refused).toMatchObject([{ blocker: { kind: 'room-needed-by-buffer' } }]);
   });
 
   it('moves it to a cheaper node, unless the pool consolidates only WhenEmpty', () => {
@@ -306,14 +306,15 @@ describe('disruption', () => {
       'large',
       {},
       {
-        seats: [{ shape: shapeOf(old[2]), pods: ['default/db-1'] }],
+        seats: [{ shape: shapeOf(old[2], cache), pods: ['default/db-1'] }],
         unschedulable: true,
         annotations: { 'dovetail/hold': hold },
       },
     );
     const ledger = { ...EMPTY_LEDGER, moves: [{ id: 'm', claims: ['old'], replacements: [name, 'other'] }] };
-    const settled = (source) => planBindings(snapshotOf([pool(), held, other, source], { ledger })).settled.length;
-    expect([settled(old), settled(old.slice(0, 2))]).toEqual([0, 2]);
+    const toUncordon = (source) =>
+      planBindings(snapshotOf([pool(), held, other, source], { ledger })).toUncordon.length;
+    expect([toUncordon(old), toUncordon(old.slice(0, 2))]).toEqual([0, 2]);
   });
 
   it('replaces it before an expired node goes, but holds up no drift at a limit', () => {

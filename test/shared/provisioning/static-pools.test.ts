@@ -172,7 +172,7 @@ describe('replacing', () => {
     const { proposals } = searchMoves(snapshot, packPods(snapshot));
     expect(proposals).toMatchObject([{ claims: ['a'], replacements: [] }]);
     const { admitted, refused } = decided(objects, {}, [...proposals, { ...proposals[0], claims: ['b'] }]);
-    expect([admitted.length, refused[0]?.reason]).toEqual([1, 'NodePool fixed is already short of a node']);
+    expect([admitted.length, refused[0]?.blocker]).toEqual([1, { kind: 'short-of-replicas', pool: 'fixed' }]);
   });
 
   it('brings an expired node its successor first, sized for its pods and whatever the budget', () => {

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
+import { describeRefusal } from '../../../shared/messages/refusals.ts';
 import { createFilter } from '../../../shared/scheduling/filter.ts';
-import { describeMisfit } from '../../../shared/scheduling/misfit.ts';
 import { daemonSet, minutesAgo, node, oneOf, pod, snapshotOf } from '../../builders.ts';
 import {
   awayFrom,
@@ -33,7 +33,7 @@ function verdict(spec, others = [], nodeOptions = {}) {
     subject,
     snapshot.machines.find(({ name }) => name === 'a'),
   );
-  if (misfit) expect(describeMisfit(misfit)).not.toMatch(/undefined|\[object/);
+  if (misfit) expect(describeRefusal(misfit)).not.toMatch(/undefined|\[object/);
   return misfit?.kind ?? 'fits';
 }
 
@@ -55,8 +55,8 @@ describe('resources', () => {
     ['it will not come here', 'fits', { cpu: '4' }, [daemonSet('agent', { nodeSelector: inZone('b') })]],
     ['a preemptor is waiting for the room', 'short', { cpu: '2' }, [nominee(10)]],
     ['a lesser preemptor is', 'fits', { cpu: '2', priority: 20 }, [nominee(10)]],
-    ['a malformed quantity', 'pod', { cpu: 'lots' }],
-    ['a resource claim', 'pod', { resourceClaims: [{ name: 'gpu' }] }],
+    ['a malformed quantity', 'bad-quantity', { cpu: 'lots' }],
+    ['a resource claim', 'resource-claims', { resourceClaims: [{ name: 'gpu' }] }],
   ]);
 });
 
@@ -222,20 +222,20 @@ describe('volumes', () => {
     ['in another', 'labels', data, boundVolume('data', 'b')],
     ['zones in a label', 'fits', data, labelled(`${zone('b')}__${zone('a')}`)],
     ['another zone in a label', 'labels', data, labelled(zone('b'))],
-    ['no claim', 'pod', data],
+    ['no claim', 'claim-missing', data],
     ['to be provisioned', 'fits', data, [fresh, storageClass('gp3')]],
     ['but not here', 'labels', data, [fresh, storageClass('gp3', onlyInB)]],
     ['by the default class', 'labels', data, [claim('data'), withMetadata(storageClass('gp3', onlyInB), isDefault)]],
     [
       'unbound, and not waiting for a node',
-      'pod',
+      'immediate-binding',
       data,
       [fresh, storageClass('gp3', { volumeBindingMode: 'Immediate' })],
     ],
     ['ephemeral', 'labels', scratch, [storageClass('gp3', onlyInB)]],
     ['no attachment left', 'attachments', data, [full, fresh, storageClass('gp3')]],
     ['already attached', 'fits', mounts('used'), full],
-    ['ReadWriteOncePod and in use', 'pod', data, [exclusive, on('a', 'db', data)]],
+    ['ReadWriteOncePod and in use', 'claim-in-use', data, [exclusive, on('a', 'db', data)]],
   ]);
 });
 

@@ -1,4 +1,5 @@
 import { describe, expect, it } from 'vitest';
+import { describeRefusal } from '../../../shared/messages/refusals.ts';
 import { quantityProblem, requestsOf } from '../../../shared/scheduling/requests.ts';
 
 const asks = (cpu, rest = {}) => ({ name: 'app', resources: { requests: { cpu } }, ...rest });
@@ -49,7 +50,7 @@ describe('requestsOf', () => {
     ['2 cores', /cpu "2 cores" is not a quantity/],
     ['-1', /is negative/],
   ])('reports the quantity %s, and does not throw', (cpu, problem) => {
-    expect(quantityProblem({ containers: [asks(cpu)] })).toMatch(problem);
+    expect(describeRefusal(quantityProblem({ containers: [asks(cpu)] }))).toMatch(problem);
     expect(requests({ containers: [asks(cpu), asks(1)] }).cpu).toBe(1000);
   });
 });

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { bindingScope } from '../../../shared/scheduling/binding.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
-import { pod, snapshotOf } from '../../builders.ts';
+import { cache, pod, snapshotOf } from '../../builders.ts';
 import {
   awayFrom,
   boundVolume,
@@ -19,7 +19,7 @@ import {
 } from './builders.ts';
 
 describe('shapeOf', () => {
-  const shape = shapeOf(pod('web-0'));
+  const shape = shapeOf(pod('web-0'), cache);
 
   it.each([
     ['a sibling', {}],
@@ -28,7 +28,7 @@ describe('shapeOf', () => {
     ['a StatefulSet replica', { labels: { 'statefulset.kubernetes.io/pod-name': 'web-1', app: 'web' } }],
     ['a generated token volume', { volumes: [{ name: 'kube-api-access-x7k2p', projected: {} }] }],
   ])('is the same for %s', (_, spec) => {
-    expect(shapeOf(pod('web-1', spec))).toBe(shape);
+    expect(shapeOf(pod('web-1', spec), cache)).toBe(shape);
   });
 
   it.each([
@@ -41,7 +41,7 @@ describe('shapeOf', () => {
     ['spread', spread(ZONE, 'web')],
     ['claims', mounts('data')],
   ])('differs with the %s', (_, spec) => {
-    expect(shapeOf(pod('web-1', spec))).not.toBe(shape);
+    expect(shapeOf(pod('web-1', spec), cache)).not.toBe(shape);
   });
 
   it('keeps the value that stored claims hold', () => {

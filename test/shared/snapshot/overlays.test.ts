@@ -7,11 +7,11 @@ import { prioritiesOf } from '../../../shared/launch/priorities.ts';
 import { initializationObstacle } from '../../../shared/lifecycle/initialization.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { previewPlan } from '../../../shared/preview/plan.ts';
-import { withClaims } from '../../../shared/simulation/changes.ts';
 import { newClaim, plannedClaimOf } from '../../../shared/simulation/new-claim.ts';
+import { simulate } from '../../../shared/simulation/simulate.ts';
 import { overlayStatus } from '../../../shared/snapshot/overlays/status.ts';
 import { checkNodeOverlay } from '../../../shared/validation/node-overlay.ts';
-import { node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
+import { cache, node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 import { bought, host } from '../disruption/previews.ts';
 import { family, overlay } from './overlay-builders.ts';
 
@@ -124,7 +124,8 @@ describe('capacity', () => {
   const fuses = overlay('fuses', [family('m6i')], { capacity: { [FUSE]: 2 } });
   const wanting = (count, each = 1) =>
     Array.from({ length: count }, (_, at) => pod(`web-${at}`, { cpu: '100m', requests: { [FUSE]: each } }));
-  const claimFor = (snapshot) => newClaim('new', snapshot.pools[0], plannedClaimOf(packPods(snapshot).launches[0]));
+  const claimFor = (snapshot) =>
+    newClaim('new', snapshot.pools[0], plannedClaimOf(packPods(snapshot).launches[0], cache));
 
   it('merges by resource, and takes huge pages out of memory', () => {
     const heavy = overlay('heavy', [], { weight: 5, capacity: { [FUSE]: 7 } });
@@ -145,7 +146,7 @@ describe('capacity', () => {
 
   it('is counted on while a node boots, against limits too, and never on one that runs without it', () => {
     const claim = claimFor(view(nodePool(), fuses, wanting(1)));
-    const booting = withClaims(view(nodePool(), fuses, wanting(2)), [claim]);
+    const booting = simulate(view(nodePool(), fuses, wanting(2)), { claims: [claim] }).snapshot;
     expect(packPods(booting).launches).toEqual([]);
     expect(view(nodePool(), fuses, claim).pools[0].usage[FUSE]).toBe(2);
     expect(packPods(view(nodePool(), fuses, wanting(1), ourNode('a'))).launches).toHaveLength(1);
@@ -167,7 +168,7 @@ describe('capacity', () => {
   ])('holds up a node of headroom that reports %s, or not', (_, pods, chunks, asked, offered, isHeldUp) => {
     const snapshot = view(nodePool(), fuses, wanting(1));
     const claim = newClaim('new', snapshot.pools[0], {
-      ...plannedClaimOf(packPods(snapshot).launches[0]),
+      ...plannedClaimOf(packPods(snapshot).launches[0], cache),
       requests: { [FUSE]: asked },
       seats: [{ shape: 'pod', pods: Array(pods).fill('default/web-0') }],
       headroom: { chunk: chunks },

@@ -3,7 +3,7 @@ import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { formatQuantity, parseQuantity } from '../../../shared/model/resources.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { newClaim, plannedClaimOf } from '../../../shared/simulation/new-claim.ts';
-import { minutesAgo, node, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
+import { cache, minutesAgo, node, nodePool, ourNode, pod, snapshotOf } from '../../builders.ts';
 
 const deleting = (object) => ({ ...object, metadata: { ...object.metadata, deletionTimestamp: minutesAgo(0) } });
 
@@ -28,7 +28,7 @@ it('counts a claim that is committed to, whether or not it exists yet, and so bu
   const objects = [nodePool(), pod('web', { cpu: '3' })];
   const first = snapshotOf(objects);
   const [launch] = packPods(first).launches;
-  const claim = newClaim('new', first.pools[0], plannedClaimOf(launch));
+  const claim = newClaim('new', first.pools[0], plannedClaimOf(launch, cache));
   const ledger = { ...EMPTY_LEDGER, intents: [claim] };
   for (const next of [
     snapshotOf(objects, { ledger }),
@@ -36,7 +36,7 @@ it('counts a claim that is committed to, whether or not it exists yet, and so bu
     snapshotOf([objects, claim]),
   ]) {
     expect(packPods(next)).toMatchObject({ launches: [], placements: [{ machine: 'new' }] });
-    expect(next.pools[0].usage).toEqual(launch.charge);
+    expect(next.pools[0].usage).toEqual(launch.limitUsage);
   }
 });
 

@@ -59,7 +59,11 @@ describe('the checker', () => {
     [
       'a needless refusal',
       {},
-      (plan) => ({ ...plan, launches: [], unschedulable: podsOf(plan).map((pod) => ({ pod, reasons: ['none'] })) }),
+      (plan) => ({
+        ...plan,
+        launches: [],
+        unschedulable: podsOf(plan).map((pod) => ({ pod, refusals: [{ kind: 'unsolved' }] })),
+      }),
       /^neglect/,
     ],
   ])('finds %s', (_, sketch, spoil, fault) => {

@@ -40,7 +40,7 @@ function accountingFaults(snapshot, { launches, placements, unschedulable }) {
   return [
     found !== wanted && `accounting: the plan has ${found} for ${wanted}`,
     launches.some(({ pods }) => pods.length === 0) && 'accounting: a launch has no pods',
-    unschedulable.some(({ reasons }) => reasons.length === 0) && 'accounting: a pod is refused without a reason',
+    unschedulable.some(({ refusals }) => refusals.length === 0) && 'accounting: a pod is refused without a reason',
   ].filter(Boolean);
 }
 

@@ -1,9 +1,11 @@
 // What must hold of the plan for any cluster. Each gives the faults that it finds.
+
 import { seededRandom } from '../../../../sandbox/random.ts';
 import { idOf } from '../../../../sandbox/scheduler/matching.ts';
 import { packPods } from '../../../../shared/packing/pack.ts';
-import { withClaims } from '../../../../shared/simulation/changes.ts';
 import { newClaim, plannedClaimOf } from '../../../../shared/simulation/new-claim.ts';
+import { simulate } from '../../../../shared/simulation/simulate.ts';
+import { cache } from '../../../builders.ts';
 import { faultsOf, validityFaults } from './checker.ts';
 import { snapshotFrom } from './clusters.ts';
 import { World } from './world.ts';
@@ -46,8 +48,10 @@ function shuffleFaults(sketch, plan) {
 
 export function planAgain(snapshot, { launches }) {
   const poolOf = ({ poolName }) => snapshot.pools.find(({ name }) => name === poolName);
-  const claims = launches.map((launch, index) => newClaim(`new-${index}`, poolOf(launch), plannedClaimOf(launch)));
-  return packPods(withClaims(snapshot, claims));
+  const claims = launches.map((launch, index) =>
+    newClaim(`new-${index}`, poolOf(launch), plannedClaimOf(launch, cache)),
+  );
+  return simulate(snapshot, { claims }).packing;
 }
 
 function repeatFaults(snapshot, plan) {

@@ -1,9 +1,11 @@
 // The cluster that a plan would make, judged by the sandbox's scheduler. Nothing here uses the planner's code.
+
 import { filterFor, stateOf } from '../../../../sandbox/scheduler/filters.ts';
 import { blockingTaint, idOf, termMatchesNode, wantsNode } from '../../../../sandbox/scheduler/matching.ts';
 import { withAliases } from '../../../../shared/catalog/labels.ts';
 import { sizeTypes } from '../../../../shared/catalog/sizing.ts';
 import { formatResources } from '../../../../shared/model/resources.ts';
+import { cache } from '../../../builders.ts';
 import { csiNode, HOST } from '../../scheduling/builders.ts';
 
 const MOST_STATES = 20_000;
@@ -53,7 +55,7 @@ function cached(owner, key, make) {
 }
 
 export const typesOf = (snapshot) =>
-  cached(snapshot, 'types', () => sizeTypes(snapshot.catalog, snapshot.objects.nodeClasses[0], {}));
+  cached(snapshot, 'types', () => sizeTypes(snapshot.catalog, snapshot.objects.nodeClasses[0], {}, cache));
 
 export const poolNamed = ({ objects }, name) => objects.nodePools.find(({ metadata }) => metadata.name === name);
 

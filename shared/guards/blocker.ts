@@ -1,0 +1,79 @@
+import type { BudgetReason } from '../model/move.ts';
+import type { Budget } from '../model/node-pool.ts';
+import type { Refusal } from '../packing/types.ts';
+import type { Pause } from '../snapshot/pause.ts';
+import type { OptOut } from './do-not-disrupt.ts';
+import type { ReplacementCause } from './replacement-cause.ts';
+import type { SurgeBlocker } from './surge/progress.ts';
+
+/**
+ * Why a node may not go, or a pod may not be evicted, just now. `pod`, `pdb` and `buffer` are "namespace/name".
+ * messages/blockers.ts has the sentence for each.
+ */
+export type Blocker = {
+  /** Set when the node is due to go, and this is what delays it. */
+  despite?: ReplacementCause | { reason: 'Unhealthy'; detail: string };
+} & (NodeBlocker | PodBlocker | SurgeBlocker | RolloutBlocker | ConsolidationBlocker | MoveBlocker);
+
+/** The state of the node or its pool. */
+type NodeBlocker =
+  | Pause
+  | { kind: 'leaving' | 'starting' | 'node-gone' | 'not-ready' }
+  | { kind: 'pool-missing' | 'repair-stopped' | 'scaling-down' | 'short-of-replicas'; pool: string }
+  | { kind: 'pool-invalid'; problems: string[] }
+  | { kind: 'static-pool'; pool: string; replicas: number }
+  | { kind: 'backoff'; cause: string; untilMs: number }
+  | { kind: 'node-opted-out'; on: 'node' | 'claim'; optOut: OptOut }
+  | { kind: 'budget'; pool: string; reason: BudgetReason; allowed: number; budget: Budget };
+
+type PodBlocker = { pod: string } & (
+  | { kind: 'pod-opted-out'; optOut: OptOut }
+  | { kind: 'not-safe-to-evict' | 'no-controller' | 'tolerates-taint' | 'resource-claims' | 'slow-to-stop' }
+  | { kind: 'just-moved' | 'room-needed' | 'room-lost' }
+  | { kind: 'pdb' | 'pdb-in-use'; pdb: string }
+  | { kind: 'two-pdbs'; pdb: string; other: string }
+  | { kind: 'only-ready-replica' | 'replicas-moving'; workload: string }
+  | { kind: 'no-room'; refusals: Refusal[] }
+  // These hold up a drain that has begun.
+  | { kind: 'stopping' | 'awaiting-room' | 'awaiting-replica' }
+  | { kind: 'room-unchecked' | 'eviction-refused'; cause: string }
+);
+
+type RolloutBlocker =
+  | { kind: 'rollout-waiting' | 'rollout-halted'; pod: string }
+  | { kind: 'soak-first-node'; duration: string }
+  | { kind: 'soak-not-begun' }
+  | { kind: 'soaking'; untilMs: number }
+  | { kind: 'soak-failed'; cause: string };
+
+type ConsolidationBlocker =
+  | { kind: 'never-consolidated' | 'only-when-empty' | 'unbalanced'; pool: string }
+  | { kind: 'consolidate-after'; duration: string }
+  | { kind: 'reserved'; id: string }
+  | { kind: 'recurring-load' | 'unexamined' | 'room-unsettled' | 'room-uncertain' | 'no-price' | 'nothing-cheaper' }
+  | { kind: 'small-saving'; minimum: number }
+  | { kind: 'spot-to-spot'; types: number }
+  | { kind: 'min-values'; key: string }
+  | { kind: 'headroom'; buffer: string }
+  | { kind: 'headroom-refill'; untilMs: number }
+  | { kind: 'no-room-for-buffer'; buffer: string; refusals: Refusal[] };
+
+/** Why a move cannot be planned, or no longer holds. */
+type MoveBlocker =
+  | { kind: 'next-pass' | 'pods-changed' | 'pool-cannot-launch' | 'offering-gone' | 'count-exceeded' | 'over-limit' }
+  | { kind: 'room-taken' | 'room-needed-by-buffer' }
+  | { kind: 'no-longer-due'; reason: ReplacementCause['reason'] }
+  | { kind: 'no-replacement'; refusal?: Refusal }
+  | { kind: 'replacement-lost'; claim: string; cause?: string };
+
+/** The first that `check` finds. */
+export function firstBlocker<Item>(
+  items: Iterable<Item>,
+  check: (item: Item) => Blocker | false | undefined,
+): Blocker | undefined {
+  for (const item of items) {
+    const blocker = check(item);
+    if (blocker) return blocker;
+  }
+  return undefined;
+}

@@ -1,0 +1,15 @@
+import { sumOf } from '../model/collections.ts';
+import type { Pod } from '../model/kube.ts';
+import { isReschedulable, podPriorityOf } from '../model/pods.ts';
+import type { Machine } from '../snapshot/types.ts';
+
+/** One for the node, and about one for each pod. */
+export function disruptionCostOf({ pods }: Machine): number {
+  return 1 + sumOf(pods, (pod) => (isReschedulable(pod) ? evictionCost(pod) : 0));
+}
+
+/** Karpenter's weights, so that priorities and deletion costs tuned for it keep their meaning. */
+function evictionCost(pod: Pod): number {
+  const deletionCost = Number(pod.metadata.annotations?.['controller.kubernetes.io/pod-deletion-cost']) || 0;
+  return Math.min(10, Math.max(0, 1 + deletionCost / 2 ** 27 + podPriorityOf(pod) / 2 ** 25));
+}

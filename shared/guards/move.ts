@@ -1,0 +1,48 @@
+// The guards that depend on what else is leaving.
+
+import type { Move } from '../model/move.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import { machinesOf } from '../snapshot/candidates.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
+import { budgetBlocker } from './budgets.ts';
+import { overridesPods } from './node.ts';
+import { PdbTally } from './pdbs.ts';
+import { recurringLoadBlocker } from './recurring-load.ts';
+import { movingReplicasBlocker } from './replicas.ts';
+
+/** Admits nodes to one move, one at a time, as far as budgets and PDBs allow beside the moves already in the snapshot. */
+export class MoveGuard {
+  readonly admitted: Candidate[] = [];
+  private readonly pdbs: PdbTally;
+
+  constructor(
+    private readonly snapshot: Snapshot,
+    private readonly reason: Move['reason'],
+  ) {
+    this.pdbs = new PdbTally(snapshot);
+  }
+
+  /** Adds the node to the move, unless something blocks that. */
+  admit(candidate: Candidate): Blocker | undefined {
+    const blocker = this.blocker(candidate);
+    if (blocker) return blocker;
+    this.admitted.push(candidate);
+    this.pdbs.spend(candidate.machine);
+    return undefined;
+  }
+
+  blocker(candidate: Candidate): Blocker | undefined {
+    const { snapshot, reason } = this;
+    if (reason === 'Expired') return undefined;
+    const { machine, pool } = candidate;
+    const together = machinesOf([...this.admitted, candidate]);
+    const ofPool = together.filter(({ poolName }) => poolName === pool.name);
+    return (
+      (overridesPods(candidate, reason) ? undefined : this.pdbs.blocker(machine)) ??
+      budgetBlocker(snapshot, pool, reason, ofPool.length) ??
+      (reason === 'Drifted' ? undefined : recurringLoadBlocker(snapshot, pool.name, ofPool)) ??
+      movingReplicasBlocker(snapshot, machine, together)
+    );
+  }
+}

@@ -1,0 +1,118 @@
+// Why a node stays, or a pod is not evicted yet, in words. "It" is the node, or the move that would remove it.
+
+import type { Blocker } from '../guards/blocker.ts';
+import { DEFAULT_BUDGET_NODES } from '../guards/budgets.ts';
+import type { OptOut } from '../guards/do-not-disrupt.ts';
+import { SAFE_TO_EVICT } from '../guards/do-not-disrupt.ts';
+import { MOST_UNHEALTHY_PERCENT } from '../guards/repair.ts';
+import { timestamp } from '../model/duration.ts';
+import { ANNOTATION, NAMESPACE, TAINT } from '../model/names.ts';
+import type { Budget } from '../model/node-pool.ts';
+import { describeRefusal, describeRefusals } from './refusals.ts';
+import type { Sentences } from './sentences.ts';
+import { sentenceFor } from './sentences.ts';
+import { SURGE_SENTENCES } from './surge.ts';
+
+const SENTENCES: Sentences<Blocker> = {
+  paused: ({ pool }) =>
+    `disruption is paused by ${ANNOTATION.paused} on ${pool ? `NodePool ${pool}` : `namespace ${NAMESPACE}`}`,
+  leaving: 'it is already being removed',
+  starting: 'it is still starting',
+  'node-gone': 'its node is gone',
+  'not-ready': 'it is not Ready',
+  'pool-missing': ({ pool }) => `its NodePool "${pool}" does not exist`,
+  'pool-invalid': ({ problems }) => `its NodePool is invalid: ${problems.join('; ')}`,
+  'repair-stopped': ({ pool }) =>
+    `repair has stopped, as more than ${MOST_UNHEALTHY_PERCENT}% of NodePool ${pool} is unhealthy`,
+  'scaling-down': ({ pool }) => `NodePool ${pool} is scaling down`,
+  'short-of-replicas': ({ pool }) => `NodePool ${pool} is already short of a node`,
+  'static-pool': ({ pool, replicas }) =>
+    `NodePool ${pool} is static (replicas: ${replicas}), and is never consolidated`,
+  backoff: ({ cause, untilMs }) =>
+    `its last move was rolled back (${cause}), so it backs off until ${timestamp(untilMs)}`,
+  'node-opted-out': ({ on, optOut }) => `the ${on} has ${describeOptOut(optOut)}`,
+  budget: ({ pool, reason, allowed, budget }) =>
+    `the disruption budget of NodePool ${pool} for ${reason} (${describeBudget(budget)}) ${allowed === 0 ? 'allows no node' : 'is used up'}`,
+
+  'pod-opted-out': ({ pod, optOut }) => `pod ${pod} has ${describeOptOut(optOut)}`,
+  'not-safe-to-evict': ({ pod }) => `pod ${pod} has ${SAFE_TO_EVICT}: "false"`,
+  'no-controller': ({ pod }) =>
+    `pod ${pod} has no controller to replace it; annotate it ${SAFE_TO_EVICT}: "true" if it may go`,
+  'tolerates-taint': ({ pod }) =>
+    `pod ${pod} tolerates the taint ${TAINT.disrupted}, so its replacement could land on the same node; narrow its tolerations`,
+  'resource-claims': ({ pod }) => `pod ${pod} has resource claims, and dynamic resource allocation is not supported`,
+  'slow-to-stop': ({ pod }) =>
+    `pod ${pod} takes as long to stop as terminationGracePeriod allows, so a drain would delete it at once, past its PDB`,
+  'just-moved': ({ pod }) => `pod ${pod} was just moved`,
+  'room-needed': ({ pod }) => `pod ${pod} is about to need its room`,
+  'room-lost': ({ pod }) => `pod ${pod} would no longer have room`,
+  pdb: ({ pod, pdb }) => `PDB ${pdb} allows no disruption of pod ${pod}`,
+  'pdb-in-use': ({ pdb }) => `what PDB ${pdb} allows is taken by other nodes that are leaving`,
+  'two-pdbs': ({ pod, pdb, other }) =>
+    `pod ${pod} is under two PDBs, ${pdb} and ${other}, and the Eviction API refuses such a pod`,
+  'only-ready-replica': ({ pod, workload }) => `pod ${pod} is the only Ready replica of ${workload}`,
+  'replicas-moving': ({ workload }) => `the other Ready replicas of ${workload} are being moved`,
+  'no-room': ({ pod, refusals }) => `pod ${pod} would have nowhere to go: ${describeRefusals(refusals).join('; ')}`,
+  stopping: ({ pod }) => `${pod} is stopping`,
+  'awaiting-room': ({ pod }) => `${pod} waits for room on another node`,
+  'awaiting-replica': ({ pod }) => `${pod} waits for another replica to be Ready`,
+  'room-unchecked': ({ pod, cause }) => `${pod} waits, as its room cannot be checked: ${cause}`,
+  'eviction-refused': ({ pod, cause }) => `${pod} cannot be evicted: ${cause}`,
+  ...SURGE_SENTENCES,
+
+  'rollout-waiting': ({ pod }) => `the rollout waits for pod ${pod}, which it moved, to become Ready`,
+  'rollout-halted': ({ pod }) => `pod ${pod} is not Ready on its new node`,
+  'soak-first-node': ({ duration }) => `one node goes first, and soaks for ${duration}`,
+  'soak-not-begun': 'the soak begins once the pods of its first node are Ready',
+  soaking: ({ untilMs }) => `the rollout soaks until ${timestamp(untilMs)}`,
+  'soak-failed': ({ cause }) => `the rollout's soak failed: ${cause} (another value for ${ANNOTATION.soak} resumes it)`,
+
+  'never-consolidated': ({ pool }) => `NodePool ${pool} has consolidateAfter: Never`,
+  'only-when-empty': ({ pool }) => `it has pods, and NodePool ${pool} consolidates only WhenEmpty`,
+  unbalanced: ({ pool }) =>
+    `under Balanced, the saving is too small a share of NodePool ${pool} for the pods that it would move`,
+  'consolidate-after': ({ duration }) => `it is new, or a pod came or went within consolidateAfter (${duration})`,
+  reserved: ({ id }) => `it runs in capacity reservation ${id}, which is paid for whether it is used or not`,
+  'recurring-load': 'the load of its pool keeps coming back, and is likely to need it again soon',
+  unexamined: 'other nodes were examined first; its turn comes in a later pass',
+  'room-unsettled': 'its pods would fit on nodes that are still within consolidateAfter',
+  'room-uncertain': 'its pods would need more room than it can be sure of',
+  'no-price': 'its price is not known',
+  'nothing-cheaper': 'its pods fit on no other node, and on nothing cheaper',
+  'small-saving': ({ minimum }) => `moving its pods would save less than the minimum of $${minimum.toFixed(4)} an hour`,
+  'spot-to-spot': ({ types }) => `one Spot node is replaced by Spot only when ${types} cheaper instance types would do`,
+  'min-values': ({ key }) => `too few values of ${key} are cheaper to meet the pool's minValues`,
+  headroom: ({ buffer }) => `it holds headroom for CapacityBuffer ${buffer}`,
+  'headroom-refill': ({ untilMs }) =>
+    `it replaces headroom that a consolidation took, so it is not consolidated before ${timestamp(untilMs)}`,
+  'no-room-for-buffer': ({ buffer, refusals }) =>
+    `CapacityBuffer ${buffer} would have nowhere to go: ${describeRefusals(refusals).join('; ')}`,
+
+  'next-pass': 'it waits for the next pass',
+  'pods-changed': 'a pod came or went',
+  'pool-cannot-launch': 'the pool of its replacement cannot launch',
+  'offering-gone': 'an offering is no longer available',
+  'count-exceeded': 'a capacity reservation or placement group has no room for it any more',
+  'over-limit': 'its replacements would exceed a limit',
+  'room-taken': 'the room that it counted on is taken',
+  'room-needed-by-buffer': 'a CapacityBuffer needs the room that it counted on',
+  'no-longer-due': ({ reason }) => `it is no longer ${reason.toLowerCase()}`,
+  'no-replacement': ({ refusal }) =>
+    `its replacement cannot be launched${refusal ? `: ${describeRefusal(refusal)}` : ''}`,
+  'replacement-lost': ({ claim, cause = 'It was deleted' }) => `its replacement ${claim} is gone. ${cause}`,
+};
+
+export function describeBlocker(blocker: Blocker): string {
+  const { despite } = blocker;
+  const sentence = sentenceFor(SENTENCES, blocker);
+  return despite ? `it is ${despite.reason.toLowerCase()} (${despite.detail}), but ${sentence}` : sentence;
+}
+
+function describeOptOut({ annotation, untilMs, badValue }: OptOut): string {
+  if (badValue === undefined) return untilMs ? `${annotation} until ${timestamp(untilMs)}` : annotation;
+  return `${annotation}: ${JSON.stringify(badValue)}, which is taken as "true"; write "true", "false" or a duration such as "30m"`;
+}
+
+function describeBudget({ nodes = DEFAULT_BUDGET_NODES, schedule, duration }: Budget): string {
+  return schedule ? `${nodes} for ${duration} from "${schedule}"` : nodes;
+}

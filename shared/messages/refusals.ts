@@ -1,0 +1,130 @@
+// Why a pod does not fit a node, or gets no new one, in words. "It" is the pod.
+
+import { CAPACITY_CONDITION } from '../catalog/reservations/record.ts';
+import type { Requirement } from '../model/kube.ts';
+import type { Resources } from '../model/resources.ts';
+import { formatQuantity } from '../model/resources.ts';
+import type { Refusal } from '../packing/types.ts';
+import type { Clause } from '../scheduling/node-rules.ts';
+import type { HostPort } from '../scheduling/ports.ts';
+import type { Sentences } from './sentences.ts';
+import { sentenceFor } from './sentences.ts';
+
+const SENTENCES: Sentences<Refusal> = {
+  'resource-claims':
+    'it has resource claims, and dynamic resource allocation is not supported; request an extended resource such as nvidia.com/gpu instead',
+  'bad-quantity': ({ resource, value }) =>
+    `its ${resource} ${JSON.stringify(value)} is not a quantity; try "500m", "2" or "4Gi"`,
+  'negative-quantity': ({ resource, value }) =>
+    `its ${resource} ${JSON.stringify(value)} is negative; use zero or more`,
+  'claim-missing': ({ claim }) => `${pvc(claim)} does not exist; create it`,
+  'claim-deleting': ({ claim }) => `${pvc(claim)} is being deleted`,
+  'claim-in-use': ({ claim, user }) => `${pvc(claim)} is ReadWriteOncePod, and pod "${user}" has it`,
+  'no-storage-class': ({ claim }) =>
+    `${pvc(claim)} is not bound, and has no StorageClass that exists; name one that does`,
+  'immediate-binding': ({ claim }) =>
+    `${pvc(claim)} is not bound, and its StorageClass binds without waiting for a node; check the provisioner`,
+  'no-provisioner': ({ claim }) =>
+    `${pvc(claim)} is not bound, and its StorageClass provisions nothing, so a new node would bring no volume`,
+  'volume-missing': ({ claim, volume }) => `PersistentVolume "${volume}" of its claim "${claim}" does not exist`,
+  'volume-lost': ({ claim, volume }) => `${pvc(claim)} has lost PersistentVolume "${volume}"`,
+
+  taint: ({ taint: { key, value, effect } }) =>
+    `it does not tolerate the taint ${key}${value ? `=${value}` : ''}:${effect}`,
+  labels: ({ clause }) => describeClause(clause),
+  short: ({ resource, needed, free }) =>
+    `it needs ${amount(resource, needed)}, and ${formatQuantity(resource, Math.max(0, free))} is free`,
+  port: ({ port }) => portTaken(port),
+  attachments: ({ limit, driver }) => `its volumes would exceed the node's ${limit} attachments for ${driver}`,
+  'topology-label': ({ key }) => `its topology key ${key} is not a label of the node`,
+  spread: ({ key, maxSkew }) => `its topology spread over ${key} would exceed a skew of ${maxSkew}`,
+  affinity: ({ key }) => `its pod affinity finds no matching pod in the same ${key}`,
+  'anti-affinity': ({ key }) => `its pod anti-affinity finds a matching pod in the same ${key}`,
+  repelled: ({ key }) => `the anti-affinity of another pod in the same ${key} keeps it out`,
+
+  'no-pools': 'there is no NodePool to launch one from; create one',
+  'pool-problems': ({ problems }) => problems.join('; '),
+  'static-pool': 'it is static, and launches no node for a pod; raise its replicas',
+  'closed-pool': 'real pods need what the limits have left, and come first',
+  'no-offerings': "nothing that meets the pool's requirements is on offer just now; widen them",
+  'labels-not-offered': ({ clause, suggestion }) =>
+    `${describeClause(clause)}, which the pool does not offer${suggestion ? `; did you mean ${suggestion}?` : ''}`,
+  'labels-not-offered-together': ({ clause }) =>
+    `${describeClause(clause)}, which the pool does not offer together with the other labels that it needs`,
+  'too-large': ({ resource, needed, largest }) =>
+    largest
+      ? `it needs ${amount(resource, needed)}, and the largest instance type that it may use has ${formatQuantity(resource, largest)} after DaemonSets`
+      : `it needs ${amount(resource, needed)}, which no instance type that it may use has`,
+  'too-large-together': ({ needs }) =>
+    `no instance type that it may use has ${amounts(needs).join(' and ')} together, after DaemonSets`,
+  'daemon-conflict': ({ daemonSet, port }) =>
+    `${port ? `${portTaken(port)} by` : 'pod anti-affinity keeps it from'} DaemonSet "${daemonSet}", which would run on the new node`,
+  'daemon-absent': "its pod affinity asks for a DaemonSet's pod that the pool's nodes would not run",
+  'min-values': ({ key, minValues }) =>
+    `minValues asks for ${minValues} values of ${key}, and fewer suit it; lower minValues or widen the requirements`,
+  'pool-limit': (limit) => overLimit("pool's", limit),
+  'cluster-limit': (limit) => overLimit('cluster-wide', limit),
+  'shared-claim': ({ claim }) =>
+    `it shares the ReadWriteOnce claim "${claim}" with other pods, and cannot join them on the one node that can attach it; give it a claim of its own`,
+  'affinity-without-room': ({ key }) =>
+    `its pod affinity finds no matching pod in the same ${key} on a node with room for both`,
+  unsolved: 'the rules between it and the other pending pods could not all be met at once; the next plan tries again',
+
+  'reservation-ending': ({ id }) => reservation(id, 'is ending; select another'),
+  'reservation-uncounted': ({ id }) =>
+    reservation(id, `has not been counted; give its size in the class's ${CAPACITY_CONDITION} condition`),
+  'reservation-full': ({ id, total }) =>
+    reservation(id, `is full, with room for ${total} of this cluster's nodes; enlarge it`),
+  'spread-group-full': ({ group, perZone }) =>
+    `spread placement group "${group}" is full, at ${perZone} instances a zone; add a zone, or a pool with another group`,
+  'cluster-group-elsewhere': ({ group, zone }) =>
+    `cluster placement group "${group}" lies in one zone${zone ? `, ${zone}` : ''}, and the pod needs another`,
+};
+
+/** A clause without its pool. A `Misfit` is a refusal too. */
+export function describeRefusal(refusal: Refusal): string {
+  return sentenceFor(SENTENCES, refusal);
+}
+
+/** A sentence for each pool. */
+export function describeRefusals(refusals: readonly Refusal[]): string[] {
+  return refusals.map(
+    (each) => `${each.pool ? `NodePool "${each.pool}"` : 'No node can be planned'}: ${describeRefusal(each)}`,
+  );
+}
+
+/** Such as "500m of cpu", for each resource that is asked for. Every pod takes one of `pods`, so that is left out. */
+export function amounts(resources: Resources): string[] {
+  return Object.entries(resources).flatMap(([name, value]) => (value && name !== 'pods' ? amount(name, value) : []));
+}
+
+function amount(resource: string, value: number): string {
+  return `${formatQuantity(resource, value)} of ${resource}`;
+}
+
+function pvc(name: string): string {
+  return `its PersistentVolumeClaim "${name}"`;
+}
+
+function portTaken({ port, protocol }: HostPort): string {
+  return `its host port ${port}/${protocol} is taken`;
+}
+
+function overLimit(owner: string, { resource, total }: { resource: string; total: number }): string {
+  return `another node would exceed the ${owner} ${resource} limit of ${formatQuantity(resource, total)}; raise the limit`;
+}
+
+function reservation(id: string, state: string): string {
+  return `capacity reservation ${id} ${state}, or allow the pod other capacity types`;
+}
+
+function describeClause({ source, terms }: Clause): string {
+  const subject = source === 'volume' ? 'its volume' : 'it';
+  if (terms.length === 0) return `${subject} has a node affinity with no terms, which matches no node`;
+  return `${subject} needs ${terms.map((term) => term.map(describeRequirement).join(' and ')).join(', or ')}`;
+}
+
+function describeRequirement({ key, operator, values = [] }: Requirement): string {
+  if (operator === 'In' && values.length === 1) return `${key}=${values[0]}`;
+  return values.length > 0 ? `${key} ${operator} [${values.join(', ')}]` : `${key} ${operator}`;
+}
