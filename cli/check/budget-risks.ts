@@ -1,7 +1,7 @@
 // Schedules that are valid, and do not do what they seem to.
 import { MINUTE_MS, parseDurationMs } from '../../shared/model/duration.ts';
+import type { Budget } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
-import type { Budget } from '../../shared/model/node-pool.ts';
 import { nextStartMs, parseSchedule, type Schedule } from '../../shared/model/schedule.ts';
 import { quote } from '../../shared/validation/shape.ts';
 import type { PoolView } from './pool-view.ts';

@@ -1,7 +1,6 @@
 import { canonicalJson, compareText } from '../../shared/model/hash.ts';
+import type { EC2NodeClass, NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject, PodDisruptionBudget } from '../../shared/model/kube.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { error, type Finding } from '../../shared/validation/finding.ts';
 import { locate, type Reading } from '../manifests/entries.ts';
 import { checkedKindOf, knownKindOf } from '../manifests/known-kinds.ts';

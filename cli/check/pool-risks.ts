@@ -1,7 +1,6 @@
+import type { EC2NodeClass, NodeOverlay } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
 import { quote } from '../../shared/validation/shape.ts';
 import { isRecord } from '../manifests/scalars.ts';
 import { budgetRisks } from './budget-risks.ts';

@@ -1,8 +1,8 @@
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import { currentLabelName, typeLabels, WELL_KNOWN_LABELS } from '../../shared/catalog/labels.ts';
+import type { NodePool } from '../../shared/model/karpenter.ts';
 import type { Labels, Requirement, Taint } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { meetsRequirement } from '../../shared/model/selectors.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
 import { soundParts } from '../../shared/validation/sound-parts.ts';

@@ -1,7 +1,7 @@
 // The roles, keys and parameters that EC2NodeClasses name, and that the stack must be granted.
 import { isWindows } from '../../shared/catalog/families.ts';
 import { blockDevicesOf } from '../../shared/catalog/volumes.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { note, type Outcome } from './result.ts';
 
 const distinct = (values: (string | undefined)[]): string[] => [...new Set(values.flatMap((value) => value || []))];

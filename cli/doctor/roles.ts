@@ -4,7 +4,7 @@ import { GetInstanceProfileCommand, GetRoleCommand, type Role } from '@aws-sdk/c
 import { authenticationObstacle } from '../../functions/install/obstacles.ts';
 import { nodeRoleName } from '../../infra/names.ts';
 import { isWindows } from '../../shared/catalog/families.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { failure, ifFound, note, type Outcome, ok, warning } from './result.ts';
 import { installationOf, notGranted, type Subject } from './subject.ts';
 

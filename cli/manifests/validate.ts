@@ -1,9 +1,6 @@
 import { distance } from 'fastest-levenshtein';
-import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
+import type { CapacityBuffer, EC2NodeClass, NodeOverlay, NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { checkCapacityBuffer } from '../../shared/validation/capacity-buffer.ts';
 import { error, type Finding } from '../../shared/validation/finding.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';

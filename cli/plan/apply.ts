@@ -1,9 +1,9 @@
 // A cluster as it would be just after `kubectl apply`, once its controllers have made their pods.
 import { CAPACITY_CONDITION } from '../../shared/catalog/reservations/record.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import { keyOf } from '../../shared/model/pods.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';

@@ -4,7 +4,7 @@ import { readLedger } from '../../functions/adapters/kube/ledger.ts';
 import { readNamedBy } from '../../functions/adapters/kube/read-buffers.ts';
 import { readClusterObjects } from '../../functions/adapters/kube/read-cluster.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
-import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
+import type { CapacityBuffer } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';

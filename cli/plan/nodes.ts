@@ -1,10 +1,9 @@
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { HOUR_MS, timestamp } from '../../shared/model/duration.ts';
 import { hashOf } from '../../shared/model/hash.ts';
+import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import type { Condition, Node } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { InputError } from '../errors.ts';
 import { type Input, named, withUid } from './input.ts';

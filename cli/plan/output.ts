@@ -1,6 +1,6 @@
 import { driftOf } from '../../shared/guards/drift.ts';
+import type { NodeOverlay } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
 import type { PlanReport } from '../../shared/preview/plan.ts';
 import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import { findingsInContext } from '../../shared/snapshot/overlays/status.ts';

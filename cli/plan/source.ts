@@ -1,8 +1,8 @@
 // Where a command's cluster comes from: manifests, a saved snapshot or a live cluster, perhaps with manifests on top.
 
-import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
 import type { Catalog } from '../../shared/model/catalog.ts';
 import { damageOf } from '../../shared/model/claim-records.ts';
+import type { CapacityBuffer } from '../../shared/model/karpenter.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { DEFAULT_POLICY } from '../../shared/model/policy.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';

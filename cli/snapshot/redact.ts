@@ -1,9 +1,8 @@
 import { readRecord } from '../../shared/model/claim-records.ts';
 import { hashOf } from '../../shared/model/hash.ts';
+import type { EC2NodeClass, NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import { ALLOWED, allowed } from './allowlist.ts';

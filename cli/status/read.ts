@@ -4,11 +4,10 @@ import { NAMESPACES, NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/ku
 import { readLedger } from '../../functions/adapters/kube/ledger.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
 import { DamagedRecordError } from '../../functions/adapters/stored-record.ts';
+import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Move } from '../../shared/model/move.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 
 export interface Readings {
   heartbeat?: Heartbeat;

@@ -1,7 +1,6 @@
 import type { CreateFleetCommandInput } from '@aws-sdk/client-ec2';
 import type { CapacityType, Catalog, Offering, OfferingRef } from '../../shared/model/catalog.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass, NodeClaim } from '../../shared/model/karpenter.ts';
 import type { ClusterFacts } from './eks.ts';
 
 export interface Instance {

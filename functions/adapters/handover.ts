@@ -1,8 +1,8 @@
 import { type Handover, handoverSchema } from '../../shared/handover/record.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { ConfigMap, Lease } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { Ports } from '../ports.ts';
 import type { KubeClient } from './kube/client.ts';
 import { CONFIG_MAPS, LEASES } from './kube/kinds.ts';

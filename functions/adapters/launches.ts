@@ -1,5 +1,5 @@
 import { chargeLaunches, launchAllowance } from '../../shared/lifecycle/launch-rate.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Ports } from '../ports.ts';
 import { forEachLimited } from './concurrency.ts';
 import type { KubeClient } from './kube/client.ts';

@@ -1,7 +1,7 @@
 import { DescribeExecutionCommand, StartExecutionCommand } from '@aws-sdk/client-sfn';
 import { launchSummary, terminationSummary } from '../../shared/lifecycle/summaries.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import type { WorkflowInput } from '../contracts/step-event.ts';
 import type { WorkflowName } from '../contracts/workflows.ts';
 import type { Ports } from '../ports.ts';

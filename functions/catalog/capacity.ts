@@ -13,8 +13,8 @@ import { isEnding, type Reservation } from '../../shared/catalog/reservations/of
 import type { ClassCapacity } from '../../shared/catalog/reservations/record.ts';
 import { MINUTE_MS, timestamp } from '../../shared/model/duration.ts';
 import { compareText } from '../../shared/model/hash.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { TAG } from '../../shared/model/names.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import { capacityTypeOf } from '../adapters/ec2/instances.ts';
 import { readPages } from '../adapters/ec2/paging.ts';
 import { findReservation, findReservations } from '../adapters/ec2/reservations.ts';

@@ -2,8 +2,8 @@
 import { CAPACITY_CONDITION, type ClassCapacity, classCapacityOf } from '../../shared/catalog/reservations/record.ts';
 import { conditionOf, withConditions } from '../../shared/model/conditions.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Condition } from '../../shared/model/kube.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import { describeFinding, type Finding } from '../../shared/validation/finding.ts';
 import type { Notice } from '../adapters/kube/events.ts';
 import type { ClassStatus, Resolution } from './resolution.ts';

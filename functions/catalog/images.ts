@@ -5,8 +5,8 @@ import { type Alias, aliasOf, FAMILIES, isWindows } from '../../shared/catalog/f
 import { HYPERVISOR_LABEL } from '../../shared/catalog/labels.ts';
 import { isIpv6 } from '../../shared/launch/boot.ts';
 import { canonicalJson, compareText } from '../../shared/model/hash.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Requirement } from '../../shared/model/kube.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import { ARCHITECTURES } from '../adapters/ec2/instance-types.ts';
 import { readPages } from '../adapters/ec2/paging.ts';
 import type { ClusterFacts } from '../adapters/eks.ts';

@@ -4,7 +4,7 @@ import {
   ListInstanceProfilesForRoleCommand,
 } from '@aws-sdk/client-iam';
 import { compareText } from '../../shared/model/hash.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { readPages } from '../adapters/ec2/paging.ts';
 import { errorCode } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';

@@ -1,7 +1,7 @@
 // IDs are asked for by filter: asking by ID fails the whole call when one of them is gone.
 import { DescribeSecurityGroupsCommand, DescribeSubnetsCommand, type Filter, type Subnet } from '@aws-sdk/client-ec2';
 import { compareText } from '../../shared/model/hash.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { readPages } from '../adapters/ec2/paging.ts';
 import type { Ports } from '../ports.ts';
 import { publicSubnets } from './public-subnets.ts';

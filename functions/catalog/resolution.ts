@@ -1,5 +1,5 @@
 import type { Filter } from '@aws-sdk/client-ec2';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 
 export type ClassStatus = NonNullable<EC2NodeClass['status']>;
 

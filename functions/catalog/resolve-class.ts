@@ -1,5 +1,5 @@
 import { canonicalJson } from '../../shared/model/hash.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import type { Cluster, ClusterFacts } from '../adapters/eks.ts';
 import { type Notice, recordEvent } from '../adapters/kube/events.ts';

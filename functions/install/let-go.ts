@@ -1,9 +1,9 @@
 // Turns our nodes into ordinary ones, for when nothing will be left to answer a finalizer or lift a cordon.
 import { disruptionUntaint, finalizerRemoval, OWN_MARKS } from '../../shared/lifecycle/node-patches.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { KARPENTER_LEASE } from '../adapters/handover.ts';

@@ -6,8 +6,8 @@ import { disruptionTaint } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { MINUTE_MS, SECOND_MS, timestamp } from '../../shared/model/duration.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { within } from '../adapters/concurrency.ts';
 import {

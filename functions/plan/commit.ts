@@ -1,8 +1,8 @@
 import { backOffPool, finishIntents } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { hasStatus, isDeadWebhook } from '../adapters/kube/client.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';

@@ -7,7 +7,7 @@ import {
   noticeOfEnd,
 } from '../../shared/lifecycle/health.ts';
 import { chunks } from '../../shared/model/collections.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';

@@ -1,7 +1,7 @@
 import { type Action, isCordonOver, nextActions } from '../../shared/lifecycle/next-actions.ts';
 import { finalizerAddition, uncordon } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { Packing } from '../../shared/packing/types.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';

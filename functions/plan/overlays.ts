@@ -1,5 +1,5 @@
 import { canonicalJson } from '../../shared/model/hash.ts';
-import type { NodeOverlay } from '../../shared/model/node-overlay.ts';
+import type { NodeOverlay } from '../../shared/model/karpenter.ts';
 import { overlayStatus } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { NODE_OVERLAYS } from '../adapters/kube/kinds.ts';

@@ -1,6 +1,6 @@
 import type { Catalog } from '../../shared/model/catalog.ts';
 import { SECOND_MS } from '../../shared/model/duration.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Compute } from '../adapters/compute.ts';
 import type { Cluster } from '../adapters/eks.ts';
 import { type Notice, recordEvent } from '../adapters/kube/events.ts';

@@ -2,9 +2,8 @@
 
 import { NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
+import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isBudgetActive } from '../../shared/model/schedule.ts';
 import type { Check, WorldView } from './check.ts';
 import { claimsOfPool, instanceOfClaim, isNotTerminated, named, poolNameOf, voluntaryReason } from './queries.ts';

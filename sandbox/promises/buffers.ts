@@ -1,11 +1,10 @@
 // Promises 1 and 7 for CapacityBuffers: their room is bought once, and is there once all has settled.
 import { CAPACITY_BUFFERS, NODE_CLAIMS, POD_TEMPLATES, PODS, SCALABLES } from '../../functions/adapters/kube/kinds.ts';
-import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
 import { orderOf } from '../../shared/model/claim-records.ts';
 import { sumOf } from '../../shared/model/collections.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
+import type { CapacityBuffer, NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Pod } from '../../shared/model/kube.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { parseResources } from '../../shared/model/resources.ts';
 import { filterFor, stateOf } from '../scheduler/filters.ts';

@@ -3,10 +3,10 @@
 import { NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { orderOf } from '../../shared/model/claim-records.ts';
 import { groupBy } from '../../shared/model/collections.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isBeingMigrated } from '../../shared/model/migration.ts';
 import { ANNOTATION, TAG } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { controllerOf, isDeleting, isFinished, keyOf } from '../../shared/model/pods.ts';
 import type { Check, WorldView } from './check.ts';
 import { instanceOfClaim, isClaimLeaving, isNodeLeaving, named, nodeOfInstance } from './queries.ts';

@@ -3,8 +3,8 @@
 
 import { CRDS, NODE_CLAIMS } from '../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { FINALIZER } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import type { Call } from '../stack/calls.ts';
 import type { Check, WorldView } from './check.ts';

@@ -2,9 +2,9 @@
 
 import { NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
+import type { NodePool } from '../../shared/model/karpenter.ts';
 import type { Node, ResourceList } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { formatQuantity, parseResources, type Resources, sumResources } from '../../shared/model/resources.ts';
 import type { Check, InstanceView, WorldView } from './check.ts';
 import {

@@ -11,9 +11,9 @@ import {
 } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL, TAG, TAINT } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { ClusterView } from '../scheduler/filters.ts';
 import type { Call } from '../stack/calls.ts';

@@ -4,9 +4,9 @@
 import { DISRUPTION_BUDGETS, NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { isDuration, parseDurationMs } from '../../shared/model/duration.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { controllerOf, isDeleting, isFinished, isReady, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { filterFor, stateOf } from '../scheduler/filters.ts';
 import { selects } from '../scheduler/matching.ts';

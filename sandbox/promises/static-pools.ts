@@ -3,10 +3,9 @@
 import { CONFIG_MAPS, NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { isInService, orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
+import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
 import { ANNOTATION, NAMESPACE } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { Check, WorldView } from './check.ts';
 import { claimsOfPool, isClaimLeaving, named, PLANNING_MS, poolNameOf, voluntaryReason } from './queries.ts';

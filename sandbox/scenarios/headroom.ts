@@ -1,9 +1,9 @@
 // Capacity that is kept ahead of demand, under the faults that the seed picks.
 
 import { CAPACITY_BUFFERS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
-import type { CapacityBuffer } from '../../shared/model/capacity-buffer.ts';
 import { isInService } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
+import type { CapacityBuffer } from '../../shared/model/karpenter.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';

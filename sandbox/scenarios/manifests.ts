@@ -1,8 +1,8 @@
 // The objects that the built-in scenarios apply.
+
+import type { EC2NodeClass, NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Labels } from '../../shared/model/kube.ts';
 import { LABEL, TAG } from '../../shared/model/names.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 
 const DISCOVERY = [{ tags: { [TAG.discovery]: 'sandbox' } }];
 

@@ -3,9 +3,9 @@
 import { NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
+import type { NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Labels, PodDisruptionBudget } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
-import type { NodePool } from '../../shared/model/node-pool.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { DEPLOYMENTS } from '../cluster/kinds/types.ts';
 import type { SimulatedWorld } from '../simulate.ts';

@@ -2,8 +2,8 @@
 
 import { NODE_CLASSES } from '../../functions/adapters/kube/kinds.ts';
 import { RESERVATION_LABEL } from '../../shared/catalog/reservations/offerings.ts';
+import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import type { EC2NodeClass } from '../../shared/model/node-class.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';

@@ -1,9 +1,9 @@
 // Writes the timeline from what an observer would see.
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
+import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Condition, KubeObject, Node, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, TAG } from '../../shared/model/names.ts';
-import type { NodeClaim } from '../../shared/model/node-claim.ts';
 import { isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { parseJson } from '../../shared/model/stored.ts';
 import type { Change } from '../cluster/types.ts';

@@ -1,8 +1,8 @@
 // The second count: claims, nodes, instances and pods, joined without any of the planner's code.
 import type { CapacityType } from '../model/catalog.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { KubeObject, Labels, Node, Pod } from '../model/kube.ts';
 import { ANNOTATION, LABEL, TAG, TAINT } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import type { Sources } from '../snapshot/types.ts';
 import type { PriceList } from './prices.ts';
 import { type Amounts, addAmounts, amountsIn, heldBy } from './requests.ts';

@@ -3,10 +3,9 @@
 import { currentLabelName, typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { canonicalJson } from '../model/hash.ts';
+import type { EC2NodeClass, NodePool } from '../model/karpenter.ts';
 import type { DaemonSet, Labels, Pod, PodSpec, Requirement, Taint } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
-import type { NodePool } from '../model/node-pool.ts';
 import { controllerOf, keyOf } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { daemonKeyOf } from '../scheduling/daemons.ts';

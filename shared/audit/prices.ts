@@ -3,9 +3,9 @@
 import { currentLabelName } from '../catalog/labels.ts';
 import { reservedPrice } from '../catalog/reservations/offerings.ts';
 import type { CapacityType, InstanceType } from '../model/catalog.ts';
+import type { NodeOverlay } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { NodeOverlay } from '../model/node-overlay.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { rulingOf } from '../snapshot/overlays/conflicts.ts';
 import { labelsForOverlays } from '../snapshot/overlays/nodes.ts';

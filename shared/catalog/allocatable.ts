@@ -1,7 +1,7 @@
 // What the kubelet of a node reports. docs/reference/catalog.md has the formula and a worked example.
 
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { parseQuantity, parseResources, type Resources } from '../model/resources.ts';
 import { eniLimitedPods, maxPodsOf, podAddresses } from './density.ts';
 import { imageFamilyNameOf, isWindows } from './families.ts';

@@ -1,7 +1,7 @@
 // How many pods a node has addresses for, and how many of its subnet's addresses they take.
 
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { isWindows } from './families.ts';
 
 /** The VPC CNI's settings live in the cluster, and Karpenter's schema has no field for them. */

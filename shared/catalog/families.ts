@@ -1,5 +1,5 @@
 // What differs between the families of images: how they boot, and on which disks.
-import type { EC2NodeClass } from '../model/node-class.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 
 type Spec = EC2NodeClass['spec'];
 export type FamilyName = NonNullable<Spec['amiFamily']>;

@@ -1,7 +1,7 @@
 import type { InstanceType } from '../model/catalog.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import { imageFamilyOf } from './families.ts';
 import { RESERVATION_LABEL } from './reservations/offerings.ts';
 import { PLACEMENT_LABEL } from './reservations/placement-groups.ts';

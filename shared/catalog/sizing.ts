@@ -1,9 +1,9 @@
 import type { Cache } from '../model/cache.ts';
 import type { Catalog, Offering, SizedOffering, SizedType } from '../model/catalog.ts';
 import { canonicalJson } from '../model/hash.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import { allocatableOf, capacityOf } from './allocatable.ts';
 import { buildsOf } from './builds.ts';
 import { densityOf } from './density.ts';

@@ -1,7 +1,7 @@
 // Which types can do what a class asks of them. EC2 refuses some of the others, and launches the rest never to boot.
 
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { isNitro, podAddresses } from './density.ts';
 import { imageFamilyNameOf, isWindows } from './families.ts';
 import { placementGroupOf, suitsGroup } from './reservations/placement-groups.ts';

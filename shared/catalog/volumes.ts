@@ -1,5 +1,5 @@
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { imageFamilyOf } from './families.ts';
 

@@ -1,5 +1,5 @@
+import type { Budget } from '../model/karpenter.ts';
 import type { BudgetReason } from '../model/move.ts';
-import type { Budget } from '../model/node-pool.ts';
 import type { Refusal } from '../packing/types.ts';
 import type { Pause } from '../snapshot/pause.ts';
 import type { OptOut } from './do-not-disrupt.ts';

@@ -1,6 +1,6 @@
 import { isTrue } from '../model/conditions.ts';
+import type { Budget } from '../model/karpenter.ts';
 import type { BudgetReason } from '../model/move.ts';
-import type { Budget } from '../model/node-pool.ts';
 import { timeZoneOf } from '../model/pool-settings.ts';
 import { isBudgetActive } from '../model/schedule.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';

@@ -3,9 +3,9 @@
 import { RESERVATION_LABEL } from '../catalog/reservations/offerings.ts';
 import { isTrue } from '../model/conditions.ts';
 import { parseDurationMs, SECOND_MS } from '../model/duration.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import type { BudgetReason, Move } from '../model/move.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { isReschedulable, keyOf } from '../model/pods.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { hasRebalanceRecommendation, isNew } from '../snapshot/machines.ts';

@@ -1,7 +1,7 @@
 // What Karpenter writes on objects, and how it reads them.
 import { conditionOf } from '../model/conditions.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { KubeObject } from '../model/kube.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 
 export const CLASS_FINALIZER = 'karpenter.k8s.aws/termination';

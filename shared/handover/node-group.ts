@@ -3,9 +3,9 @@ import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf } from '../model/claim-records.ts';
 import { chunks, groupBy, pickEntries } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
+import type { NodePool } from '../model/karpenter.ts';
 import type { Labels, Node, Requirement, Taint } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { NodePool } from '../model/node-pool.ts';
 
 /** A managed node group or an Auto Scaling group, as far as it says what its nodes are. */
 export interface GroupTemplate {

@@ -3,9 +3,9 @@ import { doNotDisruptBlocker, nodeOptOuts, unsafeToEvictBlocker } from '../guard
 import { surgeOf } from '../guards/surge/progress.ts';
 import { describeBlocker } from '../messages/blockers.ts';
 import { groupBy } from '../model/collections.ts';
+import type { NodePool } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
-import type { NodePool } from '../model/node-pool.ts';
 import { isDeleting, isReady, isWorkloadPod, keyOf, needsReplacement } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';

@@ -2,10 +2,9 @@
 import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
+import type { EC2NodeClass, NodeClaim } from '../model/karpenter.ts';
 import type { Taint } from '../model/kube.ts';
 import { LABEL, TAINT } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import { LaunchRefusal } from './refusal.ts';
 
 /** These say that a step has happened, so no node may boot with them. */

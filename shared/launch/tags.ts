@@ -1,6 +1,5 @@
+import type { EC2NodeClass, NodeClaim } from '../model/karpenter.ts';
 import { LABEL, TAG } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import { LaunchRefusal } from './refusal.ts';
 
 export type Tags = Record<string, string>;

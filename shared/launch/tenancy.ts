@@ -1,7 +1,7 @@
 import type { Cache } from '../model/cache.ts';
 import type { SizedType } from '../model/catalog.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Labels, Requirement } from '../model/kube.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 
 export const TENANCY_LABEL = 'karpenter.k8s.aws/instance-tenancy';

@@ -1,7 +1,7 @@
 import { launchRecordOf } from '../model/claim-records.ts';
 import { MINUTE_MS } from '../model/duration.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import { LABEL } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 
 export const TEMPLATE_PREFIX = 'dovetail/';
 

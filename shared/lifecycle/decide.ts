@@ -10,9 +10,9 @@ import { followRecurringLoads, noteLaunch, noteRemoval } from '../guards/recurri
 import { followSoaks, noteSoak } from '../guards/soak.ts';
 import { groupBy } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move, Proposal } from '../model/move.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import type { PlannedLaunch } from '../packing/types.ts';
 import { noteRefills } from '../provisioning/buffers/refills.ts';
 import type { BufferRoom } from '../provisioning/buffers/status.ts';

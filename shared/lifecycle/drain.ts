@@ -3,9 +3,9 @@ import { doNotDisruptBlocker } from '../guards/do-not-disrupt.ts';
 import { isSurged } from '../guards/surge/record.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../model/duration.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import {
   createdAtMs,
   isDaemonPod,

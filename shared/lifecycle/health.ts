@@ -2,7 +2,7 @@
 import { instanceIdOf, providerIdOf } from '../model/claim-records.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import { isDeleting } from '../model/pods.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { hasInterruptionDeadline } from './drain.ts';

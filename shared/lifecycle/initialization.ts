@@ -1,9 +1,9 @@
 import { orderOf } from '../model/claim-records.ts';
 import { sumOf } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Node } from '../model/kube.ts';
 import { TAINT } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { formatQuantity, parseResources } from '../model/resources.ts';
 import { currentTaints, isStartupTaint } from '../snapshot/machines.ts';
 

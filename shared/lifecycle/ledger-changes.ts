@@ -3,10 +3,10 @@ import { RESERVATION_LABEL, reservedOfferingOf } from '../catalog/reservations/o
 import type { OfferingRef } from '../model/catalog.ts';
 import { pickEntries } from '../model/collections.ts';
 import { HOUR_MS, MINUTE_MS } from '../model/duration.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Backoff, Ledger } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
 import { LABEL } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 
 /** EC2's capacity comes back within minutes. */
 export const NO_CAPACITY_MS = 3 * MINUTE_MS;

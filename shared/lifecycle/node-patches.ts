@@ -4,9 +4,9 @@ import { type CordonRecord, cordonOf } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, timestamp } from '../model/duration.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { KubeObject, Node, Taint } from '../model/kube.ts';
 import { ANNOTATION, FINALIZER, LABEL, TAINT } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting } from '../model/pods.ts';
 import { hasTaint, withDisruptedTaint } from '../snapshot/machines.ts';
 

@@ -5,8 +5,8 @@ import { instanceIdOf, type LaunchRecord, type Order, providerIdOf } from '../mo
 import { pickEntries } from '../model/collections.ts';
 import { conditionOf, isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, SECOND_MS, timestamp } from '../model/duration.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import { ANNOTATION, FINALIZER, LABEL, NAMESPACE, TAG } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting } from '../model/pods.ts';
 import { formatResources } from '../model/resources.ts';
 import { newClaim } from '../simulation/new-claim.ts';

@@ -1,9 +1,9 @@
 // What a person reads in the Step Functions console. Bounded, and free of user data and tokens.
 
 import { instanceIdOf, type Order, orderOf, providerIdOf } from '../model/claim-records.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { isReschedulable, keyOf } from '../model/pods.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import type { Machine } from '../snapshot/types.ts';

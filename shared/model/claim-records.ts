@@ -2,9 +2,9 @@
 import * as z from 'zod/mini';
 import { BoundedCache, remember } from './cache.ts';
 import { offeringSchema } from './catalog.ts';
+import type { NodeClaim } from './karpenter.ts';
 import type { KubeObject, Node } from './kube.ts';
 import { ANNOTATION } from './names.ts';
-import type { NodeClaim } from './node-claim.ts';
 import { numbersByName, parseRecord, strings, stringsByName } from './stored.ts';
 
 export const plannedPodsSchema = z.object({

@@ -1,7 +1,7 @@
 import * as z from 'zod/mini';
 import { offeringRefSchema } from './catalog.ts';
+import type { NodeClaim } from './karpenter.ts';
 import { moveSchema } from './move.ts';
-import type { NodeClaim } from './node-claim.ts';
 import { numbersByName, strings, stringsByName } from './stored.ts';
 
 const unavailableOffering = z.extend(offeringRefSchema, { untilMs: z.number() });

@@ -1,7 +1,7 @@
 // The pool annotations that tune disruption. An invalid one is a validation error, so these see only valid values.
 import { isDuration, parseDurationMs } from './duration.ts';
+import type { NodePool } from './karpenter.ts';
 import { ANNOTATION } from './names.ts';
-import type { NodePool } from './node-pool.ts';
 
 /** Old and new nodes overlap for about five minutes, which a saving of 5% repays in under two hours. */
 const DEFAULT_MIN_SAVING = '5%';

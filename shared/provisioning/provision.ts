@@ -1,6 +1,6 @@
 // What to launch. Static pools' replicas have the first call on the limits, then pods, then CapacityBuffers.
 
-import type { NodeClaim } from '../model/node-claim.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Packing, PlannedLaunch, Refusal } from '../packing/types.ts';
 import type { Namer } from '../simulation/new-claim.ts';
 import { claimFor } from '../simulation/new-claim.ts';

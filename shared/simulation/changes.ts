@@ -1,8 +1,8 @@
 import { groupBy } from '../model/collections.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { needsReplacement, withNodeName } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import { sumResources } from '../model/resources.ts';

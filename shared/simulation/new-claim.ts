@@ -1,9 +1,9 @@
 import type { Cache } from '../model/cache.ts';
 import type { Order } from '../model/claim-records.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { OwnerReference, Requirement } from '../model/kube.ts';
 import type { PlannedClaim } from '../model/move.ts';
 import { ANNOTATION, FINALIZER, LABEL } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { keyOf } from '../model/pods.ts';
 import { formatResources } from '../model/resources.ts';
 import type { PlannedLaunch } from '../packing/types.ts';

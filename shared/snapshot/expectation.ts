@@ -4,9 +4,9 @@ import { reservedPrice } from '../catalog/reservations/offerings.ts';
 import type { Catalog, InstanceType, SizedType } from '../model/catalog.ts';
 import type { Order } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { maxResources, minResources, parseResources } from '../model/resources.ts';
 import type { Machine, Sources } from './types.ts';
 

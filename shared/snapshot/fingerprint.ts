@@ -3,8 +3,8 @@ import { familyNameOf } from '../catalog/families.ts';
 import type { Fingerprint } from '../model/claim-records.ts';
 import { parseDurationMs } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import type { Taint } from '../model/kube.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import type { Pool } from './types.ts';
 
 /** Selector terms are left out: what they resolve to is compared instead. */

@@ -4,10 +4,10 @@ import { cordonOf, isInService, isOurs, orderOf, providerIdOf } from '../model/c
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { compareText } from '../model/hash.ts';
+import type { NodeClaim } from '../model/karpenter.ts';
 import type { Node, Pod, Taint } from '../model/kube.ts';
 import { isBeingMigrated } from '../model/migration.ts';
 import { ANNOTATION, LABEL, TAINT } from '../model/names.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
 import { isDeleting, isFinished } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { expectationOf, priceOf } from './expectation.ts';

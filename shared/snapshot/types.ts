@@ -1,7 +1,7 @@
 import type { Cache } from '../model/cache.ts';
-import type { CapacityBuffer } from '../model/capacity-buffer.ts';
 import type { Catalog, SizedType } from '../model/catalog.ts';
 import type { PlannedPods } from '../model/claim-records.ts';
+import type { CapacityBuffer, EC2NodeClass, NodeClaim, NodeOverlay, NodePool } from '../model/karpenter.ts';
 import type {
   CsiNode,
   DaemonSet,
@@ -20,10 +20,6 @@ import type {
   Taint,
 } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
-import type { NodeClaim } from '../model/node-claim.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
-import type { NodeOverlay } from '../model/node-overlay.ts';
-import type { NodePool } from '../model/node-pool.ts';
 import type { Policy } from '../model/policy.ts';
 import type { Resources } from '../model/resources.ts';
 

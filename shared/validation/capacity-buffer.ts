@@ -1,4 +1,4 @@
-import type { CapacityBuffer } from '../model/capacity-buffer.ts';
+import type { CapacityBuffer } from '../model/karpenter.ts';
 import { ACTIVE_CAPACITY, capacityBufferSpec } from '../model/schemas/capacity-buffer.ts';
 import { error, type Finding, unsupported, warning } from './finding.ts';
 import { checkShape, quote } from './shape.ts';

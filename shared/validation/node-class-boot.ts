@@ -4,8 +4,8 @@ import { kubernetesTable } from '../launch/bottlerocket.ts';
 import { NODE_CONFIG_TYPE, userParts } from '../launch/mime.ts';
 import { LaunchRefusal } from '../launch/refusal.ts';
 import { powershellOf } from '../launch/scripts.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { TAINT } from '../model/names.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import { error, type Finding, unsupported, warning } from './finding.ts';
 import { quote } from './shape.ts';
 

@@ -1,6 +1,6 @@
 import { PREFIX_DELEGATION, RESERVED_ENIS } from '../catalog/density.ts';
 import { isWindows } from '../catalog/families.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { error, type Finding, unsupported } from './finding.ts';
 import { quote } from './shape.ts';
 

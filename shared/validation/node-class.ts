@@ -1,5 +1,5 @@
+import type { EC2NodeClass } from '../model/karpenter.ts';
 import { TAG } from '../model/names.ts';
-import type { EC2NodeClass } from '../model/node-class.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { nodeClassSpec } from '../model/schemas/node-class.ts';
 import { error, type Finding, warning } from './finding.ts';

@@ -1,6 +1,6 @@
+import type { NodeOverlay } from '../model/karpenter.ts';
 import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { NodeOverlay } from '../model/node-overlay.ts';
 import { nodeOverlaySpec } from '../model/schemas/node-overlay.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { checkNotRestricted } from './labels.ts';

@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../model/duration.ts';
+import type { Budget, NodePool, NodePoolSpec } from '../model/karpenter.ts';
 import { TAINT } from '../model/names.ts';
-import type { Budget, NodePool, NodePoolSpec } from '../model/node-pool.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { parseSchedule } from '../model/schedule.ts';
 import { labelKey } from '../model/schemas/fields.ts';

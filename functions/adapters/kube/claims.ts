@@ -3,9 +3,9 @@ import { launchRecordOf, providerIdOf } from '../../../shared/model/claim-record
 import { withConditions } from '../../../shared/model/conditions.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import { canonicalJson } from '../../../shared/model/hash.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition, Node } from '../../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../../shared/model/names.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import type { KubeClient } from './client.ts';
 import { NODE_CLAIMS, NODES } from './kinds.ts';

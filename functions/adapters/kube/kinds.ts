@@ -1,4 +1,10 @@
-import type { CapacityBuffer } from '../../../shared/model/capacity-buffer.ts';
+import type {
+  CapacityBuffer,
+  EC2NodeClass,
+  NodeClaim,
+  NodeOverlay,
+  NodePool,
+} from '../../../shared/model/karpenter.ts';
 import type {
   ConfigMap,
   CsiNode,
@@ -16,10 +22,6 @@ import type {
   StorageClass,
   VolumeAttachment,
 } from '../../../shared/model/kube.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
-import type { EC2NodeClass } from '../../../shared/model/node-class.ts';
-import type { NodeOverlay } from '../../../shared/model/node-overlay.ts';
-import type { NodePool } from '../../../shared/model/node-pool.ts';
 
 export interface Kind<T extends KubeObject = KubeObject> {
   apiVersion: string;

@@ -1,7 +1,7 @@
 import { registration } from '../../../shared/lifecycle/node-patches.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Node } from '../../../shared/model/kube.ts';
 import { LABEL } from '../../../shared/model/names.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
 import { parseResources } from '../../../shared/model/resources.ts';
 import type { Ports } from '../../ports.ts';
 import { setClaimStatus } from './claims.ts';

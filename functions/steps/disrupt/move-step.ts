@@ -1,7 +1,7 @@
 import { MOVE_TIMEOUT_MS } from '../../../shared/disruption/recheck.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Ledger } from '../../../shared/model/ledger.ts';
 import type { Move } from '../../../shared/model/move.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
 import { NODE_CLAIMS } from '../../adapters/kube/kinds.ts';
 import { readLedger } from '../../adapters/kube/ledger.ts';
 import { failed, type Step, type StepContext, type Verdict } from '../step.ts';

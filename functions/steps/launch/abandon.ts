@@ -1,8 +1,8 @@
 import { STAGE_TIMEOUT_MS } from '../../../shared/lifecycle/binding/deadline.ts';
 import { backOffPool } from '../../../shared/lifecycle/ledger-changes.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { LABEL } from '../../../shared/model/names.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
 import { parseJson } from '../../../shared/model/stored.ts';
 import { deleteClaim } from '../../adapters/kube/claims.ts';
 import { recordEvent } from '../../adapters/kube/events.ts';

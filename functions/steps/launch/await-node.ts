@@ -5,7 +5,7 @@ import { markSpotUnavailable, RECLAIMED_MS } from '../../../shared/lifecycle/led
 import { INSTANCE_VISIBLE_MS } from '../../../shared/lifecycle/orphans.ts';
 import { instanceIdOf, providerIdOf } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';

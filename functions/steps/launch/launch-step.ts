@@ -1,8 +1,8 @@
 import type { Obstacle } from '../../../shared/lifecycle/initialization.ts';
 import { isInService } from '../../../shared/model/claim-records.ts';
 import { conditionOf } from '../../../shared/model/conditions.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import { setClaimStatus } from '../../adapters/kube/claims.ts';
 import { claimStep, failed, type Step, type StepContext, stop, type Verdict } from '../step.ts';

@@ -1,4 +1,4 @@
-import type { NodeClaim } from '../../../shared/model/node-claim.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import { claimStep, type Step, type StepContext, stop, type Verdict } from '../step.ts';
 

@@ -3,9 +3,9 @@
 
 import type { Catalog, Offering, SizedType } from '../../model/catalog.ts';
 import { increase } from '../../model/collections.ts';
+import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
-import type { EC2NodeClass } from '../../model/node-class.ts';
 import { labelsOfOffering } from '../offerings.ts';
 import type { Reservation } from './offerings.ts';
 import { isEnding, RESERVATION_LABEL, reservationsOf } from './offerings.ts';

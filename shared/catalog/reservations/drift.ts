@@ -1,5 +1,5 @@
+import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
-import type { EC2NodeClass } from '../../model/node-class.ts';
 import { RESERVATION_LABEL, reservationOf } from './offerings.ts';
 import { PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
 

@@ -1,8 +1,8 @@
 // What becomes of nodes when their capacity reservation ends.
+
+import type { EC2NodeClass, NodeClaim } from '../../model/karpenter.ts';
 import type { KubeObject } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
-import type { NodeClaim } from '../../model/node-claim.ts';
-import type { EC2NodeClass } from '../../model/node-class.ts';
 import { BLOCK_DRAIN_MS, blockReclaimAtMs, RESERVATION_LABEL } from './offerings.ts';
 
 export function isReserved(object: KubeObject | undefined): boolean {

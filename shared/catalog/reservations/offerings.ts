@@ -2,9 +2,9 @@
 
 import type { InstanceType, Offering, OfferingRef } from '../../model/catalog.ts';
 import { MINUTE_MS } from '../../model/duration.ts';
+import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
-import type { EC2NodeClass } from '../../model/node-class.ts';
 
 export type Reservation = NonNullable<NonNullable<EC2NodeClass['status']>['capacityReservations']>[number];
 

@@ -1,7 +1,7 @@
 // Offerings in placement groups.
 
 import type { InstanceType, Offering } from '../../model/catalog.ts';
-import type { EC2NodeClass } from '../../model/node-class.ts';
+import type { EC2NodeClass } from '../../model/karpenter.ts';
 import { type ClassCapacity, classCapacityOf } from './record.ts';
 
 export type PlacementGroup = NonNullable<ClassCapacity['placementGroup']>;

@@ -2,7 +2,7 @@
 // writing an annotation takes the right to edit user data, so it is JSON in the message of a condition.
 import * as z from 'zod/mini';
 import { conditionOf } from '../../model/conditions.ts';
-import type { EC2NodeClass } from '../../model/node-class.ts';
+import type { EC2NodeClass } from '../../model/karpenter.ts';
 import { parseJson } from '../../model/stored.ts';
 
 export const CAPACITY_CONDITION = 'CapacityCounted';

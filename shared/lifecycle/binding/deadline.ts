@@ -1,7 +1,7 @@
 import { orderOf } from '../../model/claim-records.ts';
 import { conditionOf } from '../../model/conditions.ts';
 import { MINUTE_MS } from '../../model/duration.ts';
-import type { NodeClaim } from '../../model/node-claim.ts';
+import type { NodeClaim } from '../../model/karpenter.ts';
 
 /** For each stage of a launch, as Karpenter allows for registration. */
 export const STAGE_TIMEOUT_MS = 15 * MINUTE_MS;

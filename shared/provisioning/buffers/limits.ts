@@ -1,6 +1,7 @@
 // Anyone with a namespace may make CapacityBuffers, so what they can cost a plan is bounded.
-import type { CapacityBuffer } from '../../model/capacity-buffer.ts';
+
 import { compareText } from '../../model/hash.ts';
+import type { CapacityBuffer } from '../../model/karpenter.ts';
 import { isDeleting, keyOf } from '../../model/pods.ts';
 
 /** Every plan, and every move that the search simulates, packs them all again. */

@@ -1,6 +1,6 @@
 // A CapacityBuffer asks for room for a number of buffer pods, which exist only in a plan.
 
-import type { CapacityBuffer } from '../../model/capacity-buffer.ts';
+import type { CapacityBuffer } from '../../model/karpenter.ts';
 import type { Affinity, Pod, PodAffinity, PodSpec, PodTemplate } from '../../model/kube.ts';
 import { keyOf, namespaceOf } from '../../model/pods.ts';
 import { parseResources } from '../../model/resources.ts';

@@ -6,8 +6,8 @@ import type { Blocker } from '../../guards/blocker.ts';
 import { orderOf } from '../../model/claim-records.ts';
 import { pickEntries } from '../../model/collections.ts';
 import { HOUR_MS } from '../../model/duration.ts';
+import type { NodeClaim } from '../../model/karpenter.ts';
 import type { Ledger } from '../../model/ledger.ts';
-import type { NodeClaim } from '../../model/node-claim.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
 
 const COOLDOWN_MS = 6 * HOUR_MS;

@@ -1,8 +1,8 @@
 // How much of each buffer's room there is, for its status and for `dovetail plan`.
 import { describeRefusals } from '../../messages/refusals.ts';
-import type { CapacityBuffer } from '../../model/capacity-buffer.ts';
 import { groupBy } from '../../model/collections.ts';
 import { withConditions } from '../../model/conditions.ts';
+import type { CapacityBuffer } from '../../model/karpenter.ts';
 import type { Condition } from '../../model/kube.ts';
 import { ACTIVE_CAPACITY } from '../../model/schemas/capacity-buffer.ts';
 import type { Snapshot } from '../../snapshot/types.ts';

@@ -6,7 +6,7 @@ import { PdbTally } from '../../guards/pdbs.ts';
 import { faultOf } from '../../guards/repair.ts';
 import { replacementCauseOf } from '../../guards/replacement-cause.ts';
 import { isInService } from '../../model/claim-records.ts';
-import type { NodeClaim } from '../../model/node-claim.ts';
+import type { NodeClaim } from '../../model/karpenter.ts';
 import { isDeleting, isReschedulable } from '../../model/pods.ts';
 import { simulate } from '../../simulation/simulate.ts';
 import { type Candidate, candidateOf } from '../../snapshot/candidates.ts';

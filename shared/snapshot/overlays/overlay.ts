@@ -1,7 +1,7 @@
 // One NodeOverlay, parsed, and what a list of them does to a price or a size.
 import { currentLabelName } from '../../catalog/labels.ts';
+import type { NodeOverlay } from '../../model/karpenter.ts';
 import type { Labels, Requirement } from '../../model/kube.ts';
-import type { NodeOverlay } from '../../model/node-overlay.ts';
 import { parseResources, type Resources } from '../../model/resources.ts';
 import { meetsRequirement } from '../../model/selectors.ts';
 

@@ -1,7 +1,7 @@
 // What an overlay should say about itself.
 import { withConditions } from '../../model/conditions.ts';
+import type { NodeOverlay } from '../../model/karpenter.ts';
 import type { Condition } from '../../model/kube.ts';
-import type { NodeOverlay } from '../../model/node-overlay.ts';
 import { describeFinding, error, type Finding, warning } from '../../validation/finding.ts';
 import { checkNodeOverlay } from '../../validation/node-overlay.ts';
 import type { Sources } from '../types.ts';
