@@ -8,11 +8,9 @@ import { podsHashOf } from '../guards/consolidate-after.ts';
 import { MoveGuard } from '../guards/move.ts';
 import { nodeBlockers } from '../guards/node.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
-import type { Pod } from '../model/kube.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import type { Resources } from '../model/resources.ts';
 import { parseResources, sumResources } from '../model/resources.ts';
-import { packHeadroom } from '../provisioning/buffers/pack.ts';
 import { staticPoolBlocker } from '../provisioning/static-pools/replacement.ts';
 import type { PlannedMove } from '../simulation/changes.ts';
 import type { Namer } from '../simulation/new-claim.ts';
@@ -42,7 +40,7 @@ export function admitProposals(baseline: Baseline, proposals: readonly Proposal[
     const blocker: Blocker | undefined =
       candidateBlocker(snapshot, proposal, candidates) ??
       (planned
-        ? roomBlocker(simulate(snapshot, { moves: [planned] }, QUICK), proposal, baseline.bufferPods)
+        ? roomBlocker(simulate(snapshot, { moves: [planned] }, QUICK), proposal, baseline.headroom)
         : { kind: 'pool-cannot-launch' });
     if (blocker) {
       admission.refused.push({ proposal, blocker });
@@ -78,16 +76,14 @@ function candidateBlocker(
 function roomBlocker(
   outcome: Outcome,
   { reason, replacements }: Proposal,
-  bufferPods: readonly Pod[],
+  headroom: Baseline['headroom'],
 ): Blocker | undefined {
-  const { snapshot } = outcome;
-  const blocker = firstBlocker(replacements, (planned) => launchBlocker(snapshot, planned));
+  const blocker = firstBlocker(replacements, (planned) => launchBlocker(outcome.snapshot, planned));
   if (blocker || reason === 'Expired') return blocker;
   const { packing } = outcome;
   if (packing.launches.length + packing.unschedulable.length > 0) return { kind: 'room-taken' };
-  if (reason === 'Drifted') return undefined;
-  const { unschedulable } = packHeadroom(snapshot, packing, bufferPods, { noLaunches: true });
-  return unschedulable.length > 0 ? { kind: 'room-needed-by-buffer' } : undefined;
+  const losesHeadroom = reason !== 'Drifted' && headroom.packAfter(outcome, { noLaunches: true }).blocker;
+  return losesHeadroom ? { kind: 'room-needed-by-buffer' } : undefined;
 }
 
 function launchBlocker(snapshot: Snapshot, { poolName, offerings }: PlannedClaim): Blocker | false {

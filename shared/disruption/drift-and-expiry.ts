@@ -1,8 +1,7 @@
 // Replaces the nodes that must go whatever it costs: expired ones, drifted ones, and Spot nodes that EC2 advises leaving.
 
-import type { Blocker } from '../guards/blocker.ts';
+import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
 import { MoveGuard } from '../guards/move.ts';
-import type { ReplacementCause } from '../guards/replacement-cause.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { createdAtMs } from '../model/pods.ts';

@@ -1,7 +1,6 @@
 import { MoveGuard } from '../guards/move.ts';
 import { LABEL } from '../model/names.ts';
 import { isReschedulable } from '../model/pods.ts';
-import { packHeadroom } from '../provisioning/buffers/pack.ts';
 import { simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { Pass } from './pass.ts';
@@ -17,7 +16,7 @@ export function proposeEmptyNodes(pass: Pass): void {
   const neededKinds = new Set<string>();
   let simulations = 0;
   const isNeededForHeadroom = (candidate: Candidate): boolean => {
-    const buffers = pass.buffersOn(candidate);
+    const buffers = pass.headroom.buffersOn(candidate.machine.name);
     if (buffers.length === 0) return false;
     // If one node is needed, so are the others of its kind.
     const { labels } = candidate.machine;
@@ -25,11 +24,10 @@ export function proposeEmptyNodes(pass: Pass): void {
     if (neededKinds.has(kind) || ++simulations > MOST_SIMULATIONS) return true;
     const options = { noLaunches: true };
     const leaving = [...guard.admitted, candidate].map(({ name }) => name);
-    const { snapshot, packing } = simulate(pass.snapshot, { leaving }, options);
-    const { placements, unschedulable } = packHeadroom(snapshot, packing, pass.bufferPods, options);
-    if (unschedulable.length > 0) neededKinds.add(kind);
-    else pass.noteHeadroom(placements);
-    return unschedulable.length > 0;
+    const { placements, blocker } = pass.headroom.packAfter(simulate(pass.snapshot, { leaving }, options), options);
+    if (blocker) neededKinds.add(kind);
+    else pass.headroom.moveTo(placements);
+    return blocker !== undefined;
   };
 
   for (const candidate of empty.sort((a, b) => b.machine.pricePerHour - a.machine.pricePerHour)) {

@@ -1,14 +1,10 @@
-import type { Blocker } from '../guards/blocker.ts';
+import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
 import { nodeBlockers } from '../guards/node.ts';
-import type { ReplacementCause } from '../guards/replacement-cause.ts';
 import { withSurgeNote } from '../messages/surge.ts';
-import { groupBy } from '../model/collections.ts';
-import type { Pod } from '../model/kube.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import { isReschedulable, keyOf } from '../model/pods.ts';
-import type { Packing, Placement } from '../packing/types.ts';
-import { planHeadroom } from '../provisioning/buffers/give-way.ts';
-import { bufferOf } from '../provisioning/buffers/pods.ts';
+import type { Packing } from '../packing/types.ts';
+import { KeptHeadroom } from '../provisioning/buffers/kept.ts';
 import { refillBlocker } from '../provisioning/buffers/refills.ts';
 import { podsIn, simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
@@ -19,8 +15,7 @@ import { afterMove, planMove } from './planned-move.ts';
 /** The cluster that a move is checked against. Whatever needs room in it has room, so any further launch is the move's doing. */
 export interface Baseline {
   snapshot: Snapshot;
-  /** Those that have room. */
-  bufferPods: readonly Pod[];
+  headroom: KeptHeadroom;
 }
 
 /** One round of looking for moves. Each move that it proposes is part of the cluster in which it looks for the next. */
@@ -28,37 +23,24 @@ export class Pass implements Baseline {
   readonly proposals: Proposal[] = [];
   /** By machine name: why it stays, for those that were considered. */
   readonly kept = new Map<string, Blocker[]>();
-  readonly bufferPods: readonly Pod[];
+  readonly headroom: KeptHeadroom;
   snapshot: Snapshot;
   /** The names of the machines that the proposals remove or add. */
   private readonly proposed = new Set<string>();
   /** By machine name: a pod that is about to be bound there. */
   private readonly awaited: Map<string, string>;
-  /** By machine name: the buffer pods that have their room on it. */
-  private headroom = new Map<string, Placement[]>();
 
   /** `packing` is the plan for the snapshot's demand. Its launches are not counted on. */
   constructor(snapshot: Snapshot, packing: Packing) {
-    const { placements } = planHeadroom(snapshot, { ...packing, launches: [] }, { noLaunches: true });
     this.snapshot = simulate(snapshot, { pods: podsIn(packing.placements) }).snapshot;
-    this.bufferPods = podsIn(placements);
+    this.headroom = KeptHeadroom.onMachines(snapshot, packing);
     this.awaited = new Map(packing.placements.map(({ pod, machine }) => [machine, keyOf(pod)]));
-    this.noteHeadroom(placements);
-  }
-
-  noteHeadroom(placements: readonly Placement[]): void {
-    this.headroom = groupBy(placements, ({ machine }) => machine);
-  }
-
-  /** The keys of the CapacityBuffers that have room on the node. */
-  buffersOn({ machine }: Candidate): string[] {
-    return [...new Set(this.headroom.get(machine.name)?.map(({ pod }) => bufferOf(pod)))];
   }
 
   /** Whether the node holds anything that cheaper nodes might. Under WhenEmpty, headroom stays where it is. */
   isOccupied({ machine, pool }: Candidate): boolean {
     const movesHeadroom = pool.object.spec.disruption?.consolidationPolicy !== 'WhenEmpty';
-    return machine.pods.some(isReschedulable) || (movesHeadroom && this.headroom.has(machine.name));
+    return machine.pods.some(isReschedulable) || (movesHeadroom && this.headroom.podsOn(machine.name).length > 0);
   }
 
   /** Without those that a proposal of this pass removes or adds. */
@@ -80,7 +62,9 @@ export class Pass implements Baseline {
   }
 
   keep(candidate: Candidate, ...blockers: Blocker[]): void {
-    const buffers = this.buffersOn(candidate).map((buffer): Blocker => ({ kind: 'headroom', buffer }));
+    const buffers = this.headroom
+      .buffersOn(candidate.machine.name)
+      .map((buffer): Blocker => ({ kind: 'headroom', buffer }));
     this.kept.set(candidate.machine.name, [...blockers, ...buffers]);
   }
 

@@ -2,11 +2,8 @@
 
 import type { Blocker } from '../guards/blocker.ts';
 import { faultOf } from '../guards/repair.ts';
-import type { Pod } from '../model/kube.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
-import { packHeadroom } from '../provisioning/buffers/pack.ts';
-import { bufferOf } from '../provisioning/buffers/pods.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { simulateRescheduling } from '../simulation/rescheduling.ts';
 import type { Outcome } from '../simulation/simulate.ts';
@@ -29,7 +26,7 @@ export interface Replacements {
 
 /** What must be launched for these nodes' pods to find room, wherever the scheduler puts them first. `closed` nodes are not relied on. */
 export function findReplacements(
-  { snapshot, bufferPods }: Baseline,
+  { snapshot, headroom }: Baseline,
   candidates: readonly Candidate[],
   closed: Iterable<string> = [],
 ): Replacements {
@@ -37,42 +34,34 @@ export function findReplacements(
   const { unschedulable, placements } = simulateRescheduling(leaving, leaving.demand, {
     closed: [...closed, ...unhealthyNodesOf(snapshot)],
   });
-  if (unschedulable.length + bufferPods.length === 0) return { claims: [] };
+  if (unschedulable.length === 0 && headroom.isEmpty()) return { claims: [] };
   // The replacements' spreads and affinities must count the pods that go to other nodes.
   const outcome = simulate(
     leaving,
     { pods: unschedulable, bound: placements },
     { closedMachines: 'all', effort: EFFORT },
   );
-  return replacementsIn(outcome, bufferPods, []);
+  return replacementsIn(outcome, headroom, []);
 }
 
 /** Adds whatever the planner would launch on top once the move has begun, as for a preference that free room cannot meet. */
-export function completeReplacements({ snapshot, bufferPods }: Baseline, proposal: Proposal): Replacements {
+export function completeReplacements({ snapshot, headroom }: Baseline, proposal: Proposal): Replacements {
   const planned = planMove(snapshot, proposal);
   if (!planned) return { claims: [], blocker: { kind: 'pool-cannot-launch' } };
-  return replacementsIn(
-    simulate(snapshot, { moves: [planned] }, { effort: EFFORT }),
-    bufferPods,
-    proposal.replacements,
-  );
+  return replacementsIn(simulate(snapshot, { moves: [planned] }, { effort: EFFORT }), headroom, proposal.replacements);
 }
 
 function replacementsIn(
-  { snapshot, packing }: Outcome,
-  bufferPods: readonly Pod[],
+  outcome: Outcome,
+  headroom: Baseline['headroom'],
   known: readonly PlannedClaim[],
 ): Replacements {
-  const headroom = packHeadroom(snapshot, packing, bufferPods, { effort: EFFORT });
-  const [[real], [buffered]] = [packing.unschedulable, headroom.unschedulable];
+  const { launches, blocker: bufferBlocker } = headroom.packAfter(outcome, { effort: EFFORT });
+  const [lost] = outcome.packing.unschedulable;
   return {
-    claims: [...known, ...headroom.launches.map((launch) => plannedClaimOf(launch, snapshot.cache))],
-    blocker: real && { kind: 'no-room', pod: keyOf(real.pod), refusals: real.refusals },
-    bufferBlocker: buffered && {
-      kind: 'no-room-for-buffer',
-      buffer: bufferOf(buffered.pod),
-      refusals: buffered.refusals,
-    },
+    claims: [...known, ...launches.map((launch) => plannedClaimOf(launch, outcome.snapshot.cache))],
+    blocker: lost && { kind: 'no-room', pod: keyOf(lost.pod), refusals: lost.refusals },
+    bufferBlocker,
   };
 }
 

@@ -2,9 +2,7 @@ import type { Budget } from '../model/karpenter.ts';
 import type { BudgetReason } from '../model/move.ts';
 import type { Refusal } from '../packing/types.ts';
 import type { Pause } from '../snapshot/pause.ts';
-import type { OptOut } from './do-not-disrupt.ts';
-import type { ReplacementCause } from './replacement-cause.ts';
-import type { SurgeBlocker } from './surge/progress.ts';
+import type { SurgeBlocker } from './surge/obstacles.ts';
 
 /**
  * Why a node may not go, or a pod may not be evicted, just now. `pod`, `pdb` and `buffer` are "namespace/name".
@@ -65,6 +63,21 @@ type MoveBlocker =
   | { kind: 'no-longer-due'; reason: ReplacementCause['reason'] }
   | { kind: 'no-replacement'; refusal?: Refusal }
   | { kind: 'replacement-lost'; claim: string; cause?: string };
+
+export interface OptOut {
+  annotation: string;
+  /** Set when its value is a duration. */
+  untilMs?: number;
+  /** Set when its value cannot be read. It protects all the same, as its author meant something by it. */
+  badValue?: string;
+}
+
+/** Why a node must be replaced, whatever that costs. */
+export interface ReplacementCause {
+  reason: 'Expired' | 'Drifted';
+  /** Stored with the move, for people. */
+  detail: string;
+}
 
 /** The first that `check` finds. */
 export function firstBlocker<Item>(

@@ -5,16 +5,8 @@ import type { KubeObject, Pod } from '../model/kube.ts';
 import { ANNOTATION } from '../model/names.ts';
 import { controllerOf, isDeleting, isFinished, isWorkloadPod, keyOf } from '../model/pods.ts';
 import type { Machine } from '../snapshot/types.ts';
-import type { Blocker } from './blocker.ts';
+import type { Blocker, OptOut } from './blocker.ts';
 import { isSurged } from './surge/record.ts';
-
-export interface OptOut {
-  annotation: string;
-  /** Set when its value is a duration. */
-  untilMs?: number;
-  /** Set when its value cannot be read. It protects all the same, as its author meant something by it. */
-  badValue?: string;
-}
 
 const OLDER_NAMES = ['karpenter.sh/do-not-evict', 'pod.kubernetes.io/do-not-evict', 'karpenter.sh/do-not-consolidate'];
 export const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict';

@@ -4,15 +4,9 @@ import { expiryObeysBudgets } from '../model/pool-settings.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { hasRebalanceRecommendation } from '../snapshot/machines.ts';
 import type { Snapshot } from '../snapshot/types.ts';
+import type { ReplacementCause } from './blocker.ts';
 import { daemonMisfitOf } from './daemon-sets.ts';
 import { driftOf } from './drift.ts';
-
-/** Why a node must be replaced, whatever that costs. */
-export interface ReplacementCause {
-  reason: 'Expired' | 'Drifted';
-  /** Stored with the move, for people. */
-  detail: string;
-}
 
 export function replacementCauseOf(snapshot: Snapshot, candidate: Candidate): ReplacementCause | undefined {
   const { machine, pool } = candidate;

@@ -15,8 +15,6 @@ import type { Ledger } from '../model/ledger.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import type { PlannedLaunch } from '../packing/types.ts';
 import { noteRefills } from '../provisioning/buffers/refills.ts';
-import type { BufferRoom } from '../provisioning/buffers/status.ts';
-import { bufferRoomsOf } from '../provisioning/buffers/status.ts';
 import type { Provisioning } from '../provisioning/provision.ts';
 import { newClaims, provision } from '../provisioning/provision.ts';
 import type { Namer } from '../simulation/new-claim.ts';
@@ -25,25 +23,28 @@ import { machinesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { withoutExpired } from './ledger-changes.ts';
 
-export interface Decision extends Admission, Pick<Provisioning, 'packing' | 'surplus' | 'staticRefusals'> {
+export interface Decision extends Admission, Pick<Provisioning, 'packing' | 'surplus' | 'staticRefusals' | 'buffers'> {
   /** The most urgent first. */
   claims: NodeClaim[];
-  buffers: BufferRoom[];
+
   /** Moves that have lost their room, or are paused. While there are any, nothing else is decided: their pods are not real demand. */
   cancelled: { move: Move; blocker: Blocker }[];
 }
 
 export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor: Namer): Decision {
-  const { snapshot, packing, headroom, replicas, surplus, staticRefusals } = provision(given, nameFor);
+  const { snapshot, packing, launches, headroom, buffers, replicas, surplus, staticRefusals } = provision(
+    given,
+    nameFor,
+  );
   const cancelled = snapshot.ledger.moves.flatMap((move) => {
     const blocker = move.stage === 'draining' ? undefined : urgentBlocker(snapshot, move, packing);
     return blocker ? [{ move, blocker }] : [];
   });
-  const buffers = bufferRoomsOf(snapshot, headroom);
+
   const found = { packing, staticRefusals, cancelled, buffers, admitted: [], refused: [] };
   if (cancelled.length > 0) return { ...found, surplus: [], claims: [] };
 
-  const launched = newClaims(snapshot, headroom.launches, nameFor);
+  const launched = newClaims(snapshot, launches, nameFor);
   const claims = [...replicas, ...launched]
     .sort((a, b) => urgencyOf(b.launch) - urgencyOf(a.launch))
     .map(({ claim }) => claim);
@@ -56,11 +57,8 @@ export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor:
     pods: [...podsIn(packing.placements), ...packing.launches.flatMap(({ pods }) => pods)],
     claims: launched.map(({ claim }) => claim),
   });
-  const bufferPods = [
-    ...podsIn(headroom.placements),
-    ...headroom.launches.flatMap((launch) => launch.bufferPods ?? []),
-  ];
-  return { ...found, surplus, claims, ...admitProposals({ snapshot: after.snapshot, bufferPods }, wanted, nameFor) };
+
+  return { ...found, surplus, claims, ...admitProposals({ snapshot: after.snapshot, headroom }, wanted, nameFor) };
 }
 
 /** Pods on nodes that are being taken away have the least time, and a node with no pods can wait for the others. */

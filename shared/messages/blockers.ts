@@ -1,8 +1,7 @@
 // Why a node stays, or a pod is not evicted yet, in words. "It" is the node, or the move that would remove it.
 
-import type { Blocker } from '../guards/blocker.ts';
+import type { Blocker, OptOut } from '../guards/blocker.ts';
 import { DEFAULT_BUDGET_NODES } from '../guards/budgets.ts';
-import type { OptOut } from '../guards/do-not-disrupt.ts';
 import { SAFE_TO_EVICT } from '../guards/do-not-disrupt.ts';
 import { MOST_UNHEALTHY_PERCENT } from '../guards/repair.ts';
 import { timestamp } from '../model/duration.ts';

@@ -1,7 +1,6 @@
 // A surge's progress and obstacles, in words.
 
-import type { SurgeObstacle } from '../guards/surge/obstacles.ts';
-import type { SurgeBlocker } from '../guards/surge/progress.ts';
+import type { SurgeBlocker, SurgeObstacle } from '../guards/surge/obstacles.ts';
 import { surgeOf, willSurge } from '../guards/surge/progress.ts';
 import { timestamp } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';

@@ -12,7 +12,6 @@ import type { Move, PlannedClaim } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
 import type { PlannedLaunch } from '../packing/types.ts';
 import { bufferOf } from '../provisioning/buffers/pods.ts';
-import { bufferRoomsOf } from '../provisioning/buffers/status.ts';
 import { previewNames, provision } from '../provisioning/provision.ts';
 import { stayingIn } from '../provisioning/static-pools/replicas.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
@@ -62,9 +61,10 @@ export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
   const repairs = dueRepairs(given).filter(({ blocker }) => !blocker);
   // Their pods need room like any others.
   const repairing = simulate(given, { leaving: repairs.map(({ machine }) => claimNameOf(machine)) }).snapshot;
-  const { snapshot, packing, headroom, replicas, surplus, staticRefusals } = provision(repairing, previewNames());
+  const provisioning = provision(repairing, previewNames());
+  const { snapshot, packing, replicas, surplus, staticRefusals } = provisioning;
   // The launches take their share of the limits before any replacement does.
-  const launched = simulate(snapshot, { launched: headroom.launches }).snapshot;
+  const launched = simulate(snapshot, { launched: provisioning.launches }).snapshot;
   const { proposals, kept } = searchMoves(launched, packing);
   const nodeNames = new Map(snapshot.machines.map((machine) => [machine.claim?.metadata.name, machine.name]));
 
@@ -109,7 +109,7 @@ export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
       ...launch,
       pods: placed.get(claim.metadata.name)?.map(({ pod }) => pod) ?? [],
     })),
-    ...headroom.launches,
+    ...provisioning.launches,
   ].flatMap((launch) => launchReportOf(launch, snapshot.cache));
   const before = sumOf(given.machines, (machine) => machine.pricePerHour);
   const leaving = sumOf(snapshot.machines, (machine) => (machine.phase === 'leaving' ? machine.pricePerHour : 0));
@@ -143,7 +143,7 @@ export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
       nodes: stayingIn(snapshot, pool).length,
       reasons: staticRefusals.filter((refusal) => refusal.pool === pool.name).map(describeRefusal),
     })),
-    buffers: bufferRoomsOf(snapshot, headroom).map(({ buffer, ...room }) => ({
+    buffers: provisioning.buffers.map(({ buffer, ...room }) => ({
       buffer: buffer.key,
       replicas: buffer.pods.length,
       ...room,

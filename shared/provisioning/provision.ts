@@ -7,7 +7,9 @@ import { claimFor } from '../simulation/new-claim.ts';
 import { simulate } from '../simulation/simulate.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { planHeadroom } from './buffers/give-way.ts';
-import type { Headroom } from './buffers/pack.ts';
+import { KeptHeadroom } from './buffers/kept.ts';
+import type { BufferRoom } from './buffers/status.ts';
+import { bufferRoomsOf } from './buffers/status.ts';
 import { fillStaticPools } from './static-pools/launches.ts';
 import type { Surplus } from './static-pools/surplus.ts';
 import { surplusOf } from './static-pools/surplus.ts';
@@ -19,9 +21,12 @@ export interface Provisioning {
   replicas: NewClaim[];
   /** Why static pools stay short of their replicas. */
   staticRefusals: Refusal[];
-  /** Of real pods alone. Its launches are those of `headroom` that have any. */
+  /** For pods, for buffers or for both. */
+  launches: PlannedLaunch[];
+  /** Of real pods alone. Its launches are those that have any. */
   packing: Packing;
-  headroom: Headroom;
+  headroom: KeptHeadroom;
+  buffers: BufferRoom[];
 }
 
 export interface NewClaim {
@@ -42,14 +47,15 @@ export function provision(given: Snapshot, nameFor: Namer): Provisioning {
   const replicas = newClaims(scaledDown, launches, nameFor);
   const { snapshot, packing } = simulate(scaledDown, { claims: replicas.map(({ claim }) => claim) });
   const headroom = planHeadroom(snapshot, packing);
-  const forPods = headroom.launches.filter(({ pods }) => pods.length > 0);
   return {
     snapshot,
     surplus,
     replicas,
     staticRefusals: refusals,
-    packing: { ...packing, launches: forPods },
-    headroom,
+    launches: headroom.launches,
+    packing: { ...packing, launches: headroom.launches.filter(({ pods }) => pods.length > 0) },
+    headroom: new KeptHeadroom(headroom),
+    buffers: bufferRoomsOf(snapshot, headroom),
   };
 }
 

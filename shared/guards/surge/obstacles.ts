@@ -15,6 +15,12 @@ export type SurgeObstacle =
   | { kind: 'single-node-volume'; volume: string }
   | { kind: 'anti-affinity' | 'spread'; key: string };
 
+export type SurgeBlocker = { pod: string } & (
+  | { kind: 'cannot-surge'; obstacle: SurgeObstacle }
+  | { kind: 'surge-backoff'; untilMs: number }
+  | { kind: 'surge-waiting' | 'surge-no-pod' | 'surge-timeout' }
+);
+
 /** How long a surge waits for the replacement pod to be Ready. */
 export const SURGE_READINESS_MS = 10 * MINUTE_MS;
 const SHARED_MODES = ['ReadWriteMany', 'ReadOnlyMany'];

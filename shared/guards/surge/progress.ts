@@ -8,7 +8,7 @@ import { isDeleting, isReady, isWorkloadPod, keyOf, namespaceOf } from '../../mo
 import { isReplicated, workloadOf } from '../../model/workloads.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
 import { leavingNodesOf, replicasOf } from '../replicas.ts';
-import type { SurgeObstacle } from './obstacles.ts';
+import type { SurgeBlocker, SurgeObstacle } from './obstacles.ts';
 import { deploymentObstacle, podObstacle, SURGE_READINESS_MS } from './obstacles.ts';
 import { deploymentNameOf, isSurged, surgeRecordOf } from './record.ts';
 
@@ -21,12 +21,6 @@ const BACKOFF_MS = 10 * MINUTE_MS;
 
 /** By "namespace/name". They are read only for the pods of a node that is leaving. */
 export type Deployments = ReadonlyMap<string, Deployment>;
-
-export type SurgeBlocker = { pod: string } & (
-  | { kind: 'cannot-surge'; obstacle: SurgeObstacle }
-  | { kind: 'surge-backoff'; untilMs: number }
-  | { kind: 'surge-waiting' | 'surge-no-pod' | 'surge-timeout' }
-);
 
 /** `due`: take the pod out of its ReplicaSet. `done`: its replacement is Ready. */
 export type Surge =

@@ -1,11 +1,12 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { MaxSavings } from '../../../shared/disruption/max-savings.ts';
+import { Pass } from '../../../shared/disruption/pass.ts';
 import { findReplacements } from '../../../shared/disruption/replacements.ts';
 import { priceOfCandidates } from '../../../shared/disruption/savings.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
 import { simulateRescheduling } from '../../../shared/simulation/rescheduling.ts';
-import { likeliestPrice } from '../../../shared/simulation/simulate.ts';
+import { likeliestPrice, simulate } from '../../../shared/simulation/simulate.ts';
 import { candidateOf } from '../../../shared/snapshot/candidates.ts';
 import { NOW, node, nodePool, ON_DEMAND, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { host, pool, preview, TYPE } from './previews.ts';
@@ -33,7 +34,7 @@ describe('the most that a move can save', () => {
       });
       const snapshot = snapshotOf([families, hosts]);
       const candidates = candidatesOf(snapshot).slice(0, count);
-      const { claims } = findReplacements({ snapshot, bufferPods: [] }, candidates);
+      const { claims } = findReplacements(new Pass(snapshot, simulate(snapshot).packing), candidates);
       const saving = priceOfCandidates(candidates) - likeliestPrice(claims);
       expect(new MaxSavings(snapshot).of(candidates)).toBeGreaterThanOrEqual(saving - 1e-9);
     });

@@ -6,6 +6,7 @@ import { priceTypes } from '../../../shared/catalog/prices.ts';
 import { blockDeadlineMs } from '../../../shared/catalog/reservations/ending.ts';
 import { isEnding } from '../../../shared/catalog/reservations/offerings.ts';
 import { admitProposals } from '../../../shared/disruption/admission.ts';
+import { Pass } from '../../../shared/disruption/pass.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
 import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { describeRefusals } from '../../../shared/messages/refusals.ts';
@@ -157,11 +158,8 @@ describe('a capacity reservation', () => {
     expect(one.replacements).toMatchObject([{ offerings: [{ reservationId: 'cr-1' }] }]);
     expect(one.savingsPerHour).toBeCloseTo(0.096);
     let serial = 0;
-    const { admitted, refused } = admitProposals(
-      { snapshot: snapshotOf(objects('a', 'b')), bufferPods: [] },
-      [one, other],
-      () => `new-${serial++}`,
-    );
+    const both = snapshotOf(objects('a', 'b'));
+    const { admitted, refused } = admitProposals(new Pass(both, packPods(both)), [one, other], () => `new-${serial++}`);
     expect([admitted.length, refused[0].blocker.kind]).toEqual([1, 'count-exceeded']);
   });
 
