@@ -1,6 +1,6 @@
-// The import directions and the purity of shared/ are rules in biome.json. This shows that each of them can fail.
+// The import directions, the layers and the purity of shared/ are lint rules. This shows that each of them can fail.
 import { spawnSync } from 'node:child_process';
-import { cpSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it } from 'vitest';
@@ -15,6 +15,8 @@ const MAY_IMPORT: Record<string, string[]> = {
   cli: TARGETS.slice(0, 6),
   test: TARGETS,
 };
+/** Every folder of these two must be a layer. */
+const FOLDERS = { shared: 'shared/model', sandbox: 'sandbox/client' };
 const FORMS: Record<string, (path: string) => string> = {
   value: (path) => `import { thing } from '${path}';\nexport const copy = thing;`,
   'type-only': (path) => `import type { Thing } from '${path}';\nexport type Copy = Thing;`,
@@ -52,18 +54,53 @@ const directions = Object.entries(MAY_IMPORT).flatMap(([from, allowed]) =>
     from,
     to,
     isAllowed: allowed.includes(to),
-    paths: Object.entries(FORMS).map(([form, write]) => ({ form, path: addFile(from, write(`../../${to}/thing.ts`)) })),
+    paths: Object.entries(FORMS).map(([form, write]) => ({
+      form,
+      path: addFile(FOLDERS[from] ?? from, write(`${FOLDERS[from] ? '../' : ''}../../${to}/thing.ts`)),
+    })),
   })),
 );
-const impure = IMPURE.map((source) => ({ source, path: addFile('shared', source), elsewhere: addFile('cli', source) }));
-const pure = PURE.map((source) => ({ source, path: addFile('shared', source) }));
+const LAYERS = {
+  shared:
+    'audit handover preview lifecycle disruption provisioning messages guards simulation packing scheduling snapshot validation launch catalog model',
+  sandbox: 'scenarios world promises node-groups stack nodes aws cluster scheduler client',
+};
+/** Each layer with its neighbours, and with the top and the bottom one. */
+const layerings = Object.entries(LAYERS).flatMap(([root, list]) =>
+  list.split(' ').flatMap((from, at, all) =>
+    [...new Set([0, at - 1, at, at + 1, all.length - 1])]
+      .filter((other) => all[other])
+      .map((other) => ({
+        from: `${root}/${from}`,
+        to: `${root}/${all[other]}`,
+        isAllowed: other >= at,
+        paths: Object.entries(FORMS).map(([form, write]) => ({
+          form,
+          path: addFile(`${root}/${from}`, write(`../../${all[other]}/thing.ts`)),
+        })),
+      })),
+  ),
+);
+const ENTRIES = [
+  ['shared/disruption', '../../packing/pack.ts'],
+  ['cli', '../../shared/packing/pack.ts'],
+  ['shared/guards', '../../../shared/lifecycle/thing.ts'],
+  ['shared/new-layer', '../../model/thing.ts'],
+].map(([from, source]) => ({ from, source, path: addFile(from, FORMS.value(source)) }));
+const impure = IMPURE.map((source) => ({
+  source,
+  path: addFile(FOLDERS.shared, source),
+  elsewhere: addFile('cli', source),
+}));
+const pure = PURE.map((source) => ({ source, path: addFile(FOLDERS.shared, source) }));
 
 const project = realpathSync(mkdtempSync(join(tmpdir(), 'dovetail-lint-')));
 const refused = new Set<string>();
 let exitCode: number | null;
 
 beforeAll(() => {
-  for (const file of ['biome.json', 'package.json', '.gitignore', 'scripts/purity.grit', 'scripts/imports.grit']) {
+  const plugins = readdirSync(join(ROOT, 'scripts')).filter((name) => name.endsWith('.grit'));
+  for (const file of ['biome.json', 'package.json', '.gitignore', ...plugins.map((name) => `scripts/${name}`)]) {
     cpSync(join(ROOT, file), join(project, file));
   }
   for (const target of TARGETS) files.set(`${target}/thing.ts`, 'export const thing = 1;\nexport type Thing = 1;');
@@ -87,14 +124,21 @@ it('fails the linter', () => {
 });
 
 describe('import directions', () => {
-  it.each(directions.filter(({ isAllowed }) => !isAllowed))('refuses $from importing $to, in any form', ({ paths }) => {
-    expect(paths.filter(({ path }) => !refused.has(path)).map(({ form }) => form)).toEqual([]);
-  });
+  it.each([...directions, ...layerings].filter(({ isAllowed }) => !isAllowed))(
+    'refuses $from importing $to, in any form',
+    ({ paths }) => {
+      expect(paths.filter(({ path }) => !refused.has(path)).map(({ form }) => form)).toEqual([]);
+    },
+  );
 
-  it.each(directions.filter(({ isAllowed }) => isAllowed))('lets $from import $to', ({ paths }) => {
+  it.each([...directions, ...layerings].filter(({ isAllowed }) => isAllowed))('lets $from import $to', ({ paths }) => {
     const usual = paths.filter(({ form }) => form !== 'inline type');
     expect(usual.filter(({ path }) => refused.has(path))).toEqual([]);
   });
+});
+
+it.each(ENTRIES)('refuses $from importing $source', ({ path }) => {
+  expect(refused.has(path)).toBe(true);
 });
 
 describe('purity', () => {
