@@ -17,7 +17,7 @@ import { isLeaseLive, releaseLease, takeLease } from './kube/lease.ts';
 import { bindPod } from './kube/pods.ts';
 import type { ReadPorts } from './kube/read-cluster.ts';
 import { registerNode } from './kube/registration.ts';
-import { lastLook } from './kube/room.ts';
+import { stayingNodeCheck } from './kube/staying-nodes.ts';
 import { readSnapshot } from './read-snapshot.ts';
 import { errorMessage } from './retry.ts';
 
@@ -55,7 +55,7 @@ export async function bindPlannedPods(seater: Binder, sinceLastMs = 0): Promise<
     const snapshot = await readRegistered(seater);
     if (!ports.settings.policy.seatPods) return [];
     const { bindings, toUncordon } = planBindings(snapshot);
-    const isStaying = lastLook(kube, ports.clock);
+    const isStaying = stayingNodeCheck(kube, ports.clock);
     await bindAll(
       bindingBatchesOf(bindings, snapshot),
       async ({ pod, node }) => (await isStaying(node)) && ports.clock.now() < fenceMs && bindPod(kube, pod, node),

@@ -10,9 +10,6 @@ import { type ReadPorts, refreshClusterObjects } from './kube/read-cluster.ts';
 
 type LedgerReader = (kube: KubeClient) => Promise<Ledger | undefined>;
 
-/** Each resolves to true once its read has ended, well or not. */
-const lastReads = new WeakMap<KubeClient, Promise<boolean>>();
-
 /** The ledger first: whatever was committed after it was read shows up in the objects, or fails our own commit. */
 export async function readSnapshot(
   ports: ReadPorts & Pick<Ports, 'settings' | 'cache'>,
@@ -46,10 +43,9 @@ export async function readSnapshotBy(
 ): Promise<Snapshot | undefined> {
   const inTime = <T>(work: Promise<T>): Promise<T | undefined> =>
     within(ports.clock, Math.max(0, untilMs - ports.clock.now()), work);
-  const earlier = lastReads.get(kube);
-  if (earlier && !(await inTime(earlier))) return undefined;
+  if (kube.lastSnapshotRead && !(await inTime(kube.lastSnapshotRead))) return undefined;
   const read = readSnapshot(ports, kube, catalog, ledgerOf);
-  const ended = (): boolean => true;
-  lastReads.set(kube, read.then(ended, ended));
+  const ended = (): true => true;
+  kube.lastSnapshotRead = read.then(ended, ended);
   return inTime(read);
 }

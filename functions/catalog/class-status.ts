@@ -1,11 +1,13 @@
 // Decides a class's status from AWS's answers. Nothing here reads or writes.
+
 import { CAPACITY_CONDITION, type ClassCapacity, classCapacityOf } from '../../shared/catalog/reservations/record.ts';
 import { conditionOf, withConditions } from '../../shared/model/conditions.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Condition } from '../../shared/model/kube.ts';
 import { describeFinding, type Finding } from '../../shared/validation/finding.ts';
-import type { Notice } from '../adapters/kube/events.ts';
+import type { KubeEvent } from '../adapters/kube/events.ts';
+import { normal, warning } from '../adapters/kube/events.ts';
 import type { ClassStatus, Resolution } from './resolution.ts';
 
 const CONDITION_OF = {
@@ -135,15 +137,15 @@ function readyCondition(conditions: readonly Condition[]): Condition {
 }
 
 /** What a user who runs `kubectl describe` should learn from a change of status. */
-export function eventsOf(before: EC2NodeClass, after: EC2NodeClass): Notice[] {
+export function eventsOf(before: EC2NodeClass, after: EC2NodeClass): KubeEvent[] {
   const changed = (type: string): Condition | undefined => {
     const [was, is] = [conditionOf(before, type), conditionOf(after, type)];
     return was?.status === is?.status && was?.message === is?.message ? undefined : is;
   };
-  const events: Notice[] = [];
+  const events: KubeEvent[] = [];
   for (const type of ['ValidationSucceeded', ...Object.values(CONDITION_OF)]) {
     const { status, reason = type, message } = changed(type) ?? {};
-    if (message && status === 'False') events.push({ type: 'Warning', reason, message });
+    if (message && status === 'False') events.push(warning(reason, message));
     if (message && status === 'True')
       events.push({ type: 'Warning', reason: type === 'ValidationSucceeded' ? 'ValidationWarning' : reason, message });
   }
@@ -154,8 +156,7 @@ export function eventsOf(before: EC2NodeClass, after: EC2NodeClass): Notice[] {
       .join(', '),
   );
   if (oldImages && newImages && oldImages !== newImages)
-    events.push({ type: 'Normal', reason: 'AMIsChanged', message: `New nodes boot ${newImages}` });
-  if (changed('Ready')?.status === 'True')
-    events.push({ type: 'Normal', reason: 'Ready', message: 'Nodes can launch' });
+    events.push(normal('AMIsChanged', `New nodes boot ${newImages}`));
+  if (changed('Ready')?.status === 'True') events.push(normal('Ready', 'Nodes can launch'));
   return events;
 }

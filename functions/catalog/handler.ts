@@ -2,7 +2,7 @@ import { catalogStore } from '../adapters/catalog-store.ts';
 import { type Cluster, clusterConnector } from '../adapters/eks.ts';
 import { whyObserving } from '../adapters/handover.ts';
 import { hasStatus, KubeError } from '../adapters/kube/client.ts';
-import { recordEvent } from '../adapters/kube/events.ts';
+import { recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODE_CLASSES } from '../adapters/kube/kinds.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { errorMessage, isTransientAwsError } from '../adapters/retry.ts';
@@ -67,11 +67,13 @@ async function resolveClasses(ports: CatalogPorts, cluster: Cluster, settled: Se
         ports.logger[isStartupTaint(error) ? 'warn' : 'error'](message, { nodeClass: name });
         if (isStartupTaint(error)) continue;
         settled.add(name);
-        await recordEvent(cluster.kube, ports.clock.now(), NODE_CLASSES, nodeClass, {
-          type: 'Warning',
-          reason: 'StatusNotUpdated',
-          message,
-        });
+        await recordEvent(
+          cluster.kube,
+          ports.clock.now(),
+          NODE_CLASSES,
+          nodeClass,
+          warning('StatusNotUpdated', message),
+        );
       }
     }
   };

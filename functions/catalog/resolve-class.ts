@@ -2,7 +2,8 @@ import { canonicalJson } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import type { Cluster, ClusterFacts } from '../adapters/eks.ts';
-import { type Notice, recordEvent } from '../adapters/kube/events.ts';
+import type { KubeEvent } from '../adapters/kube/events.ts';
+import { recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLASSES } from '../adapters/kube/kinds.ts';
 import { errorCode, errorMessage, isTransientAwsError } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
@@ -24,7 +25,7 @@ export async function resolveClass(
   const isValid = findings.every((finding) => finding.severity !== 'error');
   const answers = isValid ? await askAws(ports, nodeClass, facts) : {};
 
-  let events: Notice[] = [];
+  let events: KubeEvent[] = [];
   const updated = await kube.update(
     NODE_CLASSES,
     nodeClass,
@@ -55,7 +56,7 @@ export async function resolveClass(
     if (answer.isTransient) isSettled = false;
     // The condition stays True, so nothing else would tell the user that the value is ageing.
     else if (isResolved(updated, part))
-      events.push({ type: 'Warning', reason: 'LookupFailed', message: `Keeping the last ${part}: ${answer.cause}` });
+      events.push(warning('LookupFailed', `Keeping the last ${part}: ${answer.cause}`));
   }
   for (const event of events) await recordEvent(kube, ports.clock.now(), NODE_CLASSES, updated, event);
   return isSettled;

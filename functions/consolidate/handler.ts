@@ -7,7 +7,7 @@ import { catalogReader } from '../adapters/catalog-store.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { clusterConnector } from '../adapters/eks.ts';
 import { whyObserving } from '../adapters/handover.ts';
-import { recordEvent } from '../adapters/kube/events.ts';
+import { normal, recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { readSnapshot } from '../adapters/read-snapshot.ts';
@@ -41,11 +41,7 @@ export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Ha
       await wakePlanner(ports, 'moves are proposed', { proposals: batch });
     await forEachLimited(findings.kept, CONCURRENT_EVENTS, async ({ machine: { node, claim, phase }, blockers }) => {
       if (!node || !claim || (phase !== 'ready' && phase !== 'unusable')) return;
-      const notice = {
-        type: 'Normal',
-        reason: 'Kept',
-        message: `The node stays: ${blockers.map(describeBlocker).join('; ')}`,
-      } as const;
+      const notice = normal('Kept', `The node stays: ${blockers.map(describeBlocker).join('; ')}`);
       await recordEvent(kube, snapshot.nowMs, NODES, node, notice);
       await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, notice);
     });

@@ -1,4 +1,5 @@
 // Acts on AWS's notices, whether an event brought them or the sweep found them.
+
 import { deletedAtMs } from '../../shared/lifecycle/drain.ts';
 import type { InstanceNotice } from '../../shared/lifecycle/health.ts';
 import { markSpotUnavailable, REBALANCED_MS, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
@@ -18,7 +19,7 @@ import {
   nodeOfClaim,
 } from '../adapters/kube/claims.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
-import { recordEvent } from '../adapters/kube/events.ts';
+import { normal, recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { updateLedger } from '../adapters/kube/ledger.ts';
 import { wakePlanner } from '../adapters/queues.ts';
@@ -26,17 +27,15 @@ import { errorMessage } from '../adapters/retry.ts';
 import { ensureWorkflow } from '../adapters/workflows.ts';
 import type { Ports } from '../ports.ts';
 
-type HeedPorts = Ports<'sfn' | 'sqs'>;
+type NoticePorts = Ports<'sfn' | 'sqs'>;
 
-export interface Case {
-  claim: NodeClaim;
-  notice: InstanceNotice;
-}
+/** A notice, with the claim of its instance. */
+export type ClaimNotice<Notice = InstanceNotice> = Notice & { claim: NodeClaim };
 
-/** A drain that is older than this sleeps too long between its looks to meet a new deadline. */
-const DROWSY_MS = 3 * MINUTE_MS;
+/** A drain that is older than this polls too rarely to meet a new deadline. */
+const SLOW_DRAIN_MS = 3 * MINUTE_MS;
 /** How long a drain waits for the ledger. */
-const SHUNNING_MS = 3 * SECOND_MS;
+const LEDGER_WAIT_MS = 3 * SECOND_MS;
 const EVENT_REASONS: Record<InstanceNotice['kind'], string> = {
   spot: 'SpotInterrupted',
   rebalance: 'SpotRebalanceRecommendation',
@@ -46,13 +45,24 @@ const EVENT_REASONS: Record<InstanceNotice['kind'], string> = {
   stopped: 'InstanceTerminating',
 };
 
-/** Gives the cases that must be tried again. */
-export async function handleNotices<T extends Case>(
-  ports: HeedPorts,
+/** Drops the notices about instances that `claims`, which is keyed by instance ID, lacks. */
+export function withClaims<Notice extends InstanceNotice>(
+  notices: readonly Notice[],
+  claims: ReadonlyMap<string | undefined, NodeClaim>,
+): ClaimNotice<Notice>[] {
+  return notices.flatMap((notice) => {
+    const claim = claims.get(notice.instanceId);
+    return claim ? [{ ...notice, claim }] : [];
+  });
+}
+
+/** Gives the notices that must be tried again. */
+export async function handleNotices<T extends ClaimNotice>(
+  ports: NoticePorts,
   kube: KubeClient,
   all: readonly T[],
 ): Promise<T[]> {
-  const cases = all.filter(isNews);
+  const notices = all.filter(needsAction);
   const failures = new Set<T>();
   const attempt = (some: readonly T[], work: Promise<unknown>): Promise<unknown> =>
     work.catch((error: unknown) => {
@@ -62,61 +72,61 @@ export async function handleNotices<T extends Case>(
       }
     });
 
-  // First, so that no plan can see a claim leaving while its offering is still on sale. But the drains go on without it.
-  const reclaimed = cases.filter(
-    ({ notice }) => ['spot', 'reservation'].includes(notice.kind) || notice.mayBeReclaimed,
+  // The offerings are marked unavailable first, so that no plan buys a replacement from one that is being reclaimed.
+  const reclaimed = notices.filter(
+    ({ kind, mayBeReclaimed }) => ['spot', 'reservation'].includes(kind) || mayBeReclaimed,
   );
-  const atRisk = cases.filter(({ notice }) => notice.kind === 'rebalance' && ports.settings.policy.rebalance);
-  const shunning =
+  const atRisk = notices.filter(({ kind }) => kind === 'rebalance' && ports.settings.policy.rebalance);
+  const marking =
     reclaimed.length + atRisk.length > 0
-      ? attempt([...reclaimed, ...atRisk], shunPools(kube, reclaimed, atRisk, ports.clock.now()))
+      ? attempt([...reclaimed, ...atRisk], markOfferings(kube, reclaimed, atRisk, ports.clock.now()))
       : Promise.resolve();
-  await within(ports.clock, SHUNNING_MS, shunning);
+  await within(ports.clock, LEDGER_WAIT_MS, marking);
 
-  const doomed = cases.filter(({ notice }) => notice.kind !== 'rebalance');
+  const ending = notices.filter(({ kind }) => kind !== 'rebalance');
   await Promise.all([
-    ...doomed.map((one) => attempt([one], evacuate(ports, kube, one))),
-    shunning.then(() =>
+    ...ending.map((one) => attempt([one], startDrain(ports, kube, one))),
+    marking.then(() =>
       Promise.all(
         atRisk.filter((one) => !failures.has(one)).map((one) => attempt([one], markAtRisk(ports, kube, one))),
       ),
     ),
-    ...cases.map((one) => announce(kube, ports.clock.now(), one)),
+    ...notices.map(({ claim, kind, message }) => {
+      const event = (kind === 'rebalance' ? normal : warning)(EVENT_REASONS[kind], message);
+      return recordEvent(kube, ports.clock.now(), NODE_CLAIMS, claim, event);
+    }),
   ]);
-  // Once for them all, so that their pods are packed together.
-  if (doomed.length > 0) await attempt(doomed, wakePlanner(ports, 'AWS is taking instances back'));
+  // The planner is woken once for them all, so that their pods are packed together.
+  if (ending.length > 0) await attempt(ending, wakePlanner(ports, 'AWS is taking instances back'));
   return [...failures];
 }
 
-/** The end of an instance that we terminated is no news, and Launch finds out best why one died before it joined. */
-function isNews({ claim, notice }: Case): boolean {
-  return notice.kind !== 'stopped' || (!isTrue(claim, 'Drained') && isTrue(claim, 'Registered'));
+/** An instance that we terminated is expected to end, and Launch finds out best why one died before it joined. */
+function needsAction({ claim, kind }: ClaimNotice): boolean {
+  return kind !== 'stopped' || (!isTrue(claim, 'Drained') && isTrue(claim, 'Registered'));
 }
 
-function shunPools(kube: KubeClient, reclaimed: Case[], atRisk: Case[], nowMs: number): Promise<unknown> {
-  const claimsOf = (cases: Case[]): NodeClaim[] => cases.map(({ claim }) => claim);
-  return updateLedger(kube, (ledger) =>
-    markSpotUnavailable(
-      markSpotUnavailable(ledger, claimsOf(reclaimed), nowMs + RECLAIMED_MS),
-      claimsOf(atRisk),
-      nowMs + REBALANCED_MS,
-    ),
-  );
+function markOfferings(
+  kube: KubeClient,
+  reclaimed: ClaimNotice[],
+  atRisk: ClaimNotice[],
+  nowMs: number,
+): Promise<unknown> {
+  const claimsOf = (notices: ClaimNotice[]): NodeClaim[] => notices.map(({ claim }) => claim);
+  return updateLedger(kube, (ledger) => {
+    const marked = markSpotUnavailable(ledger, claimsOf(reclaimed), nowMs + RECLAIMED_MS);
+    return markSpotUnavailable(marked, claimsOf(atRisk), nowMs + REBALANCED_MS);
+  });
 }
 
-function announce(kube: KubeClient, nowMs: number, { claim, notice: { kind, message } }: Case): Promise<void> {
-  const type = kind === 'rebalance' ? 'Normal' : 'Warning';
-  return recordEvent(kube, nowMs, NODE_CLAIMS, claim, { type, reason: EVENT_REASONS[kind], message });
-}
-
-/** The search for moves does the rest, within the pool's budgets. */
-async function markAtRisk(ports: HeedPorts, kube: KubeClient, { claim, notice }: Case): Promise<void> {
+/** The consolidate function then proposes a move for the node, within the pool's budgets. */
+async function markAtRisk(ports: NoticePorts, kube: KubeClient, { claim, ...notice }: ClaimNotice): Promise<void> {
   if (isDeleting(claim) || claim.metadata.annotations?.[ANNOTATION.rebalanceAt]) return;
   await annotateClaim(kube, claim, { [ANNOTATION.rebalanceAt]: timestamp(ports.clock.now()) });
   ports.logger.info(notice.message, { ...logFieldsOf(claim), instance: notice.instanceId });
 }
 
-async function evacuate(ports: HeedPorts, kube: KubeClient, { claim, notice }: Case): Promise<void> {
+async function startDrain(ports: NoticePorts, kube: KubeClient, { claim, ...notice }: ClaimNotice): Promise<void> {
   const nowMs = ports.clock.now();
   const noticedAt = claim.metadata.annotations?.[ANNOTATION.interruptedAt];
   const annotations = { [ANNOTATION.interruptedAt]: noticedAt ?? timestamp(nowMs) };
@@ -133,7 +143,7 @@ async function evacuate(ports: HeedPorts, kube: KubeClient, { claim, notice }: C
 
   const deleted = await kube.get(NODE_CLAIMS, claim.metadata);
   if (!deleted) return;
-  const evenIfRunning = notice.deadlineMs !== undefined && nowMs - deletedAtMs(deleted) > DROWSY_MS;
+  const evenIfRunning = notice.deadlineMs !== undefined && nowMs - deletedAtMs(deleted) > SLOW_DRAIN_MS;
   const execution = await ensureWorkflow(ports, kube, 'terminate', deleted, { evenIfRunning });
   ports.logger.info(notice.message, { ...logFieldsOf(claim), execution, instance: notice.instanceId });
 }

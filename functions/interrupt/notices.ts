@@ -18,7 +18,7 @@ interface AwsEvent {
 const SPOT_NOTICE_MS = 2 * MINUTE_MS;
 const ENDING_STATES: readonly unknown[] = ['stopping', 'stopped', 'shutting-down', 'terminated'];
 
-/** A message that is malformed, or about something else, holds no notices. */
+/** A message that is malformed, or about something else, has no notices. */
 export function noticesIn(body: string, nowMs: number): InstanceNotice[] {
   const event = (parseJson(body) ?? {}) as AwsEvent;
   const { detail } = event;
@@ -53,7 +53,7 @@ export function noticesIn(body: string, nowMs: number): InstanceNotice[] {
         deadlineMs: sentAtMs,
       });
     case 'AWS Health Event': {
-      // Health sends the event again, closed, when the maintenance is over or called off.
+      // Health sends the event again, closed, when the maintenance is over or cancelled.
       const isMaintenance =
         detail?.service === 'EC2' && detail.eventTypeCategory === 'scheduledChange' && detail.statusCode !== 'closed';
       const entities: ({ entityValue?: unknown } | null)[] =

@@ -31,11 +31,11 @@ export async function act(
   await scaleDown(context, committer, decision);
   const isComplete = await launch(context, committer, decision);
   await committer.commit((ledger) => recordDecision(ledger, snapshot, decision));
-  // The moves were weighed beside the whole launch.
+  // The moves were admitted on the assumption that all of the claims are created.
   if (!isComplete) return wakePlanner(ports, 'a large launch goes on');
 
   for (const { proposal, blocker } of decision.refused)
-    ports.logger.info('A proposed move no longer holds', {
+    ports.logger.info('Refused a proposed move, as the cluster has changed', {
       nodeClaims: proposal.claims,
       reason: describeBlocker(blocker),
     });
@@ -45,7 +45,7 @@ export async function act(
   }
 }
 
-/** The choice is committed first, so that a planner which stalls and its successor delete the same nodes. */
+/** The choice is committed first, so that a planner which stalls and the next planner delete the same nodes. */
 async function scaleDown({ ports, kube }: PlanContext, committer: Committer, { surplus }: Decision): Promise<void> {
   const names = surplus.length > 0 ? surplus.map(({ claim }) => claim.metadata.name) : undefined;
   await committer.commit((ledger) => ({ ...ledger, surplus: names }));

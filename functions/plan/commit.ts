@@ -38,7 +38,7 @@ export class Committer {
     this.ledger = stored;
   }
 
-  /** For an act that needs no commit, but must not rest on a view that another planner has overtaken. */
+  /** For an act that needs no commit, but must not rely on a view that another planner has overtaken. */
   async confirm(): Promise<void> {
     if ((await readLedger(this.context.kube)).epoch !== this.ledger.epoch) throw new Superseded();
   }
@@ -49,7 +49,7 @@ export class Committer {
     return this.finishIntents();
   }
 
-  /** No workflow starts before its claim is struck from the intents, so only an echo can outlive that. */
+  /** Creates the claims that the ledger lists as intents. No workflow may start for a claim until it has left that list. */
   async finishIntents(): Promise<NodeClaim[]> {
     const { kube, ports } = this.context;
     if (this.ledger.intents.length === 0) return [];

@@ -1,4 +1,5 @@
 import type { Catalog } from '../../shared/model/catalog.ts';
+import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Proposal } from '../../shared/model/move.ts';
 import type { Compute } from '../adapters/compute.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
@@ -6,19 +7,22 @@ import type { Ports } from '../ports.ts';
 
 export type PlanPorts = Ports<'eks' | 'ec2' | 's3' | 'sfn' | 'sqs'>;
 
-/** What a batch of messages asks for. Beyond this they only wake us. */
-export interface News {
+/** What a batch of messages asks of the planner. It reads everything else from the cluster. */
+export interface PlanRequest {
   isSweep: boolean;
   proposals: Proposal[];
   podEvents: Record<string, number>;
 }
 
+/** What one pass of the planner works with. */
 export interface PlanContext {
   ports: PlanPorts;
   kube: KubeClient;
   compute: Compute;
   catalog: Catalog;
-  news: News;
+  request: PlanRequest;
+  /** The CRDs of NodeClaims and NodePools, once this pass has needed them. */
+  crds?: Promise<(KubeObject | undefined)[]>;
 }
 
 export const CONCURRENT_WRITES = 16;

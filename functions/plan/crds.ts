@@ -1,9 +1,10 @@
 // Deleting a CRD deletes all of its objects, and a pool's claims follow their pool. Nobody means that to end the fleet.
+
 import { finalizerRemoval } from '../../shared/lifecycle/node-patches.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
-import { remember } from '../../shared/model/cache.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
+import { millisOf } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
@@ -13,23 +14,19 @@ import { forEachLimited } from '../adapters/concurrency.ts';
 import { CRDS, NODE_CLAIMS } from '../adapters/kube/kinds.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
-type Crds = [claims: KubeObject | undefined, pools: KubeObject | undefined];
-
-const readCrds = new WeakMap<PlanContext, Promise<Crds>>();
-
 /** Read once a pass, and after the objects, so that a deletion which caused what they show is seen. */
-function crdsOf(context: PlanContext): Promise<Crds> {
-  const read = (plural: string): Promise<KubeObject | undefined> =>
-    context.kube.get(CRDS, { name: `${plural}.karpenter.sh` });
-  return remember(readCrds, context, () => Promise.all([read('nodeclaims'), read('nodepools')]));
+function crdsOf(context: PlanContext): Promise<(KubeObject | undefined)[]> {
+  const names = ['nodeclaims.karpenter.sh', 'nodepools.karpenter.sh'];
+  context.crds ??= Promise.all(names.map((name) => context.kube.get(CRDS, { name })));
+  return context.crds;
 }
 
 function wasRemovedSince(crd: KubeObject | undefined, sinceMs: number): boolean {
-  return !crd || isDeleting(crd) || Date.parse(crd.metadata.creationTimestamp ?? '') > sinceMs;
+  return !crd || isDeleting(crd) || millisOf(crd.metadata.creationTimestamp) > sinceMs;
 }
 
-/** Lets such claims go, and gives whether there were any. Their nodes must not be planned for as if they were leaving. */
-export async function releaseClaimsLostWithCrd(context: PlanContext, snapshot: Snapshot): Promise<boolean> {
+/** Removes such claims' finalizers, and gives whether there were any. Their nodes must not be planned for as leaving. */
+export async function finalizeClaimsLostWithCrd(context: PlanContext, snapshot: Snapshot): Promise<boolean> {
   const deleted = snapshot.objects.nodeClaims.filter(
     (claim) => isOurs(claim) && isDeleting(claim) && finalizerRemoval(claim),
   );

@@ -8,8 +8,8 @@ import { clusterConnector } from '../adapters/eks.ts';
 import { callAws, errorMessage } from '../adapters/retry.ts';
 import { type PlanMessage, planMessageSchema } from '../contracts/messages.ts';
 import type { Handler } from '../ports.ts';
-import { arrivalGreeter } from './arrivals.ts';
-import type { News, PlanPorts } from './context.ts';
+import type { PlanPorts, PlanRequest } from './context.ts';
+import { newNodeHandler } from './new-nodes.ts';
 import { runPlan } from './run.ts';
 
 /** The queue's visibility timeout exceeds the function's, so after a crash it would block every plan for minutes. */
@@ -20,7 +20,7 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
   const connect = clusterConnector(ports);
   const readCatalog = catalogReader(ports);
   const compute = ec2Compute(ports);
-  const handleArrivals = arrivalGreeter();
+  const handleNewNodes = newNodeHandler();
 
   return async ({ Records }, invocation) => {
     const finished = new AbortController();
@@ -31,10 +31,10 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
       const arrivals = Records.filter((_, index) => messages[index]?.arrivals);
       if (catalog && arrivals.length > 0) {
         const sentAtMs = Math.max(...arrivals.map(({ attributes }) => Number(attributes.SentTimestamp)));
-        await handleArrivals({ ports, kube, invocation, catalog: async () => catalog }, sentAtMs);
+        await handleNewNodes({ ports, kube, invocation, catalog: async () => catalog }, sentAtMs);
       }
       if (arrivals.length === Records.length) return { batchItemFailures: [] };
-      if (catalog) await runPlan({ ports, kube, compute, catalog, news: newsOf(messages) });
+      if (catalog) await runPlan({ ports, kube, compute, catalog, request: requestOf(messages) });
       else ports.logger.info('There is no catalog yet; the catalog function wakes the planner once it has stored one');
       return { batchItemFailures: [] };
     } finally {
@@ -44,7 +44,7 @@ export function createPlanHandler(ports: PlanPorts): Handler<SQSEvent, SQSBatchR
   };
 }
 
-function newsOf(messages: readonly (PlanMessage | undefined)[]): News {
+function requestOf(messages: readonly (PlanMessage | undefined)[]): PlanRequest {
   return {
     isSweep: messages.includes(undefined),
     proposals: messages.flatMap((message) => message?.proposals ?? []),

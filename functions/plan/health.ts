@@ -1,23 +1,18 @@
-// The sweep's stand-in for events that were lost, and its poll for faults that have no event.
-import {
-  claimsInService,
-  claimsToCheck,
-  type InstanceNotice,
-  judgeImpairments,
-  noticeOfEnd,
-} from '../../shared/lifecycle/health.ts';
+// The sweep asks EC2 about instances, since an event can be lost and some faults have no event.
+
+import { claimsInService, claimsToCheck, judgeImpairments, noticeOfEnd } from '../../shared/lifecycle/health.ts';
 import { chunks } from '../../shared/model/collections.ts';
-import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { handleNotices } from '../interrupt/handle-notices.ts';
+import type { ClaimNotice } from '../interrupt/handle-notices.ts';
+import { handleNotices, withClaims } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** Half of DescribeInstances' bucket. The next sweep takes the rest. */
 const MOST_DESCRIBED = 50;
 
-/** A node reads as Ready for a while after its instance has ended. Only EC2's word for that counts, not its silence. */
+/** A node reads as Ready for a while after its instance has ended. An instance that EC2 does not show has not ended. */
 export async function noticeEndedInstances(
   context: PlanContext,
   snapshot: Snapshot,
@@ -30,27 +25,19 @@ export async function noticeEndedInstances(
     if (instance) instances.set(id, instance);
   });
   const notices = [...instances.values()].flatMap((instance) => noticeOfEnd(instance, snapshot.nowMs) ?? []);
-  await heed(context, claimsInService(snapshot), notices);
+  await handleInBatches(context, withClaims(notices, claimsInService(snapshot)));
 }
 
-/** Gives the reason if it has halted. */
+/** Replaces impaired instances. Gives the reason if that has halted. */
 export async function checkHealth(context: PlanContext, snapshot: Snapshot): Promise<string[]> {
   const claims = claimsToCheck(snapshot);
   if (claims.size === 0) return [];
   const { notices, halts } = judgeImpairments(claims, await context.compute.impaired(), context.ports.clock.now());
-  await heed(context, claims, notices);
+  await handleInBatches(context, withClaims(notices, claims));
   return halts;
 }
 
-/** What fails is logged, and found again by the next sweep. */
-async function heed(
-  { ports, kube }: PlanContext,
-  claims: ReadonlyMap<string, NodeClaim>,
-  notices: InstanceNotice[],
-): Promise<void> {
-  const cases = notices.flatMap((notice) => {
-    const claim = claims.get(notice.instanceId);
-    return claim ? [{ claim, notice }] : [];
-  });
-  for (const batch of chunks(cases, CONCURRENT_WRITES)) await handleNotices(ports, kube, batch);
+/** A notice that cannot be handled is logged, and found again by the next sweep. */
+export async function handleInBatches({ ports, kube }: PlanContext, notices: readonly ClaimNotice[]): Promise<void> {
+  for (const batch of chunks(notices, CONCURRENT_WRITES)) await handleNotices(ports, kube, batch);
 }

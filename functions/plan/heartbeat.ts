@@ -13,17 +13,17 @@ export async function reportHeartbeat(
   otherHalts: readonly string[],
   observing?: Observing,
 ): Promise<void> {
-  const vitals = alarmFiguresOf(snapshot);
-  const halts = [...(observing ? [] : vitals.halts), ...otherHalts];
+  const figures = alarmFiguresOf(snapshot);
+  const halts = [...(observing ? [] : figures.halts), ...otherHalts];
   for (const halt of halts) ports.logger.warn(halt, { halt: true });
   const { nodes, pods } = snapshot.objects;
-  const warning = sizeWarning({ nodes: nodes.length, pods: pods.length }, ports.memoryMb);
-  if (warning) ports.logger.warn(warning);
+  const nearLimit = sizeWarning({ nodes: nodes.length, pods: pods.length }, ports.memoryMb);
+  if (nearLimit) ports.logger.warn(nearLimit);
   ports.metrics({
     Heartbeat: 1,
-    PendingPods: vitals.pendingPods,
-    OldestPendingPodSeconds: vitals.oldestPendingSeconds,
-    OldestDisruptionSeconds: vitals.oldestDisruptionSeconds,
+    PendingPods: figures.pendingPods,
+    OldestPendingPodSeconds: figures.oldestPendingSeconds,
+    OldestDisruptionSeconds: figures.oldestDisruptionSeconds,
     Halts: halts.length,
   });
   await writeHeartbeat(kube, {
@@ -42,7 +42,7 @@ export async function reportHalt({ ports, kube }: PlanContext, halt: string): Pr
   await writeHeartbeat(kube, {
     version: '1',
     at: timestamp(ports.clock.now()),
-    mode: ports.settings.policy.mode === 'observe' ? 'observe' : 'active',
+    mode: ports.settings.policy.mode,
     reason: '',
     halts: halt,
   });

@@ -8,8 +8,8 @@ import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Move } from '../../shared/model/move.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { deleteClaim } from '../adapters/kube/claims.ts';
-import { recordEvent } from '../adapters/kube/events.ts';
+import { deleteClaimForMove } from '../adapters/kube/claims.ts';
+import { recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
 import { undoSurge } from '../adapters/kube/surge.ts';
 import { wakePlanner } from '../adapters/queues.ts';
@@ -30,54 +30,48 @@ export async function startMove({ ports }: PlanContext, snapshot: Snapshot, move
   });
 }
 
-function claimsOf(snapshot: Snapshot, move: Move): NodeClaim[] {
+export function claimsOf(snapshot: Snapshot, move: Move): NodeClaim[] {
   return snapshot.objects.nodeClaims.filter((claim) => move.claims.includes(claim.metadata.name));
 }
 
-export async function announceRollback(
+export async function reportRollback(
   { kube, ports }: PlanContext,
   snapshot: Snapshot,
   move: Move,
   cause: string,
 ): Promise<void> {
-  ports.logger.warn('Called off a move', { move: move.id, execution: move.id, nodeClaims: move.claims, cause });
+  ports.logger.warn('Cancelled a move', { move: move.id, execution: move.id, nodeClaims: move.claims, cause });
   for (const claim of claimsOf(snapshot, move)) {
-    await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, {
-      type: 'Warning',
-      reason: 'DisruptionRolledBack',
-      message: cause,
-    });
+    await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, warning('DisruptionRolledBack', cause));
   }
 }
 
-export async function tendMoves(context: PlanContext, committer: Committer, snapshot: Snapshot): Promise<void> {
-  await followWorkflows(context, committer, snapshot);
-  await undoStraySurges(context, committer, snapshot);
-}
-
-export async function undoStraySurges(context: PlanContext, committer: Committer, snapshot: Snapshot): Promise<void> {
+export async function undoAbandonedSurges(
+  context: PlanContext,
+  committer: Committer,
+  snapshot: Snapshot,
+): Promise<void> {
   const { surgePods, mode } = snapshot.policy;
-  // Without the right to change pods, the installer has put them back.
-  const strays = surgePods && mode === 'active' ? abandonedSurges(snapshot) : [];
-  // A surge of a move that a later planner began would look like a stray.
-  if (strays.length > 0) await committer.confirm();
-  await forEachLimited(strays, CONCURRENT_WRITES, ({ pod, hasFailed }) =>
+  // When Dovetail loses the right to change pods, the installer puts the surged ones back.
+  const abandoned = surgePods && mode === 'active' ? abandonedSurges(snapshot) : [];
+  // The surge of a move that a later planner began would look abandoned.
+  if (abandoned.length > 0) await committer.confirm();
+  await forEachLimited(abandoned, CONCURRENT_WRITES, ({ pod, hasFailed }) =>
     undoSurge(context.kube, pod, snapshot.nowMs, hasFailed),
   );
 }
 
-/** Strikes out moves that are over, and on a sweep takes over from workflows that have died or been stopped. */
-function followWorkflows(context: PlanContext, committer: Committer, snapshot: Snapshot): Promise<void> {
+/** Removes finished moves from the ledger. A sweep also takes over from workflows that have died or been stopped. */
+export function reconcileMoves(context: PlanContext, committer: Committer, snapshot: Snapshot): Promise<void> {
   return forEachLimited(snapshot.ledger.moves, 1, async (move) => {
     const { ports, kube } = context;
     if (move.stage === 'draining' && isMoveOver(move, snapshot.objects.nodeClaims))
       return committer.commit((ledger) => finishMove(ledger, move.id));
-    if (!context.news.isSweep) return;
+    if (!context.request.isSweep) return;
     const state = await executionState(ports, executionArn(ports, 'disrupt', move.id));
     if (move.stage === 'draining') {
       if (state !== 'running')
-        for (const claim of claimsOf(snapshot, move))
-          await deleteClaim(kube, claim, `${move.reason}: ${move.detail} (move ${move.id})`);
+        for (const claim of claimsOf(snapshot, move)) await deleteClaimForMove(kube, claim, move);
       return;
     }
     const isLate = snapshot.nowMs - move.startedAtMs > MOVE_TIMEOUT_MS + MINUTE_MS;
@@ -85,7 +79,7 @@ function followWorkflows(context: PlanContext, committer: Committer, snapshot: S
     if (state === 'running' && !isLate) return;
     const cause = isLate ? 'its drain could not begin within 15 minutes' : 'its workflow was stopped';
     await committer.commit((ledger) => cancelMove(ledger, move.id, cause, snapshot.nowMs) ?? ledger);
-    await announceRollback(context, snapshot, move, cause);
-    await wakePlanner(ports, `move ${move.id} was called off`);
+    await reportRollback(context, snapshot, move, cause);
+    await wakePlanner(ports, `move ${move.id} was cancelled`);
   });
 }

@@ -8,7 +8,7 @@ import { NODES } from '../adapters/kube/kinds.ts';
 import type { Committer } from './commit.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
-/** Chooses the marks anew when a move starts, which evicts nothing for 15 s, and lifts them once consolidation rests. */
+/** Taints the nodes that are next to go when a move starts, 15 s before its first eviction, and untaints them afterwards. */
 export async function markNextToGo(
   { kube }: PlanContext,
   { ledger: { moves } }: Committer,

@@ -6,17 +6,17 @@ import { simulate } from '../../shared/simulation/simulate.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Observing } from '../adapters/handover.ts';
 import { restoreClaim } from '../adapters/kube/claims.ts';
-import { recordEvent } from '../adapters/kube/events.ts';
+import { recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_POOLS, NODES } from '../adapters/kube/kinds.ts';
 import type { Committer } from './commit.ts';
 import type { PlanContext } from './context.ts';
 import { reportHeartbeat } from './heartbeat.ts';
-import { undoStraySurges } from './moves.ts';
+import { claimsOf, undoAbandonedSurges } from './moves.ts';
 import { markNextToGo } from './next-to-go.ts';
 
 const MOST_LOGGED = 20;
 
-/** Decides and reports. Its only changes undo Dovetail's own unfinished ones, so that no cordon, taint or surge outlives its mandate. */
+/** Reports what a plan would do. It changes only what Dovetail left unfinished: its cordons, taints and surges are undone. */
 export async function observe(
   context: PlanContext,
   committer: Committer,
@@ -26,14 +26,13 @@ export async function observe(
   const { ports, kube } = context;
   for (const node of snapshot.objects.nodes) if (cordonOf(node)) await kube.update(NODES, node, uncordon);
   for (const move of snapshot.ledger.moves) {
-    for (const claim of snapshot.objects.nodeClaims)
-      if (move.claims.includes(claim.metadata.name)) await restoreClaim(kube, claim);
+    for (const claim of claimsOf(snapshot, move)) await restoreClaim(kube, claim);
     await committer.commit((ledger) => finishMove(ledger, move.id));
   }
   await committer.commit((ledger) => ({ ...ledger, intents: [] }));
   await markNextToGo(context, committer, snapshot, []);
-  await undoStraySurges(context, committer, snapshot);
-  if (!context.news.isSweep) return;
+  await undoAbandonedSurges(context, committer, snapshot);
+  if (!context.request.isSweep) return;
 
   const { launches, disruptions, unschedulable, costPerHour } = previewPlan(
     simulate(snapshot, { ledger: committer.ledger, ownsEveryClaim: true }).snapshot,
@@ -50,12 +49,8 @@ export async function observe(
   const isUnasked = observing.cause !== 'setting';
   if (isUnasked)
     for (const { object } of snapshot.pools)
-      await recordEvent(kube, snapshot.nowMs, NODE_POOLS, object, { type: 'Warning', reason: 'Observing', message });
+      await recordEvent(kube, snapshot.nowMs, NODE_POOLS, object, warning('Observing', message));
   // Beside a Karpenter that was never replaced this is expected. With claims of ours, Karpenter has come back.
-  await reportHeartbeat(
-    context,
-    snapshot,
-    observing.isContested || (isUnasked && snapshot.objects.nodeClaims.some(isOurs)) ? [message] : [],
-    observing,
-  );
+  const isHalt = observing.isContested || (isUnasked && snapshot.objects.nodeClaims.some(isOurs));
+  await reportHeartbeat(context, snapshot, isHalt ? [message] : [], observing);
 }

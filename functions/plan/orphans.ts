@@ -24,7 +24,7 @@ import { predatesCrds } from './crds.ts';
 
 const CLAIMS_PER_COMMIT = 50;
 
-/** Squares the claims with what EC2 really runs. Gives the reason if it has halted. */
+/** Reconciles the claims with the instances that EC2 runs. Gives the reason if that has halted. */
 export async function sweepInstances(
   context: PlanContext,
   committer: Committer,
@@ -37,12 +37,8 @@ export async function sweepInstances(
   for (const batch of chunks(sweep.adopt, CLAIMS_PER_COMMIT)) {
     const claims = batch.map(async (orphan) => {
       const isOrphan = !sweep.isHalted && !(await predatesCrds(context, orphan.instance.launchedAtMs));
-      return adoptingClaim(
-        snapshot,
-        randomName(orphan.instance.tags[TAG.nodePool] ?? 'node', ports.random),
-        orphan,
-        isOrphan,
-      );
+      const name = randomName(orphan.instance.tags[TAG.nodePool] ?? 'node', ports.random);
+      return adoptingClaim(snapshot, name, orphan, isOrphan);
     });
     await forEachLimited(await committer.create(await Promise.all(claims)), CONCURRENT_WRITES, async (claim) => {
       const execution = await ensureWorkflow(ports, kube, 'launch', claim);
@@ -55,16 +51,16 @@ export async function sweepInstances(
     ports.logger.warn('Terminated an instance that had neither a claim nor a node', fields);
   });
   await forEachLimited(claimsWithoutInstance(snapshot, instances), CONCURRENT_WRITES, async (claim) => {
-    // A node that is only unwell must not go because one listing missed it.
+    // A node that is only unhealthy must not go because one listing missed it.
     if (!(await compute.describe(instanceIdOf(providerIdOf(claim)) ?? '')))
       await deleteClaim(kube, claim, 'EC2 no longer knows its instance');
   });
-  await releaseDeadNodes(context, snapshot, instances);
+  await finalizeDeadNodes(context, snapshot, instances);
   return sweep.isHalted ? [describeHalt(sweep)] : [];
 }
 
 /** A deleted Node with neither claim nor instance would otherwise keep our finalizer for ever. */
-function releaseDeadNodes(
+function finalizeDeadNodes(
   { kube, compute }: PlanContext,
   snapshot: Snapshot,
   instances: readonly OwnedInstance[],

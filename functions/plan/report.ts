@@ -1,88 +1,80 @@
 // Statuses and events: what `kubectl describe` shows of a plan.
+
 import { rolloutHaltOf } from '../../shared/guards/rollout.ts';
+import type { Decision } from '../../shared/lifecycle/decide.ts';
 import { poolStatus } from '../../shared/lifecycle/statuses.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';
-import { describeRefusals } from '../../shared/messages/refusals.ts';
-import { canonicalJson } from '../../shared/model/hash.ts';
+import { describeRefusal, describeRefusals } from '../../shared/messages/refusals.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import type { Packing } from '../../shared/packing/types.ts';
+import { overlayStatus } from '../../shared/snapshot/overlays/status.ts';
 import type { Pool, Snapshot } from '../../shared/snapshot/types.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
 import { checkNodePool } from '../../shared/validation/node-pool.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { type Notice, recordEvent } from '../adapters/kube/events.ts';
-import { NODE_CLAIMS, NODE_POOLS, PODS } from '../adapters/kube/kinds.ts';
-import { claimWrites } from './claim-upkeep.ts';
+import type { KubeEvent } from '../adapters/kube/events.ts';
+import { normal, recordEvent, warning } from '../adapters/kube/events.ts';
+import { NODE_CLAIMS, NODE_OVERLAYS, NODE_POOLS, PODS } from '../adapters/kube/kinds.ts';
+import { claimWrites } from './claim-status.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
-import { reportOverlay } from './overlays.ts';
+import { sampleFrom } from './sample.ts';
 
-/** Events are a courtesy, and must not make a large plan slow. */
+/** Events only inform, and must not make a large plan slow. */
 const MOST_POD_EVENTS = 200;
+const NOT_MANAGED = warning(
+  'NotManaged',
+  'Dovetail launches only the NodeClaims that it makes; describe the node in a NodePool instead',
+);
 
 export async function report(context: PlanContext, snapshot: Snapshot, packing: Packing): Promise<void> {
   const { kube } = context;
-  const strangers = snapshot.machines.flatMap(({ ours, claim }) =>
+  const { nowMs, machines, pools, objects } = snapshot;
+  const unmanaged = machines.flatMap(({ ours, claim }) =>
     !ours && claim && !claim.status?.providerID && claim.spec.nodeClassRef.kind === 'EC2NodeClass' ? [claim] : [],
   );
-  const ignored: Notice = {
-    type: 'Warning',
-    reason: 'NotManaged',
-    message: 'Dovetail launches only the NodeClaims that it makes; describe the node in a NodePool instead',
-  };
   const writes = [
-    ...snapshot.pools.map((pool) => () => reportPool(context, snapshot, pool)),
-    ...snapshot.objects.nodeOverlays.map((overlay) => () => reportOverlay(context, snapshot, overlay)),
-    ...claimWrites(context, snapshot),
-    ...podNotices(packing, snapshot.nowMs).map(
-      ([pod, notice]) =>
-        () =>
-          recordEvent(kube, snapshot.nowMs, PODS, pod, notice),
+    ...pools.map((pool) => () => reportPool(context, snapshot, pool)),
+    ...objects.nodeOverlays.map(
+      (each) => async () => kube.setStatus(NODE_OVERLAYS, each, overlayStatus(snapshot, each)),
     ),
-    ...strangers.map((claim) => () => recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, ignored)),
+    ...claimWrites(context, snapshot),
+    ...podEvents(packing, nowMs).map((each) => () => recordEvent(kube, nowMs, PODS, ...each)),
+    ...unmanaged.map((claim) => () => recordEvent(kube, nowMs, NODE_CLAIMS, claim, NOT_MANAGED)),
   ];
   await forEachLimited(writes, CONCURRENT_WRITES, (write) => write());
 }
 
 async function reportPool({ kube }: PlanContext, snapshot: Snapshot, pool: Pool): Promise<void> {
-  const { object } = pool;
   const warn = (reason: string, message: string): Promise<void> =>
-    recordEvent(kube, snapshot.nowMs, NODE_POOLS, object, { type: 'Warning', reason, message });
-  const status = poolStatus(snapshot, pool);
-  if (canonicalJson(status) !== canonicalJson(object.status))
-    await kube.patch(NODE_POOLS, object.metadata, { status }, 'status');
-  for (const finding of checkNodePool(object))
+    recordEvent(kube, snapshot.nowMs, NODE_POOLS, pool.object, warning(reason, message));
+  await kube.setStatus(NODE_POOLS, pool.object, poolStatus(snapshot, pool));
+  for (const finding of checkNodePool(pool.object))
     await warn(finding.severity === 'error' ? 'ValidationFailed' : 'ValidationWarning', describeFinding(finding));
 
   const halt = rolloutHaltOf(snapshot, pool);
-  if (halt)
-    await warn(
-      'RolloutHalted',
-      `The drift rollout has halted: ${describeBlocker(halt)}. Fix the pod, or revert the change`,
-    );
+  if (!halt) return;
+  const message = `The drift rollout has halted: ${describeBlocker(halt)}. Fix the pod, or revert the change`;
+  await warn('RolloutHalted', message);
 }
 
-/** When there are too many, each pass takes another stretch of them. */
-function podNotices({ unschedulable, launches }: Packing, nowMs: number): [Pod, Notice][] {
-  const start = unschedulable.length > MOST_POD_EVENTS ? nowMs % unschedulable.length : 0;
-  const refusals = [...unschedulable.slice(start), ...unschedulable.slice(0, start)]
-    .slice(0, MOST_POD_EVENTS)
-    .map(({ pod, refusals }): [Pod, Notice] => [
-      pod,
-      {
-        type: 'Warning',
-        reason: 'FailedScheduling',
-        message: `No node can be launched for it. ${describeRefusals(refusals).join('; ')}`,
-      },
-    ]);
-  const nominations = launches.flatMap(({ pods, poolName, offerings }) =>
-    pods.map((pod): [Pod, Notice] => [
-      pod,
-      {
-        type: 'Normal',
-        reason: 'Nominated',
-        message: `NodePool ${poolName} is launching a node for it, likeliest ${offerings[0]?.instanceType}`,
-      },
-    ]),
-  );
-  return [...refusals, ...nominations.slice(0, MOST_POD_EVENTS)];
+export async function reportStaticPools({ kube }: PlanContext, snapshot: Snapshot, decision: Decision): Promise<void> {
+  for (const { name, object } of snapshot.pools) {
+    const refusal = decision.staticRefusals.find(({ pool }) => pool === name);
+    if (!refusal) continue;
+    const message = `The pool has fewer nodes than its replicas: ${describeRefusal(refusal)}`;
+    await recordEvent(kube, snapshot.nowMs, NODE_POOLS, object, warning('BelowReplicas', message));
+  }
+}
+
+function podEvents({ unschedulable, launches }: Packing, nowMs: number): [Pod, KubeEvent][] {
+  const sample = sampleFrom(unschedulable, MOST_POD_EVENTS, () => nowMs % unschedulable.length);
+  const failures = sample.map(({ pod, refusals }): [Pod, KubeEvent] => {
+    const message = `No node can be launched for it. ${describeRefusals(refusals).join('; ')}`;
+    return [pod, warning('FailedScheduling', message)];
+  });
+  const nominations = launches.flatMap(({ pods, poolName, offerings }) => {
+    const message = `NodePool ${poolName} is launching a node for it, likeliest ${offerings[0]?.instanceType}`;
+    return pods.map((pod): [Pod, KubeEvent] => [pod, normal('Nominated', message)]);
+  });
+  return [...failures, ...nominations.slice(0, MOST_POD_EVENTS)];
 }

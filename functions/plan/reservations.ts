@@ -11,18 +11,17 @@ import { claimsInService } from '../../shared/lifecycle/health.ts';
 import { markUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { instanceIdOf, providerIdOf } from '../../shared/model/claim-records.ts';
-import { chunks } from '../../shared/model/collections.ts';
 import { timestamp } from '../../shared/model/duration.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { recordEvent } from '../adapters/kube/events.ts';
+import { normal, recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { updateLedger } from '../adapters/kube/ledger.ts';
 import { errorMessage } from '../adapters/retry.ts';
-import type { Case } from '../interrupt/handle-notices.ts';
-import { handleNotices } from '../interrupt/handle-notices.ts';
+import type { ClaimNotice } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
+import { handleInBatches } from './health.ts';
 
 /** Relabels as On-Demand the nodes whose reservation has expired or been cancelled. They keep running. */
 export async function demoteNodes(
@@ -30,7 +29,7 @@ export async function demoteNodes(
   snapshot: Snapshot,
   instances: readonly DescribedInstance[],
 ): Promise<void> {
-  // Only EC2's word that an instance is billed On-Demand counts.
+  // A node is demoted only once EC2 reports that its instance is billed On-Demand.
   const inService = claimsInService(snapshot);
   const onDemand = new Set(
     instances.flatMap(({ id, state, capacityType }) =>
@@ -41,7 +40,7 @@ export async function demoteNodes(
     ({ claim, node }) => claim && onDemand.has(claim) && [claim, node].some(isReserved),
   );
   if (machines.length === 0) return;
-  // First, since its class may list it for some minutes yet, and the demoted nodes would seem to have left room in it.
+  // The reservation is marked first. Its class may list it for some minutes yet, and demotion would seem to free room in it.
   const ended = machines.flatMap(({ labels }) => reservedOfferingOf(labels) ?? []);
   await updateLedger(kube, (ledger) => markUnavailable(ledger, ended, snapshot.nowMs + RECLAIMED_MS));
   await forEachLimited(machines, CONCURRENT_WRITES, async ({ claim, node, labels }) => {
@@ -50,12 +49,13 @@ export async function demoteNodes(
     if (node) await kube.update(NODES, node, demotion);
     const message = `It is no longer in capacity reservation ${labels[RESERVATION_LABEL.id]}, and runs On-Demand`;
     ports.logger.info(message, logFieldsOf(claim));
-    await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, { type: 'Normal', reason: 'Demoted', message });
+    await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, normal('Demoted', message));
   });
 }
 
 /** Asks EC2 each time, since a block can be extended, and its class may no longer select it. */
-export async function leaveEndingBlocks({ kube, ports, compute }: PlanContext, snapshot: Snapshot): Promise<void> {
+export async function drainEndingBlocks(context: PlanContext, snapshot: Snapshot): Promise<void> {
+  const { ports, compute } = context;
   // A node that is draining without a deadline must get one too.
   const inBlocks = snapshot.machines.flatMap(({ ours, claim }) => {
     const blockId = claim && blockIdOf(claim);
@@ -68,13 +68,12 @@ export async function leaveEndingBlocks({ kube, ports, compute }: PlanContext, s
     });
     if (typeof endMs === 'number') ends.set(blockId, endMs);
   });
-  const cases = inBlocks.flatMap(({ blockId, claim }): Case[] => {
+  const notices = inBlocks.flatMap(({ blockId, claim }): ClaimNotice[] => {
     const [instanceId, endMs] = [instanceIdOf(providerIdOf(claim)), ends.get(blockId)];
     const deadlineMs = endMs && blockDeadlineMs(claim, endMs, ports.clock.now());
     if (!instanceId || !deadlineMs) return [];
     const message = `Capacity Block ${blockId} ends at ${timestamp(endMs)}`;
-    return [{ claim, notice: { instanceId, kind: 'reservation', message, deadlineMs } }];
+    return [{ claim, instanceId, kind: 'reservation', message, deadlineMs }];
   });
-  // What fails is logged, and found again by the next sweep.
-  for (const batch of chunks(cases, CONCURRENT_WRITES)) await handleNotices(ports, kube, batch);
+  await handleInBatches(context, notices);
 }

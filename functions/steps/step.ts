@@ -3,7 +3,7 @@ import { SECOND_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Compute } from '../adapters/compute.ts';
 import type { Cluster } from '../adapters/eks.ts';
-import { type Notice, recordEvent } from '../adapters/kube/events.ts';
+import { type KubeEvent, recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
 import type { StepEvent, StepResult } from '../contracts/step-event.ts';
 import type { Invocation, Ports } from '../ports.ts';
@@ -52,6 +52,6 @@ export function claimStep(run: (context: StepContext, claim: NodeClaim) => Promi
   };
 }
 
-export function announce(context: StepContext, claim: NodeClaim, notice: Notice): Promise<void> {
-  return recordEvent(context.kube, context.ports.clock.now(), NODE_CLAIMS, claim, notice);
+export function announce(context: StepContext, claim: NodeClaim, event: KubeEvent): Promise<void> {
+  return recordEvent(context.kube, context.ports.clock.now(), NODE_CLAIMS, claim, event);
 }

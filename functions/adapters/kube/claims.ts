@@ -5,6 +5,7 @@ import { timestamp } from '../../../shared/model/duration.ts';
 import { canonicalJson } from '../../../shared/model/hash.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition, Node } from '../../../shared/model/kube.ts';
+import type { Move } from '../../../shared/model/move.ts';
 import { ANNOTATION, LABEL } from '../../../shared/model/names.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import type { KubeClient } from './client.ts';
@@ -64,7 +65,11 @@ export async function deleteClaim(kube: KubeClient, claim: NodeClaim, reason: st
   await kube.delete(NODE_CLAIMS, claim);
 }
 
-/** By provider ID, as a later instance may have taken the name. */
+export function deleteClaimForMove(kube: KubeClient, claim: NodeClaim, { id, reason, detail }: Move): Promise<void> {
+  return deleteClaim(kube, claim, `${reason}: ${detail} (move ${id})`);
+}
+
+/** Matches by provider ID, as a later instance may have taken the name. */
 export async function nodeOfClaim(kube: KubeClient, claim: NodeClaim): Promise<Node | undefined> {
   const providerId = providerIdOf(claim);
   if (!providerId) return undefined;

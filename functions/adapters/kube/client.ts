@@ -1,3 +1,4 @@
+import { canonicalJson } from '../../../shared/model/hash.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { backOff, type RetryPorts } from '../retry.ts';
 import { type Kind, pathOf, type Ref } from './kinds.ts';
@@ -59,6 +60,13 @@ export interface Patch {
 
 /** Paging, retries and conflicts, over any transport. Every read is a consistent one. */
 export class KubeClient {
+  /** The `Mirror` of each kind that `refreshClusterObjects` has read. */
+  readonly mirrors = new Map<Kind, unknown>();
+  /** Resolves when the latest read of `readSnapshotBy` has ended, well or not. */
+  lastSnapshotRead?: Promise<true>;
+  /** The events that `recordEvent` need not send again in this period. */
+  recordedEvents = { period: 0, ids: new Set<string>() };
+
   constructor(
     readonly transport: KubeTransport,
     private readonly ports: RetryPorts,
@@ -72,7 +80,7 @@ export class KubeClient {
         if (isLast) throw error;
         return undefined;
       });
-      if (response && (isLast || isAnswer?.(response) || !isStartupTaint(response, attempt))) return response;
+      if (response && (isLast || isAnswer?.(response) || !isWorthRetrying(response, attempt))) return response;
       const seconds = Math.min(response?.retryAfterSeconds ?? 0, LONGEST_RETRY_AFTER_SECONDS);
       if (seconds > 0) await this.ports.clock.sleep(seconds * 1000);
       await backOff(this.ports, attempt);
@@ -154,6 +162,12 @@ export class KubeClient {
     return undefined;
   }
 
+  /** Writes nothing when the object has that status already. `defaults` fill the patch where `status` has no value. */
+  async setStatus(kind: Kind, object: KubeObject & { status?: unknown }, status: object, defaults = {}): Promise<void> {
+    if (canonicalJson(status) !== canonicalJson(object.status))
+      await this.patch(kind, object.metadata, { status: { ...defaults, ...status } }, 'status');
+  }
+
   /** Deletes this very object, never a later one of its name. One that is gone is no error. */
   async delete(kind: Kind, object: KubeObject, gracePeriodSeconds?: number): Promise<void> {
     const body = {
@@ -178,7 +192,7 @@ export async function relisting<T>(list: () => Promise<T>): Promise<T> {
 }
 
 /** Each try at a dead webhook takes its whole timeout, and five would outlast a step. */
-function isStartupTaint({ status, body }: KubeResponse, attempt: number): boolean {
+function isWorthRetrying({ status, body }: KubeResponse, attempt: number): boolean {
   if (status === 401) return attempt < UNAUTHORIZED_RETRIES;
   return status === 429 || (status >= 500 && !DEAD_WEBHOOK.test((body as Partial<Status> | undefined)?.message ?? ''));
 }

@@ -4,35 +4,34 @@ import type { KubeObject } from '../../../shared/model/kube.ts';
 import type { KubeClient } from './client.ts';
 import { EVENTS, type Kind, pathOf } from './kinds.ts';
 
-export interface Notice {
+export interface KubeEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
 }
 
-/** Events live an hour, so a standing one is repeated twice in that time. */
+export const normal = (reason: string, message: string): KubeEvent => ({ type: 'Normal', reason, message });
+export const warning = (reason: string, message: string): KubeEvent => ({ type: 'Warning', reason, message });
+
+/** Events live an hour, so one that stays true is repeated twice in that time. */
 const REPEAT_MS = 30 * MINUTE_MS;
 const LONGEST_MESSAGE = 1024;
 const LONGEST_NAME_PREFIX = 200;
 
-/** Only saves calls: an event's name is what keeps it from being recorded twice. */
-const recorded = new WeakMap<KubeClient, { period: number; known: Set<string> }>();
-
-/** Makes one attempt and never throws, as no action should fail or wait over its announcement. */
+/** Makes one attempt and never throws, as no action should fail or wait over its event. The name prevents duplicates. */
 export async function recordEvent(
   kube: KubeClient,
   nowMs: number,
   kind: Kind,
   object: KubeObject,
-  notice: Notice,
+  event: KubeEvent,
 ): Promise<void> {
   const { name, namespace, uid } = object.metadata;
   const period = Math.floor(nowMs / REPEAT_MS);
-  const id = hashOf([uid, notice.reason, notice.message, period]);
-  const last = recorded.get(kube);
-  const known = last?.period === period ? last.known : new Set<string>();
-  recorded.set(kube, { period, known });
-  if (known.has(id)) return;
+  const id = hashOf([uid, event.reason, event.message, period]);
+  if (kube.recordedEvents.period !== period) kube.recordedEvents = { period, ids: new Set() };
+  const { ids } = kube.recordedEvents;
+  if (ids.has(id)) return;
   const metadata = {
     name: `${name.slice(0, LONGEST_NAME_PREFIX).replace(/[.-]+$/, '')}.${id}`,
     namespace: namespace ?? 'default',
@@ -42,8 +41,8 @@ export async function recordEvent(
     kind: EVENTS.kind,
     metadata,
     involvedObject: { apiVersion: kind.apiVersion, kind: kind.kind, name, namespace, uid },
-    ...notice,
-    message: notice.message.slice(0, LONGEST_MESSAGE),
+    ...event,
+    message: event.message.slice(0, LONGEST_MESSAGE),
     source: { component: 'dovetail' },
     reportingComponent: 'dovetail',
     firstTimestamp: timestamp(nowMs),
@@ -52,5 +51,5 @@ export async function recordEvent(
   };
   const path = pathOf(EVENTS, { namespace: metadata.namespace });
   const response = await kube.transport.request({ method: 'POST', path, body }).catch(() => undefined);
-  if (response?.status === 201 || response?.status === 409) known.add(id);
+  if (response?.status === 201 || response?.status === 409) ids.add(id);
 }

@@ -38,8 +38,6 @@ interface Reader {
   sizeOf(kind: kinds.Kind): number;
 }
 
-const mirrorsByClient = new WeakMap<KubeClient, Map<kinds.Kind, unknown>>();
-
 /** Lists everything, and keeps nothing. For a caller that reads once. */
 export function readClusterObjects(kube: KubeClient): Promise<ClusterObjects> {
   const sizes = new Map<kinds.Kind, number>();
@@ -55,7 +53,7 @@ export function readClusterObjects(kube: KubeClient): Promise<ClusterObjects> {
 
 /** Gives what `readClusterObjects` would, but of a large collection it fetches only what changed since the last read. */
 export async function refreshClusterObjects(ports: ReadPorts, kube: KubeClient): Promise<ClusterObjects> {
-  const mirrors = remember(mirrorsByClient, kube, () => new Map<kinds.Kind, unknown>());
+  const { mirrors } = kube;
   const sizeOf = (kind: kinds.Kind): number => (mirrors.get(kind) as Mirror<KubeObject> | undefined)?.size ?? 0;
   const checkPods = (): void => checkSize({ nodes: sizeOf(kinds.NODES), pods: sizeOf(kinds.PODS) }, ports.memoryMb);
   for (let attempt = 0; ; attempt++) {

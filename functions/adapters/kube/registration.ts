@@ -6,7 +6,7 @@ import { parseResources } from '../../../shared/model/resources.ts';
 import type { Ports } from '../../ports.ts';
 import { setClaimStatus } from './claims.ts';
 import type { KubeClient } from './client.ts';
-import { recordEvent } from './events.ts';
+import { normal, recordEvent } from './events.ts';
 import { NODE_CLAIMS, NODES } from './kinds.ts';
 import { updateLedger } from './ledger.ts';
 
@@ -26,7 +26,7 @@ export async function registerNode(
   );
   await setClaimStatus(kube, named, clock.now(), [{ type: 'Registered', status: 'True' }]);
   const message = `Node ${node.metadata.name} has registered`;
-  await recordEvent(kube, clock.now(), NODE_CLAIMS, claim, { type: 'Normal', reason: 'Registered', message });
+  await recordEvent(kube, clock.now(), NODE_CLAIMS, claim, normal('Registered', message));
   return true;
 }
 

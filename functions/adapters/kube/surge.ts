@@ -5,7 +5,7 @@ import { keyOf } from '../../../shared/model/pods.ts';
 import { forEachLimited } from '../concurrency.ts';
 import { errorMessage } from '../retry.ts';
 import { hasStatus, isDeadWebhook, type KubeClient, type Patch } from './client.ts';
-import { recordEvent } from './events.ts';
+import { normal, recordEvent, warning } from './events.ts';
 import { kind, PODS } from './kinds.ts';
 
 const DEPLOYMENTS = kind<Deployment>('apps/v1', 'Deployment', 'deployments');
@@ -33,7 +33,7 @@ export async function startSurge(kube: KubeClient, pod: Pod, nowMs: number): Pro
     return `pod ${keyOf(pod)} cannot surge: ${errorMessage(error)}`;
   }
   const message = `Node ${pod.spec.nodeName} is being removed. This pod serves until its successor is Ready`;
-  await recordEvent(kube, nowMs, PODS, pod, { type: 'Normal', reason: 'Surging', message });
+  await recordEvent(kube, nowMs, PODS, pod, normal('Surging', message));
   return undefined;
 }
 
@@ -42,7 +42,7 @@ export async function undoSurge(kube: KubeClient, pod: Pod, nowMs: number, hasFa
   const changed = await change(kube, pod, (current) => surgeUndoing(current, hasFailed ? nowMs : undefined));
   if (!changed || isSurged(changed)) return;
   const message = `It is back in its ReplicaSet, as ${hasFailed ? 'no successor took over' : 'its node stays'}`;
-  await recordEvent(kube, nowMs, PODS, pod, { type: 'Warning', reason: 'SurgeUndone', message });
+  await recordEvent(kube, nowMs, PODS, pod, warning('SurgeUndone', message));
 }
 
 /** A patch replaces the owners whole, so it is made from the stored pod and not from a snapshot's. */

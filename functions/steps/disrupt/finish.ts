@@ -7,6 +7,7 @@ import { claimSummary } from '../../../shared/lifecycle/summaries.ts';
 import { conditionOf } from '../../../shared/model/conditions.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import { deleteClaim, restoreClaim } from '../../adapters/kube/claims.ts';
+import { warning } from '../../adapters/kube/events.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { podsOnNode } from '../../adapters/kube/pods.ts';
 import { undoSurge } from '../../adapters/kube/surge.ts';
@@ -57,7 +58,7 @@ export const rollBack: Step = async (context) => {
     for (const pod of nodeName ? await podsOnNode(kube, nodeName) : [])
       if (isSurged(pod)) await undoSurge(kube, pod, ports.clock.now());
     await restoreClaim(kube, claim);
-    await announce(context, claim, { type: 'Warning', reason: 'DisruptionRolledBack', message: cause });
+    await announce(context, claim, warning('DisruptionRolledBack', cause));
   }
   // It removes the replacements, but for any that other pods have come to need.
   await wakePlanner(ports, `move ${context.input.subject.name} was rolled back`);

@@ -1,4 +1,5 @@
 // Disrupt's steps before the point of no return.
+
 import { recheckMove, recheckPdbs } from '../../../shared/disruption/recheck.ts';
 import { advanceMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
@@ -10,6 +11,7 @@ import type { Move } from '../../../shared/model/move.ts';
 import { isDeleting, keyOf } from '../../../shared/model/pods.ts';
 import { QUICK, simulate } from '../../../shared/simulation/simulate.ts';
 import { nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
+import { normal } from '../../adapters/kube/events.ts';
 import { NODES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { startSurge } from '../../adapters/kube/surge.ts';
@@ -36,11 +38,7 @@ export const taintNodes: Step = preparingStep(async (context, move) => {
     await setClaimStatus(kube, claim, ports.clock.now(), [
       { type: 'DisruptionReason', status: 'True', reason: move.reason, message: move.detail },
     ]);
-    await announce(context, claim, {
-      type: 'Normal',
-      reason: 'DisruptionStarted',
-      message: `${move.reason}: ${move.detail}`,
-    });
+    await announce(context, claim, normal('DisruptionStarted', `${move.reason}: ${move.detail}`));
   }
   return wait(SETTLE_SECONDS[move.reason === 'Empty' ? 'empty' : 'occupied'], 'Tainted the nodes');
 });

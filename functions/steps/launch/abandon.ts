@@ -5,7 +5,7 @@ import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { parseJson } from '../../../shared/model/stored.ts';
 import { deleteClaim } from '../../adapters/kube/claims.ts';
-import { recordEvent } from '../../adapters/kube/events.ts';
+import { recordEvent, warning } from '../../adapters/kube/events.ts';
 import { NODE_POOLS } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
@@ -21,7 +21,7 @@ export const abandonLaunch: Step = claimStep(async (context, claim) => {
   const message = failure?.message ?? causeOf(context.previous.note ?? 'the launch failed');
   // A task that threw, perhaps through an outage, is no reason to give up a healthy node.
   if (!failure && !isHopeless(context, claim)) {
-    await announce(context, claim, { type: 'Warning', reason: 'LaunchStalled', message });
+    await announce(context, claim, warning('LaunchStalled', message));
     return done(`${message}. The planner starts this launch again`);
   }
 
@@ -31,10 +31,10 @@ export const abandonLaunch: Step = claimStep(async (context, claim) => {
     await updateLedger(kube, (ledger) =>
       backOffPool(ledger, poolName, message, ports.clock.now(), reason === 'LaunchRefused'),
     );
-  await announce(context, claim, { type: 'Warning', reason, message });
+  await announce(context, claim, warning(reason, message));
   // The claim is about to go, and users look for its cause where they can still describe it.
   const pool = await kube.get(NODE_POOLS, { name: poolName });
-  if (pool) await recordEvent(kube, ports.clock.now(), NODE_POOLS, pool, { type: 'Warning', reason, message });
+  if (pool) await recordEvent(kube, ports.clock.now(), NODE_POOLS, pool, warning(reason, message));
   await deleteClaim(kube, claim, `Its launch failed: ${message}`);
   ports.metrics({ LaunchFailures: 1 });
   await wakePlanner(ports, `the launch of ${claim.metadata.name} failed`);

@@ -14,6 +14,7 @@ import { isWorkloadPod, keyOf } from '../../../shared/model/pods.ts';
 import { bindPlannedPods, isBindingSince } from '../../adapters/binder.ts';
 import { annotateClaim, nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
 import type { ListPage } from '../../adapters/kube/client.ts';
+import { normal } from '../../adapters/kube/events.ts';
 import { NODES, PODS, pathOf } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { podsOnNode } from '../../adapters/kube/pods.ts';
@@ -99,7 +100,7 @@ async function giveUp(context: StepContext, claim: NodeClaim, node: Node, obstac
 async function putInService(context: StepContext, claim: NodeClaim, node: Node): Promise<Verdict> {
   const pods = (await podsOnNode(context.kube, node.metadata.name)).filter(isWorkloadPod);
   const message = `Node ${node.metadata.name} is in service with ${pods.length} ${pods.length === 1 ? 'pod' : 'pods'}`;
-  await announce(context, claim, { type: 'Normal', reason: 'Ready', message });
+  await announce(context, claim, normal('Ready', message));
   await annotateClaim(context.kube, claim, {
     [ANNOTATION.releasedAt]: timestamp(context.ports.clock.now()),
     [ANNOTATION.podsSeen]: podsHashOf(pods),

@@ -20,6 +20,7 @@ import { formatResources } from '../../../shared/model/resources.ts';
 import { problemOfClass, typesOfClass } from '../../../shared/snapshot/pools.ts';
 import type { FleetRequest, Instance, OfferingRef } from '../../adapters/compute.ts';
 import { setClaimStatus } from '../../adapters/kube/claims.ts';
+import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { readLedger, updateLedger } from '../../adapters/kube/ledger.ts';
 import { announce, done, type Step, type StepContext, stop, type Verdict, wait } from '../step.ts';
@@ -241,6 +242,6 @@ async function reportLaunched(
   );
   const summary = claimSummary(claim);
   const message = `${progress.nodeName ? 'Took back' : 'Launched'} ${summary.instance}: ${summary.instanceType}, ${summary.capacityType}, ${summary.zone}`;
-  await announce(context, claim, { type: 'Normal', reason: 'Launched', message });
+  await announce(context, claim, normal('Launched', message));
   return done(message, summary);
 }

@@ -21,11 +21,11 @@ import { LABEL } from '../../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, namespaceOf } from '../../../shared/model/pods.ts';
 import { forEachLimited, within } from '../../adapters/concurrency.ts';
 import { nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
-import { recordEvent } from '../../adapters/kube/events.ts';
+import { normal, recordEvent } from '../../adapters/kube/events.ts';
 import { DISRUPTION_BUDGETS, NODES, PODS } from '../../adapters/kube/kinds.ts';
 import { readLedger, readLedgerUnlessDamaged } from '../../adapters/kube/ledger.ts';
 import { evictPod, podsOnNode } from '../../adapters/kube/pods.ts';
-import { lastLook } from '../../adapters/kube/room.ts';
+import { stayingNodeCheck } from '../../adapters/kube/staying-nodes.ts';
 import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { errorMessage } from '../../adapters/retry.ts';
@@ -83,7 +83,7 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
   await forEachLimited(round.remove, CONCURRENT_EVICTIONS, ({ pod, graceSeconds }) =>
     kube.delete(PODS, pod, graceSeconds),
   );
-  const isStaying = lastLook(kube, ports.clock);
+  const isStaying = stayingNodeCheck(kube, ports.clock);
   await forEachLimited(round.evict, CONCURRENT_EVICTIONS, async (pod) => {
     // A drain near its deadline spends no time on a second look.
     const room = round.nextDueMs - ports.clock.now() > LAST_LOOK_MS ? gate?.roomOf?.(pod) : undefined;
@@ -97,11 +97,13 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
     isRefused ||= cause !== undefined;
     if (cause) return reasons.unshift(describeBlocker({ kind: 'eviction-refused', pod: keyOf(pod), cause }));
     reasons.push(describeBlocker({ kind: 'stopping', pod: keyOf(pod) }));
-    return recordEvent(kube, ports.clock.now(), PODS, pod, {
-      type: 'Normal',
-      reason: 'Evicted',
-      message: `Node ${pod.spec.nodeName} is being removed`,
-    });
+    return recordEvent(
+      kube,
+      ports.clock.now(),
+      PODS,
+      pod,
+      normal('Evicted', `Node ${pod.spec.nodeName} is being removed`),
+    );
   });
 
   const message = `Draining: ${bounded(reasons, LISTED_REASONS).join('; ') || 'the deadline is near'}`;
@@ -157,6 +159,6 @@ async function budgetGate({ kube }: StepContext, pods: readonly Pod[]): Promise<
 
 async function finish(context: StepContext, claim: NodeClaim, message: string): Promise<Verdict> {
   await setClaimStatus(context.kube, claim, context.ports.clock.now(), [{ type: 'Drained', status: 'True', message }]);
-  await announce(context, claim, { type: 'Normal', reason: 'Drained', message });
+  await announce(context, claim, normal('Drained', message));
   return done(message);
 }

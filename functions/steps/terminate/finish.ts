@@ -1,4 +1,5 @@
 // Terminate's steps after the drain.
+
 import { deletedAtMs, drainDeadlineMs } from '../../../shared/lifecycle/drain.ts';
 import { finalizerRemoval } from '../../../shared/lifecycle/node-patches.ts';
 import { INSTANCE_VISIBLE_MS } from '../../../shared/lifecycle/orphans.ts';
@@ -10,6 +11,7 @@ import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { ANNOTATION, TAG } from '../../../shared/model/names.ts';
 import { annotateClaim, nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
+import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES, VOLUME_ATTACHMENTS } from '../../adapters/kube/kinds.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
 import { announce, done, pollSeconds, type Step, type StepContext, type Verdict, wait } from '../step.ts';
@@ -92,7 +94,7 @@ export const removeObjects: Step = terminateStep(async (context, claim) => {
     await kube.update(NODES, node, finalizerRemoval);
   }
   const message = context.previous.note ?? 'The instance is terminated';
-  await announce(context, claim, { type: 'Normal', reason: 'Terminated', message });
+  await announce(context, claim, normal('Terminated', message));
   await kube.update(NODE_CLAIMS, claim, finalizerRemoval);
   ports.metrics({ NodeClaimsTerminated: 1 });
   // Its share of a limit is free again.

@@ -14,9 +14,10 @@ import type { Committer } from './commit.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** DescribeExecution's bucket holds 250 in smaller Regions, and a late sweep can run just before the next. */
-const MOST_QUESTIONS = 100;
+const MOST_DESCRIBED = 100;
 
-export async function tendMachines(
+/** Takes each NodeClaim and Node a step further in its life, such as by starting its Launch or Terminate workflow. */
+export async function reconcileMachines(
   context: PlanContext,
   committer: Committer,
   snapshot: Snapshot,
@@ -33,25 +34,25 @@ export async function tendMachines(
   const launching = actions.flatMap((action) => (action.kind === 'launch' ? [action.claim] : []));
   const tasks = [
     () => startLaunches(context.ports, context.kube, launching),
-    ...withFewQuestions(context, actions).map((action) => () => perform(context, snapshot, action)),
+    ...limitDescribes(context, actions).map((action) => () => perform(context, snapshot, action)),
   ];
   await forEachLimited(tasks, CONCURRENT_WRITES, (task) => task());
 }
 
-/** Of more running workflows than a sweep may ask after, each sweep takes another sample. */
-function withFewQuestions({ ports }: PlanContext, actions: readonly Action[]): Action[] {
-  const isQuestion = (action: Action): boolean =>
+/** When too many actions would call DescribeExecution, a random sample of them is kept. */
+function limitDescribes({ ports }: PlanContext, actions: readonly Action[]): Action[] {
+  const describes = (action: Action): boolean =>
     (action.kind === 'launch' || action.kind === 'terminate') &&
     recordedExecution(ports, action.kind, action.claim) !== undefined;
-  const share = MOST_QUESTIONS / actions.filter(isQuestion).length;
-  return actions.filter((action) => share >= 1 || !isQuestion(action) || ports.random() < share);
+  const share = MOST_DESCRIBED / actions.filter(describes).length;
+  return actions.filter((action) => share >= 1 || !describes(action) || ports.random() < share);
 }
 
 async function perform(context: PlanContext, snapshot: Snapshot, action: Action): Promise<unknown> {
   const { kube, ports } = context;
   switch (action.kind) {
     case 'uncordon':
-      ports.logger.warn('Lifted a hold that had expired', { node: action.node.metadata.name });
+      ports.logger.warn('Uncordoned a new node whose cordon had expired', { node: action.node.metadata.name });
       return kube.update(NODES, action.node, (node) =>
         isCordonOver(node, snapshot.nowMs) ? uncordon(node) : undefined,
       );
@@ -63,9 +64,9 @@ async function perform(context: PlanContext, snapshot: Snapshot, action: Action)
     case 'add-owner':
       return kube.update(NODE_CLAIMS, action.claim, () => ({ metadata: action.metadata }));
     case 'launch':
-      return recordedExecution(ports, 'launch', action.claim) && supervise(context, 'launch', action.claim);
+      return recordedExecution(ports, 'launch', action.claim) && superviseWorkflow(context, 'launch', action.claim);
     case 'terminate':
-      return supervise(context, 'terminate', action.claim);
+      return superviseWorkflow(context, 'terminate', action.claim);
     case 'repair':
       await deleteClaimByDeadline(kube, action.claim, action.reason, action.deadlineMs);
       return startTerminating(context, action.claim, action.reason);
@@ -75,18 +76,18 @@ async function perform(context: PlanContext, snapshot: Snapshot, action: Action)
   }
 }
 
-/** Asking after running executions is left to the sweep, to spare DescribeExecution's small bucket. */
-async function supervise(
-  { ports, kube, news }: PlanContext,
+/** Only a sweep checks that a recorded execution still runs, to spare DescribeExecution's small bucket. */
+async function superviseWorkflow(
+  { ports, kube, request }: PlanContext,
   workflow: 'launch' | 'terminate',
   claim: NodeClaim,
 ): Promise<string | undefined> {
-  const isDue = news.isSweep || !recordedExecution(ports, workflow, claim);
+  const isDue = request.isSweep || !recordedExecution(ports, workflow, claim);
   return isDue ? ensureWorkflow(ports, kube, workflow, claim) : undefined;
 }
 
 async function startTerminating(context: PlanContext, claim: NodeClaim, reason: string): Promise<void> {
   const deleted = await context.kube.get(NODE_CLAIMS, claim.metadata);
-  const execution = deleted && isDeleting(deleted) ? await supervise(context, 'terminate', deleted) : undefined;
+  const execution = deleted && isDeleting(deleted) ? await superviseWorkflow(context, 'terminate', deleted) : undefined;
   context.ports.logger.info('Deleted a NodeClaim', { ...logFieldsOf(claim), execution, reason });
 }

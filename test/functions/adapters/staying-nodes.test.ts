@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { KubeClient } from '../../../functions/adapters/kube/client.ts';
-import { lastLook } from '../../../functions/adapters/kube/room.ts';
+import { stayingNodeCheck } from '../../../functions/adapters/kube/staying-nodes.ts';
 import { node } from '../../builders.ts';
 
 function cluster(latencyMs = 10) {
@@ -11,7 +11,7 @@ function cluster(latencyMs = 10) {
     state.nowMs += latencyMs;
     return { status: body ? 200 : 404, body };
   };
-  return { state, isStaying: lastLook(new KubeClient({ request }, { clock, random: () => 0 }), clock) };
+  return { state, isStaying: stayingNodeCheck(new KubeClient({ request }, { clock, random: () => 0 }), clock) };
 }
 
 it.each([

@@ -6,22 +6,22 @@ const RETRY_MS = 150;
 const MOST_TRIES = 10;
 
 /**
- * Registers and seats the nodes that the watcher has seen arrive, ahead of their workflows' next look. Those do the
+ * Registers the new nodes that the watcher has reported, and binds their pods. Each node's Launch workflow does the
  * same work a few seconds later, so a failure here must not cost a plan.
  */
-export function arrivalGreeter(): (seater: Binder, toldAtMs: number) => Promise<void> {
+export function newNodeHandler(): (binder: Binder, reportedAtMs: number) => Promise<void> {
   let lastRoundAtMs = -Infinity;
-  return async (seater, toldAtMs) => {
-    const { ports, kube } = seater;
-    // In a large cluster news comes faster than rounds end. A round for each batch would keep launches queueing behind it.
-    if (toldAtMs < lastRoundAtMs) return;
+  return async (binder, reportedAtMs) => {
+    const { ports, kube } = binder;
+    // In a large cluster, reports come faster than rounds end. A round for each would keep launches waiting.
+    if (reportedAtMs < lastRoundAtMs) return;
     try {
       if (await whyObserving(ports, kube)) return;
-      // A round that is under way may have read the cluster before the news.
+      // A round that is under way may have read the cluster before these nodes changed.
       for (let tries = 0; tries < MOST_TRIES; tries++) {
         if (tries > 0) await ports.clock.sleep(RETRY_MS);
         const startedAtMs = ports.clock.now();
-        if (!(await bindPlannedPods(seater))) continue;
+        if (!(await bindPlannedPods(binder))) continue;
         lastRoundAtMs = startedAtMs;
         return;
       }

@@ -13,7 +13,7 @@ const FRESH_MS = 3 * SECOND_MS;
  * Reading a whole cluster takes long enough for a Spot notice to arrive meanwhile, and neither a Binding nor an Eviction
  * takes a precondition on the node. The function returned is the last look at a node before a pod is sent its way.
  */
-export function lastLook(kube: KubeClient, clock: Clock): (nodeName: string) => Promise<boolean> {
+export function stayingNodeCheck(kube: KubeClient, clock: Clock): (nodeName: string) => Promise<boolean> {
   const looks = new Map<string, { atMs: number; isStaying: Promise<boolean> }>();
   const isFresh = (atMs: number): boolean => clock.now() - atMs <= FRESH_MS;
   const read = async (name: string): Promise<boolean> => {
