@@ -3,7 +3,7 @@ import { MINUTE_MS, parseDurationMs } from '../../shared/model/duration.ts';
 import type { Budget } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { nextStartMs, parseSchedule, type Schedule } from '../../shared/model/schedule.ts';
-import { quote } from '../../shared/validation/shape.ts';
+import { quote } from '../../shared/validation/schema.ts';
 import type { PoolView } from './pool-view.ts';
 import type { Risk } from './risk.ts';
 

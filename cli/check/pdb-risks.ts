@@ -3,7 +3,7 @@ import { groupBy, sumOf } from '../../shared/model/collections.ts';
 import type { KubeObject, PodDisruptionBudget } from '../../shared/model/kube.ts';
 import { controllerOf, keyOf, namespaceOf } from '../../shared/model/pods.ts';
 import { matchesSelector } from '../../shared/model/selectors.ts';
-import { quote } from '../../shared/validation/shape.ts';
+import { quote } from '../../shared/validation/schema.ts';
 import { titleOf } from '../manifests/read.ts';
 import type { Workload } from '../plan/workloads.ts';
 import type { Risk } from './risk.ts';

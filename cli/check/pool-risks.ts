@@ -1,7 +1,7 @@
 import type { EC2NodeClass, NodeOverlay } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import { quote } from '../../shared/validation/shape.ts';
+import { quote } from '../../shared/validation/schema.ts';
 import { isRecord } from '../manifests/scalars.ts';
 import { budgetRisks } from './budget-risks.ts';
 import { allows, allowsSpot, type PoolView, TEMPLATE } from './pool-view.ts';

@@ -1,11 +1,11 @@
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
-import { currentLabelName, typeLabels, WELL_KNOWN_LABELS } from '../../shared/catalog/labels.ts';
+import { typeLabels, WELL_KNOWN_LABELS, withCurrentKeys } from '../../shared/catalog/labels.ts';
 import type { NodePool } from '../../shared/model/karpenter.ts';
 import type { Labels, Requirement, Taint } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
-import { meetsRequirement } from '../../shared/model/selectors.ts';
+import { meetsAll, meetsRequirement, requirementsOfLabels } from '../../shared/model/selectors.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
-import { soundParts } from '../../shared/validation/sound-parts.ts';
+import { errorsIn, validParts } from '../../shared/validation/finding.ts';
 
 export const TEMPLATE = 'spec.template.spec';
 
@@ -15,22 +15,20 @@ const OFFERING_LABELS: string[] = [LABEL.region, LABEL.zone, LABEL.zoneId, LABEL
 /** A pool that may have errors. Its risks are judged from the parts that have none. */
 export interface PoolView {
   object: NodePool;
-  ifValid: ReturnType<typeof soundParts>;
+  ifValid: ReturnType<typeof validParts>;
   /** Undefined when errors hide what it launches. */
   nodes?: { requirements: Requirement[]; taints: Taint[]; types: string[] };
 }
 
 export function viewOfPool(object: NodePool, findings: Finding[]): PoolView {
-  const ifValid = soundParts(findings.filter(({ severity }) => severity === 'error'));
+  const ifValid = validParts(errorsIn(findings));
   const { metadata, spec } = object.spec?.template ?? {};
   const given = ifValid(`${TEMPLATE}.requirements`, spec?.requirements);
   const taints = ifValid(`${TEMPLATE}.taints`, spec?.taints ?? []);
   const labels = ifValid('spec.template.metadata.labels', metadata?.labels ?? {});
   if (!given || !taints || !labels) return { object, ifValid };
-  const fromLabels = Object.entries({ ...labels, [LABEL.nodePool]: object.metadata.name }).map(
-    ([key, value]): Requirement => ({ key, operator: 'In', values: [value] }),
-  );
-  const requirements = [...given, ...fromLabels].map((each) => ({ ...each, key: currentLabelName(each.key) }));
+  const fromLabels = requirementsOfLabels({ ...labels, [LABEL.nodePool]: object.metadata.name });
+  const requirements = withCurrentKeys([...given, ...fromLabels]);
   return { object, ifValid, nodes: { requirements, taints, types: typesMeeting(requirements) } };
 }
 
@@ -55,7 +53,6 @@ function typesMeeting(requirements: Requirement[]): string[] {
   const named = requirements.flatMap(({ key, values = [] }) => (key === LABEL.instanceType ? values : []));
   return [...new Set([...known.keys(), ...named])].filter((name) => {
     const labels = known.get(name);
-    if (!labels) return allows(requirements, LABEL.instanceType, name);
-    return typeRequirements.every((requirement) => meetsRequirement(requirement, labels[requirement.key]));
+    return labels ? meetsAll(typeRequirements, labels) : allows(requirements, LABEL.instanceType, name);
   });
 }

@@ -1,7 +1,7 @@
 // Writes objects as YAML, with the comments and the style of the fields that they came from.
 import { Document, isCollection, isMap, isNode, isScalar, isSeq, type Node, type YAMLMap, type YAMLSeq } from 'yaml';
 import type { KubeObject } from '../../shared/model/kube.ts';
-import { isWithin } from '../../shared/validation/sound-parts.ts';
+import { isWithin } from '../../shared/validation/finding.ts';
 import { treeOf } from '../manifests/documents.ts';
 import type { Entry } from '../manifests/entries.ts';
 import { nameOf } from '../manifests/yaml.ts';

@@ -1,4 +1,4 @@
-import { describePlace } from '../../shared/catalog/offerings.ts';
+import { describeReservationAndGroup } from '../../shared/catalog/reservations/refs.ts';
 import { doNotDisruptBlocker } from '../../shared/guards/do-not-disrupt.ts';
 import { PdbTally } from '../../shared/guards/pdbs.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';
@@ -68,7 +68,7 @@ function factsOf({ labels, pricePerHour, poolName, allocatable, pods }: Machine)
   const what = [
     labels[LABEL.instanceType],
     labels[LABEL.capacityType],
-    ...describePlace(labels),
+    ...describeReservationAndGroup(labels),
     labels[LABEL.zone],
     poolName && `NodePool ${poolName}`,
   ];

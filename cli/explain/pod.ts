@@ -1,4 +1,5 @@
-import { describePlace, labelsOfOffering } from '../../shared/catalog/offerings.ts';
+import { labelsOfOffering } from '../../shared/catalog/offerings.ts';
+import { describeReservationAndGroup } from '../../shared/catalog/reservations/refs.ts';
 import { amounts, describeRefusal, describeRefusals } from '../../shared/messages/refusals.ts';
 import { describeSurge } from '../../shared/messages/surge.ts';
 import { groupBy } from '../../shared/model/collections.ts';
@@ -30,7 +31,7 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
   const [offering] = launch?.offerings ?? [];
   if (launch && offering) {
     const { instanceType, capacityType, zone, pricePerHour } = offering;
-    const capacity = [capacityType, ...describePlace(labelsOfOffering(offering))].join(', ');
+    const capacity = [capacityType, ...describeReservationAndGroup(labelsOfOffering(offering))].join(', ');
     const plan = `NodePool ${launch.poolName} would launch ${instanceType} (${capacity}) in ${zone} at $${pricePerHour.toFixed(4)} an hour, shared with ${launch.pods.length - 1} other pods`;
     return {
       summary: `${state}, and a new node would be launched for it`,

@@ -6,7 +6,7 @@ import { error, type Finding } from '../../shared/validation/finding.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import { checkNodeOverlay } from '../../shared/validation/node-overlay.ts';
 import { checkNodePool } from '../../shared/validation/node-pool.ts';
-import { checkShape } from '../../shared/validation/shape.ts';
+import { checkSchema } from '../../shared/validation/schema.ts';
 import { didYouMean } from '../../shared/validation/suggest.ts';
 import { KNOWN_KINDS, knownKindOf } from './known-kinds.ts';
 
@@ -30,7 +30,7 @@ export function faultsOf(object: KubeObject): Finding[] {
 /** The faults that any kind can have. The specs of Karpenter's kinds are left to `findingsOf`. */
 export function shapeFaultsOf(object: KubeObject, known = knownKindOf(object)): Finding[] {
   if (!known) return checkUnknownKind(object);
-  return checkShape(known.schema, object, '').map((finding) => ({ ...finding, field: finding.field.slice(1) }));
+  return checkSchema(known.schema, object, '').map((finding) => ({ ...finding, field: finding.field.slice(1) }));
 }
 
 export function findingsOf(object: KubeObject): Finding[] {

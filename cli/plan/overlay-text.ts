@@ -1,13 +1,14 @@
 // NodeOverlays, as `plan` and `explain` show them.
+
 import type { Offering } from '../../shared/model/catalog.ts';
 import { pickEntries } from '../../shared/model/collections.ts';
 import type { Labels } from '../../shared/model/kube.ts';
 import { formatResources } from '../../shared/model/resources.ts';
-import { instanceTypeOf, priceOf } from '../../shared/snapshot/expectation.ts';
-import { rulingOf } from '../../shared/snapshot/overlays/conflicts.ts';
-import { pricingOverlay } from '../../shared/snapshot/overlays/nodes.ts';
-import { isPriceable } from '../../shared/snapshot/overlays/overlay.ts';
-import { matchingOfferings, overlaysForPool } from '../../shared/snapshot/overlays/types.ts';
+import { overlaysOn } from '../../shared/snapshot/overlays/instance-types.ts';
+import { pricingOverlay } from '../../shared/snapshot/overlays/machines.ts';
+import { resolveOverlays } from '../../shared/snapshot/overlays/resolve.ts';
+import { poolNamed } from '../../shared/snapshot/pools.ts';
+import { priceOf } from '../../shared/snapshot/prices.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 
 export interface OverlayReport {
@@ -21,7 +22,7 @@ export interface OverlayReport {
 
 /** Those in force, heaviest first. */
 export function overlaysIn(snapshot: Snapshot): OverlayReport[] {
-  const { inForce, typeCounts } = rulingOf(snapshot);
+  const { inForce, typeCounts } = resolveOverlays(snapshot);
   return inForce.map(({ name, price, capacity }) => ({
     name,
     instanceTypes: typeCounts.get(name) ?? 0,
@@ -37,22 +38,18 @@ export function overlayRow({ name, instanceTypes, price = 'list', capacity }: Ov
 }
 
 export function nodeOverlayFacts(snapshot: Snapshot, labels: Labels): string[] {
-  const type = instanceTypeOf(snapshot, labels);
-  const overlay = type && pricingOverlay(snapshot, type, labels);
+  const overlay = pricingOverlay(snapshot, labels);
   return overlay ? [priceFact(overlay.name, priceOf(snapshot, labels))] : [];
 }
 
 export function launchOverlayFacts(snapshot: Snapshot, poolName: string, planned: Offering): string[] {
-  const pool = snapshot.pools.find(({ name }) => name === poolName);
+  const pool = poolNamed(snapshot, poolName);
   const type = pool?.types.find(({ name }) => name === planned.instanceType);
   if (!pool || !type) return [];
-  const overlays = overlaysForPool(rulingOf(snapshot).inForce, pool.labels);
-  const isPlanned = ({ zone, capacityType }: Offering): boolean =>
-    zone === planned.zone && capacityType === planned.capacityType && isPriceable(capacityType);
-  const pricing = overlays.find((each) => each.price && matchingOfferings(type, each).some(isPlanned));
+  const { overlays, pricing } = overlaysOn(snapshot, pool.labels, type, planned);
   const facts = pricing && planned.listPrice ? [priceFact(pricing.name, planned.listPrice)] : [];
   const given = new Set<string>();
-  for (const overlay of overlays.filter((each) => matchingOfferings(type, each).length > 0)) {
+  for (const overlay of overlays) {
     const own = pickEntries(overlay.capacity, (_, name) => !given.has(name));
     for (const name in own) given.add(name);
     if (Object.keys(own).length > 0)

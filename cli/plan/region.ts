@@ -27,9 +27,9 @@ export function builtInCatalogFor(objects: ClusterObjects): Catalog {
   const region = regionOf(objects);
   if (!region || region === catalog.region) return catalog;
   const zones = zonesOf(objects);
-  const markets = ['on-demand', 'spot'] as const;
+  const capacityTypes = ['on-demand', 'spot'] as const;
   const instanceTypes = priceTypes(
-    catalog.instanceTypes.map((type) => ({ type, zones, markets })),
+    catalog.instanceTypes.map((type) => ({ type, zones, capacityTypes })),
     { 'on-demand': regionalPrices(catalog, 'on-demand'), spot: regionalPrices(catalog, 'spot') },
   );
   return { ...catalog, region, zones: zones.map((name) => ({ name })), instanceTypes };

@@ -1,5 +1,6 @@
 import { HOURS_PER_MONTH } from '../../shared/audit/types.ts';
-import { describePlace, labelsOfOffering } from '../../shared/catalog/offerings.ts';
+import { labelsOfOffering } from '../../shared/catalog/offerings.ts';
+import { describeReservationAndGroup } from '../../shared/catalog/reservations/refs.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
 import { section, shortList, table } from '../terminal.ts';
@@ -102,7 +103,7 @@ function totals({ launches, placements, unschedulable, disruptions, kept, drifte
 
 function launchRow(launch: Launch): string[] {
   const { nodePool, instanceType, zone, capacityType, pricePerHour, pods, headroom = {} } = launch;
-  const capacity = [capacityType, ...describePlace(labelsOfOffering(launch))].join(', ');
+  const capacity = [capacityType, ...describeReservationAndGroup(labelsOfOffering(launch))].join(', ');
   const bufferRoom = Object.entries(headroom).map(([buffer, count]) => `room for ${count} of ${buffer}`);
   const contents = [shortList(pods), shortList(bufferRoom)].filter(Boolean).join('; ') || 'none';
   return [nodePool, instanceType, zone, capacity, pricePerHour.toFixed(4), contents];

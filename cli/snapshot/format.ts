@@ -5,7 +5,7 @@ import type { KubeObject } from '../../shared/model/kube.ts';
 import { EMPTY_LEDGER, type Ledger, ledgerSchema } from '../../shared/model/ledger.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
-import { checkShape } from '../../shared/validation/shape.ts';
+import { checkSchema } from '../../shared/validation/schema.ts';
 import { InputError } from '../errors.ts';
 import { KNOWN_KINDS } from '../manifests/known-kinds.ts';
 import { titleOf } from '../manifests/read.ts';
@@ -80,7 +80,7 @@ export function readSavedSnapshot(object: KubeObject, warn: (message: string) =>
     );
   const refuse = (fault: string): InputError =>
     new InputError(`The snapshot is damaged: ${fault}; save it again with \`dovetail snapshot\``);
-  const [fault] = checkShape(savedSnapshot, object, 'snapshot');
+  const [fault] = checkSchema(savedSnapshot, object, 'snapshot');
   if (fault) throw refuse(describeFinding(fault));
   const { time, pricedAt, ledger, objects } = object as SavedSnapshot;
   for (const each of manifestsOf(objects)) {

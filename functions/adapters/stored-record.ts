@@ -1,7 +1,7 @@
 // Reads the records that a function cannot work without, and says what is wrong with a damaged one.
 import * as z from 'zod/mini';
 import { describeFinding } from '../../shared/validation/finding.ts';
-import { checkShape } from '../../shared/validation/shape.ts';
+import { checkSchema } from '../../shared/validation/schema.ts';
 import { errorMessage } from './retry.ts';
 
 export interface RecordFormat<S extends z.ZodMiniType = z.ZodMiniType> {
@@ -23,7 +23,7 @@ export class DamagedRecordError extends Error {
 
 /** Gives the value itself, so that its unknown fields and the order of its keys survive a rewrite. */
 export function checkRecord<S extends z.ZodMiniType>(format: RecordFormat<S>, value: unknown): z.infer<S> {
-  const [fault] = z.validate(format.schema, value) ? [] : checkShape(format.schema, value, format.root);
+  const [fault] = z.validate(format.schema, value) ? [] : checkSchema(format.schema, value, format.root);
   if (fault) throw new DamagedRecordError(format, describeFinding(fault));
   return value as z.infer<S>;
 }

@@ -1,7 +1,7 @@
 import { DescribeImagesCommand, type Filter, type Image } from '@aws-sdk/client-ec2';
 import { GetParameterCommand } from '@aws-sdk/client-ssm';
-import { archRequirement, buildsOf } from '../../shared/catalog/builds.ts';
 import { type Alias, aliasOf, FAMILIES, isWindows } from '../../shared/catalog/families.ts';
+import { archRequirement, buildsOf } from '../../shared/catalog/images.ts';
 import { HYPERVISOR_LABEL } from '../../shared/catalog/labels.ts';
 import { isIpv6 } from '../../shared/launch/boot.ts';
 import { canonicalJson, compareText } from '../../shared/model/hash.ts';

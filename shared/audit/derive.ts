@@ -9,8 +9,8 @@ import { LABEL } from '../model/names.ts';
 import { controllerOf, keyOf } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { daemonKeyOf } from '../scheduling/daemons.ts';
-import type { PriceSources } from '../snapshot/expectation.ts';
-import { instanceTypeOf } from '../snapshot/expectation.ts';
+import type { PriceSources } from '../snapshot/prices.ts';
+import { instanceTypeOf } from '../snapshot/prices.ts';
 import type { ClusterObjects, Sources } from '../snapshot/types.ts';
 import type { Unit } from './census.ts';
 

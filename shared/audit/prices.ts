@@ -7,9 +7,9 @@ import type { NodeOverlay } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { meetsRequirement } from '../model/selectors.ts';
-import { rulingOf } from '../snapshot/overlays/conflicts.ts';
-import { labelsForOverlays } from '../snapshot/overlays/nodes.ts';
+import { labelsForOverlays } from '../snapshot/overlays/machines.ts';
 import { LEAST_SHARE } from '../snapshot/overlays/overlay.ts';
+import { resolveOverlays } from '../snapshot/overlays/resolve.ts';
 import type { Sources } from '../snapshot/types.ts';
 
 interface Bought {
@@ -23,7 +23,7 @@ export type PriceList = (bought: Bought, labels: Labels) => number | undefined;
 export function priceList(sources: Sources): PriceList {
   const types = new Map(sources.catalog.instanceTypes.map((type) => [type.name, type]));
   const written = new Map(sources.objects.nodeOverlays.map(({ metadata, spec }) => [metadata.name, spec]));
-  const specs = rulingOf(sources)
+  const specs = resolveOverlays(sources)
     .inForce.flatMap(({ name }) => written.get(name) ?? [])
     .filter((spec) => spec.price ?? spec.priceAdjustment);
 
@@ -56,6 +56,6 @@ function priceBy({ price, priceAdjustment = '' }: NodeOverlay['spec'], listed: n
 }
 
 export function overlayAssumptions(sources: Sources): string[] {
-  const count = rulingOf(sources).inForce.filter(({ price }) => price).length;
+  const count = resolveOverlays(sources).inForce.filter(({ price }) => price).length;
   return count > 0 ? [`Where a NodeOverlay sets a price, that counts in place of the list price (${count}).`] : [];
 }

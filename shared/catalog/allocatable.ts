@@ -1,13 +1,11 @@
 // What the kubelet of a node reports. docs/reference/catalog.md has the formula and a worked example.
 
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { EC2NodeClass, NodeClassSpec } from '../model/karpenter.ts';
 import { parseQuantity, parseResources, type Resources } from '../model/resources.ts';
 import { eniLimitedPods, maxPodsOf, podAddresses } from './density.ts';
 import { imageFamilyNameOf, isWindows } from './families.ts';
 import { ephemeralBytes, GIB } from './volumes.ts';
-
-type Spec = EC2NodeClass['spec'];
 
 const MIB = 1024 ** 2;
 
@@ -44,7 +42,7 @@ function estimatedMemoryBytes(type: InstanceType): number {
   return (mib - Math.ceil(mib * MEMORY_OVERHEAD)) * MIB;
 }
 
-function extendedResources(type: InstanceType, { networkInterfaces }: Spec): Resources {
+function extendedResources(type: InstanceType, { networkInterfaces }: NodeClassSpec): Resources {
   const { gpu, accelerator, podEnis } = type;
   const efaInterfaces = networkInterfaces?.length
     ? networkInterfaces.filter((each) => each.interfaceType === 'efa-only').length

@@ -1,8 +1,7 @@
 // What differs between the families of images: how they boot, and on which disks.
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { NodeClassSpec } from '../model/karpenter.ts';
 
-type Spec = EC2NodeClass['spec'];
-export type FamilyName = NonNullable<Spec['amiFamily']>;
+export type FamilyName = NonNullable<NodeClassSpec['amiFamily']>;
 
 export interface Disk {
   deviceName: string;
@@ -54,7 +53,7 @@ export interface Alias {
   release: string;
 }
 
-export function aliasOf({ amiSelectorTerms }: Spec): Alias | undefined {
+export function aliasOf({ amiSelectorTerms }: NodeClassSpec): Alias | undefined {
   const text = amiSelectorTerms?.[0]?.alias;
   if (!text) return undefined;
   const [prefix, release = ''] = text.split('@');
@@ -63,19 +62,19 @@ export function aliasOf({ amiSelectorTerms }: Spec): Alias | undefined {
 }
 
 /** The family whose user data the class's nodes get. */
-export function familyNameOf(spec: Spec): FamilyName {
+export function familyNameOf(spec: NodeClassSpec): FamilyName {
   return spec.amiFamily ?? aliasOf(spec)?.family ?? 'AL2023';
 }
 
 /** The family of the images themselves. It differs for a Custom class with an alias. */
-export function imageFamilyNameOf(spec: Spec): FamilyName {
+export function imageFamilyNameOf(spec: NodeClassSpec): FamilyName {
   return aliasOf(spec)?.family ?? familyNameOf(spec);
 }
 
-export function imageFamilyOf(spec: Spec): Family {
+export function imageFamilyOf(spec: NodeClassSpec): Family {
   return FAMILIES[imageFamilyNameOf(spec)];
 }
 
-export function isWindows(spec: Spec): boolean {
+export function isWindows(spec: NodeClassSpec): boolean {
   return imageFamilyOf(spec).windowsBuild !== undefined;
 }

@@ -1,10 +1,9 @@
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
-import type { Labels } from '../model/kube.ts';
+import type { NodeClassSpec } from '../model/karpenter.ts';
+import type { Labels, Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { imageFamilyOf } from './families.ts';
-import { RESERVATION_LABEL } from './reservations/offerings.ts';
-import { PLACEMENT_LABEL } from './reservations/placement-groups.ts';
+import { RESERVATION_AND_GROUP_LABELS } from './reservations/refs.ts';
 
 const AWS = 'karpenter.k8s.aws/';
 
@@ -55,8 +54,7 @@ export const WELL_KNOWN_LABELS: ReadonlySet<string> = new Set([
   LABEL.zoneId,
   LABEL.capacityType,
   WINDOWS_BUILD_LABEL,
-  ...Object.values(RESERVATION_LABEL),
-  ...Object.values(PLACEMENT_LABEL),
+  ...RESERVATION_AND_GROUP_LABELS,
 ]);
 
 const ALIASES: ReadonlyMap<string, string> = new Map([
@@ -71,6 +69,10 @@ const ALIASES: ReadonlyMap<string, string> = new Map([
 
 export function currentLabelName(key: string): string {
   return ALIASES.get(key) ?? key;
+}
+
+export function withCurrentKeys(requirements: readonly Requirement[]): Requirement[] {
+  return requirements.map((requirement) => ({ ...requirement, key: currentLabelName(requirement.key) }));
 }
 
 /** Adds each alias whose current name is among the labels. One that is already there keeps its value. */
@@ -93,7 +95,7 @@ export function typeLabels(type: InstanceType, region: string): Labels {
 }
 
 /** A type's labels under a class's operating system. */
-export function bootedLabels(type: InstanceType, region: string, spec: EC2NodeClass['spec']): Labels {
+export function bootedLabels(type: InstanceType, region: string, spec: NodeClassSpec): Labels {
   const labels = typeLabels(type, region);
   const { windowsBuild } = imageFamilyOf(spec);
   return windowsBuild ? { ...labels, [LABEL.os]: 'windows', [WINDOWS_BUILD_LABEL]: windowsBuild } : labels;

@@ -9,16 +9,16 @@ export type Prices = Record<PricedCapacityType, PriceOf>;
 export interface Hardware {
   type: Omit<InstanceType, 'offerings'>;
   zones: readonly string[];
-  markets: readonly PricedCapacityType[];
+  capacityTypes: readonly PricedCapacityType[];
 }
 
 /** What has no price cannot be compared, so it is not offered. */
 export function priceTypes(hardware: readonly Hardware[], prices: Prices): InstanceType[] {
   return hardware
-    .map(({ type, zones, markets }) => ({
+    .map(({ type, zones, capacityTypes }) => ({
       ...type,
       offerings: [...new Set(zones)].sort(compareText).flatMap((zone) =>
-        markets.flatMap((capacityType): Offering[] => {
+        capacityTypes.flatMap((capacityType): Offering[] => {
           const pricePerHour = prices[capacityType](type.name, zone);
           return pricePerHour ? [{ instanceType: type.name, zone, capacityType, pricePerHour }] : [];
         }),
@@ -28,24 +28,24 @@ export function priceTypes(hardware: readonly Hardware[], prices: Prices): Insta
     .sort((a, b) => compareText(a.name, b.name));
 }
 
-/** The same types and On-Demand prices, with the Spot market as it is now. */
+/** The same types and On-Demand prices, with the given Spot prices. */
 export function withSpotPrices(catalog: Catalog, spot: PriceOf): InstanceType[] {
   const hardware = catalog.instanceTypes.map(({ offerings, ...type }): Hardware => {
-    return { type, zones: offerings.map((offering) => offering.zone), markets: ['on-demand', 'spot'] };
+    return { type, zones: offerings.map((offering) => offering.zone), capacityTypes: ['on-demand', 'spot'] };
   });
   return priceTypes(hardware, { 'on-demand': zonalPrices(catalog, 'on-demand'), spot });
 }
 
-export function zonalPrices(catalog: Catalog, market: PricedCapacityType): PriceOf {
+export function zonalPrices(catalog: Catalog, capacityType: PricedCapacityType): PriceOf {
   const prices = new Map(
-    offeringsOn(catalog, market).map((each) => [`${each.instanceType}/${each.zone}`, each.pricePerHour]),
+    offeringsOf(catalog, capacityType).map((each) => [`${each.instanceType}/${each.zone}`, each.pricePerHour]),
   );
   return (instanceType, zone) => prices.get(`${instanceType}/${zone}`);
 }
 
 /** One price for every zone, those that the catalog does not have included. */
-export function regionalPrices(catalog: Catalog, market: PricedCapacityType): PriceOf {
-  const prices = new Map(offeringsOn(catalog, market).map((each) => [each.instanceType, each.pricePerHour]));
+export function regionalPrices(catalog: Catalog, capacityType: PricedCapacityType): PriceOf {
+  const prices = new Map(offeringsOf(catalog, capacityType).map((each) => [each.instanceType, each.pricePerHour]));
   return (instanceType) => prices.get(instanceType);
 }
 
@@ -70,6 +70,8 @@ export function scaledPrices(prices: PriceOf, factor: number): PriceOf {
   };
 }
 
-function offeringsOn(catalog: Catalog, market: PricedCapacityType): Offering[] {
-  return catalog.instanceTypes.flatMap((type) => type.offerings.filter((offering) => offering.capacityType === market));
+function offeringsOf(catalog: Catalog, capacityType: PricedCapacityType): Offering[] {
+  return catalog.instanceTypes.flatMap((type) =>
+    type.offerings.filter((offering) => offering.capacityType === capacityType),
+  );
 }

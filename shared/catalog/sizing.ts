@@ -1,19 +1,17 @@
 import type { Cache } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
 import type { Catalog, Offering, SizedOffering, SizedType } from '../model/catalog.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { EC2NodeClass } from '../model/karpenter.ts';
 import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { allocatableOf, capacityOf } from './allocatable.ts';
-import { buildsOf } from './builds.ts';
 import { densityOf } from './density.ts';
 import { aliasOf, imageFamilyNameOf } from './families.ts';
-import { imageFor } from './images.ts';
+import { buildsOf, imageFor } from './images.ts';
 import { bootedLabels } from './labels.ts';
 import { labelsOfOffering } from './offerings.ts';
-import { countNamesOf } from './reservations/counts.ts';
-import { reservationLabels, reservationOf, reservationsOf, reservedOfferings } from './reservations/offerings.ts';
-import { placedOfferings, placementGroupOf } from './reservations/placement-groups.ts';
+import { labelsAndCounts, offeringsInClass, reservationAndGroupKey } from './reservations/sizing.ts';
 import { suitsClass } from './suitability.ts';
 import { volumeLimit } from './volumes.ts';
 
@@ -32,7 +30,8 @@ const SIZING_FIELDS = [
 
 /**
  * The types that a class can boot: those with an image in its status, and offerings in the zones of its subnets.
- * A class that was never resolved has the images that its alias is built for, or else every image, and zones a, b and c. Equal inputs give the same array.
+ * A class that was never resolved has the images that its alias is built for, or else every image, and zones a, b
+ * and c. Equal inputs give the same array.
  */
 export function sizeTypes(
   catalog: Catalog,
@@ -42,7 +41,6 @@ export function sizeTypes(
 ): readonly SizedType[] {
   const { spec } = nodeClass;
   const zones = zoneIdsOf(catalog, nodeClass);
-  const group = placementGroupOf(nodeClass);
   const key = canonicalJson({
     fields: SIZING_FIELDS.map((field) => spec[field] ?? null),
     family: imageFamilyNameOf(spec),
@@ -50,22 +48,10 @@ export function sizeTypes(
     images: imagesOf(nodeClass).map((image) => image.requirements ?? []),
     zones,
     learnedMemory,
-    // Counts and dates change often, and are left to `countsOf`.
-    reservations: reservationsOf(nodeClass).map((each) => [
-      reservationLabels(each),
-      each.instanceType,
-      each.availabilityZone,
-    ]),
-    group: group ? [group.id, group.strategy, group.partitionCount ?? 0] : null,
+    reservationsAndGroup: reservationAndGroupKey(nodeClass),
   });
-
-  return cache.getByText(
-    sizeTypes,
-    catalog,
-    key,
-    () => sizeAll(catalog, nodeClass, zones, learnedMemory),
-    CACHED_CLASSES,
-  );
+  const make = (): SizedType[] => sizeAll(catalog, nodeClass, zones, learnedMemory);
+  return cache.getByText(sizeTypes, catalog, key, make, CACHED_CLASSES);
 }
 
 function imagesOf({ spec, status }: EC2NodeClass): readonly { requirements?: readonly Requirement[] }[] {
@@ -88,27 +74,23 @@ function sizeAll(
 ): SizedType[] {
   const { spec } = nodeClass;
   const images = imagesOf(nodeClass);
-  const group = placementGroupOf(nodeClass);
   const size = offeringSizer(nodeClass, zoneIds);
-  return catalog.instanceTypes.flatMap((type): SizedType[] => {
-    const inZones = [...type.offerings, ...reservedOfferings(type, reservationsOf(nodeClass))].filter(({ zone }) =>
-      Object.hasOwn(zoneIds, zone),
-    );
-    const offerings = placedOfferings(inZones, group).map(size);
+  return catalog.instanceTypes.flatMap((type): SizedType | [] => {
+    const offerings = offeringsInClass(type, nodeClass)
+      .filter(({ zone }) => Object.hasOwn(zoneIds, zone))
+      .map(size);
     const labels = bootedLabels(type, catalog.region, spec);
     if (offerings.length === 0 || !suitsClass(type, nodeClass) || !imageFor(images, labels)) return [];
     const capacity = capacityOf(type, nodeClass, learnedMemory[type.name]);
-    return [
-      {
-        name: type.name,
-        labels,
-        capacity,
-        allocatable: allocatableOf(type, nodeClass, capacity),
-        volumeLimit: volumeLimit(type, spec),
-        interruptionRate: type.interruptionRate,
-        offerings,
-      },
-    ];
+    return {
+      name: type.name,
+      labels,
+      capacity,
+      allocatable: allocatableOf(type, nodeClass, capacity),
+      volumeLimit: volumeLimit(type, spec),
+      interruptionRate: type.interruptionRate,
+      offerings,
+    };
   });
 }
 
@@ -116,24 +98,16 @@ function offeringSizer(
   nodeClass: EC2NodeClass,
   zoneIds: Record<string, string>,
 ): (offering: Offering) => SizedOffering {
-  const isGroupCounted = ['cluster', 'spread'].includes(placementGroupOf(nodeClass)?.strategy ?? '');
   const shared = new Map<string, Pick<SizedOffering, 'labels' | 'counts'>>();
-  const describe = (offering: Offering): Pick<SizedOffering, 'labels' | 'counts'> => {
-    const zoneId = zoneIds[offering.zone];
-    const reservation = reservationOf(nodeClass, offering.reservationId);
-    const labels = {
-      ...labelsOfOffering(offering),
-      ...(zoneId && { [LABEL.zoneId]: zoneId }),
-      ...(reservation && reservationLabels(reservation)),
-    };
-    const counts = isGroupCounted ? countNamesOf(labels) : reservation && [reservation.id];
-    return counts ? { labels, counts } : { labels };
-  };
   return (offering) => {
     const { instanceType, zone, capacityType, pricePerHour, reservationId, placementGroupId, partition } = offering;
     const key = `${zone} ${capacityType} ${reservationId} ${partition}`;
-    const facts = shared.get(key) ?? describe(offering);
-    shared.set(key, facts);
+    const facts = remember(shared, key, () =>
+      labelsAndCounts(nodeClass, {
+        ...labelsOfOffering(offering),
+        ...(zoneIds[zone] && { [LABEL.zoneId]: zoneIds[zone] }),
+      }),
+    );
     // Nearly all offerings are plain, and a literal makes those several times faster than a spread.
     return reservationId || placementGroupId
       ? { ...offering, ...facts }

@@ -1,18 +1,16 @@
-// Which types can do what a class asks of them. EC2 refuses some of the others, and launches the rest never to boot.
+// Which types can do what a class asks of them. EC2 refuses some of the others, and the rest launch but never boot.
 
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { EC2NodeClass, NodeClassSpec } from '../model/karpenter.ts';
 import { isNitro, podAddresses } from './density.ts';
 import { imageFamilyNameOf, isWindows } from './families.ts';
-import { placementGroupOf, suitsGroup } from './reservations/placement-groups.ts';
-
-type Spec = EC2NodeClass['spec'];
+import { suitsGroup } from './reservations/placement-groups.ts';
 
 export function suitsClass(type: InstanceType, nodeClass: EC2NodeClass): boolean {
   const { spec } = nodeClass;
   return (
     bootsFamily(type, spec) &&
-    suitsGroup(type, placementGroupOf(nodeClass)) &&
+    suitsGroup(type, nodeClass) &&
     takesInterfaces(type, spec) &&
     takesNetworkSettings(type, spec) &&
     (spec.cpuOptions?.nestedVirtualization !== 'enabled' || type.nestsVirtualization === true) &&
@@ -20,7 +18,7 @@ export function suitsClass(type: InstanceType, nodeClass: EC2NodeClass): boolean
   );
 }
 
-function bootsFamily(type: InstanceType, spec: Spec): boolean {
+function bootsFamily(type: InstanceType, spec: NodeClassSpec): boolean {
   const family = imageFamilyNameOf(spec);
   // Windows Server 2025 boots by UEFI, which Xen lacks.
   if (isWindows(spec)) return type.arch === 'amd64' && !type.accelerator && (family !== 'Windows2025' || isNitro(type));
@@ -28,7 +26,7 @@ function bootsFamily(type: InstanceType, spec: Spec): boolean {
   return !type.name.startsWith('a1.') || family === 'AL2' || family === 'Bottlerocket';
 }
 
-function takesInterfaces(type: InstanceType, { networkInterfaces = [] }: Spec): boolean {
+function takesInterfaces(type: InstanceType, { networkInterfaces = [] }: NodeClassSpec): boolean {
   // Where the count of cards is not known, each EFA has one.
   const cards = type.networkCards ?? type.efaInterfaces ?? 1;
   return (
@@ -37,7 +35,10 @@ function takesInterfaces(type: InstanceType, { networkInterfaces = [] }: Spec): 
   );
 }
 
-function takesNetworkSettings(type: InstanceType, { connectionTracking = {}, ipPrefixCount = 0 }: Spec): boolean {
+function takesNetworkSettings(
+  type: InstanceType,
+  { connectionTracking = {}, ipPrefixCount = 0 }: NodeClassSpec,
+): boolean {
   if (Object.keys(connectionTracking).length > 0 && type.hypervisor !== 'nitro') return false;
   // Each prefix takes the place of one of the interface's secondary addresses.
   return ipPrefixCount === 0 || (isNitro(type) && ipPrefixCount < type.ipv4PerEni);

@@ -1,9 +1,9 @@
 import type { InstanceType } from '../model/catalog.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { NodeClassSpec } from '../model/karpenter.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { imageFamilyOf } from './families.ts';
 
-export type BlockDevice = NonNullable<EC2NodeClass['spec']['blockDeviceMappings']>[number];
+export type BlockDevice = NonNullable<NodeClassSpec['blockDeviceMappings']>[number];
 
 export const GIB = 1024 ** 3;
 
@@ -20,7 +20,7 @@ const XEN_ATTACHMENTS = { count: 39, shared: false };
 const SPARE_ENIS = 1;
 
 /** The class's volumes, and those of the image that it does not describe, so that they too are encrypted gp3. */
-export function blockDevicesOf(spec: EC2NodeClass['spec']): BlockDevice[] {
+export function blockDevicesOf(spec: NodeClassSpec): BlockDevice[] {
   const devices = spec.blockDeviceMappings ?? [];
   const { disks } = imageFamilyOf(spec);
   // An image built on the family's may boot from another device, as Ubuntu does.
@@ -48,7 +48,7 @@ export function volumeGib(device: BlockDevice | undefined): number | undefined {
 }
 
 /** The size of the disk that the kubelet keeps its pods' files on. */
-export function ephemeralBytes(type: InstanceType, spec: EC2NodeClass['spec']): number {
+export function ephemeralBytes(type: InstanceType, spec: NodeClassSpec): number {
   if (spec.instanceStorePolicy === 'RAID0' && type.localNvmeGb) return type.localNvmeGb * 1e9;
   const devices = blockDevicesOf(spec);
   const { disks } = imageFamilyOf(spec);
@@ -61,7 +61,7 @@ export function ephemeralBytes(type: InstanceType, spec: EC2NodeClass['spec']): 
 }
 
 /** The count that the EBS CSI driver will publish for the node. It never publishes less than 1. */
-export function volumeLimit(type: InstanceType, spec: EC2NodeClass['spec']): number {
+export function volumeLimit(type: InstanceType, spec: NodeClassSpec): number {
   const { count, shared } = type.ebsAttachments ?? (type.hypervisor === 'xen' ? XEN_ATTACHMENTS : DEFAULT_ATTACHMENTS);
   const devices = blockDevicesOf(spec);
   const volumes = devices.length + (rootOf(devices) ? 0 : 1);

@@ -9,8 +9,8 @@ import type { EC2NodeClass, NodeClaim } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
 import { meetsRequirement } from '../model/selectors.ts';
-import { instanceTypeOf } from '../snapshot/expectation.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
+import { instanceTypeOf } from '../snapshot/prices.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 
 export interface Drift {

@@ -10,10 +10,11 @@ import { ANNOTATION, LABEL, TAG, TAINT } from '../model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { hasTaint } from '../snapshot/machines.ts';
+import { poolNamed } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 import { describeFinding } from '../validation/finding.ts';
 import { checkNodeClass } from '../validation/node-class.ts';
-import { type Assessment, type MetadataPatch, poolNamed } from './common.ts';
+import type { Assessment, MetadataPatch } from './common.ts';
 import { CLASS_FINALIZER, type ClaimedMachine, claimedMachines, staticDriftOf } from './karpenter.ts';
 
 /** An instance that is tagged as a pool's node in this cluster. */

@@ -1,5 +1,4 @@
 import type { KubeObject } from '../model/kube.ts';
-import type { Snapshot } from '../snapshot/types.ts';
 
 /** A merge patch of an object's metadata: null removes a label or an annotation. */
 export type MetadataPatch = { metadata: Record<string, unknown> };
@@ -17,8 +16,4 @@ export function annotating(object: KubeObject, annotations: Record<string, strin
     ([name, value]) => (object.metadata.annotations?.[name] ?? null) === value,
   );
   return isSame ? undefined : { metadata: { annotations } };
-}
-
-export function poolNamed({ pools }: Snapshot, name: string | undefined): Snapshot['pools'][number] | undefined {
-  return pools.find((pool) => pool.name === name);
 }

@@ -1,4 +1,5 @@
 // What a node group is, the NodePool that stands in for it, and the order in which its nodes go.
+
 import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf } from '../model/claim-records.ts';
 import { chunks, groupBy, pickEntries } from '../model/collections.ts';
@@ -6,6 +7,7 @@ import { compareText } from '../model/hash.ts';
 import type { NodePool } from '../model/karpenter.ts';
 import type { Labels, Node, Requirement, Taint } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
+import { taintName, withoutTime } from '../model/selectors.ts';
 
 /** A managed node group or an Auto Scaling group, as far as it says what its nodes are. */
 export interface GroupTemplate {
@@ -21,9 +23,9 @@ export interface GroupTemplate {
 const SYSTEM_KEY =
   /^([^/]+\.)?(kubernetes\.io|k8s\.io|k8s\.aws|amazonaws\.com|aws\.com|eksctl\.io|karpenter\.sh|nvidia\.com|cilium\.io)\//;
 const USERS_KEY = /^(node-role|node-restriction)\.kubernetes\.io\//;
-const PASSING_TAINT =
+const TEMPORARY_TAINT =
   /^(node(\.cloudprovider)?\.kubernetes\.io\/|karpenter\.sh\/|node\.cilium\.io\/)|ClusterAutoscaler$/;
-const WAVE_SHARE = 0.25;
+const WAVE_FRACTION = 0.25;
 
 export function instanceIdOfNode(node: Node): string {
   return instanceIdOf(node.spec?.providerID) ?? '';
@@ -43,10 +45,11 @@ export function proposePool(group: GroupTemplate, nodes: readonly Node[], nodeCl
   };
   const shared = (first?.spec?.taints ?? []).filter(
     (taint) =>
-      !PASSING_TAINT.test(taint.key) && nodes.every(({ spec }) => spec?.taints?.map(nameOf).includes(nameOf(taint))),
+      !TEMPORARY_TAINT.test(taint.key) &&
+      nodes.every(({ spec }) => spec?.taints?.map(taintName).includes(taintName(taint))),
   );
-  const taints = [...new Map([...shared, ...group.taints].map((taint) => [nameOf(taint), taint])).values()].map(
-    ({ key, value, effect }): Taint => ({ key, ...(value && { value }), effect }),
+  const taints = [...new Map([...shared, ...group.taints].map((taint) => [taintName(taint), taint])).values()].map(
+    withoutTime,
   );
   const requirements = [
     oneOf(LABEL.instanceType, group.instanceTypes),
@@ -70,10 +73,6 @@ export function proposePool(group: GroupTemplate, nodes: readonly Node[], nodeCl
   };
 }
 
-function nameOf({ key, effect }: Taint): string {
-  return `${key}:${effect}`;
-}
-
 function oneOf(key: string, values: readonly string[]): Requirement {
   return { key, operator: 'In', values: [...new Set(values)].sort() };
 }
@@ -95,6 +94,6 @@ export function wavesOf(nodes: readonly Node[], sizeAtStart: number, isBegun: (n
     .sort((a, b) => a.turn - b.turn);
   return chunks(
     turns.map(({ node }) => node),
-    Math.max(1, Math.floor(sizeAtStart * WAVE_SHARE)),
+    Math.max(1, Math.floor(sizeAtStart * WAVE_FRACTION)),
   );
 }

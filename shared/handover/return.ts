@@ -9,11 +9,12 @@ import type { Labels, Node } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
 import { meetsRequirement } from '../model/selectors.ts';
-import { instanceTypeOf } from '../snapshot/expectation.ts';
 import { hasTaint } from '../snapshot/machines.ts';
 import { isPaused } from '../snapshot/pause.ts';
+import { poolNamed } from '../snapshot/pools.ts';
+import { instanceTypeOf } from '../snapshot/prices.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { type Assessment, type MetadataPatch, poolNamed } from './common.ts';
+import type { Assessment, MetadataPatch } from './common.ts';
 import { CLASS_HASH, type ClaimedMachine, claimedMachines, POOL_HASH } from './karpenter.ts';
 
 /** About the time that it takes to hand back and start Karpenter. */

@@ -1,10 +1,13 @@
 // What every family's user data must tell a node, whatever its syntax.
+
 import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import type { CapacityType } from '../model/catalog.ts';
+import { distinctBy } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
 import type { EC2NodeClass, NodeClaim } from '../model/karpenter.ts';
 import type { Taint } from '../model/kube.ts';
 import { LABEL, TAINT } from '../model/names.ts';
+import { taintName, withoutTime } from '../model/selectors.ts';
 import { LaunchRefusal } from './refusal.ts';
 
 /** These say that a step has happened, so no node may boot with them. */
@@ -34,11 +37,7 @@ export function bootTaints({ claim: { spec } }: Boot): Taint[] {
   const unregistered: Taint = { key: TAINT.unregistered, effect: 'NoExecute' };
   const all = [...(spec.taints ?? []), ...(spec.startupTaints ?? []), unregistered];
   // The API server refuses a node that has one key and effect twice.
-  return all
-    .filter(
-      (taint, index) => all.findIndex(({ key, effect }) => key === taint.key && effect === taint.effect) === index,
-    )
-    .map(({ key, value, effect }) => ({ key, ...(value && { value }), effect }));
+  return distinctBy(all, taintName).map(withoutTime);
 }
 
 /** For the families that hand taints to the kubelet as a flag. */

@@ -18,7 +18,7 @@ const LOCAL_DISKS = {
   },
 };
 
-/** One TOML document: the class's own, with our settings laid over it. */
+/** One TOML document: the class's own, with our settings merged over it. */
 export function bottlerocketUserData(boot: Boot): string {
   const { spec } = boot.nodeClass;
   const { 'node-taints': _, ...kubernetes } = kubernetesTable(spec.userData);
@@ -27,7 +27,7 @@ export function bottlerocketUserData(boot: Boot): string {
     kubernetes: kubernetesSettings(boot),
     'bootstrap-commands': spec.instanceStorePolicy === 'RAID0' ? LOCAL_DISKS : undefined,
   };
-  const settings = overlay({ ...tableAt(own, 'settings'), kubernetes }, ours);
+  const settings = merge({ ...tableAt(own, 'settings'), kubernetes }, ours);
   // Whole numbers are BigInts here, so that a float such as 1.0 stays one.
   return stringify({ ...own, settings }, { numbersAsFloat: true });
 }
@@ -59,15 +59,15 @@ function tableAt(table: Table, key: string): Table {
   throw new LaunchRefusal(`userData gives "${key}" a value; make it a table, as in [settings.kubernetes]`);
 }
 
-function overlay(under: Table, over: Table): Table {
+function merge(under: Table, over: Table): Table {
   const given = Object.entries(over).filter(([, value]) => value !== undefined);
-  const laid = given
+  const merged = given
     .sort(([a], [b]) => compareText(a, b))
     .map(([key, value]) => {
       const below = under[key];
-      return [key, isTable(value) ? overlay(isTable(below) ? below : {}, value) : value];
+      return [key, isTable(value) ? merge(isTable(below) ? below : {}, value) : value];
     });
-  return { ...under, ...Object.fromEntries(laid) };
+  return { ...under, ...Object.fromEntries(merged) };
 }
 
 function kubernetesSettings(boot: Boot): Table {

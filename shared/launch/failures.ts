@@ -1,4 +1,5 @@
 // What EC2's error codes mean for a launch, whether thrown or listed inside a 200.
+import { distinctBy } from '../model/collections.ts';
 
 export interface Failure {
   code: string;
@@ -30,7 +31,7 @@ const NO_CAPACITY = new Set([
   NO_SPOT_ROLE,
 ]);
 
-const PASSING = /^(RequestLimitExceeded|.*Throttl.*|Internal(Error|Failure)|ServerInternal|(Service)?Unavailable)$/;
+const TRANSIENT = /^(RequestLimitExceeded|.*Throttl.*|Internal(Error|Failure)|ServerInternal|(Service)?Unavailable)$/;
 
 /** The first that matches "code: message" applies. */
 const FIXES: [RegExp, string][] = [
@@ -63,7 +64,7 @@ const FIXES: [RegExp, string][] = [
   [/^InvalidUserData/, "check the EC2NodeClass's userData"],
 ];
 
-/** A fleet repeats one error for each of its offerings. A few distinct ones tell the story. */
+/** A fleet repeats one error for each of its offerings. A few distinct ones are enough. */
 const MOST_DESCRIBED = 3;
 const LONGEST_MESSAGE = 300;
 
@@ -75,7 +76,7 @@ export function isFullSubnet({ code }: Failure): boolean {
   return FULL_SUBNET.includes(code);
 }
 
-/** It has the code of any other lack of capacity. */
+/** A full placement group has the same error code as any other lack of capacity. */
 export function isFullGroup({ message }: Failure): boolean {
   return /limit of instances in this spread placement group/i.test(message);
 }
@@ -86,11 +87,11 @@ export function sortFailure(failure: Failure): FailureKind {
   if (code === 'InvalidFleetConfiguration' && /not supported in your requested/i.test(message)) return 'no-capacity';
   // EC2 takes some seconds to see a new template or instance profile.
   const isUnseenProfile = code.startsWith('InvalidParameter') && /invalid iam instance profile/i.test(message);
-  return PASSING.test(code) || isMissingTemplate(failure) || isUnseenProfile ? 'try-again' : 'refused';
+  return TRANSIENT.test(code) || isMissingTemplate(failure) || isUnseenProfile ? 'try-again' : 'refused';
 }
 
 /**
- * The verdict on a fleet that launched nothing. While any offering went untried, trying again may work. A lack of
+ * Sorts the errors of a fleet that launched nothing. While any offering went untried, trying again may work. A lack of
  * capacity outranks a refusal, since EC2 got as far as looking: the refusal is about one type, not the whole class.
  */
 export function sortFailures(failures: readonly Failure[]): FailureKind {
@@ -101,14 +102,12 @@ export function sortFailures(failures: readonly Failure[]): FailureKind {
 
 export function describeFailures(failures: readonly Failure[]): string {
   if (failures.length === 0) return 'EC2 launched nothing and gave no reason';
-  const distinct = failures.filter(
-    (failure, index) => failures.findIndex(({ code }) => code === failure.code) === index,
-  );
+  const distinct = distinctBy(failures, ({ code }) => code);
   return distinct.slice(0, MOST_DESCRIBED).map(describeFailure).join('. ');
 }
 
 function describeFailure(failure: Failure): string {
-  // A denial carries a kilobyte of ciphertext that would bury the rest.
+  // A denial carries a kilobyte of ciphertext that would hide the rest.
   const message = failure.message.replace(/\s*Encoded authorization failure message:.*/s, '').replace(/\.\s*$/, '');
   const cause = `${failure.code}: ${message.slice(0, LONGEST_MESSAGE)}`;
   const fallback = sortFailure(failure) === 'refused' ? 'correct that setting in the EC2NodeClass' : undefined;

@@ -38,7 +38,7 @@ export interface LaunchGroup {
   choices: LaunchChoice[];
 }
 
-interface Candidate {
+interface Option {
   type: InstanceType;
   choice: LaunchChoice;
   free: number;
@@ -49,60 +49,57 @@ interface Candidate {
 export function groupOfferings(order: LaunchOrder, free: FreeAddresses): LaunchGroup[] {
   const { claim, nodeClass } = order;
   const wantsEfa = (parseResources(claim.spec.resources?.requests)[EFA_RESOURCE] ?? 0) > 0;
-  const groups = groupBy(withRoom(candidatesOf(order, free)), ({ type }) =>
+  const groups = groupBy(withAddresses(optionsOf(order, free)), ({ type }) =>
     JSON.stringify([maxPodsOf(type, nodeClass), wantsEfa ? (type.efaInterfaces ?? 0) : 0]),
   );
   // Offerings come likeliest first, and so do their groups.
-  return [...groups].slice(0, MOST_GROUPS).map(([key, members]) => {
+  return [...groups].slice(0, MOST_GROUPS).map(([key, group]) => {
     const [maxPods, efaInterfaces] = JSON.parse(key) as [number, number];
-    return { maxPods, efaInterfaces, choices: members.map((member) => member.choice) };
+    return { maxPods, efaInterfaces, choices: group.map(({ choice }) => choice) };
   });
 }
 
-function candidatesOf(
-  { claim, nodeClass, offerings, catalog, cluster }: LaunchOrder,
-  free: FreeAddresses,
-): Candidate[] {
+function optionsOf({ claim, nodeClass, offerings, catalog, cluster }: LaunchOrder, free: FreeAddresses): Option[] {
   const { spec, status } = nodeClass;
   const types = new Map(catalog.instanceTypes.map((type) => [type.name, type]));
   const { pods = 1 } = parseResources(claim.spec.resources?.requests);
   const freeIn = (subnetId: string): number => free[subnetId] ?? Number.MAX_SAFE_INTEGER;
-  // A fleet takes one subnet per zone. Without counts, the status has them roomiest first.
+  // A fleet takes one subnet per zone. Without counts, the status lists those with the most free addresses first.
   const subnets = (status?.subnets ?? []).toSorted((a, b) => freeIn(b.id) - freeIn(a.id));
-  const candidates = new Map<string, Candidate>();
-  const losses = new Set<string>();
+  const options = new Map<string, Option>();
+  const problems = new Set<string>();
 
   for (const { instanceType, zone } of offerings) {
     const type = types.get(instanceType);
     const subnet = subnets.find((each) => each.zone === zone);
     const image = type && imageFor(status?.amis ?? [], bootedLabels(type, catalog.region, spec));
-    if (!type) losses.add(`${catalog.region} no longer offers ${instanceType}`);
-    else if (!subnet) losses.add(`it has no subnet in ${zone}`);
-    else if (!image) losses.add(`it has no AMI for ${instanceType}`);
-    else if (!suitsClass(type, nodeClass)) losses.add(`${instanceType} does not suit its settings`);
+    if (!type) problems.add(`${catalog.region} no longer offers ${instanceType}`);
+    else if (!subnet) problems.add(`it has no subnet in ${zone}`);
+    else if (!image) problems.add(`it has no AMI for ${instanceType}`);
+    else if (!suitsClass(type, nodeClass)) problems.add(`${instanceType} does not suit its settings`);
     else
-      candidates.set(`${instanceType}/${zone}`, {
+      options.set(`${instanceType}/${zone}`, {
         type,
         choice: { instanceType, zone, subnetId: subnet.id, imageId: image.id },
         free: freeIn(subnet.id),
         need: addressNeed(type, nodeClass, pods, isIpv6(cluster)),
       });
   }
-  if (candidates.size > 0) return [...candidates.values()];
+  if (options.size > 0) return [...options.values()];
   throw new LaunchRefusal(
-    `it can launch none of the claim's offerings: ${[...losses].slice(0, 3).join(', ')}; ` +
+    `it can launch none of the claim's offerings: ${[...problems].slice(0, 3).join(', ')}; ` +
       'check its subnetSelectorTerms and amiSelectorTerms',
   );
 }
 
 /** EC2 asks for one free address. A node whose pods get none is Ready, and runs nothing. */
-function withRoom(candidates: readonly Candidate[]): Candidate[] {
+function withAddresses(options: readonly Option[]): Option[] {
   for (const level of ['usual', 'least'] as const) {
-    const fitting = candidates.filter(({ free, need }) => free >= need[level]);
+    const fitting = options.filter(({ free, need }) => free >= need[level]);
     if (fitting.length > 0) return fitting;
   }
-  const least = Math.min(...candidates.map(({ need }) => need.least));
-  const counts = new Set(candidates.map(({ choice, free }) => `${choice.subnetId} in ${choice.zone} has ${free}`));
+  const least = Math.min(...options.map(({ need }) => need.least));
+  const counts = new Set(options.map(({ choice, free }) => `${choice.subnetId} in ${choice.zone} has ${free}`));
   throw new AddressShortage(
     `the node and its pods need ${least} free addresses, and ${[...counts].slice(0, 3).join(', ')}; ` +
       'free some addresses, or select more subnets in subnetSelectorTerms',

@@ -2,7 +2,7 @@ import { canonicalJson } from '../model/hash.ts';
 import { type Boot, bootTaints, labelList } from './boot.ts';
 import { mimeArchive, mimePart, NODE_CONFIG_TYPE, userParts } from './mime.ts';
 
-/** The class's own parts, then our NodeConfig. nodeadm merges them in order, so ours has the last word. */
+/** The class's own parts, then our NodeConfig. nodeadm merges them in order, so ours wins. */
 export function nodeadmUserData(boot: Boot): string {
   const ours = mimePart(NODE_CONFIG_TYPE, canonicalJson(nodeConfigOf(boot)));
   return mimeArchive([...userParts(boot.nodeClass.spec.userData), ours]);

@@ -2,11 +2,12 @@ import { launchRecordOf } from '../model/claim-records.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import { LABEL } from '../model/names.ts';
+import { createdAtMs } from '../model/pods.ts';
 
 export const TEMPLATE_PREFIX = 'dovetail/';
 
 const IDLE_MS = 15 * MINUTE_MS;
-/** A pool that never rests would otherwise keep every template that it has outgrown. */
+/** A pool that is never idle would otherwise keep all of its old templates. */
 const LONGEST_LIFE_MS = 24 * 60 * MINUTE_MS;
 
 export interface StoredTemplate {
@@ -30,13 +31,10 @@ export function unusedTemplates(
       .flatMap((claim) => launchRecordOf<SavedRequest>(claim).request?.LaunchTemplateConfigs ?? [])
       .map((config) => config.LaunchTemplateSpecification?.LaunchTemplateName),
   );
-  const busyPools = new Set(
-    claims
-      .filter(({ metadata }) => nowMs - Date.parse(metadata.creationTimestamp ?? '') < IDLE_MS)
-      .map(({ metadata }) => metadata.labels?.[LABEL.nodePool]),
-  );
+  const recent = claims.filter((claim) => nowMs - createdAtMs(claim) < IDLE_MS);
+  const busyPools = new Set(recent.map(({ metadata }) => metadata.labels?.[LABEL.nodePool]));
   return templates.filter(
-    ({ name, poolName, createdAtMs }) =>
-      !inFlight.has(name) && nowMs - createdAtMs > (busyPools.has(poolName) ? LONGEST_LIFE_MS : IDLE_MS),
+    (each) =>
+      !inFlight.has(each.name) && nowMs - each.createdAtMs > (busyPools.has(each.poolName) ? LONGEST_LIFE_MS : IDLE_MS),
   );
 }

@@ -6,7 +6,7 @@ import { LaunchRefusal } from './refusal.ts';
 import { powershellUserData, shellUserData } from './scripts.ts';
 
 /** EC2's limit, before base64. */
-const LIMIT_BYTES = 16_384;
+export const MOST_USER_DATA_BYTES = 16_384;
 
 const WRITERS = {
   nodeadm: nodeadmUserData,
@@ -20,13 +20,13 @@ export function userDataOf(boot: Boot): string {
   const { bootstrap } = FAMILIES[familyNameOf(spec)];
   const text = bootstrap ? WRITERS[bootstrap](boot) : (spec.userData ?? '');
   const bytes = byteLength(text);
-  if (bytes <= LIMIT_BYTES) return text;
+  if (bytes <= MOST_USER_DATA_BYTES) return text;
   throw new LaunchRefusal(
-    `the user data takes ${bytes} bytes, ${byteLength(spec.userData ?? '')} of them from userData, ` +
-      `and EC2 allows ${LIMIT_BYTES}; have userData download its long parts, or give the pool fewer labels and taints`,
+    `the user data takes ${bytes} bytes, ${byteLength(spec.userData)} of them from userData, ` +
+      `and EC2 allows ${MOST_USER_DATA_BYTES}; have userData download its long parts, or give the pool fewer labels and taints`,
   );
 }
 
-function byteLength(text: string): number {
+export function byteLength(text: string | undefined): number {
   return new TextEncoder().encode(text).length;
 }

@@ -1,5 +1,5 @@
 // Instances without claims, and claims without instances.
-import { PLACE_LABELS } from '../catalog/offerings.ts';
+import { RESERVATION_AND_GROUP_LABELS } from '../catalog/reservations/refs.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf, type LaunchRecord, type Order, providerIdOf } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
@@ -109,7 +109,7 @@ export function adoptingClaim(
     metadata: {
       name,
       labels: {
-        ...pickEntries(machine.labels, (_, key) => PLACE_LABELS.includes(key)),
+        ...pickEntries(machine.labels, (_, key) => RESERVATION_AND_GROUP_LABELS.includes(key)),
         [LABEL.nodePool]: poolName,
         [LABEL.nodeClass]: nodeClassRef.name,
         [LABEL.instanceType]: instanceType,

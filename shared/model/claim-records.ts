@@ -139,3 +139,8 @@ export function isOurs(claim: NodeClaim): boolean {
 export function isInService(claim: NodeClaim): boolean {
   return claim.metadata.annotations?.[ANNOTATION.releasedAt] !== undefined;
 }
+
+/** Whether AWS has given notice that it will take the instance of this claim or node. */
+export function isInterrupted(object: KubeObject | undefined): boolean {
+  return object?.metadata.annotations?.[ANNOTATION.interruptedAt] !== undefined;
+}

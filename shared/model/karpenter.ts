@@ -20,6 +20,7 @@ export type EC2NodeClass = Resource<typeof nodeClassSpec, typeof nodeClassStatus
 export type NodeOverlay = Resource<typeof nodeOverlaySpec, typeof nodeOverlayStatus>;
 export type CapacityBuffer = Resource<typeof capacityBufferSpec, typeof capacityBufferStatus>;
 
+export type NodeClassSpec = EC2NodeClass['spec'];
 export type NodePoolSpec = NodePool['spec'];
 export type Disruption = NonNullable<NodePoolSpec['disruption']>;
 export type Budget = NonNullable<Disruption['budgets']>[number];

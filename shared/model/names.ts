@@ -40,7 +40,7 @@ export const ANNOTATION = {
   fingerprint: 'dovetail/fingerprint',
   /** On a claim: the ARN of its latest workflow execution. */
   execution: 'dovetail/execution',
-  /** On a claim: when its seating ended, and its node became an ordinary one. */
+  /** On a claim: when its planned pods had been bound, and its node was put in service. */
   releasedAt: 'dovetail/released-at',
   /** On a claim: a hash of the pods last seen on its node. */
   podsSeen: 'dovetail/pods-seen',
@@ -62,7 +62,7 @@ export const ANNOTATION = {
   soak: 'dovetail/soak',
   /** On a pool: "true" replaces a node on which a new DaemonSet's pod does not fit. */
   fitDaemonSets: 'dovetail/fit-daemonsets',
-  /** On a Deployment's pod: "true" has its successor Ready before it goes. */
+  /** On a Deployment's pod: "true" has its replacement pod Ready before it goes. */
   surge: 'dovetail/surge',
   /** On a pod: when its surge began, or last failed. */
   surgeRecord: 'dovetail/surge-record',

@@ -12,6 +12,10 @@ export function keyOf(object: KubeObject): string {
   return `${namespaceOf(object)}/${object.metadata.name}`;
 }
 
+export function findNamed<T extends KubeObject>(objects: readonly T[], name: string | undefined): T | undefined {
+  return objects.find(({ metadata }) => metadata.name === name);
+}
+
 export function controllerOf(object: KubeObject): OwnerReference | undefined {
   return object.metadata.ownerReferences?.find((owner) => owner.controller);
 }

@@ -22,6 +22,15 @@ export function meetsRequirement(requirement: Requirement, value: string | undef
   }
 }
 
+export function meetsAll(requirements: readonly Requirement[], labels: Labels | undefined): boolean {
+  return requirements.every((requirement) => meetsRequirement(requirement, labels?.[requirement.key]));
+}
+
+/** The requirements that only these labels meet. */
+export function requirementsOfLabels(labels: Labels): Requirement[] {
+  return Object.entries(labels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
+}
+
 /** NaN fails every comparison, as a label that is no integer does in Kubernetes. */
 function integerOf(text: string | undefined): number {
   return text !== undefined && /^[+-]?\d+$/.test(text) ? Number(text) : Number.NaN;
@@ -31,9 +40,7 @@ function integerOf(text: string | undefined): number {
 export function matchesSelector(selector: LabelSelector | undefined, labels: Labels | undefined): boolean {
   if (!selector) return false;
   for (const key in selector.matchLabels) if (labels?.[key] !== selector.matchLabels[key]) return false;
-  return (selector.matchExpressions ?? []).every((requirement) =>
-    meetsRequirement(requirement, labels?.[requirement.key]),
-  );
+  return meetsAll(selector.matchExpressions ?? [], labels);
 }
 
 export function tolerates(tolerations: readonly Toleration[] | undefined, taint: Taint): boolean {
@@ -43,4 +50,13 @@ export function tolerates(tolerations: readonly Toleration[] | undefined, taint:
       (!toleration.key || toleration.key === taint.key) &&
       (toleration.operator === 'Exists' || (toleration.value ?? '') === (taint.value ?? '')),
   );
+}
+
+/** A node has at most one taint of each name. */
+export function taintName({ key, effect }: Taint): string {
+  return `${key}:${effect}`;
+}
+
+export function withoutTime({ key, value, effect }: Taint): Taint {
+  return { key, ...(value && { value }), effect };
 }

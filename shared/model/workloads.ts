@@ -1,18 +1,19 @@
 import type { Pod } from './kube.ts';
+import { LABEL } from './names.ts';
 import { controllerOf, keyOf, namespaceOf } from './pods.ts';
 
 /** Names the workload of a pod. A Deployment's ReplicaSets count as one. */
 export function workloadOf(pod: Pod): string {
   const controller = controllerOf(pod);
   if (!controller) return `Pod ${keyOf(pod)}`;
-  const suffix = `-${pod.metadata.labels?.['pod-template-hash']}`;
+  const suffix = `-${pod.metadata.labels?.[LABEL.podTemplateHash]}`;
   const isOfDeployment = controller.kind === 'ReplicaSet' && controller.name.endsWith(suffix);
   return isOfDeployment
     ? `Deployment ${namespaceOf(pod)}/${controller.name.slice(0, -suffix.length)}`
     : `${controller.kind} ${namespaceOf(pod)}/${controller.name}`;
 }
 
-/** A StatefulSet's replica is absent for a moment before its successor appears, but an ordinal above 0 tells of it. */
+/** A StatefulSet's replica is absent for a moment before its replacement appears, but an ordinal above 0 proves that there are several. */
 export function isReplicated(replicas: readonly Pod[]): boolean {
   return (
     replicas.length > 1 ||

@@ -1,4 +1,5 @@
 import { claimNameOf } from './machines.ts';
+import { poolNamed } from './pools.ts';
 import type { Machine, Pool, Snapshot } from './types.ts';
 
 /** A node that Dovetail may disrupt: one of ours, in a valid pool. */
@@ -10,7 +11,7 @@ export interface Candidate {
 }
 
 export function candidateOf(snapshot: Snapshot, machine: Machine): Candidate | undefined {
-  const pool = snapshot.pools.find(({ name }) => name === machine.poolName);
+  const pool = poolNamed(snapshot, machine.poolName);
   return machine.ours && machine.claim && pool?.isValid
     ? { machine, pool, name: machine.claim.metadata.name }
     : undefined;

@@ -3,27 +3,19 @@ import { familyNameOf } from '../catalog/families.ts';
 import type { Fingerprint } from '../model/claim-records.ts';
 import { parseDurationMs } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { EC2NodeClass, NodeClassSpec } from '../model/karpenter.ts';
 import type { Taint } from '../model/kube.ts';
+import { nodeClassSpec } from '../model/schemas/node-class.ts';
 import type { Pool } from './types.ts';
 
-/** Selector terms are left out: what they resolve to is compared instead. */
-const CLASS_FIELDS = [
-  'role',
-  'instanceProfile',
-  'kubelet',
-  'userData',
-  'blockDeviceMappings',
-  'instanceStorePolicy',
-  'metadataOptions',
-  'associatePublicIPAddress',
-  'detailedMonitoring',
-  'tags',
-  'networkInterfaces',
-  'connectionTracking',
-  'cpuOptions',
-  'context',
-] as const;
+/**
+ * Every field of a class is hashed but these. What the selectors and the family resolve to is compared instead, and a
+ * change of `ipPrefixCount` replaces no node.
+ */
+const NOT_HASHED = /Selector(Terms)?$|^(amiFamily|ipPrefixCount)$/;
+const CLASS_FIELDS = (Object.keys(nodeClassSpec.shape) as (keyof NodeClassSpec)[]).filter(
+  (field) => !NOT_HASHED.test(field),
+);
 
 export function fingerprintOf({ object, nodeClass }: Pool): Fingerprint {
   const { metadata, spec } = object.spec.template;

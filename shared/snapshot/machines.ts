@@ -1,6 +1,6 @@
 import type { Cache } from '../model/cache.ts';
 import type { SizedType } from '../model/catalog.ts';
-import { cordonOf, isInService, isOurs, orderOf, providerIdOf } from '../model/claim-records.ts';
+import { cordonOf, isInService, isInterrupted, isOurs, orderOf, providerIdOf } from '../model/claim-records.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { compareText } from '../model/hash.ts';
@@ -10,9 +10,10 @@ import { isBeingMigrated } from '../model/migration.ts';
 import { ANNOTATION, LABEL, TAINT } from '../model/names.ts';
 import { isDeleting, isFinished } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
-import { expectationOf, priceOf } from './expectation.ts';
+import { expectedNodeOf } from './expected-node.ts';
 import { overlaidMachine } from './overlays/machines.ts';
-import { typesOfClass } from './pools.ts';
+import { NO_TYPES, typesOfClass } from './pool-template.ts';
+import { priceOf } from './prices.ts';
 import type { Machine, Phase, Pool, Snapshot, Sources } from './types.ts';
 
 const EC2_GROUP = 'karpenter.k8s.aws';
@@ -25,7 +26,7 @@ const STARTUP_TAINTS: ReadonlySet<string> = new Set([
 
 const NO_PODS: Pod[] = [];
 
-/** The same pods give the same list, so that whatever has been cached for it holds from one pass to the next. */
+/** The same pods give the same list, so that whatever has been cached for it stays valid from one pass to the next. */
 function unfinished(pods: Pod[] | undefined, cache: Cache): Pod[] {
   return pods?.[0] ? cache.getWhile(unfinished, pods[0], pods, () => pods.filter((pod) => !isFinished(pod))) : NO_PODS;
 }
@@ -39,7 +40,7 @@ export function buildMachines(sources: Sources): Machine[] {
     nodeClasses.map((nodeClass) => [nodeClass.metadata.name, typesOfClass(sources, nodeClass)]),
   );
   // By instance, because a later instance may reuse a node's name. Only files have nodes without a provider ID.
-  const unclaimed = new Map(nodes.map((node) => [node.spec?.providerID || node.metadata.name, node]));
+  const nodesById = new Map(nodes.map((node) => [node.spec?.providerID || node.metadata.name, node]));
   const existing = new Set(nodeClaims.map((claim) => claim.metadata.name));
   const claims = [...nodeClaims, ...sources.ledger.intents.filter((claim) => !existing.has(claim.metadata.name))];
 
@@ -47,20 +48,14 @@ export function buildMachines(sources: Sources): Machine[] {
 
   const joined = new Set<Node | undefined>();
   const machines = claims.map((claim) => {
-    const node = unclaimed.get(providerIdOf(claim) ?? '') ?? unclaimed.get(claim.status?.nodeName ?? '');
+    const node = nodesById.get(providerIdOf(claim) ?? '') ?? nodesById.get(claim.status?.nodeName ?? '');
     joined.add(node);
     const ours = isOurs(claim) || (sources.ownsEveryClaim && claim.spec.nodeClassRef.group === EC2_GROUP);
     const phase = ours && isLeaving(sources, claim, node, moving) ? 'leaving' : phaseOf(claim, node);
-    const parts: Parts = {
-      claim,
-      node,
-      ours,
-      phase,
-      pods: podsOn(node),
-      types: typesByClass.get(claim.spec.nodeClassRef.name),
-    };
-    return cache.getWhile(claimedMachine, claim, [catalog, ...Object.values(parts)], () =>
-      claimedMachine(sources, parts),
+    const inputs = { claim, node, ours, phase, pods: podsOn(node) };
+    const types = typesByClass.get(claim.spec.nodeClassRef.name) ?? NO_TYPES;
+    return cache.getWhile(claimedMachine, claim, [catalog, types, ...Object.values(inputs)], () =>
+      claimedMachine(sources, inputs, types),
     );
   });
   for (const node of nodes) if (!joined.has(node)) machines.push(foreignMachine(sources, node, podsOn(node)));
@@ -95,17 +90,11 @@ function nodeMachine(sources: Sources, node: Node, pods: Pod[]): Machine {
   };
 }
 
-/** What a claim's machine is built from, apart from the catalog. */
-interface Parts {
-  claim: NodeClaim;
-  node: Node | undefined;
-  ours: boolean;
-  phase: Phase;
-  pods: Pod[];
-  types: readonly SizedType[] | undefined;
-}
-
-function claimedMachine(sources: Sources, { claim, node, ours, phase, pods, types = [] }: Parts): Machine {
+function claimedMachine(
+  sources: Sources,
+  { claim, node, ours, phase, pods }: Pick<Machine, 'node' | 'ours' | 'phase' | 'pods'> & { claim: NodeClaim },
+  types: readonly SizedType[],
+): Machine {
   const own = { claim, ours, phase, poolName: claim.metadata.labels?.[LABEL.nodePool] };
 
   const actual = node && nodeMachine(sources, node, pods);
@@ -114,7 +103,7 @@ function claimedMachine(sources: Sources, { claim, node, ours, phase, pods, type
     return Object.assign(actual, own, phase === 'leaving' && { taints: withDisruptedTaint(actual.taints) });
 
   const order = orderOf(claim);
-  const expected = expectationOf(sources, claim, order, types);
+  const expected = expectedNodeOf(sources, claim, order, types);
   // Devices read as absent or zero until their plugin has started.
   const reported = pickEntries(actual?.allocatable ?? {}, (amount) => amount > 0);
   return {
@@ -139,12 +128,11 @@ function phaseOf(claim: NodeClaim, node: Node | undefined): Phase {
 }
 
 function isLeaving(sources: Sources, claim: NodeClaim, node: Node | undefined, moving: ReadonlySet<string>): boolean {
-  const isInterrupted = [claim, node].some(
-    (object) => object?.metadata.annotations?.[ANNOTATION.interruptedAt] !== undefined,
-  );
-  // Files come without a ledger, so there the taint is all that tells of a move. In a live cluster it may be a stray.
+  // Files come without a ledger, so there only the taint shows a move. In a live cluster the taint may be left over.
   const isInMove = sources.ownsEveryClaim && hasTaint(node, TAINT.disrupted);
-  return isDeleting(claim) || isDeleting(node) || isInterrupted || isInMove || moving.has(claim.metadata.name);
+  return (
+    [claim, node].some((each) => isDeleting(each) || isInterrupted(each)) || isInMove || moving.has(claim.metadata.name)
+  );
 }
 
 function isOpen(node: Node): boolean {
@@ -160,11 +148,11 @@ export function hasTaint(node: Node | undefined, key: string): boolean {
  * look like a lack of room.
  */
 export function currentTaints(node: Node): Taint[] {
-  const isStale = ({ key }: Taint): boolean =>
+  const isOutdated = ({ key }: Taint): boolean =>
     key === TAINT.cordon
       ? !node.spec?.unschedulable
       : (key === TAINT.notReady || key === TAINT.unreachable) && isTrue(node, 'Ready');
-  return (node.spec?.taints ?? []).filter((taint) => !isStale(taint) && taint.key !== TAINT.nextToGo);
+  return (node.spec?.taints ?? []).filter((taint) => !isOutdated(taint) && taint.key !== TAINT.nextToGo);
 }
 
 export function withDisruptedTaint(taints: readonly Taint[]): Taint[] {

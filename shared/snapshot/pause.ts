@@ -1,5 +1,6 @@
 import type { KubeObject } from '../model/kube.ts';
 import { ANNOTATION, NAMESPACE } from '../model/names.ts';
+import { findNamed } from '../model/pods.ts';
 import type { ClusterObjects } from './types.ts';
 
 /** Any value but "false" pauses, so that a typo cannot leave disruption running. */
@@ -18,8 +19,6 @@ export function pauseOf(
   objects: Pick<ClusterObjects, 'namespaces' | 'nodePools'>,
   pool: string | undefined,
 ): Pause | undefined {
-  if (isPaused(objects.namespaces.find(({ metadata }) => metadata.name === NAMESPACE))) return { kind: 'paused' };
-  return isPaused(objects.nodePools.find(({ metadata }) => metadata.name === pool))
-    ? { kind: 'paused', pool }
-    : undefined;
+  if (isPaused(findNamed(objects.namespaces, NAMESPACE))) return { kind: 'paused' };
+  return isPaused(findNamed(objects.nodePools, pool)) ? { kind: 'paused', pool } : undefined;
 }

@@ -1,31 +1,27 @@
-import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
+import { withCurrentKeys } from '../catalog/labels.ts';
 import { isAvoided, offeringKey } from '../catalog/offerings.ts';
-import { placementGroupOf } from '../catalog/reservations/placement-groups.ts';
-import { sizeTypes } from '../catalog/sizing.ts';
-import { withTenancy } from '../launch/tenancy.ts';
-import type { Cache } from '../model/cache.ts';
+import { isGroupUnresolved } from '../catalog/reservations/placement-groups.ts';
 import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { groupBy } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
 import { compareText } from '../model/hash.ts';
 import type { EC2NodeClass, NodePool } from '../model/karpenter.ts';
-import type { Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
 import { parseResources, sumResources } from '../model/resources.ts';
 import { meetsRequirement } from '../model/selectors.ts';
-import { describeFinding, type Finding } from '../validation/finding.ts';
+import { describeFinding, errorsIn } from '../validation/finding.ts';
 import { checkNodeClass } from '../validation/node-class.ts';
 import { checkNodePool } from '../validation/node-pool.ts';
 import { hasRebalanceRecommendation } from './machines.ts';
-import { rulingOf } from './overlays/conflicts.ts';
-import { withOverlays } from './overlays/types.ts';
-import type { Machine, Pool, SnapshotInput, Sources } from './types.ts';
+import { withOverlays } from './overlays/instance-types.ts';
+import type { PoolTemplate } from './pool-template.ts';
+import { NO_TYPES, poolTemplateOf } from './pool-template.ts';
+import type { Machine, Pool, Snapshot, SnapshotInput, Sources } from './types.ts';
 
 /** EKS Auto Mode keeps its own NodePools in the same API. */
 const AUTO_MODE_GROUP = 'eks.amazonaws.com';
-const NO_TYPES: readonly SizedType[] = [];
 
 export function buildPools(sources: Sources, machines: readonly Machine[]): Pool[] {
   const machinesByPool = groupBy(machines, (machine) => machine.poolName);
@@ -54,10 +50,9 @@ function buildPool(
   machines: readonly Machine[],
   avoided: ReadonlySet<string>,
 ): Pool {
-  const { cache } = sources;
   const { name } = object.metadata;
   const usage = sumResources(machines.map((machine) => machine.limitUsage));
-  const errors = errorsIn(checkNodePool(object));
+  const errors = errorsIn(checkNodePool(object)).map(describeFinding);
   const blank = {
     name,
     object,
@@ -72,18 +67,9 @@ function buildPool(
   };
   if (errors.length > 0) return { ...blank, isValid: false, problems: errors };
 
-  const { metadata, spec } = object.spec.template;
-  const nodeClass = sources.objects.nodeClasses.find((candidate) => candidate.metadata.name === spec.nodeClassRef.name);
-  const labels = { ...metadata?.labels, [LABEL.nodePool]: name, [LABEL.nodeClass]: spec.nodeClassRef.name };
-  const requirements = (spec.requirements ?? []).map((requirement) => ({
-    ...requirement,
-    key: currentLabelName(requirement.key),
-  }));
-  // A template label such as a zone can only be true of the offerings that have it.
-  const fromLabels = Object.entries(labels).map(
-    ([key, value]): Requirement => ({ key: currentLabelName(key), operator: 'In', values: [value] }),
-  );
-  const wanted = [...requirements, ...fromLabels];
+  const { spec } = object.spec.template;
+  const template = poolTemplateOf(sources, object);
+  const { labels, nodeClass } = template;
   const classProblem = problemOfClass(sources, spec.nodeClassRef.name, nodeClass);
   return {
     ...blank,
@@ -96,41 +82,13 @@ function buildPool(
     labels,
     taints: spec.taints ?? [],
     startupTaints: spec.startupTaints ?? [],
-    requirements,
+    requirements: withCurrentKeys(spec.requirements),
     limits: parseResources(object.spec.limits),
-    types:
-      nodeClass && !classProblem
-        ? selectTypes(
-            withOverlays(
-              withTenancy(typesOfClass(sources, nodeClass), wanted, cache),
-              rulingOf(sources).inForce,
-              labels,
-              cache,
-            ),
-            wanted,
-            avoided,
-            cache,
-          )
-        : NO_TYPES,
+    types: classProblem ? NO_TYPES : selectTypes(sources, template, avoided),
   };
 }
 
-function errorsIn(findings: readonly Finding[]): string[] {
-  return findings.filter((finding) => finding.severity === 'error').map(describeFinding);
-}
-
-/** Empty for a class that is missing or invalid. */
-export function typesOfClass(
-  { catalog, ledger: { learnedMemory }, cache }: Pick<Sources, 'catalog' | 'ledger' | 'cache'>,
-  nodeClass: EC2NodeClass | undefined,
-): readonly SizedType[] {
-  if (!nodeClass) return NO_TYPES;
-  return cache.getWhile(typesOfClass, nodeClass, [catalog, learnedMemory], () =>
-    errorsIn(checkNodeClass(nodeClass)).length > 0 ? NO_TYPES : sizeTypes(catalog, nodeClass, learnedMemory, cache),
-  );
-}
-
-/** Why a class cannot launch. A preview takes one that nothing has resolved yet on trust. */
+/** Why a class cannot launch. A preview assumes that a class which nothing has resolved yet can. */
 export function problemOfClass(
   sources: Pick<SnapshotInput, 'ownsEveryClaim'>,
   name: string,
@@ -139,39 +97,31 @@ export function problemOfClass(
   const subject = `EC2NodeClass "${name}"`;
   if (!nodeClass) return `${subject} does not exist; create it, or correct the pool's nodeClassRef`;
   if (isDeleting(nodeClass)) return `${subject} is being deleted`;
-  const errors = errorsIn(checkNodeClass(nodeClass));
+  const errors = errorsIn(checkNodeClass(nodeClass)).map(describeFinding);
   if (errors.length > 0) return `${subject} is not Ready: ${errors.join('; ')}`;
   const ready = conditionOf(nodeClass, 'Ready');
   if (ready && ready.status !== 'True') return `${subject} is not Ready: ${ready.message ?? ready.reason}`;
   const isCurrent = ready !== undefined && ready.observedGeneration === nodeClass.metadata.generation;
   // A status that Karpenter wrote is Ready without naming the group, and nodes would launch outside it.
-  const lacksGroup = nodeClass.spec.placementGroupSelector && !placementGroupOf(nodeClass);
-  return (isCurrent && !lacksGroup) || sources.ownsEveryClaim ? undefined : `${subject} is still being resolved`;
+  const isResolved = isCurrent && !isGroupUnresolved(nodeClass);
+  return isResolved || sources.ownsEveryClaim ? undefined : `${subject} is still being resolved`;
 }
 
 function problemOfPool(sources: Sources, object: NodePool): string | undefined {
   if (isDeleting(object)) return 'it is being deleted';
   const backoff = sources.ledger.poolBackoffs[object.metadata.name];
-  if (backoff && backoff.untilMs > sources.nowMs) {
-    return `it backs off until ${timestamp(backoff.untilMs)} after a failed launch: ${backoff.cause}`;
-  }
-  return undefined;
+  if (!backoff || backoff.untilMs <= sources.nowMs) return undefined;
+  return `it backs off until ${timestamp(backoff.untilMs)} after a failed launch: ${backoff.cause}`;
 }
 
-function selectTypes(
-  types: readonly SizedType[],
-  requirements: readonly Requirement[],
-  avoided: ReadonlySet<string>,
-  cache: Cache,
-): readonly SizedType[] {
-  const decisive = requirements.filter((requirement) => WELL_KNOWN_LABELS.has(requirement.key));
-  const key = JSON.stringify([decisive, [...avoided]]);
-
+function selectTypes(sources: Sources, template: PoolTemplate, avoided: ReadonlySet<string>): readonly SizedType[] {
+  const { typeRequirements } = template;
+  const types = withOverlays(sources, template);
   const allows = (type: SizedType, offering: SizedOffering): boolean =>
-    decisive.every((requirement) =>
+    typeRequirements.every((requirement) =>
       meetsRequirement(requirement, offering.labels[requirement.key] ?? type.labels[requirement.key]),
     ) && !isAvoided(avoided, offering);
-  return cache.getByText(selectTypes, types, key, () =>
+  return sources.cache.getByText(selectTypes, types, JSON.stringify([typeRequirements, [...avoided]]), () =>
     types
       .map((type) => ({ ...type, offerings: type.offerings.filter((offering) => allows(type, offering)) }))
       .filter((type) => type.offerings.length > 0),
@@ -180,4 +130,8 @@ function selectTypes(
 
 export function isStatic(pool: Pool): boolean {
   return pool.replicas !== undefined;
+}
+
+export function poolNamed({ pools }: Snapshot, name: string | undefined): Pool | undefined {
+  return pools.find((pool) => pool.name === name);
 }

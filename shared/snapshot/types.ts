@@ -121,22 +121,19 @@ export interface Machine {
   limitUsage: Resources;
   /** Zero when the catalog has no price for it. */
   pricePerHour: number;
-  /** Every pod that holds resources on it, terminating ones included. */
+  /** Every pod that takes up resources on it, terminating ones included. */
   pods: Pod[];
   /** The pods that a `booting` or `cordoned` machine was launched for. Some may be bound already. */
   plannedPods: PlannedPods[];
 }
 
 /** The input, with its defaults filled in. */
-export interface Sources {
-  nowMs: number;
-  policy: Policy;
-  ledger: Ledger;
-  catalog: Catalog;
+export interface Sources extends Required<SnapshotInput> {
   objects: ClusterObjects;
-  ownsEveryClaim: boolean;
-  cache: Cache;
 }
+
+/** What a pool's instance types are worked out from. */
+export type TypeSources = Pick<Sources, 'objects' | 'catalog' | 'ledger' | 'cache'>;
 
 /** What the scheduling rules need of a snapshot. */
 export type Cluster = Pick<Sources, 'objects' | 'cache'>;

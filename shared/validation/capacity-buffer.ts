@@ -1,7 +1,7 @@
 import type { CapacityBuffer } from '../model/karpenter.ts';
 import { ACTIVE_CAPACITY, capacityBufferSpec } from '../model/schemas/capacity-buffer.ts';
 import { error, type Finding, unsupported, warning } from './finding.ts';
-import { checkShape, quote } from './shape.ts';
+import { checkSchema, quote } from './schema.ts';
 
 const WORKLOAD_KINDS = ['Deployment', 'StatefulSet', 'ReplicaSet'];
 const OBJECT_NAME = /^[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/;
@@ -13,7 +13,7 @@ export function isObjectName(name: unknown): name is string {
 
 /** Never throws, whatever the spec holds. */
 export function checkCapacityBuffer({ spec }: CapacityBuffer): Finding[] {
-  const malformed = checkShape(capacityBufferSpec, spec, 'spec');
+  const malformed = checkSchema(capacityBufferSpec, spec, 'spec');
   if (malformed.length > 0) return malformed;
   const { podTemplateRef, scalableRef, percentage, provisioningStrategy = ACTIVE_CAPACITY } = spec;
   const findings: Finding[] = [];

@@ -23,3 +23,16 @@ export function warning(field: string, message: string): Finding {
 export function unsupported(field: string, message: string): Finding {
   return { ...error(field, message), isUnsupported: true };
 }
+
+export function errorsIn<T extends Pick<Finding, 'severity'>>(findings: readonly T[]): T[] {
+  return findings.filter(({ severity }) => severity === 'error');
+}
+
+/** Gives the part of a spec at `field` unless it is malformed, so that one error does not hide the others. */
+export function validParts(malformed: readonly Finding[]): <T>(field: string, value: T) => T | undefined {
+  return (field, value) => (malformed.some((finding) => isWithin(finding.field, field)) ? undefined : value);
+}
+
+export function isWithin(field: string, outer: string): boolean {
+  return field === outer || field.startsWith(`${outer}.`) || field.startsWith(`${outer}[`);
+}

@@ -1,15 +1,21 @@
 import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
+import { TENANCY_LABEL } from '../launch/tenancy.ts';
 import type { KubeObject, Labels, Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { labelKey } from '../model/schemas/fields.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { error, type Finding, unsupported, warning } from './finding.ts';
-import { HONOURED } from './honoured.ts';
-import { checkShape, quote } from './shape.ts';
+import { checkSchema, quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
 
 const RESERVED_DOMAIN = /(^|\.)karpenter\.(sh|k8s\.aws)\//;
 const LONGEST_LABEL_VALUE = 63;
+const SUPPORTED_VALUES = new Map<string, string[]>([
+  [LABEL.capacityType, ['reserved', 'spot', 'on-demand']],
+  [LABEL.arch, ['amd64', 'arm64']],
+  [LABEL.os, ['linux', 'windows']],
+  [TENANCY_LABEL, ['default', 'dedicated']],
+]);
 
 export function checkNameFitsLabel(object: KubeObject): Finding[] {
   return object.metadata?.name?.length > LONGEST_LABEL_VALUE
@@ -19,9 +25,9 @@ export function checkNameFitsLabel(object: KubeObject): Finding[] {
 
 export function checkLabels(labels: Labels, field: string): Finding[] {
   return Object.entries(labels).flatMap(([key, value]) => [
-    ...checkShape(labelKey, key, field),
+    ...checkSchema(labelKey, key, field),
     ...checkNotRestricted(key, field),
-    ...checkValuesHonoured(key, [value], `${field}.${key}`),
+    ...checkValuesSupported(key, [value], `${field}.${key}`),
   ]);
 }
 
@@ -30,7 +36,7 @@ export function checkRequirements(requirements: Requirement[], labels: Labels, r
     const { key, operator, values = [] } = requirement;
     const field = `${root}[${index}]`;
     const findings = checkNotRestricted(key, `${field}.key`);
-    if (operator === 'In') findings.push(...checkValuesHonoured(key, values, `${field}.values`));
+    if (operator === 'In') findings.push(...checkValuesSupported(key, values, `${field}.values`));
     if ((operator === 'Exists' || operator === 'DoesNotExist') && values.length > 0)
       findings.push(
         warning(`${field}.values`, `has no effect with operator ${operator}; remove it, or use In or NotIn`),
@@ -49,12 +55,12 @@ export function checkNotRestricted(key: string, field: string): Finding[] {
   return [error(field, `${quote(key)} is in a reserved domain and is not a well-known label${fix}`)];
 }
 
-function checkValuesHonoured(key: string, values: string[], field: string): Finding[] {
-  const honoured = HONOURED.labelValues.get(currentLabelName(key));
-  if (!honoured) return [];
-  const others = values.filter((value) => !honoured.includes(value));
+function checkValuesSupported(key: string, values: string[], field: string): Finding[] {
+  const supported = SUPPORTED_VALUES.get(currentLabelName(key));
+  if (!supported) return [];
+  const others = values.filter((value) => !supported.includes(value));
   const report = others.length === values.length ? unsupported : warning;
   return others.map((value) =>
-    report(field, `Dovetail launches no node whose ${key} is ${quote(value)}; it supports ${honoured.join(' and ')}`),
+    report(field, `Dovetail launches no node whose ${key} is ${quote(value)}; it supports ${supported.join(' and ')}`),
   );
 }

@@ -1,18 +1,17 @@
 // Whether a class's images, user data and kubelet settings go together.
+
 import { aliasOf, FAMILIES, type FamilyName, familyNameOf, imageFamilyOf, isWindows } from '../catalog/families.ts';
 import { kubernetesTable } from '../launch/bottlerocket.ts';
 import { NODE_CONFIG_TYPE, userParts } from '../launch/mime.ts';
 import { LaunchRefusal } from '../launch/refusal.ts';
 import { powershellOf } from '../launch/scripts.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import { byteLength, MOST_USER_DATA_BYTES } from '../launch/user-data.ts';
+import type { NodeClassSpec } from '../model/karpenter.ts';
 import { TAINT } from '../model/names.ts';
 import { error, type Finding, unsupported, warning } from './finding.ts';
-import { quote } from './shape.ts';
-
-type Spec = EC2NodeClass['spec'];
+import { quote } from './schema.ts';
 
 const USER_DATA = 'spec.userData';
-const MOST_USER_DATA_BYTES = 16_384;
 
 const DATED = { form: /^v\d{8}$/, example: 'v20240807' };
 const RELEASES: Partial<Record<FamilyName, typeof DATED>> = {
@@ -30,11 +29,11 @@ const PLANNED_SETTINGS = {
   'eviction-hard': 'is hidden from the planner; set spec.kubelet.evictionHard',
 };
 
-export function checkBoot(spec: Spec): Finding[] {
+export function checkBoot(spec: NodeClassSpec): Finding[] {
   return [...checkAlias(spec), ...checkUserData(spec), ...checkSettings(spec)];
 }
 
-function checkAlias(spec: Spec): Finding[] {
+function checkAlias(spec: NodeClassSpec): Finding[] {
   const alias = aliasOf(spec);
   if (!alias) return [];
   if (![alias.family, 'Custom'].includes(familyNameOf(spec)))
@@ -50,8 +49,8 @@ function checkAlias(spec: Spec): Finding[] {
   ];
 }
 
-function checkUserData(spec: Spec): Finding[] {
-  const bytes = new TextEncoder().encode(spec.userData).length;
+function checkUserData(spec: NodeClassSpec): Finding[] {
+  const bytes = byteLength(spec.userData);
   if (bytes > MOST_USER_DATA_BYTES)
     return [error(USER_DATA, `has ${bytes} bytes and EC2 takes ${MOST_USER_DATA_BYTES}; fetch long scripts at boot`)];
   const isCustom = familyNameOf(spec) === 'Custom';
@@ -64,7 +63,7 @@ function checkUserData(spec: Spec): Finding[] {
   }
 }
 
-function checkMergedUserData(spec: Spec): Finding[] {
+function checkMergedUserData(spec: NodeClassSpec): Finding[] {
   const { bootstrap } = imageFamilyOf(spec);
   if (bootstrap === 'toml') {
     const settings = kubernetesTable(spec.userData);
@@ -82,14 +81,14 @@ function checkMergedUserData(spec: Spec): Finding[] {
     : [];
 }
 
-function checkCustomUserData(spec: Spec): Finding[] {
+function checkCustomUserData(spec: NodeClassSpec): Finding[] {
   if (imageFamilyOf(spec).bootstrap === 'toml') kubernetesTable(spec.userData);
   if (spec.userData?.includes(TAINT.unregistered)) return [];
   const fix = `have the kubelet register with the taint ${TAINT.unregistered}:NoExecute`;
   return [warning(USER_DATA, `lets pods onto a Custom node before it has its pool's labels and taints; ${fix}`)];
 }
 
-function checkSettings(spec: Spec): Finding[] {
+function checkSettings(spec: NodeClassSpec): Finding[] {
   const findings = (spec.kubelet?.clusterDNS ?? [])
     .filter((address) => !/^(\d+(\.\d+){3}|[\da-f]*:[\da-f:.]+)$/i.test(address))
     .map((address) => error('spec.kubelet.clusterDNS', `${quote(address)} is not an IP address; try "172.20.0.10"`));

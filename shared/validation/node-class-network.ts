@@ -1,8 +1,8 @@
 import { PREFIX_DELEGATION, RESERVED_ENIS } from '../catalog/density.ts';
 import { isWindows } from '../catalog/families.ts';
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { NodeClassSpec } from '../model/karpenter.ts';
 import { error, type Finding, unsupported } from './finding.ts';
-import { quote } from './shape.ts';
+import { quote } from './schema.ts';
 
 const FIELD = 'spec.networkInterfaces';
 
@@ -20,15 +20,15 @@ export function checkNetworkAnnotations(annotations: Record<string, unknown> | u
   });
 }
 
-export function checkInterfaces(spec: EC2NodeClass['spec']): Finding[] {
+export function checkInterfaces(spec: NodeClassSpec): Finding[] {
   const { networkInterfaces: all = [] } = spec;
   if (all.length === 0) return [];
   const findings: Finding[] = [];
-  const places = all.map((each) => `${each.networkCardIndex}/${each.deviceIndex}`);
+  const positions = all.map((each) => `${each.networkCardIndex}/${each.deviceIndex}`);
   const efaCards = all.filter((each) => each.interfaceType === 'efa-only').map((each) => each.networkCardIndex);
-  if (all[places.indexOf('0/0')]?.interfaceType !== 'interface')
+  if (all[positions.indexOf('0/0')]?.interfaceType !== 'interface')
     findings.push(error(FIELD, 'needs a primary: networkCardIndex 0, deviceIndex 0 and interfaceType "interface"'));
-  if (new Set(places).size < places.length)
+  if (new Set(positions).size < positions.length)
     findings.push(error(FIELD, 'has two interfaces with one networkCardIndex and deviceIndex; renumber one'));
   if (new Set(efaCards).size < efaCards.length)
     findings.push(error(FIELD, 'has two efa-only interfaces on one card; a card takes one'));

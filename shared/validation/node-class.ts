@@ -1,17 +1,13 @@
-import type { EC2NodeClass } from '../model/karpenter.ts';
+import type { BlockDevice } from '../catalog/volumes.ts';
+import type { EC2NodeClass, NodeClassSpec } from '../model/karpenter.ts';
 import { TAG } from '../model/names.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { nodeClassSpec } from '../model/schemas/node-class.ts';
-import { error, type Finding, warning } from './finding.ts';
-import { checkHonoured } from './honoured.ts';
+import { error, type Finding, validParts, warning } from './finding.ts';
 import { checkNameFitsLabel } from './labels.ts';
 import { checkBoot } from './node-class-boot.ts';
 import { checkInterfaces, checkNetworkAnnotations } from './node-class-network.ts';
-import { checkShape, quote } from './shape.ts';
-import { soundParts } from './sound-parts.ts';
-
-type Spec = EC2NodeClass['spec'];
-type BlockDevice = NonNullable<Spec['blockDeviceMappings']>[number];
+import { checkSchema, quote } from './schema.ts';
 
 // EC2's limits. Of its 50 tags, Dovetail sets up to seven.
 const MOST_TAGS = 43;
@@ -31,16 +27,15 @@ export function checkNodeClass(nodeClass: EC2NodeClass): Finding[] {
   ];
 }
 
-function checkSpec(given: Spec | undefined): Finding[] {
-  const malformed = checkShape(nodeClassSpec, given, 'spec');
-  const sound = soundParts(malformed);
+function checkSpec(given: NodeClassSpec | undefined): Finding[] {
+  const malformed = checkSchema(nodeClassSpec, given, 'spec');
+  const ifValid = validParts(malformed);
   const spec = Object.fromEntries(
-    Object.entries(given ?? {}).map(([field, value]) => [field, sound(`spec.${field}`, value ?? undefined)]),
-  ) as Spec;
+    Object.entries(given ?? {}).map(([field, value]) => [field, ifValid(`spec.${field}`, value ?? undefined)]),
+  ) as NodeClassSpec;
   const isFamilyKnown = spec.amiSelectorTerms !== undefined && spec.amiFamily === given?.amiFamily;
   return [
     ...malformed,
-    ...checkHonoured('EC2NodeClass', nodeClassSpec.shape, given),
     ...(isFamilyKnown ? checkBoot(spec) : []),
     ...checkIdentity(spec),
     ...checkTags(spec),
@@ -49,13 +44,13 @@ function checkSpec(given: Spec | undefined): Finding[] {
   ];
 }
 
-function checkIdentity({ role }: Spec): Finding[] {
+function checkIdentity({ role }: NodeClassSpec): Finding[] {
   return role?.startsWith('arn:')
     ? [error('spec.role', `is an ARN; give the role's name alone, ${quote(role.split('/').at(-1))}`)]
     : [];
 }
 
-function checkTags({ tags = {} }: Spec): Finding[] {
+function checkTags({ tags = {} }: NodeClassSpec): Finding[] {
   const entries = Object.entries(tags);
   if (entries.length > MOST_TAGS)
     return [error('spec.tags', `takes at most ${MOST_TAGS} tags, to leave room for ours`)];

@@ -5,12 +5,10 @@ import { parseQuantity } from '../model/resources.ts';
 import { parseSchedule } from '../model/schedule.ts';
 import { labelKey } from '../model/schemas/fields.ts';
 import { nodePoolSpec } from '../model/schemas/node-pool.ts';
-import { error, type Finding, unsupported, warning } from './finding.ts';
-import { checkHonoured } from './honoured.ts';
+import { error, type Finding, unsupported, validParts, warning } from './finding.ts';
 import { checkLabels, checkNameFitsLabel, checkRequirements } from './labels.ts';
 import { checkPoolAnnotations } from './pool-annotations.ts';
-import { checkShape, quote } from './shape.ts';
-import { soundParts } from './sound-parts.ts';
+import { checkSchema, quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
 
 type ClaimTemplate = NodePoolSpec['template']['spec'];
@@ -25,29 +23,28 @@ export function checkNodePool(pool: NodePool): Finding[] {
 }
 
 function checkSpec(spec: NodePoolSpec | undefined): Finding[] {
-  const malformed = checkShape(nodePoolSpec, spec, 'spec');
-  const sound = soundParts(malformed);
+  const malformed = checkSchema(nodePoolSpec, spec, 'spec');
+  const ifValid = validParts(malformed);
   const { metadata, spec: claim } = spec?.template ?? {};
-  const labels = sound(`${METADATA}.labels`, metadata?.labels) ?? {};
-  const requirements = sound(`${TEMPLATE}.requirements`, claim?.requirements) ?? [];
+  const labels = ifValid(`${METADATA}.labels`, metadata?.labels) ?? {};
+  const requirements = ifValid(`${TEMPLATE}.requirements`, claim?.requirements) ?? [];
   const budgets = spec?.disruption?.budgets;
   return [
     ...malformed,
-    ...checkHonoured('NodePool', nodePoolSpec.shape, spec),
     ...checkLabels(labels, `${METADATA}.labels`),
-    ...Object.keys(sound(`${METADATA}.annotations`, metadata?.annotations) ?? {}).flatMap(checkAnnotationKey),
-    ...checkClassReference(sound(`${TEMPLATE}.nodeClassRef`, claim?.nodeClassRef)),
+    ...Object.keys(ifValid(`${METADATA}.annotations`, metadata?.annotations) ?? {}).flatMap(checkAnnotationKey),
+    ...checkClassReference(ifValid(`${TEMPLATE}.nodeClassRef`, claim?.nodeClassRef)),
     ...checkRequirements(requirements, labels, `${TEMPLATE}.requirements`),
     ...checkTaints({
-      taints: sound(`${TEMPLATE}.taints`, claim?.taints),
-      startupTaints: sound(`${TEMPLATE}.startupTaints`, claim?.startupTaints),
+      taints: ifValid(`${TEMPLATE}.taints`, claim?.taints),
+      startupTaints: ifValid(`${TEMPLATE}.startupTaints`, claim?.startupTaints),
     }),
-    ...checkLifetime(sound(`${TEMPLATE}.expireAfter`, claim?.expireAfter)),
-    ...Object.keys(sound('spec.limits', spec?.limits) ?? {}).flatMap(checkLimitName),
-    ...checkReplicas(sound('spec.replicas', spec?.replicas), sound('spec.limits', spec?.limits)),
+    ...checkLifetime(ifValid(`${TEMPLATE}.expireAfter`, claim?.expireAfter)),
+    ...Object.keys(ifValid('spec.limits', spec?.limits) ?? {}).flatMap(checkLimitName),
+    ...checkReplicas(ifValid('spec.replicas', spec?.replicas), ifValid('spec.limits', spec?.limits)),
     ...(Array.isArray(budgets) ? budgets : []).flatMap((budget: Budget | undefined, index) => {
       const field = `spec.disruption.budgets[${index}].schedule`;
-      return checkSchedule(sound(field, budget?.schedule), field);
+      return checkSchedule(ifValid(field, budget?.schedule), field);
     }),
   ];
 }
@@ -55,7 +52,7 @@ function checkSpec(spec: NodePoolSpec | undefined): Finding[] {
 function checkAnnotationKey(key: string): Finding[] {
   const field = `${METADATA}.annotations`;
   if (key.startsWith('dovetail/')) return [error(field, `${quote(key)} is reserved for Dovetail's records; remove it`)];
-  return checkShape(labelKey, key.toLowerCase(), field);
+  return checkSchema(labelKey, key.toLowerCase(), field);
 }
 
 function checkClassReference(reference: ClaimTemplate['nodeClassRef'] | undefined): Finding[] {

@@ -2,7 +2,7 @@ import { BoundedCache, remember } from '../model/cache.ts';
 import { ANNOTATION } from '../model/names.ts';
 import { isMinSaving, isSoak } from '../model/pool-settings.ts';
 import { error, type Finding, warning } from './finding.ts';
-import { quote } from './shape.ts';
+import { quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
 
 const PREFIX = 'dovetail/';

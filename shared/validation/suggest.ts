@@ -1,6 +1,6 @@
 import { closest, distance } from 'fastest-levenshtein';
 
-/** `; did you mean "x"?` when a known word is a slip of the finger away, and nothing otherwise. */
+/** `; did you mean "x"?` when a known word differs only by a typo, and nothing otherwise. */
 export function didYouMean(word: string, known: Iterable<string>): string {
   const byLowerCase = new Map([...known].map((candidate) => [candidate.toLowerCase(), candidate]));
   if (byLowerCase.size === 0) return '';

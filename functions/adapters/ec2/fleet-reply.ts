@@ -1,5 +1,5 @@
 import type { CreateFleetResult, FleetLaunchTemplateOverrides } from '@aws-sdk/client-ec2';
-import { EVERY_TYPE } from '../../../shared/catalog/offerings.ts';
+import { EVERY_TYPE } from '../../../shared/catalog/reservations/refs.ts';
 import {
   describeFailures,
   type Failure,

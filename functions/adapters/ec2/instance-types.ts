@@ -35,8 +35,10 @@ export async function readHardware(ports: Ports<'ec2'>, known: readonly Instance
   return infos.flatMap((info): Hardware[] => {
     const type = typeOf(info, knownByName.get(info.InstanceType ?? ''));
     const zones = type && zonesByType.get(type.name);
-    const markets = (['on-demand', 'spot'] as const).filter((market) => info.SupportedUsageClasses?.includes(market));
-    return type && zones ? [{ type, zones, markets }] : [];
+    const capacityTypes = (['on-demand', 'spot'] as const).filter((market) =>
+      info.SupportedUsageClasses?.includes(market),
+    );
+    return type && zones ? [{ type, zones, capacityTypes }] : [];
   });
 }
 

@@ -1,4 +1,5 @@
-import { isSameOffering, labelsOfOffering, withPlaceOf } from '../../../shared/catalog/offerings.ts';
+import { isSameOffering, labelsOfOffering } from '../../../shared/catalog/offerings.ts';
+import { withReservationAndGroup } from '../../../shared/catalog/reservations/refs.ts';
 import { tenancyLabels } from '../../../shared/launch/tenancy.ts';
 import type { Obstacle } from '../../../shared/lifecycle/initialization.ts';
 import {
@@ -17,7 +18,8 @@ import type { Condition } from '../../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../../shared/model/names.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import { formatResources } from '../../../shared/model/resources.ts';
-import { problemOfClass, typesOfClass } from '../../../shared/snapshot/pools.ts';
+import { typesOfClass } from '../../../shared/snapshot/pool-template.ts';
+import { problemOfClass } from '../../../shared/snapshot/pools.ts';
 import type { FleetRequest, Instance, OfferingRef } from '../../adapters/compute.ts';
 import { setClaimStatus } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
@@ -115,9 +117,10 @@ async function send(
 ): Promise<Verdict> {
   const result = await context.compute.launch(request);
   const [ordered] = orderedOfferings(claim, progress);
-  const unavailable = 'unavailable' in result ? result.unavailable.map((each) => withPlaceOf(ordered, each)) : [];
+  const unavailable =
+    'unavailable' in result ? result.unavailable.map((each) => withReservationAndGroup(ordered, each)) : [];
   if (result.kind === 'launched') {
-    const instance = { ...result.instance, ...withPlaceOf(ordered, result.instance) };
+    const instance = { ...result.instance, ...withReservationAndGroup(ordered, result.instance) };
     const verdict = await recordInstance(context, claim, progress, instance);
     await avoid(context, unavailable);
     return verdict;

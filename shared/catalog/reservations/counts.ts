@@ -55,12 +55,12 @@ export function countsOf(sources: CountSources): Count[] {
   const reserved = classes.flatMap((nodeClass) =>
     reservationsOf(nodeClass).map((reservation) => reservationCount(nodeClass, reservation, usage, nowMs)),
   );
-  const placed = classes.flatMap((nodeClass) => {
+  const inGroups = classes.flatMap((nodeClass) => {
     const group = placementGroupOf(nodeClass);
     return group ? groupCounts(sources, group, usage, reserved) : [];
   });
   // Classes are resolved one by one, so two may disagree about a count. The lower is the safe one.
-  const all = [...reserved, ...placed].sort((a, b) => b.left - a.left);
+  const all = [...reserved, ...inGroups].sort((a, b) => b.left - a.left);
   return [...new Map(all.map((count) => [count.name, count])).values()];
 }
 

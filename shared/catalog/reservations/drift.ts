@@ -1,9 +1,9 @@
 import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
 import { RESERVATION_LABEL, reservationOf } from './offerings.ts';
-import { PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
+import { isGroupUnresolved, PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
 
-/** A node whose reservation has ended does not drift: the class lists that one until the node has been demoted. */
+/** A node whose reservation has ended does not drift: the class lists that one until the node is relabelled On-Demand. */
 export function placementDrift(
   labels: Labels,
   nodeClass: EC2NodeClass,
@@ -18,8 +18,7 @@ export function placementDrift(
     };
 
   const wanted = placementGroupOf(nodeClass);
-  const isUnknown = !wanted && nodeClass.spec.placementGroupSelector !== undefined;
-  if (isUnknown || wanted?.id === labels[PLACEMENT_LABEL.id]) return undefined;
+  if (isGroupUnresolved(nodeClass) || wanted?.id === labels[PLACEMENT_LABEL.id]) return undefined;
   const selection = wanted ? `the placement group "${wanted.name}"` : 'no placement group';
   return { reason: 'PlacementGroupDrift', message: `the class now selects ${selection}` };
 }

@@ -1,6 +1,6 @@
 // Offerings in capacity reservations.
 
-import type { InstanceType, Offering, OfferingRef } from '../../model/catalog.ts';
+import type { OfferingRef } from '../../model/catalog.ts';
 import { MINUTE_MS } from '../../model/duration.ts';
 import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
@@ -24,21 +24,11 @@ export function blockReclaimAtMs(instanceType: string, endMs: number): number {
   return endMs - (ULTRASERVER.test(instanceType) ? 60 : 30) * MINUTE_MS;
 }
 
-/** A reservation is paid for whether it is used or not. A trace of the price makes the smallest that fits go first. */
+/** A reservation is paid for whether it is used or not. This tiny part of the price lets the smallest that fits win. */
 export const RESERVED_SHARE = 1e-7;
 
 export function reservedPrice(onDemandPrice: number): number {
   return onDemandPrice * RESERVED_SHARE;
-}
-
-export function reservedOfferings(type: InstanceType, reservations: readonly Reservation[]): Offering[] {
-  return reservations
-    .filter(({ instanceType }) => instanceType === type.name)
-    .map(({ id, instanceType, availabilityZone: zone }) => {
-      const listed = type.offerings.find(({ capacityType }) => capacityType === 'on-demand') ?? type.offerings[0];
-      const pricePerHour = reservedPrice(listed?.pricePerHour ?? 1);
-      return { instanceType, zone, capacityType: 'reserved', pricePerHour, reservationId: id };
-    });
 }
 
 /** The status may lag behind terms that have just been removed. */
@@ -48,14 +38,6 @@ export function reservationsOf({ spec, status }: EC2NodeClass): Reservation[] {
 
 export function reservationOf(nodeClass: EC2NodeClass, id: string | undefined): Reservation | undefined {
   return reservationsOf(nodeClass).find((reservation) => reservation.id === id);
-}
-
-export function reservationLabels({ id, reservationType = 'default', interruptible = false }: Reservation): Labels {
-  return {
-    [RESERVATION_LABEL.id]: id,
-    [RESERVATION_LABEL.type]: reservationType,
-    [RESERVATION_LABEL.interruptible]: String(interruptible),
-  };
 }
 
 /** The offering that a node with these labels came from, if it is a reserved one. */

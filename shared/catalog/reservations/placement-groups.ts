@@ -1,6 +1,4 @@
-// Offerings in placement groups.
-
-import type { InstanceType, Offering } from '../../model/catalog.ts';
+import type { InstanceType } from '../../model/catalog.ts';
 import type { EC2NodeClass } from '../../model/karpenter.ts';
 import { type ClassCapacity, classCapacityOf } from './record.ts';
 
@@ -19,21 +17,14 @@ export function placementGroupOf(nodeClass: EC2NodeClass): PlacementGroup | unde
   return nodeClass.spec.placementGroupSelector && classCapacityOf(nodeClass)?.placementGroup;
 }
 
-export function suitsGroup(type: InstanceType, group: PlacementGroup | undefined): boolean {
+export function isGroupUnresolved(nodeClass: EC2NodeClass): boolean {
+  return nodeClass.spec.placementGroupSelector !== undefined && !placementGroupOf(nodeClass);
+}
+
+export function suitsGroup(type: InstanceType, nodeClass: EC2NodeClass): boolean {
+  const group = placementGroupOf(nodeClass);
   if (!group) return true;
   return (
     type.placementStrategies?.includes(group.strategy) ?? (group.strategy !== 'cluster' || !UNCLUSTERED.test(type.name))
   );
-}
-
-/** Each partition is an offering of its own, so that pods can select one, or spread over them. */
-export function placedOfferings(
-  offerings: readonly Offering[],
-  group: PlacementGroup | undefined,
-): readonly Offering[] {
-  if (!group) return offerings;
-  const placed = offerings.map((offering) => ({ ...offering, placementGroupId: group.id }));
-  if (group.strategy !== 'partition') return placed;
-  const partitions = Array.from({ length: group.partitionCount ?? 1 }, (_, at) => at + 1);
-  return placed.flatMap((offering) => partitions.map((partition) => ({ ...offering, partition })));
 }

@@ -11,7 +11,7 @@ const count = z.int().check(z.minimum(0));
 
 const record = z.object({
   version: z.literal(1),
-  /** By ID: its free instances, and those that this cluster's nodes hold. */
+  /** By ID: its free instances, and those that this cluster's nodes use. */
   reservations: z.optional(z.record(z.string(), count)),
   placementGroup: z.optional(
     z.object({

@@ -25,12 +25,12 @@ export const capacityBufferSpec = withRules(
   {
     message: 'podTemplateRef needs a size; set replicas or limits',
     cel: 'has(self.replicas) || has(self.limits) || !has(self.podTemplateRef)',
-    holds: ({ podTemplateRef, replicas, limits }) => !podTemplateRef || replicas !== undefined || limits !== undefined,
+    isMet: ({ podTemplateRef, replicas, limits }) => !podTemplateRef || replicas !== undefined || limits !== undefined,
   },
   {
     message: 'podTemplateRef and scalableRef cannot be combined; keep one',
     cel: '!has(self.podTemplateRef) || !has(self.scalableRef)',
-    holds: ({ podTemplateRef, scalableRef }) => !podTemplateRef || !scalableRef,
+    isMet: ({ podTemplateRef, scalableRef }) => !podTemplateRef || !scalableRef,
   },
 );
 

@@ -8,12 +8,12 @@ import { isQuantity } from '../resources.ts';
 export interface Rule<T> {
   message: string;
   cel: string;
-  holds(value: T): boolean;
+  isMet(value: T): boolean;
 }
 
 export function withRules<S extends z.ZodMiniType>(schema: S, ...rules: Rule<z.output<S>>[]): S {
   return schema.check(
-    ...rules.map(({ holds, message }) => z.refine<z.output<S>>(holds, message)),
+    ...rules.map(({ isMet, message }) => z.refine<z.output<S>>(isMet, message)),
     z.meta({ 'x-kubernetes-validations': rules.map(({ cel, message }) => ({ rule: cel, message })) }),
   );
 }
@@ -117,14 +117,14 @@ export function needsValues(named: 'In' | 'NotIn'): Rule<Requirement> {
   return {
     message: `operator ${named} needs at least one value`,
     cel: `self.operator != '${named}' || (has(self.values) && size(self.values) > 0)`,
-    holds: ({ operator, values = [] }) => operator !== named || values.length > 0,
+    isMet: ({ operator, values = [] }) => operator !== named || values.length > 0,
   };
 }
 
 export const COMPARES_ONE_NUMBER: Rule<Requirement> = {
   message: 'operators Gt, Gte, Lt and Lte need exactly one value, a whole number',
   cel: `!(self.operator in ${JSON.stringify(COMPARISONS)}) || (has(self.values) && size(self.values) == 1 && self.values[0].matches('^[0-9]+$'))`,
-  holds: ({ operator, values = [] }) =>
+  isMet: ({ operator, values = [] }) =>
     !COMPARISONS.some((comparison) => comparison === operator) || /^\d+$/.test(values.join()),
 };
 
@@ -132,7 +132,7 @@ export const requirements = list(
   withRules(requirement, needsValues('In'), COMPARES_ONE_NUMBER, {
     message: 'minValues is more than the number of values; lower it or add values',
     cel: "self.operator != 'In' || !has(self.minValues) || !has(self.values) || size(self.values) >= self.minValues",
-    holds: ({ operator, values, minValues = 0 }) => operator !== 'In' || !values || values.length >= minValues,
+    isMet: ({ operator, values, minValues = 0 }) => operator !== 'In' || !values || values.length >= minValues,
   }),
   100,
 );

@@ -5,7 +5,7 @@ function keysAmong(keys: string[]): Rule<Record<string, string>> {
   return {
     message: `takes only the keys ${keys.join(', ')}`,
     cel: `self.all(key, key in ${JSON.stringify(keys)})`,
-    holds: (entries) => Object.keys(entries).every((key) => keys.includes(key)),
+    isMet: (entries) => Object.keys(entries).every((key) => keys.includes(key)),
   };
 }
 
@@ -43,16 +43,16 @@ export const kubelet = withRules(
   {
     message: 'imageGCHighThresholdPercent must be above imageGCLowThresholdPercent',
     cel: '!has(self.imageGCHighThresholdPercent) || !has(self.imageGCLowThresholdPercent) || self.imageGCHighThresholdPercent > self.imageGCLowThresholdPercent',
-    holds: (config) => (config.imageGCHighThresholdPercent ?? Infinity) > (config.imageGCLowThresholdPercent ?? -1),
+    isMet: (config) => (config.imageGCHighThresholdPercent ?? Infinity) > (config.imageGCLowThresholdPercent ?? -1),
   },
   {
     message: 'each signal in evictionSoft needs an entry in evictionSoftGracePeriod',
     cel: '!has(self.evictionSoft) || self.evictionSoft.all(key, has(self.evictionSoftGracePeriod) && key in self.evictionSoftGracePeriod)',
-    holds: (config) => Object.keys(config.evictionSoft ?? {}).every((key) => config.evictionSoftGracePeriod?.[key]),
+    isMet: (config) => Object.keys(config.evictionSoft ?? {}).every((key) => config.evictionSoftGracePeriod?.[key]),
   },
   {
     message: 'each signal in evictionSoftGracePeriod needs an entry in evictionSoft',
     cel: '!has(self.evictionSoftGracePeriod) || self.evictionSoftGracePeriod.all(key, has(self.evictionSoft) && key in self.evictionSoft)',
-    holds: (config) => Object.keys(config.evictionSoftGracePeriod ?? {}).every((key) => config.evictionSoft?.[key]),
+    isMet: (config) => Object.keys(config.evictionSoftGracePeriod ?? {}).every((key) => config.evictionSoft?.[key]),
   },
 );

@@ -29,7 +29,7 @@ const ebs = withRules(
   {
     message: 'volumeInitializationRate needs a snapshotID',
     cel: '!has(self.volumeInitializationRate) || has(self.snapshotID)',
-    holds: (volume) => volume.volumeInitializationRate === undefined || volume.snapshotID !== undefined,
+    isMet: (volume) => volume.volumeInitializationRate === undefined || volume.snapshotID !== undefined,
   },
 );
 
@@ -41,7 +41,7 @@ const blockDevice = z.strictObject({
 const blockDevices = withRules(list(blockDevice, 50), {
   message: 'only one mapping can be the rootVolume',
   cel: 'size(self.filter(device, has(device.rootVolume) && device.rootVolume)) < 2',
-  holds: (devices) => devices.filter((device) => device.rootVolume).length < 2,
+  isMet: (devices) => devices.filter((device) => device.rootVolume).length < 2,
 });
 
 const metadataOptions = z.strictObject({
@@ -98,6 +98,6 @@ export const nodeClassSpec = withRules(
   {
     message: 'amiFamily is needed when amiSelectorTerms has no alias; add "amiFamily: AL2023"',
     cel: 'has(self.amiFamily) || self.amiSelectorTerms.exists(term, has(term.alias))',
-    holds: (spec) => spec.amiFamily !== undefined || spec.amiSelectorTerms.some((term) => term.alias !== undefined),
+    isMet: (spec) => spec.amiFamily !== undefined || spec.amiSelectorTerms.some((term) => term.alias !== undefined),
   },
 );

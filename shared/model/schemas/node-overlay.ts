@@ -25,7 +25,7 @@ const requirement = withRules(
 const capacity = withRules(resourceList, {
   message: 'takes extended resources only; remove cpu, memory, ephemeral-storage and pods',
   cel: STANDARD_RESOURCES.map((name) => `!('${name}' in self)`).join(' && '),
-  holds: (amounts) => STANDARD_RESOURCES.every((name) => !Object.hasOwn(amounts, name)),
+  isMet: (amounts) => STANDARD_RESOURCES.every((name) => !Object.hasOwn(amounts, name)),
 });
 
 export const nodeOverlaySpec = withRules(
@@ -48,7 +48,7 @@ export const nodeOverlaySpec = withRules(
   {
     message: 'price and priceAdjustment cannot be combined; keep one',
     cel: '!(has(self.price) && has(self.priceAdjustment))',
-    holds: ({ price, priceAdjustment }) => price === undefined || priceAdjustment === undefined,
+    isMet: ({ price, priceAdjustment }) => price === undefined || priceAdjustment === undefined,
   },
 );
 

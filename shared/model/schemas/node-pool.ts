@@ -37,7 +37,7 @@ const budget = withRules(
   {
     message: 'schedule and duration go together; set both, or neither',
     cel: 'has(self.schedule) == has(self.duration)',
-    holds: ({ schedule, duration }) => (schedule === undefined) === (duration === undefined),
+    isMet: ({ schedule, duration }) => (schedule === undefined) === (duration === undefined),
   },
 );
 
@@ -81,18 +81,18 @@ export const nodePoolSpec = withRules(
   {
     message: 'a pool with replicas is never chosen by weight; remove weight',
     cel: '!has(self.replicas) || !has(self.weight)',
-    holds: ({ replicas, weight }) => replicas === undefined || weight === undefined,
+    isMet: ({ replicas, weight }) => replicas === undefined || weight === undefined,
   },
   {
     message: 'a pool with replicas can limit only its nodes; remove the other limits',
     cel: "!has(self.replicas) || !has(self.limits) || size(self.limits) == ('nodes' in self.limits ? 1 : 0)",
-    holds: ({ replicas, limits = {} }) => replicas === undefined || Object.keys(limits).every((key) => key === 'nodes'),
+    isMet: ({ replicas, limits = {} }) => replicas === undefined || Object.keys(limits).every((key) => key === 'nodes'),
   },
   {
     message: 'replicas cannot be added to a pool or removed from it; create another pool',
     cel: 'has(self.replicas) == has(oldSelf.replicas)',
     // Only the API server sees a change.
-    holds: () => true,
+    isMet: () => true,
   },
 );
 

@@ -9,7 +9,7 @@ export function anyOf(...fields: string[]): Rule<Term> {
   return {
     message: `needs one of ${fields.join(', ')}`,
     cel: fields.map((field) => `has(self.${field})`).join(' || '),
-    holds: (term) => fields.some((field) => term[field] !== undefined),
+    isMet: (term) => fields.some((field) => term[field] !== undefined),
   };
 }
 
@@ -17,7 +17,7 @@ export function excludes(field: string, ...others: string[]): Rule<Term> {
   return {
     message: `${field} cannot be combined with ${others.join(' or ')}`,
     cel: `!has(self.${field}) || !(${anyOf(...others).cel})`,
-    holds: (term) => term[field] === undefined || !anyOf(...others).holds(term),
+    isMet: (term) => term[field] === undefined || !anyOf(...others).isMet(term),
   };
 }
 
@@ -30,7 +30,7 @@ const tags = optional(
     // Without a tag the term would match everything in the account.
     message: 'needs at least one tag, and no empty key',
     cel: "size(self) > 0 && !('' in self)",
-    holds: (entries) => Object.keys(entries).length > 0 && !('' in entries),
+    isMet: (entries) => Object.keys(entries).length > 0 && !('' in entries),
   }),
   'Tags that the resource must have. "*" stands for any value.',
 );
@@ -70,7 +70,7 @@ const imageTerm = withRules(
 export const imageTerms = withRules(list(imageTerm, MOST_TERMS, 1), {
   message: 'a term with an alias must be the only term',
   cel: 'size(self) == 1 || self.all(term, !has(term.alias))',
-  holds: (terms) => terms.length === 1 || terms.every((term) => term.alias === undefined),
+  isMet: (terms) => terms.length === 1 || terms.every((term) => term.alias === undefined),
 });
 
 export const reservationTerms = list(

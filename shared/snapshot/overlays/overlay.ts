@@ -1,9 +1,10 @@
-// One NodeOverlay, parsed, and what a list of them does to a price or a size.
-import { currentLabelName } from '../../catalog/labels.ts';
+// One NodeOverlay, parsed, what it matches, and what a list of them does to a price or a size.
+import { WELL_KNOWN_LABELS, withCurrentKeys } from '../../catalog/labels.ts';
+import type { SizedOffering, SizedType } from '../../model/catalog.ts';
 import type { NodeOverlay } from '../../model/karpenter.ts';
 import type { Labels, Requirement } from '../../model/kube.ts';
 import { parseResources, type Resources } from '../../model/resources.ts';
-import { meetsRequirement } from '../../model/selectors.ts';
+import { meetsAll, meetsRequirement } from '../../model/selectors.ts';
 
 /**
  * No price falls below this share of the list price. Were free nodes really free, one pod could get the largest type,
@@ -25,14 +26,10 @@ export function parseOverlay({ metadata, spec }: NodeOverlay): Overlay {
   return {
     name: metadata.name,
     weight: spec.weight ?? 0,
-    requirements: spec.requirements.map((each) => ({ ...each, key: currentLabelName(each.key) })),
+    requirements: withCurrentKeys(spec.requirements),
     price: spec.price ?? spec.priceAdjustment,
     capacity: parseResources(spec.capacity),
   };
-}
-
-export function meetsAll(requirements: readonly Requirement[], labels: Labels): boolean {
-  return requirements.every((requirement) => meetsRequirement(requirement, labels[requirement.key]));
 }
 
 /** A reservation is paid for whether or not it is used, so no overlay changes what using it costs. */
@@ -47,7 +44,7 @@ export function adjustedPrice(listPrice: number, change: string): number {
   return Number(Math.max(price, listPrice * LEAST_SHARE).toPrecision(10));
 }
 
-/** Of overlays that come heaviest first, each resource is the first one's that names it. */
+/** `overlays` come heaviest first, and the first that names a resource sets it. */
 export function addedCapacity(overlays: readonly Overlay[]): Resources {
   return Object.assign({}, ...overlays.map(({ capacity }) => capacity).reverse());
 }
@@ -58,4 +55,21 @@ export function allocatableWith(allocatable: Resources, added: Resources): Resou
   for (const [name, amount] of Object.entries(added))
     if (name.startsWith('hugepages-')) memory -= amount - (allocatable[name] ?? 0);
   return { ...allocatable, ...added, memory: Math.max(0, memory) };
+}
+
+/** The overlays that match a pool's own labels, each with only the requirements that offerings must still meet. */
+export function overlaysForPool(overlays: readonly Overlay[], poolLabels: Labels): Overlay[] {
+  return overlays.flatMap((overlay) => {
+    const own = overlay.requirements.filter(({ key }) => !WELL_KNOWN_LABELS.has(key));
+    const requirements = overlay.requirements.filter(({ key }) => WELL_KNOWN_LABELS.has(key));
+    return meetsAll(own, poolLabels) ? { ...overlay, requirements } : [];
+  });
+}
+
+export function matchingOfferings(type: SizedType, { requirements }: Overlay): SizedOffering[] {
+  // Most overlays rule most types out, which needs no look at each offering.
+  const fails = requirements.some((each) => each.key in type.labels && !meetsRequirement(each, type.labels[each.key]));
+  if (fails) return [];
+  const rest = requirements.filter(({ key }) => !(key in type.labels));
+  return type.offerings.filter((offering) => meetsAll(rest, offering.labels));
 }

@@ -1,15 +1,16 @@
-// What an overlay should say about itself.
+// The status of a NodeOverlay.
+
 import { withConditions } from '../../model/conditions.ts';
 import type { NodeOverlay } from '../../model/karpenter.ts';
 import type { Condition } from '../../model/kube.ts';
-import { describeFinding, error, type Finding, warning } from '../../validation/finding.ts';
+import { describeFinding, error, errorsIn, type Finding, warning } from '../../validation/finding.ts';
 import { checkNodeOverlay } from '../../validation/node-overlay.ts';
-import type { Sources } from '../types.ts';
-import { type RulingSources, rulingOf } from './conflicts.ts';
+import type { Sources, TypeSources } from '../types.ts';
+import { resolveOverlays } from './resolve.ts';
 
-/** What only the other overlays, the pools and the catalog can tell. */
-export function findingsInContext(sources: RulingSources, { metadata: { name } }: NodeOverlay): Finding[] {
-  const { conflicts, typeCounts } = rulingOf(sources);
+/** The findings that depend on the other overlays, the pools and the catalog. */
+export function findingsInContext(sources: TypeSources, { metadata: { name } }: NodeOverlay): Finding[] {
+  const { conflicts, typeCounts } = resolveOverlays(sources);
   const conflict = conflicts.get(name);
   if (conflict) return [error('spec.weight', conflict)];
   return typeCounts.get(name) === 0
@@ -19,15 +20,15 @@ export function findingsInContext(sources: RulingSources, { metadata: { name } }
 
 export function overlayStatus(sources: Sources, overlay: NodeOverlay): NonNullable<NodeOverlay['status']> {
   const findings = [...checkNodeOverlay(overlay), ...findingsInContext(sources, overlay)];
-  const errors = findings.filter(({ severity }) => severity === 'error');
+  const errors = errorsIn(findings);
   const message = (errors.length > 0 ? errors : findings).map(describeFinding).join('; ');
-  const cause = rulingOf(sources).conflicts.has(overlay.metadata.name) ? 'Conflict' : 'RuntimeValidation';
-  const verdict = (type: string, reason: string): Condition => ({
+  const cause = resolveOverlays(sources).conflicts.has(overlay.metadata.name) ? 'Conflict' : 'RuntimeValidation';
+  const condition = (type: string, reason: string): Condition => ({
     type,
     ...(errors.length > 0 ? { status: 'False', reason } : { status: 'True' }),
     message,
     observedGeneration: overlay.metadata.generation,
   });
-  const conditions = [verdict('ValidationSucceeded', cause), verdict('Ready', 'UnhealthyDependents')];
+  const conditions = [condition('ValidationSucceeded', cause), condition('Ready', 'UnhealthyDependents')];
   return { conditions: withConditions(overlay.status?.conditions, conditions, sources.nowMs) };
 }

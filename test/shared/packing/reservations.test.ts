@@ -80,7 +80,7 @@ describe('a capacity reservation', () => {
 
   it('can be a Capacity Block of a type that no market has a price for', () => {
     const { offerings: _, ...type } = builtInCatalog().instanceTypes.find(({ name }) => name === 'm6i.large');
-    const hardware = [{ type: { ...type, isSoldInBlocks: true }, zones: ['us-east-1b'], markets: [] }];
+    const hardware = [{ type: { ...type, isSoldInBlocks: true }, zones: ['us-east-1b'], capacityTypes: [] }];
     const catalog = { ...builtInCatalog(), instanceTypes: priceTypes(hardware, {}) };
     const objects = [reserving(1, { reservationType: 'capacity-block' }), pool(), pods(2)];
     expect(places(packPods(snapshotOf(objects, { catalog })))).toEqual({ 'cr-1': 1 });

@@ -1,31 +1,28 @@
 import { EFA_RESOURCE } from '../catalog/allocatable.ts';
 import { isSameOffering, labelsOfOffering } from '../catalog/offerings.ts';
-import { reservedPrice } from '../catalog/reservations/offerings.ts';
-import type { Catalog, InstanceType, SizedType } from '../model/catalog.ts';
+import type { SizedType } from '../model/catalog.ts';
 import type { Order } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { maxResources, minResources, parseResources } from '../model/resources.ts';
-import type { Machine, Sources } from './types.ts';
+import type { PriceSources } from './prices.ts';
+import { priceOf } from './prices.ts';
+import type { Machine } from './types.ts';
 
-export type PriceSources = Pick<Sources, 'catalog' | 'cache'>;
-type Expectation = Pick<Machine, 'labels' | 'allocatable' | 'limitUsage' | 'pricePerHour' | 'volumeLimit'>;
+type ExpectedNode = Pick<Machine, 'labels' | 'allocatable' | 'limitUsage' | 'pricePerHour' | 'volumeLimit'>;
 
 /** What can be relied on of a claim's node before it reports for itself, whichever offering EC2 picks. */
-export function expectationOf(
+export function expectedNodeOf(
   sources: PriceSources,
   claim: NodeClaim,
   order: Order | undefined,
   types: readonly SizedType[],
-): Expectation {
+): ExpectedNode {
   const known = claim.metadata.labels ?? {};
   const ordered = [...(order?.offerings ?? []), ...(order?.fallback ?? [])];
-  const names = new Set(
-    known[LABEL.instanceType] ? [known[LABEL.instanceType]] : ordered.map((offering) => offering.instanceType),
-  );
-  const candidates = types.filter((type) => names.has(type.name));
+  const candidates = possibleTypes(types, order, known);
   const possibleLabels = ordered.map((wanted) => {
     const type = candidates.find(({ name }) => name === wanted.instanceType);
     const offering = type?.offerings.find((each) => isSameOffering(each, wanted));
@@ -53,24 +50,14 @@ export function expectationOf(
   };
 }
 
+/** The type that the labels name or, until EC2 has chosen, every type that was ordered. */
+export function possibleTypes(types: readonly SizedType[], order: Order | undefined, labels: Labels): SizedType[] {
+  const chosen = labels[LABEL.instanceType];
+  const { offerings = [], fallback = [] } = order ?? {};
+  const names = new Set(chosen ? [chosen] : [...offerings, ...fallback].map(({ instanceType }) => instanceType));
+  return types.filter(({ name }) => names.has(name));
+}
+
 function commonLabels(all: readonly Labels[]): Labels {
   return pickEntries(all[0] ?? {}, (value, key) => all.every((labels) => labels[key] === value));
-}
-
-export function instanceTypeOf({ catalog, cache }: PriceSources, labels: Labels): InstanceType | undefined {
-  return cache.get(typesByName, catalog, () => typesByName(catalog)).get(labels[LABEL.instanceType] ?? '');
-}
-
-function typesByName({ instanceTypes }: Catalog): Map<string, InstanceType> {
-  return new Map(instanceTypes.map((type) => [type.name, type]));
-}
-
-/** The price of a node with these labels, or zero. A zone that the catalog lacks takes another zone's price. */
-export function priceOf(sources: PriceSources, labels: Labels): number {
-  const market = labels[LABEL.capacityType] ?? labels['eks.amazonaws.com/capacityType'];
-  const capacityType = market?.toLowerCase() === 'spot' ? 'spot' : 'on-demand';
-  const offerings =
-    instanceTypeOf(sources, labels)?.offerings.filter((each) => each.capacityType === capacityType) ?? [];
-  const price = (offerings.find((offering) => offering.zone === labels[LABEL.zone]) ?? offerings[0])?.pricePerHour ?? 0;
-  return market === 'reserved' ? reservedPrice(price) : price;
 }

@@ -32,7 +32,7 @@ const TYPE_NAMES: Record<string, string> = {
 };
 
 /** Every way in which `value`, found at `root`, departs from its schema. */
-export function checkShape(schema: z.ZodMiniType, value: unknown, root: string): Finding[] {
+export function checkSchema(schema: z.ZodMiniType, value: unknown, root: string): Finding[] {
   const issues = schema.safeParse(value, { reportInput: true, error: describeIssue }).error?.issues ?? [];
   return issues.flatMap((issue) => {
     const field = fieldName(root, issue.path);
