@@ -12,7 +12,7 @@ import { OWN_MARKS } from '../../shared/lifecycle/node-patches.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import { type Adopter, untag } from './instances.ts';
-import { CONCURRENT_WRITES, look, Trouble, waitFor } from './operator.ts';
+import { CONCURRENT_WRITES, ResumableError, readSnapshot, waitFor } from './ports.ts';
 import { claimRow, type HandoverReport, STORED_CRDS, type Survey, survey } from './survey.ts';
 
 /** Stops new work, waits for the rest, leaves Dovetail observing, and only then gives the objects back. */
@@ -76,8 +76,8 @@ async function finishWorkInFlight(adopter: Adopter): Promise<void> {
   await waitFor(adopter, async () => {
     const standing = await readHandoverStatus(kube, clock.now());
     if (reasonToObserve(standing)) return [];
-    if (standing.handover?.state !== 'returning') throw new Trouble('An adoption cancelled the hand-back');
-    return workInFlight(await look(adopter));
+    if (standing.handover?.state !== 'returning') throw new ResumableError('An adoption cancelled the hand-back');
+    return workInFlight(await readSnapshot(adopter));
   });
 }
 

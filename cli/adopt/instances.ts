@@ -10,9 +10,9 @@ import { callAws } from '../../functions/adapters/retry.ts';
 import type { AwsClients } from '../../functions/ports.ts';
 import type { Instances, PoolInstance } from '../../shared/handover/adoption.ts';
 import { TAG } from '../../shared/model/names.ts';
-import type { Operator } from './operator.ts';
+import type { CommandPorts } from './ports.ts';
 
-export interface Adopter extends Operator {
+export interface Adopter extends CommandPorts {
   ec2: AwsClients['ec2'];
 }
 

@@ -3,7 +3,7 @@ import { errorCode, errorMessage } from '../../functions/adapters/retry.ts';
 import { connectCluster, loadKubeconfig, SYSTEM_PORTS } from '../aws/kubeconfig.ts';
 import { type AwsOptions, type AwsSession, openAws } from '../aws/session.ts';
 import { plainText } from '../terminal.ts';
-import { type Operator, Trouble } from './operator.ts';
+import { type CommandPorts, ResumableError } from './ports.ts';
 
 export interface SwitchOptions extends AwsOptions {
   apply?: boolean;
@@ -15,7 +15,7 @@ export interface SwitchOptions extends AwsOptions {
 /** Runs a command as the user, and gives its exit code. Progress goes to standard error, a line at a time. */
 export async function asUser(
   options: SwitchOptions,
-  work: (operator: Operator, aws: AwsSession) => Promise<number>,
+  work: (ports: CommandPorts, aws: AwsSession) => Promise<number>,
 ): Promise<number> {
   const config = loadKubeconfig(options);
   const aws = await openAws(options);
@@ -34,8 +34,8 @@ export async function asUser(
       aws,
     );
   } catch (error) {
-    if (!(error instanceof Trouble || error instanceof KubeError || isFromOutside(error))) throw error;
-    const code = error instanceof Trouble || error instanceof KubeError ? '' : `${errorCode(error)}: `;
+    if (!(error instanceof ResumableError || error instanceof KubeError || isFromOutside(error))) throw error;
+    const code = error instanceof ResumableError || error instanceof KubeError ? '' : `${errorCode(error)}: `;
     say(`Stopped: ${code}${errorMessage(error)}`);
     if (error instanceof KubeError && error.status === 404)
       say('Deploy the Dovetail stack first: it installs the CRDs.');

@@ -7,7 +7,7 @@ import type { ClaimedMachine } from '../../shared/handover/karpenter.ts';
 import { instanceIdOf, providerIdOf } from '../../shared/model/claim-records.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { type Adopter, readPoolInstances } from './instances.ts';
-import { isPlannerAlive, look } from './operator.ts';
+import { isPlannerAlive, readSnapshot } from './ports.ts';
 
 export const STORED_CRDS: Kind<StoredCrd> = CRDS;
 
@@ -31,7 +31,7 @@ export interface HandoverReport extends Assessment {
 /** Karpenter's Lease is read first, so that a later renewal reveals any change that Karpenter makes after the read. */
 export async function survey(adopter: Adopter): Promise<Survey> {
   const standing = await readHandoverStatus(adopter.kube, adopter.clock.now());
-  const snapshot = await look(adopter);
+  const snapshot = await readSnapshot(adopter);
   const names = [...CRD_NAMES, ...OPTIONAL_CRDS.keys()];
   const crds = await Promise.all(names.map((name) => adopter.kube.get(STORED_CRDS, { name })));
   return {

@@ -21,7 +21,7 @@ import { isOurs } from '../../shared/model/claim-records.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { isPaused } from '../../shared/snapshot/pause.ts';
 import { type Adopter, tagAsOurs } from './instances.ts';
-import { CONCURRENT_WRITES, Trouble } from './operator.ts';
+import { CONCURRENT_WRITES, ResumableError } from './ports.ts';
 import { claimRow, type HandoverReport, STORED_CRDS, type Survey, survey } from './survey.ts';
 
 /** Dovetail only observes from the first write to the last, so the command may be cut off anywhere and run again. */
@@ -40,7 +40,9 @@ export async function takeOver(adopter: Adopter, { apply }: { apply?: boolean })
     isUndisturbed && current?.state === 'adopting' ? { state: 'adopted' } : undefined,
   );
   if (record?.state !== 'adopted')
-    throw new Trouble('Karpenter ran, or a hand-back began, during the adoption, so Dovetail still only observes');
+    throw new ResumableError(
+      'Karpenter ran, or a hand-back began, during the adoption, so Dovetail still only observes',
+    );
   return { ...report, outcome: 'done' };
 }
 

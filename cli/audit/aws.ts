@@ -5,7 +5,7 @@ import { errorMessage } from '../../functions/adapters/retry.ts';
 import { listBilledInstances, listClusterInstances } from '../../functions/audit/instances.ts';
 import { refreshCatalog } from '../../functions/catalog/refresh.ts';
 import type { Ports } from '../../functions/ports.ts';
-import { type ClusterInstance, instanceIdIn } from '../../shared/audit/census.ts';
+import { type ClusterInstance, instanceIdIn } from '../../shared/audit/recount.ts';
 import type { Catalog } from '../../shared/model/catalog.ts';
 import type { Node } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';

@@ -27,10 +27,10 @@ export function explainNode(snapshot: Snapshot, machine: Machine): Answer {
       ({ instanceType, capacityType }) => `it is replaced by ${instanceType} (${capacityType})`,
     );
     const others = move.nodes.filter((name) => name !== machine.name);
-    const company = others.length > 0 ? [`it goes together with ${others.join(', ')}`] : [];
+    const together = others.length > 0 ? [`it goes together with ${others.join(', ')}`] : [];
     return {
       summary: `would be removed now, as ${move.reason}`,
-      reasons: [move.detail, ...company, ...replacements],
+      reasons: [move.detail, ...together, ...replacements],
       facts,
     };
   }
@@ -63,7 +63,7 @@ function drainReasons(snapshot: Snapshot, machine: Machine): string[] {
 
 function factsOf({ labels, pricePerHour, poolName, allocatable, pods }: Machine): string[] {
   const requested = sumResources(pods.map(requestsOf));
-  const share = (name: string): string =>
+  const percent = (name: string): string =>
     `${Math.round((100 * (requested[name] ?? 0)) / (allocatable[name] || 1))}% of its ${name}`;
   const what = [
     labels[LABEL.instanceType],
@@ -74,6 +74,6 @@ function factsOf({ labels, pricePerHour, poolName, allocatable, pods }: Machine)
   ];
   return [
     [...what, pricePerHour > 0 ? `$${pricePerHour.toFixed(4)} an hour` : 'price unknown'].filter(Boolean).join(', '),
-    `Pods: ${pods.length}, which request ${share('cpu')} and ${share('memory')}`,
+    `Pods: ${pods.length}, which request ${percent('cpu')} and ${percent('memory')}`,
   ];
 }

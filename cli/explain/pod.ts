@@ -8,7 +8,6 @@ import type { Pod } from '../../shared/model/kube.ts';
 import { isDaemonPod, isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { previewNames, provision } from '../../shared/provisioning/provision.ts';
 import { createFilter } from '../../shared/scheduling/filter.ts';
-import type { Misfit } from '../../shared/scheduling/misfit.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { launchOverlayFacts } from '../plan/overlay-text.ts';
@@ -60,7 +59,7 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
 
 function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
   const { nodeName, schedulingGates = [], schedulerName = 'default-scheduler' } = pod.spec;
-  if (isFinished(pod)) return 'has finished, and holds no room';
+  if (isFinished(pod)) return 'has finished, and needs no room';
   if (isDeleting(pod)) return 'is terminating';
   if (nodeName) {
     if (!machines.some(({ name }) => name === nodeName)) return `is bound to node ${nodeName}, which is not there`;
@@ -76,7 +75,7 @@ function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
   return `has not been called unschedulable by ${schedulerName}, and no node is launched until it is`;
 }
 
-/** One line for each kind of refusal, the commonest first. */
+/** One line for each reason why the pod is on no existing node, the commonest first. */
 function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
   const filter = createFilter(snapshot);
   const refusals = snapshot.machines
@@ -86,7 +85,7 @@ function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
       const otherwise =
         machine.phase === 'ready' ? 'its free room goes to other pending pods' : `the node is ${machine.phase}`;
       const text = misfit ? describeRefusal(misfit) : otherwise;
-      return { name: machine.name, text, kind: kindOf(misfit) ?? text };
+      return { name: machine.name, text, kind: misfit?.kind === 'short' ? misfit.resource : text };
     });
   return [...groupBy(refusals, ({ kind }) => kind).values()]
     .sort((a, b) => b.length - a.length)
@@ -94,8 +93,4 @@ function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
       ([first, ...others]) =>
         `Not on ${first?.name}${others.length > 0 ? ` or ${others.length} more` : ''}: ${first?.text}`,
     );
-}
-
-function kindOf(misfit: Misfit | undefined): string | undefined {
-  return misfit?.kind === 'short' ? misfit.resource : undefined;
 }

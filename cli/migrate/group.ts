@@ -14,10 +14,10 @@ import type { GroupTemplate } from '../../shared/handover/node-group.ts';
 import type { CapacityType } from '../../shared/model/catalog.ts';
 import type { Taint } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
-import { type Operator, Trouble } from '../adopt/operator.ts';
+import { type CommandPorts, ResumableError } from '../adopt/ports.ts';
 import { InputError } from '../errors.ts';
 
-export interface Migrator extends Operator {
+export interface Migrator extends CommandPorts {
   autoScaling: Pick<AutoScalingClient, 'send'>;
   eks: AwsClients['eks'];
 }
@@ -74,7 +74,7 @@ export async function findGroup(migrator: Migrator, name: string): Promise<Found
 
 export async function readGroup(migrator: Migrator, name: string): Promise<Group> {
   const [stored] = await describe(migrator, { AutoScalingGroupNames: [name] });
-  if (!stored) throw new Trouble(`Auto Scaling group ${name} has been deleted`);
+  if (!stored) throw new ResumableError(`Auto Scaling group ${name} has been deleted`);
   return groupOf(stored);
 }
 

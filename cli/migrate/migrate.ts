@@ -9,8 +9,9 @@ import { instanceIdOfNode, proposePool, wavesOf } from '../../shared/handover/no
 import { podsWithoutRoom, protections, workloadPodsOn } from '../../shared/handover/wave.ts';
 import type { NodePool } from '../../shared/model/karpenter.ts';
 import type { Node } from '../../shared/model/kube.ts';
+import { findNamed } from '../../shared/model/pods.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
-import { CONCURRENT_WRITES, look, Trouble } from '../adopt/operator.ts';
+import { CONCURRENT_WRITES, ResumableError, readSnapshot } from '../adopt/ports.ts';
 import { type FoundGroup, findGroup, type Group, type Migrator, readGroup } from './group.ts';
 import { freeze, frozenNotice, sizeAtStart } from './size.ts';
 import { moveWave, namesOf, whyNoPlanner } from './wave.ts';
@@ -29,7 +30,7 @@ export async function migrate(
   { apply }: { apply?: boolean },
 ): Promise<MigrationReport> {
   const found = await findGroup(migrator, name);
-  const report = await preview(migrator, found, await look(migrator));
+  const report = await preview(migrator, found, await readSnapshot(migrator));
   if (!apply) return report;
   if (report.blockers.length > 0) return { ...report, outcome: 'refused' };
 
@@ -59,9 +60,9 @@ async function preview(migrator: Migrator, found: FoundGroup, snapshot: Snapshot
   const classes = objects.nodeClasses.map(({ metadata }) => metadata.name);
   const nodeClass = classes.includes('default') ? 'default' : (classes[0] ?? 'default');
   const pool = proposePool(template, nodes, nodeClass);
-  const isIdle = (await readHeartbeat(migrator.kube))?.reason === OBSERVE_SETTING;
+  const isObserving = (await readHeartbeat(migrator.kube))?.reason === OBSERVE_SETTING;
   const blockers = [
-    isIdle ? `Dovetail only observes, because ${OBSERVE_SETTING}` : await whyNoPlanner(migrator, snapshot),
+    isObserving ? `Dovetail only observes, because ${OBSERVE_SETTING}` : await whyNoPlanner(migrator, snapshot),
     /^(ACTIVE|DEGRADED)$/.test(status) ? undefined : `The node group is ${status}; wait until it is ACTIVE`,
     ...groupBlockers(group, nodes),
     ...protections(snapshot, namesOf(nodes)),
@@ -101,10 +102,7 @@ function groupBlockers({ instances, suspended, name }: Group, nodes: readonly No
 
 function roomBlockers(snapshot: Snapshot, nodes: readonly Node[], proposed: NodePool): string[] {
   const without = podsWithoutRoom(snapshot, namesOf(nodes));
-  const { objects } = snapshot;
-  if (without.length === 0 || objects.nodePools.some(({ metadata }) => metadata.name === proposed.metadata.name))
-    return without;
-
+  if (without.length === 0 || findNamed(snapshot.objects.nodePools, proposed.metadata.name)) return without;
   return [
     `No NodePool has room for ${without.length} of the group's pods; apply the proposed one, which -o yaml prints`,
     ...podsWithoutRoom(snapshot, namesOf(nodes), proposed).map((reason) => `Even with it, ${reason}`),
@@ -115,20 +113,20 @@ async function moveAll(migrator: Migrator, name: string): Promise<void> {
   const { kube } = migrator;
   for (let count = 1; ; count++) {
     const group = await readGroup(migrator, name);
-    const snapshot = await look(migrator);
+    const snapshot = await readSnapshot(migrator);
     const nodes = nodesOf(group, snapshot.objects.nodes);
     const waves = wavesOf(nodes, sizeAtStart(group), isBegun);
-    const [trouble] = [...groupBlockers(group, nodes), ...protections(snapshot, namesOf(nodes))];
-    if (trouble) throw new Trouble(trouble);
+    const [blocker] = [...groupBlockers(group, nodes), ...protections(snapshot, namesOf(nodes))];
+    if (blocker) throw new ResumableError(blocker);
     if (!waves[0]) return;
-    if (migrator.signal?.aborted) throw new Trouble(`Interrupted before wave ${count}`);
+    if (migrator.signal?.aborted) throw new ResumableError(`Interrupted before wave ${count}`);
     await forEachLimited(nodes, CONCURRENT_WRITES, (node) => kube.update(NODES, node, closing));
     migrator.say(`Wave ${count} of ${count + waves.length - 1}: ${[...namesOf(waves[0])].join(', ')}`);
     await moveWave(migrator, name, waves[0]);
   }
 }
 
-/** The group's size stays frozen. Its nodes serve again, and the planner stops buying for them. */
+/** The group's size stays frozen. Its nodes are uncordoned, and the planner stops buying for them. */
 async function reopen(migrator: Migrator, known: Group): Promise<void> {
   const { kube } = migrator;
   const group = await readGroup(migrator, known.name).catch(() => known);

@@ -7,7 +7,7 @@ import {
 } from '@aws-sdk/client-auto-scaling';
 import { callAws, errorCode, errorMessage, isTransientAwsError } from '../../functions/adapters/retry.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
-import { Trouble, waitFor } from '../adopt/operator.ts';
+import { ResumableError, waitFor } from '../adopt/ports.ts';
 import { type Group, type Migrator, readGroup } from './group.ts';
 
 /** This tag records the group's bounds and size before it was frozen, so that a later run or the user can read them. */
@@ -92,7 +92,7 @@ export async function removeInstance(migrator: Migrator, name: string, id: strin
 async function readFrozen(migrator: Migrator, name: string): Promise<Group> {
   const group = await readGroup(migrator, name);
   if (isFrozen(group)) return group;
-  throw new Trouble(
+  throw new ResumableError(
     `Something has resumed the processes of group ${name}; stop whatever manages it, such as Terraform`,
   );
 }

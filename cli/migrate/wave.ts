@@ -9,7 +9,7 @@ import type { Node } from '../../shared/model/kube.ts';
 import { isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { workloadOf } from '../../shared/model/workloads.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
-import { isPlannerAlive, look, type Operator, Trouble, waitFor } from '../adopt/operator.ts';
+import { type CommandPorts, isPlannerAlive, ResumableError, readSnapshot, waitFor } from '../adopt/ports.ts';
 import type { Migrator } from './group.ts';
 import { pinSize, removeInstance } from './size.ts';
 
@@ -21,26 +21,26 @@ export function namesOf(nodes: readonly Node[]): NodeNames {
 }
 
 /** Says why the planner would launch no nodes for a wave's pods. */
-export async function whyNoPlanner(operator: Operator, { objects, nowMs }: Snapshot): Promise<string | undefined> {
-  const standing = await readHandoverStatus(operator.kube, nowMs);
+export async function whyNoPlanner(ports: CommandPorts, { objects, nowMs }: Snapshot): Promise<string | undefined> {
+  const standing = await readHandoverStatus(ports.kube, nowMs);
   const observing = reasonToObserve(standing) ?? whyKarpentersClaims(objects.nodeClaims);
   if (observing) return `Dovetail only observes, because ${observing.reason}`;
   if (standing.handover?.state === 'returning') return 'Dovetail is handing the cluster back to Karpenter';
-  return (await isPlannerAlive(operator))
+  return (await isPlannerAlive(ports))
     ? undefined
     : 'Dovetail\'s planner has not reported for five minutes; deploy the stack, or run "dovetail doctor"';
 }
 
 /** Instances are removed last, once their pods have been evicted and the replacement pods are Ready. */
 export async function moveWave(migrator: Migrator, groupName: string, nodes: readonly Node[]): Promise<void> {
-  const before = await look(migrator);
+  const before = await readSnapshot(migrator);
   await waitFor(migrator, () => drainRound(migrator, nodes));
   await awaitReplacementPods(migrator, before, namesOf(nodes));
   await awaitVolumes(migrator, namesOf(nodes));
   for (const node of nodes) {
     const { name } = node.metadata;
     const newPod = (await podsOnNode(migrator.kube, name)).find(isWorkloadPod);
-    if (newPod) throw new Trouble(`Pod ${keyOf(newPod)} came to node ${name} after its drain`);
+    if (newPod) throw new ResumableError(`Pod ${keyOf(newPod)} came to node ${name} after its drain`);
     await removeInstance(migrator, groupName, instanceIdOfNode(node));
     migrator.say(`Removed ${instanceIdOfNode(node)} (${name}) from the group`);
   }
@@ -55,9 +55,9 @@ async function drainRound(migrator: Migrator, nodes: readonly Node[]): Promise<s
     if (current && current.metadata.uid === node.metadata.uid)
       await kube.update(NODES, current, (each) => leaving(each, clock.now()));
   }
-  const snapshot = await look(migrator);
-  const trouble = (await whyNoPlanner(migrator, snapshot)) ?? protections(snapshot, names)[0];
-  if (trouble) throw new Trouble(trouble);
+  const snapshot = await readSnapshot(migrator);
+  const blocker = (await whyNoPlanner(migrator, snapshot)) ?? protections(snapshot, names)[0];
+  if (blocker) throw new ResumableError(blocker);
 
   const { evict, waitingFor } = waveRound(snapshot, names);
   if (evict.length > 0 || waitingFor.length === 0)
@@ -81,7 +81,7 @@ async function awaitReplacementPods(migrator: Migrator, before: Snapshot, nodes:
   const unreadyBefore = unreadyCounts(before);
   let wasReady = false;
   await waitFor(migrator, async () => {
-    const unready = [...unreadyCounts(await look(migrator))]
+    const unready = [...unreadyCounts(await readSnapshot(migrator))]
       .filter(([workload, count]) => moved.has(workload) && count > (unreadyBefore.get(workload) ?? 0))
       .map(([workload]) => `the new pods of ${workload} to be Ready`);
     const awaited = unready.length > 0 || wasReady ? unready : ['the moved pods to stay Ready'];

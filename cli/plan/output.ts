@@ -51,7 +51,7 @@ export function warningsAbout({ pools, catalog }: Snapshot): string[] {
   return [...warnings, ...regionWarnings(catalog)];
 }
 
-/** `before` is the cluster without the manifests that were laid over it. */
+/** `before` is the cluster without the manifests that were applied to it. */
 export function driftedIn(snapshot: Snapshot, before: Snapshot | undefined): PlanOutput['drifted'] {
   const driftsIn = (each: Snapshot): { node: string; reason: string }[] =>
     each.machines.flatMap((machine) => {

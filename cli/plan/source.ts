@@ -27,7 +27,7 @@ export interface SourceOptions extends ClusterOptions {
 export interface Source {
   origin: 'files' | 'snapshot' | 'cluster';
   objects: ClusterObjects;
-  /** The objects before manifests were laid over them. */
+  /** The objects before manifests were applied to them. */
   before?: ClusterObjects;
   ledger?: Ledger;
   nowMs: number;
@@ -82,7 +82,7 @@ export function snapshotOf(
   { objects, ledger, nowMs }: Source,
   catalog: Catalog = builtInCatalogFor(objects),
 ): Snapshot {
-  // The stack's props are not known here, so a pod that asks to surge is shown as it would with the right.
+  // The stack's props are not known here, so a pod that asks to surge is shown as if `surgePods` were on.
   const policy = { ...DEFAULT_POLICY, surgePods: true };
   return buildSnapshot({ objects, ledger, nowMs, catalog, policy, ownsEveryClaim: true });
 }

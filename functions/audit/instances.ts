@@ -1,5 +1,5 @@
 import { DescribeInstancesCommand, type DescribeInstancesResult, type Filter } from '@aws-sdk/client-ec2';
-import type { ClusterInstance } from '../../shared/audit/census.ts';
+import type { ClusterInstance } from '../../shared/audit/recount.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { capacityTypeOf } from '../adapters/ec2/instances.ts';
 import { readPages } from '../adapters/ec2/paging.ts';

@@ -5,14 +5,14 @@ import { LABEL } from '../model/names.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { boundOn } from './bound.ts';
 import { CauseFinder } from './causes.ts';
-import { type Census, type ClusterInstance, takeCensus, type Unit } from './census.ts';
 import { disagreementsWith, instancesWithoutNodes, nodesWithoutInstances } from './compare.ts';
+import { explainBySearch, unexplained } from './consolidation.ts';
+import { apportion, type Excess, sumByCause, wasteAgainst } from './excess.ts';
 import { percent, poolsOf, rounded, rowOf, rowsAfter, totalsOf } from './fleet.ts';
 import { overlayAssumptions, priceList } from './prices.ts';
+import { type ClusterInstance, type CountedMachine, type Recount, recount } from './recount.ts';
 import { costOf, type Replan, Replanner } from './replan.ts';
-import { causesOf, deal, type Share, wasteIn } from './split.ts';
 import { type AuditReport, type Cause, HOURS_PER_MONTH } from './types.ts';
-import { judge, unexplained } from './verdicts.ts';
 
 export interface AuditOptions {
   /** Listed after the snapshot's objects were read, so that an instance which has just ended is not taken for a leak. */
@@ -20,25 +20,27 @@ export interface AuditOptions {
   onStep?(step: string): void;
 }
 
-/** Counts the snapshot's objects again, and weighs the fleet against a fresh plan for the pods that run on it. */
+/** Counts the snapshot's objects again, and compares the fleet with a fresh plan for the pods that run on it. */
 export function audit(snapshot: Snapshot, { instances, onStep }: AuditOptions = {}): AuditReport {
-  const census = takeCensus(snapshot, priceList(snapshot), instances);
-  const { units } = census;
-  const replanner = new Replanner(snapshot, units);
+  const counted = recount(snapshot, priceList(snapshot), instances);
+  const { machines } = counted;
+  const replanner = new Replanner(snapshot, machines);
   onStep?.('Planning a fresh fleet');
-  const fresh = replanner.plan(units.filter((unit) => isIncomparable(unit) || unit.capacityType === 'reserved'));
+  const fresh = replanner.plan(
+    machines.filter((machine) => isIncomparable(machine) || machine.capacityType === 'reserved'),
+  );
   onStep?.('Finding a lower bound');
   const lowerBound = costOf(fresh.kept) + boundOn(fresh.snapshot);
-  onStep?.('Finding what holds each node');
-  const { shares, after, reachable } = explainExcess(snapshot, units, replanner, fresh);
+  onStep?.('Finding what blocks each node');
+  const { excesses, after, reachable } = explainExcess(snapshot, machines, replanner, fresh);
 
-  const now = costOf(units);
-  const causes = causesOf(shares);
+  const now = costOf(machines);
+  const causes = sumByCause(excesses);
   const excess = Math.max(0, now - fresh.costPerHour);
-  const unexplainedExcess = sumOf(shares, ({ hold, perHour }) => (hold.cause === 'unexplained' ? perHour : 0));
+  const unexplainedExcess = sumOf(excesses, ({ cause, perHour }) => (cause.cause === 'unexplained' ? perHour : 0));
   // With no pods a fresh plan costs nothing, and all of the fleet is excess.
   const base = rounded(fresh.costPerHour) > 0 ? fresh.costPerHour : now;
-  const nodes = units.map(rowOf);
+  const nodes = machines.map(rowOf);
   return {
     time: timestamp(snapshot.nowMs),
     prices: { region: snapshot.catalog.region, pricedAt: snapshot.catalog.pricedAt },
@@ -51,81 +53,88 @@ export function audit(snapshot: Snapshot, { instances, onStep }: AuditOptions = 
     excessPercent: percent(excess, base),
     unexplainedExcessPercent: percent(unexplainedExcess, base),
     overLowerBoundPercent: percent(Math.max(0, now - lowerBound), rounded(lowerBound) > 0 ? lowerBound : now),
-    excessDollarsPerMonth: Math.round(sumOf(shares, ({ perHour }) => perHour) * HOURS_PER_MONTH * 100) / 100,
+    excessDollarsPerMonth: Math.round(sumOf(excesses, ({ perHour }) => perHour) * HOURS_PER_MONTH * 100) / 100,
     causes,
     total: totalsOf(nodes),
     pools: poolsOf(nodes),
-    pendingPods: census.pending.length,
-    instancesWithoutNodes: instances ? instancesWithoutNodes(census, snapshot.nowMs) : null,
-    nodesWithoutInstances: instances ? nodesWithoutInstances(census, snapshot.nowMs) : null,
-    disagreements: disagreementsWith(snapshot, census),
-    assumptions: [...assumptionsOf(census, replanner, fresh), ...overlayAssumptions(snapshot)],
+    pendingPods: counted.pending.length,
+    instancesWithoutNodes: instances ? instancesWithoutNodes(counted, snapshot.nowMs) : null,
+    nodesWithoutInstances: instances ? nodesWithoutInstances(counted, snapshot.nowMs) : null,
+    disagreements: disagreementsWith(snapshot, counted),
+    assumptions: [...assumptionsOf(counted, replanner, fresh), ...overlayAssumptions(snapshot)],
     nodes,
     nodesAfter: after ? rowsAfter(after) : nodes,
   };
 }
 
 /** The catalog prices Linux instances only. */
-function isIncomparable({ pricePerHour, node }: Unit): boolean {
+function isIncomparable({ pricePerHour, node }: CountedMachine): boolean {
   return pricePerHour === undefined || (node?.metadata.labels?.[LABEL.os] ?? 'linux') !== 'linux';
 }
 
 /**
- * A second plan leaves the held nodes standing. What it costs over the fresh plan is the price of the holds, and what
- * the fleet costs over it could be had now.
+ * A second plan keeps the blocked nodes. What it costs over the fresh plan is the price of what blocks them, and what
+ * the fleet costs over it could be saved now.
  */
 function explainExcess(
   snapshot: Snapshot,
-  units: readonly Unit[],
+  machines: readonly CountedMachine[],
   replanner: Replanner,
   fresh: Replan,
-): { shares: Share[]; reachable: number; after?: Replan } {
-  const now = costOf(units);
-  if (fresh.costPerHour >= now) return { shares: [], reachable: now };
-  const holds = new CauseFinder(snapshot);
-  const isAutoscaled = units.some(({ isOurs }) => isOurs);
-  const held = new Map<Unit, Cause>();
-  const free = new Map<Unit, Cause>();
-  for (const unit of units.filter((each) => !fresh.kept.has(each))) {
-    const hold = holds.causeOf(unit);
+): { excesses: Excess[]; reachable: number; after?: Replan } {
+  const now = costOf(machines);
+  if (fresh.costPerHour >= now) return { excesses: [], reachable: now };
+  const finder = new CauseFinder(snapshot);
+  const isAutoscaled = machines.some(({ isOurs }) => isOurs);
+  const blocked = new Map<CountedMachine, Cause>();
+  const free = new Map<CountedMachine, Cause>();
+  for (const machine of machines.filter((each) => !fresh.kept.has(each))) {
+    const cause = finder.causeOf(machine);
     // Where Dovetail runs, it leaves other nodes alone. Where it does not, the question is what it would save on them.
-    (hold || (isAutoscaled && !unit.isOurs) ? held : free).set(unit, hold ?? withoutHold(unit, holds));
+    (cause || (isAutoscaled && !machine.isOurs) ? blocked : free).set(
+      machine,
+      cause ?? causeWhenUnblocked(machine, finder),
+    );
   }
   // Consolidation does not count on the room of a node that is still changing.
-  const open = [...held].filter(([, { cause }]) => cause !== 'waiting' && cause !== 'in-flight').map(([unit]) => unit);
-  const after = held.size === 0 ? fresh : replanner.plan([...fresh.kept, ...held.keys()], new Set(open));
+  const open = [...blocked]
+    .filter(([, { cause }]) => cause !== 'waiting' && cause !== 'in-flight')
+    .map(([machine]) => machine);
+  const after = blocked.size === 0 ? fresh : replanner.plan([...fresh.kept, ...blocked.keys()], new Set(open));
   const reachable = Math.min(now, Math.max(after.costPerHour, fresh.costPerHour));
 
-  const wasteOf = wasteIn(fresh);
-  const available = deal(now - reachable, free, wasteOf);
-  const isSearched = ({ unit }: Share): boolean => isInService(unit) && holds.candidateOf(unit) !== undefined;
-  const shares = [
-    ...deal(reachable - fresh.costPerHour, held, wasteOf),
-    ...judge(snapshot, available.filter(isSearched)),
-    ...available.filter((share) => !isSearched(share)),
+  const wasteOf = wasteAgainst(fresh);
+  const available = apportion(now - reachable, free, wasteOf);
+  const isSearched = ({ machine }: Excess): boolean =>
+    isInService(machine) && finder.candidateOf(machine) !== undefined;
+  const excesses = [
+    ...apportion(reachable - fresh.costPerHour, blocked, wasteOf),
+    ...explainBySearch(snapshot, available.filter(isSearched)),
+    ...available.filter((excess) => !isSearched(excess)),
   ];
-  if (after.costPerHour >= now) return { shares, reachable };
-  return { shares, reachable, after: after.costPerHour < fresh.costPerHour ? fresh : after };
+  if (after.costPerHour >= now) return { excesses, reachable };
+  return { excesses, reachable, after: after.costPerHour < fresh.costPerHour ? fresh : after };
 }
 
-function isInService({ node, claim, leavingSinceMs }: Unit): boolean {
+function isInService({ node, claim, leavingSinceMs }: CountedMachine): boolean {
   return node !== undefined && isTrue(claim, 'Initialized') && leavingSinceMs === undefined;
 }
 
-function withoutHold(unit: Unit, holds: CauseFinder): Cause {
-  const subject = unit.group;
-  if (!unit.isOurs)
-    return { cause: 'unmanaged', subject, detail: 'no guard holds it, and a NodePool could take its pods' };
-  if (!unit.claim) return unexplained(subject, 'its instance has no NodeClaim');
-  if (!holds.candidateOf(unit)) return { cause: 'unmanaged', subject, detail: 'its NodePool is missing or invalid' };
+function causeWhenUnblocked(machine: CountedMachine, finder: CauseFinder): Cause {
+  const subject = machine.group;
+  if (!machine.isOurs)
+    return { cause: 'unmanaged', subject, detail: 'no guard blocks it, and a NodePool could take its pods' };
+  if (!machine.claim) return unexplained(subject, 'its instance has no NodeClaim');
+  if (!finder.candidateOf(machine))
+    return { cause: 'unmanaged', subject, detail: 'its NodePool is missing or invalid' };
   return unexplained(subject, 'it is stuck starting or leaving');
 }
 
-function assumptionsOf({ units, pending }: Census, replanner: Replanner, fresh: Replan): string[] {
-  const unpriced = units.filter((unit) => unit.node && isIncomparable(unit)).length;
+function assumptionsOf({ machines, pending }: Recount, replanner: Replanner, fresh: Replan): string[] {
+  const unpriced = machines.filter((machine) => machine.node && isIncomparable(machine)).length;
   const counted: [number, string][] = [
     [
-      replanner.poolless.size,
+      replanner.withoutPool.size,
       'Nodes with no usable NodePool are planned with pools derived from their architecture, capacity type, labels, ' +
         'taints and zones. These allow any c, m or r type of generation 5 or later, and the kinds in use. Their pods ' +
         'keep their architecture, capacity type and GPU model',
@@ -135,17 +144,17 @@ function assumptionsOf({ units, pending }: Census, replanner: Replanner, fresh: 
       'Nodes that are not Linux instances of a type in the catalog stay as they are, at the Linux price or none',
     ],
     [
-      fresh.stuck.size,
-      `Nodes stay as they are if a pod can be planned nowhere else, such as ${[...fresh.stuck.values()][0]}`,
+      fresh.unmovable.size,
+      `Nodes stay as they are if a pod can be planned nowhere else, such as ${[...fresh.unmovable.values()][0]}`,
     ],
     [
-      units.filter(({ capacityType }) => capacityType === 'reserved').length,
+      machines.filter(({ capacityType }) => capacityType === 'reserved').length,
       'Nodes in capacity reservations stay as they are, and count as free: a reservation is paid for, used or not',
     ],
     [replanner.derivedDaemonSets, 'DaemonSets that are not in the input are inferred from their pods'],
     [
       sumOf(replanner.headroom.values(), ({ length }) => length),
-      'The chunks of CapacityBuffers that have room are planned like pods',
+      'The replicas of CapacityBuffers that have room are planned like pods',
     ],
     [pending.length, 'Pending pods are left out of the fresh plan'],
   ];

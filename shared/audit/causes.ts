@@ -16,9 +16,9 @@ import { candidateOf } from '../snapshot/candidates.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import type { Unit } from './census.ts';
-import { isTenant } from './census.ts';
 import { IN_FLIGHT_MS, isInFlight } from './compare.ts';
+import type { CountedMachine } from './recount.ts';
+import { isReschedulable } from './recount.ts';
 import type { Cause } from './types.ts';
 
 /** Consolidation looks each minute, and its proposal takes a moment more to become a move. */
@@ -47,19 +47,19 @@ export class CauseFinder {
     );
   }
 
-  candidateOf(unit: Unit): Candidate | undefined {
-    const machine = this.machines.get(unit.claim ?? unit.node);
+  candidateOf(counted: CountedMachine): Candidate | undefined {
+    const machine = this.machines.get(counted.claim ?? counted.node);
     return machine && candidateOf(this.snapshot, machine);
   }
 
   /** Of several causes, the one that will last longest. Undefined when nothing keeps the node, or only a fault does. */
-  causeOf(unit: Unit): Cause | undefined {
-    if (isInFlight(unit, this.snapshot.nowMs))
-      return { cause: 'in-flight', subject: unit.group, detail: 'it is starting or leaving' };
-    const machine = this.machines.get(unit.claim ?? unit.node);
+  causeOf(counted: CountedMachine): Cause | undefined {
+    if (isInFlight(counted, this.snapshot.nowMs))
+      return { cause: 'in-flight', subject: counted.group, detail: 'it is starting or leaving' };
+    const machine = this.machines.get(counted.claim ?? counted.node);
     if (!machine?.node) return undefined;
-    const candidate = unit.leavingSinceMs === undefined && machine.phase !== 'booting' && this.candidateOf(unit);
-    return this.optOut(machine) ?? this.pdb(machine) ?? (candidate ? this.byPool(unit, candidate) : undefined);
+    const candidate = counted.leavingSinceMs === undefined && machine.phase !== 'booting' && this.candidateOf(counted);
+    return this.optOut(machine) ?? this.pdb(machine) ?? (candidate ? this.byPool(counted, candidate) : undefined);
   }
 
   private optOut(machine: Machine): Cause | undefined {
@@ -79,10 +79,10 @@ export class CauseFinder {
     return blocker && { cause: 'pdb', subject: blocker.pdb, detail: describeBlocker(blocker) };
   }
 
-  private byPool(unit: Unit, candidate: Candidate): Cause | undefined {
+  private byPool(counted: CountedMachine, candidate: Candidate): Cause | undefined {
     const { snapshot } = this;
     const { pool } = candidate;
-    const reason = unit.pods.some(isTenant) ? 'Underutilized' : 'Empty';
+    const reason = counted.pods.some(isReschedulable) ? 'Underutilized' : 'Empty';
     const { consolidationPolicy, consolidateAfter } = pool.object.spec.disruption ?? {};
     const isOff = consolidateAfter === 'Never' || (consolidationPolicy === 'WhenEmpty' && reason !== 'Empty');
     const hasJustChanged = consolidatableAtMs(snapshot, candidate) + NOTICED_WITHIN_MS > snapshot.nowMs;

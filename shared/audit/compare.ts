@@ -1,10 +1,13 @@
-// Where the second count and the planner's differ. Both are made from the same objects, so any difference is a fault.
+// Where the recount and the planner's differ. Both are made from the same objects, so any difference is a fault.
+
+import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import { keyOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
 import { requestsOf } from '../scheduling/requests.ts';
+import { isNew } from '../snapshot/machines.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
-import { type Census, instanceIdIn, isTenant, ownerKindOf, type Unit } from './census.ts';
+import { type CountedMachine, instanceIdIn, isReschedulable, ownerKindOf, type Recount } from './recount.ts';
 
 /** A launch is abandoned well before this, and an ordinary drain is over. */
 export const IN_FLIGHT_MS = 20 * MINUTE_MS;
@@ -12,44 +15,44 @@ export const IN_FLIGHT_MS = 20 * MINUTE_MS;
 const LISTED_AFTER_MS = 5 * MINUTE_MS;
 const TOLERANCE = 1e-9;
 
-export function disagreementsWith(snapshot: Snapshot, { units, pending }: Census): string[] {
+export function disagreementsWith(snapshot: Snapshot, { machines, pending }: Recount): string[] {
   const intents = new Set(snapshot.ledger.intents);
   const unmatched = new Map(snapshot.machines.map((machine) => [machine.claim ?? machine.node, machine]));
-  const found = units.flatMap((unit) => {
-    const machine = unmatched.get(unit.claim ?? unit.node);
-    unmatched.delete(unit.claim ?? unit.node);
-    const isStray = !unit.claim && unit.isOurs && snapshot.nowMs - unit.createdAtMs > IN_FLIGHT_MS;
-    if (isStray) return `instance ${unit.instance?.id} was launched by Dovetail, and no NodeClaim accounts for it`;
-    if (machine) return differences(unit, machine).map((text) => `node ${unit.name}: ${text}`);
-    return unit.claim || unit.node ? `node ${unit.name}: the planner does not count it` : [];
+  const found = machines.flatMap((counted) => {
+    const machine = unmatched.get(counted.claim ?? counted.node);
+    unmatched.delete(counted.claim ?? counted.node);
+    const isOrphan = !counted.claim && counted.isOurs && snapshot.nowMs - counted.createdAtMs > IN_FLIGHT_MS;
+    if (isOrphan) return `instance ${counted.instance?.id} was launched by Dovetail, and no NodeClaim accounts for it`;
+    if (machine) return differences(counted, machine).map((text) => `node ${counted.name}: ${text}`);
+    return counted.claim || counted.node ? `node ${counted.name}: the planner does not count it` : [];
   });
   for (const { name, claim } of unmatched.values())
     if (!claim || !intents.has(claim)) found.push(`node ${name}: the planner counts it, and the audit does not`);
 
-  const doomed = units
-    .filter((unit) => unit.isVacated)
-    .flatMap(({ pods }) => pods.filter((pod) => isTenant(pod) && ownerKindOf(pod) !== undefined));
-  return [...found, ...demandDifferences([...pending, ...doomed].map(keyOf), snapshot.demand.map(keyOf))];
+  const leaving = machines
+    .filter((counted) => counted.needsRescheduling)
+    .flatMap(({ pods }) => pods.filter((pod) => isReschedulable(pod) && ownerKindOf(pod) !== undefined));
+  return [...found, ...demandDifferences([...pending, ...leaving].map(keyOf), snapshot.demand.map(keyOf))];
 }
 
-function differences(unit: Unit, machine: Machine): string[] {
+function differences(counted: CountedMachine, machine: Machine): string[] {
   const { cpu = 0, memory = 0 } = sumResources(machine.pods.map(requestsOf));
   // A new node's size and price are still the planner's estimates.
-  const isSettled = unit.node !== undefined && machine.phase !== 'booting' && machine.phase !== 'cordoned';
+  const isReported = counted.node !== undefined && !isNew(machine);
   const figures: [what: string, audit: number, planner: number][] = [
-    ['pods', unit.pods.length, machine.pods.length],
-    ['cores requested', unit.requested.cpu, cpu / 1000],
-    ['bytes of memory requested', unit.requested.memory, memory],
+    ['pods', counted.pods.length, machine.pods.length],
+    ['cores requested', counted.requested.cpu, cpu / 1000],
+    ['bytes of memory requested', counted.requested.memory, memory],
   ];
-  if (isSettled) {
-    figures.push(['cores allocatable', unit.allocatable.cpu, (machine.allocatable.cpu ?? 0) / 1000]);
-    figures.push(['bytes of memory allocatable', unit.allocatable.memory, machine.allocatable.memory ?? 0]);
+  if (isReported) {
+    figures.push(['cores allocatable', counted.allocatable.cpu, (machine.allocatable.cpu ?? 0) / 1000]);
+    figures.push(['bytes of memory allocatable', counted.allocatable.memory, machine.allocatable.memory ?? 0]);
   }
-  if (isSettled && machine.ours) figures.push(['dollars an hour', unit.pricePerHour ?? 0, machine.pricePerHour]);
+  if (isReported && machine.ours) figures.push(['dollars an hour', counted.pricePerHour ?? 0, machine.pricePerHour]);
   const found = figures
     .filter(([, audit, planner]) => Math.abs(audit - planner) > TOLERANCE * Math.max(audit, planner))
     .map(([what, audit, planner]) => `the audit counts ${Number(audit.toFixed(6))} ${what}, the planner ${planner}`);
-  if (unit.isVacated !== (machine.phase === 'leaving'))
+  if (counted.needsRescheduling !== (machine.phase === 'leaving'))
     found.push(`only the ${machine.phase === 'leaving' ? 'planner' : 'audit'} takes it to be leaving`);
   // When the pods differ, so do their requests.
   return found.slice(0, 1);
@@ -67,27 +70,27 @@ function demandDifferences(audit: readonly string[], planner: readonly string[])
     );
 }
 
-export function instancesWithoutNodes({ units }: Census, nowMs: number): string[] {
-  return units.flatMap((unit) => (unit.instance && !unit.node && !isInFlight(unit, nowMs) ? unit.instance.id : []));
+export function instancesWithoutNodes({ machines }: Recount, nowMs: number): string[] {
+  return machines.flatMap((counted) =>
+    counted.instance && !counted.node && !isInFlight(counted, nowMs) ? counted.instance.id : [],
+  );
 }
 
 /** A Ready node that no claim made may only lack the cluster's tag. */
-export function nodesWithoutInstances({ units }: Census, nowMs: number): string[] {
-  return units
+export function nodesWithoutInstances({ machines }: Recount, nowMs: number): string[] {
+  return machines
     .filter(({ node, instance }) => !instance && instanceIdIn(node?.spec?.providerID) !== undefined)
-    .filter(
-      ({ isOurs, node }) => isOurs || !node?.status?.conditions?.some((c) => c.type === 'Ready' && c.status === 'True'),
-    )
+    .filter(({ isOurs, node }) => isOurs || !isTrue(node, 'Ready'))
     .filter(({ createdAtMs, leavingSinceMs = 0 }) => nowMs - Math.max(createdAtMs, leavingSinceMs) > LISTED_AFTER_MS)
     .map(({ name }) => name);
 }
 
 /** Starting or leaving, and not for so long that it must be stuck. */
-export function isInFlight({ node, claim, createdAtMs, leavingSinceMs, isVacated }: Unit, nowMs: number): boolean {
-  if (isVacated && !claim) return true;
+export function isInFlight(
+  { node, claim, createdAtMs, leavingSinceMs, needsRescheduling }: CountedMachine,
+  nowMs: number,
+): boolean {
+  if (needsRescheduling && !claim) return true;
   if (leavingSinceMs !== undefined) return nowMs - leavingSinceMs < IN_FLIGHT_MS;
-  const isInitialized = claim?.status?.conditions?.some(
-    ({ type, status }) => type === 'Initialized' && status === 'True',
-  );
-  return (!node || (claim !== undefined && !isInitialized)) && nowMs - createdAtMs < IN_FLIGHT_MS;
+  return (!node || (claim !== undefined && !isTrue(claim, 'Initialized'))) && nowMs - createdAtMs < IN_FLIGHT_MS;
 }

@@ -1,12 +1,13 @@
-// What a machine costs, worked out a second time. The planner's word is taken for which overlays are in force, their
-// order, and the labels that they see.
-import { currentLabelName } from '../catalog/labels.ts';
+// What a machine costs, worked out a second time. Only these come from the planner: which overlays are in force,
+// their order, and the labels that they see.
+
+import { withCurrentKeys } from '../catalog/labels.ts';
 import { reservedPrice } from '../catalog/reservations/offerings.ts';
-import type { CapacityType, InstanceType } from '../model/catalog.ts';
+import type { CapacityType } from '../model/catalog.ts';
 import type { NodeOverlay } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import { meetsRequirement } from '../model/selectors.ts';
+import { meetsAll } from '../model/selectors.ts';
 import { labelsForOverlays } from '../snapshot/overlays/machines.ts';
 import { LEAST_SHARE } from '../snapshot/overlays/overlay.ts';
 import { resolveOverlays } from '../snapshot/overlays/resolve.ts';
@@ -27,25 +28,18 @@ export function priceList(sources: Sources): PriceList {
     .inForce.flatMap(({ name }) => written.get(name) ?? [])
     .filter((spec) => spec.price ?? spec.priceAdjustment);
 
-  const overlaid = (type: InstanceType, labels: Labels, listed: number): number => {
-    const seen = specs.length > 0 ? labelsForOverlays(sources, type, labels) : {};
-    const spec = specs.find(({ requirements }) =>
-      requirements.every((each) => meetsRequirement(each, seen[currentLabelName(each.key)])),
-    );
-    return spec ? Math.max(priceBy(spec, listed), listed * LEAST_SHARE) : listed;
-  };
   return ({ instanceType = '', capacityType, zone }, labels) => {
     const type = types.get(instanceType);
-    const market = capacityType === 'reserved' ? 'on-demand' : capacityType;
-    const onMarket = type?.offerings.filter((each) => each.capacityType === market) ?? [];
-    const listed = (onMarket.find((each) => each.zone === zone) ?? onMarket[0])?.pricePerHour;
+    const listedAs = capacityType === 'reserved' ? 'on-demand' : capacityType;
+    const offerings = type?.offerings.filter((each) => each.capacityType === listedAs) ?? [];
+    const listed = (offerings.find((each) => each.zone === zone) ?? offerings[0])?.pricePerHour;
     if (!type || !listed) return undefined;
     if (capacityType === 'reserved') return reservedPrice(listed);
-    return overlaid(
-      type,
-      { ...labels, ...(zone && { [LABEL.zone]: zone }), [LABEL.capacityType]: capacityType },
-      listed,
-    );
+    if (specs.length === 0) return listed;
+    const bought = { ...labels, ...(zone && { [LABEL.zone]: zone }), [LABEL.capacityType]: capacityType };
+    const seen = labelsForOverlays(sources, type, bought);
+    const spec = specs.find(({ requirements }) => meetsAll(withCurrentKeys(requirements), seen));
+    return spec ? Math.max(priceBy(spec, listed), listed * LEAST_SHARE) : listed;
   };
 }
 

@@ -14,51 +14,51 @@ import { likeliestPrice, simulate } from '../simulation/simulate.ts';
 import { hasRebalanceRecommendation } from '../snapshot/machines.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { isTenant, type Unit } from './census.ts';
 import { completeLabels, DERIVED, deriveDaemonSets, derivePools, keptLabels } from './derive.ts';
+import { type CountedMachine, isReschedulable } from './recount.ts';
 
-/** Setting one node aside can strand another's pods, through affinity. */
+/** Keeping one node can make another's pods unschedulable, through affinity. */
 const MOST_ROUNDS = 3;
 
 export interface Replan {
   /** The copy, with the pods of the nodes that went as its demand. */
   snapshot: Snapshot;
   packing: Packing;
-  kept: ReadonlySet<Unit>;
+  kept: ReadonlySet<CountedMachine>;
   /** Those of `kept` that stay because one of their pods could be planned nowhere else, with the reason. */
-  stuck: ReadonlyMap<Unit, string>;
+  unmovable: ReadonlyMap<CountedMachine, string>;
   costPerHour: number;
 }
 
-export function costOf(units: Iterable<Unit>): number {
-  return sumOf(units, (unit) => unit.pricePerHour ?? 0);
+export function costOf(machines: Iterable<CountedMachine>): number {
+  return sumOf(machines, (machine) => machine.pricePerHour ?? 0);
 }
 
-/** The planner buys no more of an offering while a node of it has EC2's advice to leave. */
-function atRisk({ claim, instanceType = '', zone = '' }: Unit): UnavailableOffering[] {
+/** The planner buys no more of an offering while a node of it has a rebalance recommendation. */
+function atRisk({ claim, instanceType = '', zone = '' }: CountedMachine): UnavailableOffering[] {
   return hasRebalanceRecommendation({ claim }) ? [{ instanceType, zone, capacityType: 'spot', untilMs: Infinity }] : [];
 }
 
 export class Replanner {
   /** Nodes that no NodePool could replace. They get pools derived from themselves. */
-  readonly poolless: ReadonlySet<Unit>;
+  readonly withoutPool: ReadonlySet<CountedMachine>;
   readonly derivedDaemonSets: number;
   /** What every plan supposes, whichever nodes it keeps. */
   private readonly change: Change;
-  /** By machine name: the chunks of CapacityBuffers that have room on it. They are planned like its pods. */
+  /** By machine name: the buffer pods that have room on it. They are planned like its own pods. */
   readonly headroom: ReadonlyMap<string, Placement[]>;
 
   constructor(
     private readonly snapshot: Snapshot,
-    private readonly units: readonly Unit[],
+    private readonly machines: readonly CountedMachine[],
   ) {
     const { objects, ledger } = snapshot;
     const usable = snapshot.pools.filter((pool) => pool.types.length > 0 && !isStatic(pool));
     const names = new Set(usable.map(({ name }) => name));
-    const isPoolless = ({ node, pricePerHour }: Unit): boolean =>
+    const hasNoPool = ({ node, pricePerHour }: CountedMachine): boolean =>
       node !== undefined && pricePerHour !== undefined && !names.has(node.metadata.labels?.[LABEL.nodePool] ?? '');
-    this.poolless = new Set(units.filter(isPoolless));
-    const derived = derivePools([...this.poolless], snapshot);
+    this.withoutPool = new Set(machines.filter(hasNoPool));
+    const derived = derivePools([...this.withoutPool], snapshot);
     const daemonSets = deriveDaemonSets(objects);
     this.derivedDaemonSets = daemonSets.length;
     const noPods = { launches: [], placements: [], unschedulable: [] };
@@ -66,7 +66,7 @@ export class Replanner {
     this.change = {
       ledger: {
         ...EMPTY_LEDGER,
-        shunned: [...ledger.shunned, ...units.flatMap(atRisk)],
+        shunned: [...ledger.shunned, ...machines.flatMap(atRisk)],
         learnedMemory: ledger.learnedMemory,
       },
       ownsEveryClaim: true,
@@ -81,56 +81,52 @@ export class Replanner {
   }
 
   /** `kept` nodes stay with their pods. Only those that are also `open` take others. */
-  plan(kept: Iterable<Unit>, open: ReadonlySet<Unit> = new Set()): Replan {
+  plan(kept: Iterable<CountedMachine>, open: ReadonlySet<CountedMachine> = new Set()): Replan {
     const staying = new Set(kept);
-    const stuck = new Map<Unit, string>();
-    const homes = new Map(this.units.flatMap((unit) => this.podsOf(unit).map((pod) => [keyOf(pod), unit])));
+    const unmovable = new Map<CountedMachine, string>();
+    const machineByPod = new Map(
+      this.machines.flatMap((machine) => this.podsOf(machine).map((pod) => [keyOf(pod), machine])),
+    );
     for (let round = 1; ; round++) {
-      const closedMachines = new Set([...staying].filter((unit) => !open.has(unit)).map(({ name }) => name));
+      const closedMachines = new Set([...staying].filter((machine) => !open.has(machine)).map(({ name }) => name));
       const { snapshot, packing } = simulate(this.snapshot, this.keepingOnly(staying), { closedMachines });
       for (const { pod, refusals } of packing.unschedulable) {
-        const home = homes.get(keyOf(pod));
-        if (!home) continue;
-        staying.add(home);
-        stuck.set(home, `pod ${keyOf(pod)}: ${describeRefusals(refusals)[0]}`);
+        const machine = machineByPod.get(keyOf(pod));
+        if (!machine) continue;
+        staying.add(machine);
+        unmovable.set(machine, `pod ${keyOf(pod)}: ${describeRefusals(refusals)[0]}`);
       }
       if (packing.unschedulable.length > 0 && round < MOST_ROUNDS) continue;
-
-      return {
-        snapshot,
-        packing,
-        kept: staying,
-        stuck,
-        costPerHour: likeliestPrice(packing.launches) + costOf(staying),
-      };
+      const costPerHour = likeliestPrice(packing.launches) + costOf(staying);
+      return { snapshot, packing, kept: staying, unmovable, costPerHour };
     }
   }
 
-  private keepingOnly(kept: ReadonlySet<Unit>): Change {
-    const nodes = [...kept].flatMap((unit) => this.labelledNode(unit) ?? []);
-    const demand = this.units.flatMap((unit) => (kept.has(unit) ? [] : this.unbound(unit)));
-    const pods = [...[...kept].flatMap((unit) => this.podsOf(unit)), ...demand];
-    // A claim holds its place in a reservation before its node has joined.
+  private keepingOnly(kept: ReadonlySet<CountedMachine>): Change {
+    const nodes = [...kept].flatMap((machine) => this.labelledNode(machine) ?? []);
+    const demand = this.machines.flatMap((machine) => (kept.has(machine) ? [] : this.unbound(machine)));
+    const pods = [...[...kept].flatMap((machine) => this.podsOf(machine)), ...demand];
+    // A claim uses up an instance of its reservation before its node has joined.
     const nodeClaims = [...kept].flatMap(({ node, claim, capacityType }) =>
       claim && !node && capacityType === 'reserved' ? claim : [],
     );
     return { ...this.change, objects: { ...this.change.objects, nodes, nodeClaims, pods }, pods: demand };
   }
 
-  private podsOf({ name, pods }: Unit): readonly Pod[] {
-    const chunks = this.headroom.get(name)?.map(({ pod }) => withNodeName(pod, name));
-    return chunks ? [...pods, ...chunks] : pods;
+  private podsOf({ name, pods }: CountedMachine): readonly Pod[] {
+    const bufferPods = this.headroom.get(name)?.map(({ pod }) => withNodeName(pod, name));
+    return bufferPods ? [...pods, ...bufferPods] : pods;
   }
 
-  private labelledNode(unit: Unit): Node | undefined {
-    const { node } = unit;
-    return node && { ...node, metadata: { ...node.metadata, labels: completeLabels(unit, this.snapshot) } };
+  private labelledNode(machine: CountedMachine): Node | undefined {
+    const { node } = machine;
+    return node && { ...node, metadata: { ...node.metadata, labels: completeLabels(machine, this.snapshot) } };
   }
 
-  private unbound(unit: Unit): Pod[] {
-    const labels = this.poolless.has(unit) ? completeLabels(unit, this.snapshot) : {};
-    return this.podsOf(unit)
-      .filter(isTenant)
+  private unbound(machine: CountedMachine): Pod[] {
+    const labels = this.withoutPool.has(machine) ? completeLabels(machine, this.snapshot) : {};
+    return this.podsOf(machine)
+      .filter(isReschedulable)
       .map((pod) => {
         const usesDevices = Object.keys(requestsOf(pod)).some((name) => /gpu|neuron|gaudi/.test(name));
         const nodeSelector = { ...keptLabels(labels, usesDevices), ...pod.spec.nodeSelector };

@@ -18,8 +18,8 @@ export function amountsIn(list: ResourceList | undefined): Amounts {
   return measure((name) => numberIn(list, name) ?? 0);
 }
 
-/** What the scheduler holds for a pod. */
-export function heldBy(pod: Pod): Amounts {
+/** What the scheduler reserves for a pod. */
+export function requestedBy(pod: Pod): Amounts {
   return measure((name) => {
     const forContainers = containerTotal(pod, name);
     const { requests, limits } = (!GPUS.includes(name) && pod.spec.resources) || {};
@@ -42,7 +42,7 @@ function measure(read: (resource: string) => number): Amounts {
   return { cpu: read('cpu'), memory: read('memory'), gpus: GPUS.reduce((sum, name) => sum + read(name), 0) };
 }
 
-/** The most that is held at any step of starting. Undefined when no container asks. */
+/** The most that is requested at any step of starting. Undefined when no container asks. */
 function containerTotal(pod: Pod, name: string): number | undefined {
   let isAsked = false;
   let lasting = 0;
@@ -63,7 +63,7 @@ function declared({ resources }: Container, name: string): number | undefined {
   return numberIn(resources?.requests, name) ?? numberIn(resources?.limits, name);
 }
 
-/** While a container is resized in place, both its old and its new size are held. */
+/** While a container is resized in place, both its old and its new size are reserved. */
 function resized({ status }: Pod, container: Container, name: string): number | undefined {
   const statuses = container.restartPolicy === 'Always' ? status?.initContainerStatuses : undefined;
   const actual = [...(status?.containerStatuses ?? []), ...(statuses ?? [])].find(
@@ -85,7 +85,7 @@ function numberIn(list: ResourceList | undefined, name: string): number | undefi
   if (list?.[name] === undefined) return undefined;
   const [, digits, suffix = ''] = /^(.*?[\d.])([A-Za-z]*)$/.exec(String(list[name])) ?? [];
   const amount = Number(digits) * (SCALES.get(suffix) ?? Number.NaN);
-  // Kubernetes rounds up to a millicore or a byte. Rounding to a thousandth of one first removes floating-point dust.
+  // Kubernetes rounds up to a millicore or a byte. Rounding to a thousandth of one first removes the floating-point error.
   const steps = name === 'cpu' ? 1000 : 1;
   return amount > 0 ? Math.ceil(Math.round(amount * steps * 1000) / 1000) / steps : 0;
 }

@@ -15,7 +15,7 @@ export const CAUSES = [
   'unexplained',
 ] as const;
 
-/** Why a node costs more than it need. */
+/** Why a node costs more than it needs to. */
 export interface Cause {
   cause: (typeof CAUSES)[number];
   /** The PDB, workload, node, pool or node group to look at. */
@@ -25,7 +25,7 @@ export interface Cause {
 
 export interface CauseReport extends Cause {
   dollarsPerMonth: number;
-  /** Dearest first. `detail` is about the first. */
+  /** Most expensive first. `detail` is about the first. */
   nodes: string[];
 }
 
@@ -53,7 +53,7 @@ export interface Totals {
 export interface AuditReport {
   time: string;
   prices: { region: string; pricedAt: string };
-  /** `reachable` leaves every node that something holds where it is. */
+  /** `reachable` leaves every blocked node where it is. */
   costPerHour: { now: number; reachable: number; freshPlan: number; lowerBound: number };
   excessPercent: number;
   unexplainedExcessPercent: number;

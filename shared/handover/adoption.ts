@@ -2,7 +2,7 @@
 
 import { podsHashOf } from '../guards/consolidate-after.ts';
 import { driftOf } from '../guards/drift.ts';
-import { instanceIdOf, isOurs, type LaunchRecord, type Order, providerIdOf } from '../model/claim-records.ts';
+import { EMPTY_ORDER, instanceIdOf, isOurs, type LaunchRecord, providerIdOf } from '../model/claim-records.ts';
 import { isTrue } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
 import type { KubeObject, Node } from '../model/kube.ts';
@@ -12,7 +12,7 @@ import { fingerprintOf } from '../snapshot/fingerprint.ts';
 import { hasTaint } from '../snapshot/machines.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
-import { describeFinding } from '../validation/finding.ts';
+import { describeFinding, errorsIn } from '../validation/finding.ts';
 import { checkNodeClass } from '../validation/node-class.ts';
 import type { Assessment, MetadataPatch } from './common.ts';
 import { CLASS_FINALIZER, type ClaimedMachine, claimedMachines, staticDriftOf } from './karpenter.ts';
@@ -38,7 +38,7 @@ export function assessAdoption(snapshot: Snapshot, instances: Instances): Assess
   const machines = claimedMachines(snapshot);
   const theirs = machines.filter(({ claim }) => !isOurs(claim));
   const claimed = new Set(machines.map((machine) => instanceOf(instances, machine)));
-  const strays = [...instances.values()].filter((each) => !claimed.has(each) && !each.tags[TAG.claimUid]);
+  const unclaimed = [...instances.values()].filter((each) => !claimed.has(each) && !each.tags[TAG.claimUid]);
   const drifted = theirs.filter(({ claim }) => isTrue(claim, 'Drifted'));
   return {
     blockers: [
@@ -48,9 +48,11 @@ export function assessAdoption(snapshot: Snapshot, instances: Instances): Assess
     ],
     notes: [
       ...drifted.map(
-        ({ name }) => `Karpenter has marked node ${name} as drifted; that is judged again when its pool is released`,
+        ({ name }) => `Karpenter has marked node ${name} as drifted; that is checked again when its pool is unpaused`,
       ),
-      ...strays.map(({ id }) => `Instance ${id} has Karpenter's tags and no NodeClaim; Dovetail will never end it`),
+      ...unclaimed.map(
+        ({ id }) => `Instance ${id} has Karpenter's tags and no NodeClaim; Dovetail will never terminate it`,
+      ),
     ],
   };
 }
@@ -61,10 +63,8 @@ function karpenterPods({ objects }: Snapshot): string[] {
 }
 
 function poolBlocker({ name, isValid, problems, nodeClass }: Pool): string | undefined {
-  const classFaults = (nodeClass ? checkNodeClass(nodeClass) : [])
-    .filter(({ severity }) => severity === 'error')
-    .map((finding) => `EC2NodeClass ${nodeClass?.metadata.name}: ${describeFinding(finding)}`);
-  const faults = isValid ? classFaults : problems;
+  const classErrors = errorsIn(nodeClass ? checkNodeClass(nodeClass) : []).map(describeFinding);
+  const faults = isValid ? classErrors.map((text) => `EC2NodeClass ${nodeClass?.metadata.name}: ${text}`) : problems;
   return faults.length > 0 ? `Dovetail could launch nothing for NodePool ${name}: ${faults.join('; ')}` : undefined;
 }
 
@@ -75,24 +75,21 @@ function claimBlocker(snapshot: Snapshot, machine: ClaimedMachine, instance?: Po
     return `${subject} is being disrupted; ${LET_IT_FINISH}`;
   if (!isTrue(claim, 'Initialized') || !claim.status?.providerID)
     return `${subject} is still launching; ${LET_IT_FINISH}`;
-  // Without a Ready node the instance has ended, and Dovetail clears the claim away.
+  // Without a Ready node the instance has ended, and Dovetail deletes the claim.
   if (!instance && isTrue(node, 'Ready'))
     return `${subject} has a Ready node, but EC2 shows no ${instanceIdOf(claim.status.providerID)} with this cluster's tags; check --cluster-name, --region and --profile`;
   const pool = poolNamed(snapshot, machine.poolName);
   if (!pool?.isValid || isTrue(claim, 'Drifted') || staticDriftOf(claim, pool)) return undefined;
   const annotations = { ...claim.metadata.annotations, ...adoptedAnnotations(snapshot, machine, instance) };
-  const drift = driftOf(
-    snapshot,
-    { ...machine, claim: { ...claim, metadata: { ...claim.metadata, annotations } } },
-    pool,
-  );
+  const adopted = { ...claim, metadata: { ...claim.metadata, annotations } };
+  const drift = driftOf(snapshot, { ...machine, claim: adopted }, pool);
   return (
     drift &&
     `${subject} would read as drifted, which Karpenter has not marked it: ${drift.message}; undo that change, or ${LET_IT_FINISH}`
   );
 }
 
-/** Those of a claim of ours in service, made from its pool as that is now. Karpenter's own annotations stay. */
+/** The annotations of a claim of ours that is in service and matches its pool. Karpenter's own annotations stay. */
 export function adoptedAnnotations(
   snapshot: Snapshot,
   { claim, pods, poolName, labels }: ClaimedMachine,
@@ -101,7 +98,6 @@ export function adoptedAnnotations(
   const pool = poolNamed(snapshot, poolName);
   const reason = pool && staticDriftOf(claim, pool);
   const inherited = reason && { reason, message: 'Karpenter had found its pool or class changed' };
-  const order: Order = { version: 1, offerings: [], fallback: [], seats: [] };
   const launch: LaunchRecord = {
     version: 1,
     attempt: 0,
@@ -115,7 +111,7 @@ export function adoptedAnnotations(
       : undefined,
   };
   return {
-    [ANNOTATION.order]: JSON.stringify(order),
+    [ANNOTATION.order]: JSON.stringify(EMPTY_ORDER),
     [ANNOTATION.launch]: JSON.stringify(launch),
     [ANNOTATION.releasedAt]: timestamp(snapshot.nowMs),
     [ANNOTATION.podsSeen]: podsHashOf(pods.filter(isWorkloadPod)),

@@ -5,7 +5,7 @@ export type MetadataPatch = { metadata: Record<string, unknown> };
 
 /** What a handover finds, in either direction. */
 export interface Assessment {
-  /** Each names its cause and its fix. While there are any, nothing is changed. */
+  /** Sentences for the user, each with its cause and its fix. While there are any, nothing is changed. */
   blockers: string[];
   notes: string[];
 }

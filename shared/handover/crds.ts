@@ -1,8 +1,9 @@
-// A CRD changes hands by its marks alone. Its schema stays until the stack is next deployed.
+// A CRD changes owner by its labels and annotations alone. Its schema stays until the stack is next deployed.
 
+import * as z from 'zod/mini';
 import { INSTALLED_BY_US } from '../model/crds.ts';
 import type { KubeObject } from '../model/kube.ts';
-import { parseJson } from '../model/stored.ts';
+import { parseRecord } from '../model/stored.ts';
 import type { MetadataPatch } from './common.ts';
 
 export const CRD_NAMES = ['nodeclaims.karpenter.sh', 'nodepools.karpenter.sh', 'ec2nodeclasses.karpenter.k8s.aws'];
@@ -17,7 +18,7 @@ const MANAGED_BY = 'app.kubernetes.io/managed-by' satisfies keyof typeof INSTALL
 const GENERATOR = 'controller-gen.kubebuilder.io/version';
 /** What adoption overwrote. */
 const FORMER = 'dovetail/adopted-from';
-/** Deleting a CRD deletes every claim, so whatever installed it is asked not to. These stay after a handing back. */
+/** Deleting a CRD deletes every claim, so whatever installed it is asked not to. This stays after handing back. */
 const KEEP = { 'helm.sh/resource-policy': 'keep' };
 
 export interface StoredCrd extends KubeObject {
@@ -25,14 +26,15 @@ export interface StoredCrd extends KubeObject {
   status?: { storedVersions?: string[] };
 }
 
-interface Former {
-  managedBy?: string;
-  generator?: string;
-  generation?: number;
-}
+const formerSchema = z.object({
+  managedBy: z.optional(z.string()),
+  generator: z.optional(z.string()),
+  generation: z.optional(z.number()),
+});
+type Former = z.infer<typeof formerSchema>;
 
 function formerOf({ metadata }: KubeObject): Former | undefined {
-  return parseJson(metadata.annotations?.[FORMER] ?? '') as Former | undefined;
+  return parseRecord(formerSchema, metadata.annotations?.[FORMER]);
 }
 
 export function isOurCrd({ metadata }: KubeObject): boolean {

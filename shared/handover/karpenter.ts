@@ -30,11 +30,11 @@ export function claimedMachines({ machines, objects }: Snapshot): ClaimedMachine
   );
 }
 
-/** Karpenter's reason, if it holds that the claim was made from an older pool or class. */
+/** Karpenter's reason, if it has found that the claim was made from an older pool or class. */
 export function staticDriftOf(claim: NodeClaim, pool: Pool): Hashing['reason'] | undefined {
-  const verdict = conditionOf(claim, 'Drifted');
+  const drifted = conditionOf(claim, 'Drifted');
   const differs = ({ hash, version, reason }: Hashing, owner: KubeObject | undefined): boolean => {
-    if (verdict?.status === 'True' && verdict.reason === reason) return true;
+    if (drifted?.status === 'True' && drifted.reason === reason) return true;
     const [mine = {}, theirs = {}] = [claim.metadata.annotations, owner?.metadata.annotations];
     const isComparable = mine[hash] && theirs[hash] && mine[version] && mine[version] === theirs[version];
     return Boolean(isComparable) && mine[hash] !== theirs[hash];

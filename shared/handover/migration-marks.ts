@@ -7,7 +7,7 @@ import { withDisruptedTaint } from '../snapshot/machines.ts';
 
 type Patch = Record<string, Record<string, unknown>>;
 
-/** Lists which of the marks below are ours, so that one that was there before is never lifted. */
+/** Lists which of the marks below are ours, so that one that was there before is never removed. */
 const MARKS = 'dovetail/migration-marks';
 const NO_SCALE_DOWN = 'cluster-autoscaler.kubernetes.io/scale-down-disabled';
 const LEAVING_MS = 5 * MINUTE_MS;

@@ -1,4 +1,4 @@
-// What a node group is, the NodePool that stands in for it, and the order in which its nodes go.
+// What a node group is, the NodePool that replaces it, and the order in which its nodes go.
 
 import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf } from '../model/claim-records.ts';
@@ -43,12 +43,12 @@ export function proposePool(group: GroupTemplate, nodes: readonly Node[], nodeCl
     ),
     ...pickEntries(group.labels, (_, key) => !/(eksctl\.io|eks\.amazonaws\.com|karpenter\.sh)\//.test(key)),
   };
-  const shared = (first?.spec?.taints ?? []).filter(
+  const common = (first?.spec?.taints ?? []).filter(
     (taint) =>
       !TEMPORARY_TAINT.test(taint.key) &&
       nodes.every(({ spec }) => spec?.taints?.map(taintName).includes(taintName(taint))),
   );
-  const taints = [...new Map([...shared, ...group.taints].map((taint) => [taintName(taint), taint])).values()].map(
+  const taints = [...new Map([...common, ...group.taints].map((taint) => [taintName(taint), taint])).values()].map(
     withoutTime,
   );
   const requirements = [

@@ -1,4 +1,4 @@
-// Whose turn it is: Karpenter's or Dovetail's.
+// Which of Karpenter and Dovetail may act on the cluster.
 import * as z from 'zod/mini';
 import type { Decision } from '../lifecycle/decide.ts';
 
@@ -16,7 +16,7 @@ export const handoverSchema = z.object({
 });
 export type Handover = z.infer<typeof handoverSchema>;
 
-/** Lets a plan tend the moves and claims in flight, and add none. */
+/** Lets a plan continue the moves and claims in flight, and add none. */
 export function withoutNewWork(decision: Decision): Decision {
   return {
     ...decision,

@@ -1,4 +1,5 @@
 // Handing a cluster back: what to wait for, what Karpenter would replace, and what each object becomes.
+
 import { typeLabels } from '../catalog/labels.ts';
 import { type Drift, driftOf } from '../guards/drift.ts';
 import { cordonOf, isInService, isOurs } from '../model/claim-records.ts';
@@ -7,7 +8,7 @@ import { MINUTE_MS, parseDurationMs } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { Labels, Node } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
-import { isDeleting } from '../model/pods.ts';
+import { createdAtMs, isDeleting } from '../model/pods.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { hasTaint } from '../snapshot/machines.ts';
 import { isPaused } from '../snapshot/pause.ts';
@@ -33,11 +34,11 @@ export function workInFlight(snapshot: Snapshot): string[] {
         return `the termination of NodeClaim ${name}`;
       return isInService(claim) ? [] : `the launch of NodeClaim ${name}`;
     }),
-    ...objects.nodes.filter(cordonOf).map(({ metadata }) => `the hold on node ${metadata.name}`),
+    ...objects.nodes.filter(cordonOf).map(({ metadata }) => `the cordon on node ${metadata.name}`),
     ...objects.nodes
       .filter((node) => hasTaint(node, TAINT.nextToGo))
       .map(({ metadata }) => `the soft taint on node ${metadata.name}`),
-    // Karpenter would end it without a drain.
+    // Karpenter would terminate it without a drain.
     ...Object.keys(ledger.orphanSightings).map((id) => `instance ${id}, which has no claim`),
   ];
 }
@@ -46,19 +47,16 @@ export function assessReturn(snapshot: Snapshot): Assessment {
   const staying = claimedMachines(snapshot).filter(
     ({ claim, phase }) => isOurs(claim) && isInService(claim) && phase !== 'leaving',
   );
+  const drifted = staying.flatMap((machine) => {
+    const drift = driftIn(snapshot, machine);
+    return drift ? `Node ${machine.name} is drifted already (${drift.message}), so Karpenter will replace it too` : [];
+  });
   const paused = snapshot.pools.filter(({ object }) => isPaused(object));
   return {
     blockers: staying.flatMap((machine) => claimBlocker(snapshot, machine) ?? []),
     notes: [
-      ...staying.flatMap((machine) => {
-        const drift = driftIn(snapshot, machine);
-        return drift
-          ? `Node ${machine.name} is drifted already (${drift.message}), so Karpenter will replace it too`
-          : [];
-      }),
-      ...paused.map(
-        ({ name }) => `Karpenter ignores the pause on NodePool ${name}; a budget of "0" nodes holds it back`,
-      ),
+      ...drifted,
+      ...paused.map(({ name }) => `Karpenter ignores the pause on NodePool ${name}; use a budget of "0" nodes`),
     ],
   };
 }
@@ -70,9 +68,9 @@ function driftIn(snapshot: Snapshot, machine: ClaimedMachine): Drift | undefined
 
 function claimBlocker(snapshot: Snapshot, machine: ClaimedMachine): string | undefined {
   const { metadata, spec } = machine.claim;
-  const expiresAtMs = Date.parse(metadata.creationTimestamp ?? '') + parseDurationMs(spec.expireAfter ?? '720h');
+  const expiresAtMs = createdAtMs(machine.claim) + parseDurationMs(spec.expireAfter ?? '720h');
   if (expiresAtMs < snapshot.nowMs + EXPIRY_MARGIN_MS)
-    return `NodeClaim ${metadata.name} is at or past its expireAfter, and Karpenter would drain it at once, with no replacement; release its pool and let Dovetail replace it, or delete the claim`;
+    return `NodeClaim ${metadata.name} is at or past its expireAfter, and Karpenter would drain it at once, with no replacement; unpause its pool and let Dovetail replace it, or delete the claim`;
   const labels = { ...metadata.labels, ...missingLabels(snapshot, machine) };
   const unmet = poolNamed(snapshot, machine.poolName)?.requirements.find(
     (requirement) => !meetsRequirement(requirement, labels[requirement.key]),

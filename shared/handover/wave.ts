@@ -20,7 +20,7 @@ export function workloadPodsOn({ machines }: Snapshot, nodes: NodeNames): Pod[] 
   return machines.flatMap(({ name, pods }) => (nodes.has(name) ? pods.filter(isWorkloadPod) : []));
 }
 
-/** What a person has asked to be left alone, and what a drain would never be rid of. */
+/** What a person has asked to be left alone, and the pods that a drain would never finish evicting. */
 export function protections(snapshot: Snapshot, nodes: NodeNames): string[] {
   const { machines, nowMs, objects } = snapshot;
   const ofNodes = machines.flatMap(({ name, node }) =>
@@ -28,18 +28,18 @@ export function protections(snapshot: Snapshot, nodes: NodeNames): string[] {
   );
   const ofPods = workloadPodsOn(snapshot, nodes).flatMap((pod) => {
     const blocker = doNotDisruptBlocker(pod, nowMs) ?? unsafeToEvictBlocker(pod);
-    return blocker ? describeBlocker(blocker) : (returningReason(pod) ?? surgeReason(pod, snapshot) ?? []);
+    return blocker ? describeBlocker(blocker) : (cordonToleratedReason(pod) ?? surgeReason(pod, snapshot) ?? []);
   });
   const pause = pauseOf(objects, undefined);
   return [...(pause ? [describeBlocker(pause)] : []), ...ofNodes, ...ofPods];
 }
 
 /** The scheduler prefers the emptiest node, so each replacement would come back to be evicted in its turn. */
-function returningReason(pod: Pod): string | undefined {
-  const isUnstoppable = [TAINT.cordon, TAINT.disrupted].every((key) =>
+function cordonToleratedReason(pod: Pod): string | undefined {
+  const toleratesCordon = [TAINT.cordon, TAINT.disrupted].every((key) =>
     tolerates(pod.spec.tolerations, { key, effect: 'NoSchedule' }),
   );
-  return needsReplacement(pod) && isUnstoppable
+  return needsReplacement(pod) && toleratesCordon
     ? `pod ${keyOf(pod)} tolerates a cordon, so its replacement could land on the drained node; narrow its tolerations, or move it with a nodeSelector`
     : undefined;
 }
@@ -62,11 +62,11 @@ export function podsWithoutRoom(snapshot: Snapshot, nodes: NodeNames, extraPool?
 
 export interface WaveRound {
   evict: Pod[];
-  /** Empty with `evict` when the nodes are drained. */
+  /** This and `evict` are both empty when the nodes are drained. */
   waitingFor: string[];
 }
 
-/** Nothing goes until every pod of the wave has room on a Ready node. A PDB has its own say afterwards. */
+/** Nothing goes until every pod of the wave has room on a Ready node. A PDB may still refuse an eviction. */
 export function waveRound(snapshot: Snapshot, nodes: NodeNames): WaveRound {
   const pods = workloadPodsOn(snapshot, nodes);
   const waiting = withoutReadyRoom(snapshot, pods);

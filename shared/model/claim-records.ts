@@ -31,6 +31,7 @@ const order = z.object({
 });
 /** What the planner asked for. */
 export type Order = z.infer<typeof order>;
+export const EMPTY_ORDER: Order = { version: 1, offerings: [], fallback: [], seats: [] };
 
 const launch = z.object({
   version: z.literal(1),
@@ -110,7 +111,7 @@ export function damageOf(object: KubeObject): string | undefined {
 /** An order that cannot be read asks for nothing. */
 export function orderOf(claim: NodeClaim): Order | undefined {
   if (!isOurs(claim)) return undefined;
-  return readRecord(claim, ANNOTATION.order) ?? { version: 1, offerings: [], fallback: [], seats: [] };
+  return readRecord(claim, ANNOTATION.order) ?? EMPTY_ORDER;
 }
 
 /** A record that cannot be read counts as expired, so that its node is uncordoned. */

@@ -3,11 +3,11 @@ import { seededRandom } from '../../../sandbox/random.ts';
 import { daemonSet, disruptionBudget, node, pod } from '../../builders.ts';
 
 const GROUPS = [
-  { group: 'general', type: 'm5.2xlarge', cores: 8, gib: 29, market: 'ON_DEMAND' },
-  { group: 'general', type: 'm5.2xlarge', cores: 8, gib: 29, market: 'ON_DEMAND' },
-  { group: 'general', type: 'm5.2xlarge', cores: 8, gib: 29, market: 'ON_DEMAND' },
-  { group: 'memory', type: 'r5.2xlarge', cores: 8, gib: 60, market: 'ON_DEMAND' },
-  { group: 'batch', type: 'c5.4xlarge', cores: 16, gib: 28, market: 'SPOT' },
+  { group: 'general', type: 'm5.2xlarge', cores: 8, gib: 29, capacityType: 'ON_DEMAND' },
+  { group: 'general', type: 'm5.2xlarge', cores: 8, gib: 29, capacityType: 'ON_DEMAND' },
+  { group: 'general', type: 'm5.2xlarge', cores: 8, gib: 29, capacityType: 'ON_DEMAND' },
+  { group: 'memory', type: 'r5.2xlarge', cores: 8, gib: 60, capacityType: 'ON_DEMAND' },
+  { group: 'batch', type: 'c5.4xlarge', cores: 16, gib: 28, capacityType: 'SPOT' },
 ];
 
 export function estate(nodes) {
@@ -15,11 +15,11 @@ export function estate(nodes) {
   const pick = (count) => Math.floor(random() * count);
   const objects = [daemonSet('logs', { cpu: '100m' }), disruptionBudget('ledger', { maxUnavailable: 0 })];
   for (let index = 0; index < nodes; index++) {
-    const { group, type, cores, gib, market } = GROUPS[index % GROUPS.length];
+    const { group, type, cores, gib, capacityType } = GROUPS[index % GROUPS.length];
     const nodeName = `ip-10-0-${index >> 4}-${17 + (index % 16) * 13}.ec2.internal`;
     const labels = {
       'eks.amazonaws.com/nodegroup': group,
-      'eks.amazonaws.com/capacityType': market,
+      'eks.amazonaws.com/capacityType': capacityType,
       'node.kubernetes.io/instance-type': type,
       'topology.kubernetes.io/zone': `us-east-1${'abc'[index % 3]}`,
     };

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
-import { heldBy } from '../../../shared/audit/requests.ts';
+import { requestedBy } from '../../../shared/audit/requests.ts';
 import { requestsOf } from '../../../shared/scheduling/requests.ts';
 
 const some = (fields) => fc.record(fields, { requiredKeys: [] });
@@ -35,13 +35,13 @@ it('reads every kind of pod as the planner does, so that a difference is always 
   fc.assert(
     fc.property(pod, (each) => {
       const { cpu = 0, memory = 0, 'nvidia.com/gpu': gpus = 0 } = requestsOf(each);
-      expect(heldBy(each)).toEqual({ cpu: expect.closeTo(cpu / 1000, 9), memory, gpus });
+      expect(requestedBy(each)).toEqual({ cpu: expect.closeTo(cpu / 1000, 9), memory, gpus });
     }),
     { seed: 1, numRuns: 500 },
   );
 });
 
-it.each(['census', 'requests'])("%s.ts runs none of the planner's code", (name) => {
+it.each(['recount', 'requests'])("%s.ts runs none of the planner's code", (name) => {
   const source = readFileSync(new URL(`../../../shared/audit/${name}.ts`, import.meta.url), 'utf8');
   const imported = [...source.matchAll(/^import (?!type )[^;]*from '(.*)';/gm)].map(([, path]) => path);
   expect(imported.filter((path) => path !== './requests.ts' && path !== '../model/names.ts')).toEqual([]);

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { takeCensus } from '../../../shared/audit/census.ts';
 import { disagreementsWith } from '../../../shared/audit/compare.ts';
 import { priceList } from '../../../shared/audit/prices.ts';
+import { recount } from '../../../shared/audit/recount.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { prioritiesOf } from '../../../shared/launch/priorities.ts';
 import { initializationObstacle } from '../../../shared/lifecycle/initialization.ts';
@@ -48,7 +48,7 @@ describe('prices', () => {
   ])('%o makes an offering, a running node and its second count cost %d', (spec, price) => {
     const snapshot = view(nodePool(), overlay('o', [family('m6i')], spec), ourNode('a', { type: 'm6i.large' }));
     expect([priceIn(snapshot), snapshot.machines[0].pricePerHour]).toEqual([price, price]);
-    const census = takeCensus(snapshot, priceList(snapshot));
+    const census = recount(snapshot, priceList(snapshot));
     expect(census.units[0].pricePerHour).toBeCloseTo(price, 9);
     expect(disagreementsWith(snapshot, census)).toEqual([]);
     expect(priceIn(snapshot, 'c6i.large')).toBe(0.085);

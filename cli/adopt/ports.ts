@@ -1,4 +1,4 @@
-// What `adopt` and `migrate` take from the world: the user's own access, and time.
+// What `adopt` and `migrate` depend on: the user's own access to the cluster, a clock and progress output.
 import type { KubeClient } from '../../functions/adapters/kube/client.ts';
 import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
 import { readLedger } from '../../functions/adapters/kube/ledger.ts';
@@ -9,19 +9,19 @@ import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { builtInCatalogFor } from '../plan/region.ts';
 
-export interface Operator extends RetryPorts {
+export interface CommandPorts extends RetryPorts {
   kube: KubeClient;
   clusterName: string;
   /** For any one wait. */
   timeoutMs: number;
   say(progress: string): void;
-  /** Ends the next wait as trouble, so that the command can tidy up. */
+  /** Makes the next wait throw, so that the command can clean up. */
   signal?: AbortSignal;
 }
 
 /** The work stops here, and running the command again resumes it. */
-export class Trouble extends Error {
-  override name = 'Trouble';
+export class ResumableError extends Error {
+  override name = 'ResumableError';
 }
 
 export const CONCURRENT_WRITES = 8;
@@ -29,19 +29,19 @@ const POLL_MS = 5 * SECOND_MS;
 /** The planner writes its heartbeat every minute. */
 const SILENT_MS = 5 * MINUTE_MS;
 
-export async function look({ kube, clock }: Operator): Promise<Snapshot> {
+export async function readSnapshot({ kube, clock }: CommandPorts): Promise<Snapshot> {
   const ledger = await readLedger(kube);
   const objects = await readClusterObjects(kube);
   return buildSnapshot({ objects, ledger, catalog: builtInCatalogFor(objects), nowMs: clock.now() });
 }
 
-export async function isPlannerAlive({ kube, clock }: Operator): Promise<boolean> {
+export async function isPlannerAlive({ kube, clock }: CommandPorts): Promise<boolean> {
   return clock.now() - Date.parse((await readHeartbeat(kube))?.at ?? '') < SILENT_MS;
 }
 
-/** Asks `awaited` until it names nothing. */
+/** Polls until `awaited` returns an empty list. */
 export async function waitFor(
-  { clock, timeoutMs, say, signal }: Operator,
+  { clock, timeoutMs, say, signal }: CommandPorts,
   awaited: () => Promise<string[]>,
 ): Promise<void> {
   const deadlineMs = clock.now() + timeoutMs;
@@ -49,10 +49,10 @@ export async function waitFor(
   for (let list = await awaited(); list.length > 0; list = await awaited()) {
     const what = `${list[0]}${list.length > 1 ? ` (and ${list.length - 1} more)` : ''}`;
     if (clock.now() >= deadlineMs)
-      throw new Trouble(`Gave up after ${formatDuration(timeoutMs)} of waiting for ${what}`);
+      throw new ResumableError(`Gave up after ${formatDuration(timeoutMs)} of waiting for ${what}`);
     if (what !== said) say(`Waiting for ${what}`);
     said = what;
     await clock.sleep(POLL_MS);
-    if (signal?.aborted) throw new Trouble(`Interrupted while waiting for ${what}`);
+    if (signal?.aborted) throw new ResumableError(`Interrupted while waiting for ${what}`);
   }
 }
