@@ -3,13 +3,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
+import { EKSClient } from '@aws-sdk/client-eks';
 import type { AwsCredentialIdentity } from '@smithy/types';
 import { Cache } from '../shared/model/cache.ts';
 import { httpsTransport } from './adapters/kube/https.ts';
 import { METRIC_NAMESPACE, METRICS, type MetricName, metricDimensions } from './contracts/metrics.ts';
 import type { FunctionName } from './contracts/settings.ts';
-import type { AwsClients, Clock, Ports } from './ports.ts';
+import type { AwsClients, Clock, Handler, Ports } from './ports.ts';
 import { readSettings } from './settings.ts';
+import { withSourceLines } from './stack-traces.ts';
 
 const AWS_TIMEOUT_MS = 20_000;
 
@@ -23,6 +25,17 @@ export const systemClock: Clock = {
   now: () => Date.now(),
   sleep: (ms, signal) => delay(Math.max(0, ms), undefined, { signal }).catch(() => undefined),
 };
+
+/** Every function needs EKS, to reach its cluster. `clients` are the others that it needs. */
+export function lambdaHandler<Client extends keyof AwsClients, Event, Result>(
+  name: FunctionName,
+  create: (ports: Ports<NoInfer<Client> | 'eks'>) => Handler<Event, Result>,
+  clients: Pick<AwsClients, Client>,
+): Handler<Event, Result> {
+  const eks = new EKSClient(CLIENT_CONFIG);
+  const aws = { ...clients, eks } as Pick<AwsClients, Client | 'eks'>;
+  return withSourceLines(create(lambdaPorts(name, aws, eks.config.credentials)));
+}
 
 export function lambdaPorts<Client extends keyof AwsClients>(
   name: FunctionName,

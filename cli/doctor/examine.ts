@@ -3,7 +3,7 @@ import { DescribeClusterCommand } from '@aws-sdk/client-eks';
 import type { KubeClient } from '../../functions/adapters/kube/client.ts';
 import { NODE_CLASSES, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
-import { readInstallations } from '../../functions/install/register.ts';
+import { readInstallations } from '../../functions/install/installations.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { checkManifests, checkReading, type ManifestFinding } from '../check/check-manifests.ts';

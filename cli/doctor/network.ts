@@ -6,18 +6,18 @@ import {
   type Filter,
   type RouteTable,
 } from '@aws-sdk/client-ec2';
-import { authenticationObstacle, endpointObstacle } from '../../functions/install/obstacles.ts';
+import { authenticationProblem, endpointProblem } from '../../functions/install/cluster-access.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { failure, type Outcome, ok, warning } from './result.ts';
 import { installationOf, type Subject } from './subject.ts';
 
 export function checkAuthentication({ cluster }: Subject): Outcome[] {
-  const obstacle = authenticationObstacle(cluster);
+  const obstacle = authenticationProblem(cluster);
   return [obstacle ? failure(obstacle.cause, obstacle.fix) : ok('The cluster accepts access entries')];
 }
 
 export async function checkEndpoint(subject: Subject): Promise<Outcome[]> {
-  const obstacle = endpointObstacle(subject.cluster);
+  const obstacle = endpointProblem(subject.cluster);
   const installation = installationOf(subject.deployed);
   const placed = installation?.functionSubnetIds ?? [];
   if (placed.length > 0) {

@@ -1,7 +1,7 @@
 // Whether each role and instance profile that the classes name lets a node join the cluster.
 import { DescribeAccessEntryCommand } from '@aws-sdk/client-eks';
 import { GetInstanceProfileCommand, GetRoleCommand, type Role } from '@aws-sdk/client-iam';
-import { authenticationObstacle } from '../../functions/install/obstacles.ts';
+import { authenticationProblem } from '../../functions/install/cluster-access.ts';
 import { nodeRoleName } from '../../infra/names.ts';
 import { isWindows } from '../../shared/catalog/families.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
@@ -26,7 +26,7 @@ export async function roleOfClass({ aws }: Subject, { spec }: EC2NodeClass): Pro
 }
 
 export async function accessEntryType({ aws, cluster }: Subject, role: Role): Promise<string | undefined> {
-  if (authenticationObstacle(cluster)) return undefined;
+  if (authenticationProblem(cluster)) return undefined;
   const command = new DescribeAccessEntryCommand({ clusterName: aws.clusterName, principalArn: role.Arn });
   return (await ifFound(aws.eks.send(command)))?.accessEntry?.type;
 }

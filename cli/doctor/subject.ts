@@ -5,7 +5,7 @@ import type { IAMClient } from '@aws-sdk/client-iam';
 import type { KMSClient } from '@aws-sdk/client-kms';
 import type { LambdaClient } from '@aws-sdk/client-lambda';
 import type { SSMClient } from '@aws-sdk/client-ssm';
-import type { Installation } from '../../functions/install/register.ts';
+import type { Installation } from '../../functions/install/installations.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Outcome } from './result.ts';
 

@@ -5,7 +5,7 @@ import { uncordon } from '../../shared/lifecycle/node-patches.ts';
 import type { Catalog } from '../../shared/model/catalog.ts';
 import { providerIdOf } from '../../shared/model/claim-records.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
-import { SECOND_MS } from '../../shared/model/duration.ts';
+import { millisOf, SECOND_MS } from '../../shared/model/duration.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { Machine, Snapshot } from '../../shared/snapshot/types.ts';
@@ -21,9 +21,9 @@ import { stayingNodeCheck } from './kube/staying-nodes.ts';
 import { readSnapshot } from './read-snapshot.ts';
 import { errorMessage } from './retry.ts';
 
-const LEASE_NAME = 'seater';
+const LEASE = { name: 'seater', namespace: NAMESPACE };
 const LEASE_SECONDS = 50;
-/** The seater stops binding this long before its lease ends, so that its last request lands before the next seater reads. */
+/** A round stops binding this long before its Lease ends, so that its last request lands before the next round reads. */
 const FENCE_MS = 10 * SECOND_MS;
 const CONCURRENT_WRITES = 16;
 
@@ -35,24 +35,21 @@ export interface Binder {
 }
 
 /**
- * Registers every node that has joined, and seats the pods of every held one. One seater at a time keeps constraints
- * that span nodes true, and reads the cluster once for a thousand nodes. Gives the names of the nodes that it released,
- * or undefined when another round is under way, or began less than `sinceLastMs` ago.
+ * One round registers every node that has joined, and binds the planned pods of every cordoned one. Rounds take turns,
+ * which keeps constraints that span nodes true and reads the cluster once for a thousand nodes. Gives the names of the
+ * nodes that it uncordoned, or undefined when another round is under way, or began less than `sinceLastMs` ago.
  */
-export async function bindPlannedPods(seater: Binder, sinceLastMs = 0): Promise<string[] | undefined> {
-  const { kube, ports } = seater;
-  const last = await kube.get(LEASES, { name: LEASE_NAME, namespace: NAMESPACE });
-  if (isLeaseLive(last, ports.clock.now()) || Date.parse(last?.spec?.renewTime ?? '') + sinceLastMs > ports.clock.now())
+export async function bindPlannedPods(binder: Binder, sinceLastMs = 0): Promise<string[] | undefined> {
+  const { kube, ports } = binder;
+  const last = await kube.get(LEASES, LEASE);
+  if (isLeaseLive(last, ports.clock.now()) || millisOf(last?.spec?.renewTime) + sinceLastMs > ports.clock.now())
     return undefined;
   const fenceMs = ports.clock.now() + LEASE_SECONDS * SECOND_MS - FENCE_MS;
-  const lease = await takeLease(kube, ports.clock, {
-    name: LEASE_NAME,
-    holder: seater.invocation.awsRequestId,
-    seconds: LEASE_SECONDS,
-  });
+  const holder = binder.invocation.awsRequestId;
+  const lease = await takeLease(kube, ports.clock, { name: LEASE.name, holder, seconds: LEASE_SECONDS });
   if (!lease) return undefined;
   try {
-    const snapshot = await readRegistered(seater);
+    const snapshot = await readRegistered(binder);
     if (!ports.settings.policy.seatPods) return [];
     const { bindings, toUncordon } = planBindings(snapshot);
     const isStaying = stayingNodeCheck(kube, ports.clock);
@@ -69,11 +66,11 @@ export async function bindPlannedPods(seater: Binder, sinceLastMs = 0): Promise<
 
 /** Whether a round that began by that time is still under way. */
 export async function isBindingSince({ kube, ports }: Binder, atMs: number): Promise<boolean> {
-  const lease = await kube.get(LEASES, { name: LEASE_NAME, namespace: NAMESPACE });
-  return isLeaseLive(lease, ports.clock.now()) && Date.parse(lease?.spec?.renewTime ?? '') <= atMs;
+  const lease = await kube.get(LEASES, LEASE);
+  return isLeaseLive(lease, ports.clock.now()) && millisOf(lease?.spec?.renewTime) <= atMs;
 }
 
-/** The cluster, once the nodes that have joined are registered. */
+/** Registers the nodes that have joined, and gives the cluster as it then is. */
 async function readRegistered({ ports, kube, catalog }: Binder): Promise<Snapshot> {
   const known = await catalog();
   const snapshot = await readSnapshot(ports, kube, known);
@@ -81,7 +78,7 @@ async function readRegistered({ ports, kube, catalog }: Binder): Promise<Snapsho
   await forEachLimited(joined, CONCURRENT_WRITES, async (machine) => {
     const claim = machine.claim && (await kube.get(NODE_CLAIMS, machine.claim.metadata));
     if (!claim || !machine.node || !awaitsRegistration({ ...machine, claim })) return;
-    // Its own workflow meets the same trouble and reports it; the other nodes need not wait.
+    // The node's own workflow gets the same error and reports it. The other nodes need not wait.
     await registerNode(ports, kube, claim, machine.node).catch((error: unknown) =>
       ports.logger.warn('Could not register a node', { node: machine.name, cause: errorMessage(error) }),
     );
@@ -94,7 +91,7 @@ function awaitsRegistration({ ours, phase, claim, node }: Machine): boolean {
   return node.spec?.providerID === providerIdOf(claim) && conditionOf(claim, 'Registered')?.status === 'Unknown';
 }
 
-/** When a binding is not made, its sequence stops, and the next round starts from what is true. */
+/** When a binding is not made, its sequence stops, and the next round plans afresh. */
 async function bindAll(batches: readonly Batch[], bind: (binding: Binding) => Promise<boolean>): Promise<void> {
   const stopped = new Set<Sequence>();
   for (const batch of batches) {

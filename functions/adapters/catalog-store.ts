@@ -2,14 +2,14 @@ import { GetObjectCommand, PutObjectCommand } from '@aws-sdk/client-s3';
 import * as z from 'zod/mini';
 import { type Catalog, catalogSchema } from '../../shared/model/catalog.ts';
 import type { Ports } from '../ports.ts';
-import { callAws, errorCode, errorMessage } from './retry.ts';
+import { callAws, errorCode, errorMessage, httpStatusOf } from './retry.ts';
 import { DamagedRecordError, decodeRecord } from './stored-record.ts';
 
 /** The format's version is in the key, so that two releases never read each other's. */
 export const CATALOG_KEY = 'catalog-v1.json';
 
 export interface CatalogStore {
-  /** What S3 holds now: the same object while it is unchanged. Throws when that cannot be told. */
+  /** What S3 has now: the same object while it is unchanged. Throws when that cannot be told. */
   read(): Promise<Catalog | undefined>;
   write(catalog: Catalog): Promise<void>;
 }
@@ -39,7 +39,8 @@ export function catalogStore(ports: Ports<'s3'>): CatalogStore {
       try {
         return await callAws(ports, download);
       } catch (error) {
-        if (cached && isNotModified(error)) return cached.catalog;
+        // The SDK throws on a 304, and having no body to read, gives the error no dependable name.
+        if (cached && httpStatusOf(error) === 304) return cached.catalog;
         if (errorCode(error) === 'NoSuchKey') return undefined;
         throw error;
       }
@@ -49,11 +50,6 @@ export function catalogStore(ports: Ports<'s3'>): CatalogStore {
       await callAws(ports, () => ports.aws.s3.send(new PutObjectCommand(input)));
     },
   };
-}
-
-/** The SDK throws on a 304, and having no body to read, gives the error no dependable name. */
-function isNotModified(error: unknown): boolean {
-  return (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode === 304;
 }
 
 /** Planning with old prices is better than launching no nodes, so this gives the last catalog when S3 fails. */

@@ -35,7 +35,7 @@ export type FleetRequest = CreateFleetCommandInput;
 export interface LaunchInput {
   claim: NodeClaim;
   nodeClass: EC2NodeClass;
-  /** All on one market, and in the same reservation, placement group and partition, if any. */
+  /** All of one capacity type, and in the same reservation, placement group and partition, if any. */
   offerings: readonly Offering[];
   catalog: Catalog;
   cluster: ClusterFacts;

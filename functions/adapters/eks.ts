@@ -33,7 +33,7 @@ export function clusterConnector(ports: Ports<'eks'>): () => Promise<Cluster> {
     return token.value;
   }
 
-  /** What has been read is remembered by client, so one lasts as long as its cluster is the same. */
+  /** A client caches what it has read, so it is kept for as long as its cluster is the same. */
   function clientFor({ endpoint, certificateAuthority: encoded }: ClusterFacts): KubeClient {
     const known = cached?.cluster;
     if (known?.facts.endpoint === endpoint && known.facts.certificateAuthority === encoded) return known.kube;

@@ -10,6 +10,7 @@ import { isLeaseLive } from './kube/lease.ts';
 import { checkRecord } from './stored-record.ts';
 
 export const KARPENTER_LEASE = 'karpenter-leader-election';
+/** The status ConfigMap stores this text and the CLI compares it, so it keeps its spelling. */
 export const OBSERVE_SETTING = 'the stack is deployed with mode: "observe"';
 
 /** The handover is not part of the ledger, so that deleting the ledger cannot undo it. */
@@ -89,20 +90,21 @@ export function whyKarpentersClaims(claims: readonly NodeClaim[]): Observing | u
 }
 
 export async function readHandoverStatus(kube: KubeClient, nowMs: number): Promise<HandoverStatus> {
-  const [leases, stored] = await Promise.all([
-    kube.list(LEASES, { fieldSelector: `metadata.name=${KARPENTER_LEASE}` }),
-    kube.get(CONFIG_MAPS, RECORD),
-  ]);
+  const [leases, stored] = await Promise.all([karpenterLeases(kube), kube.get(CONFIG_MAPS, RECORD)]);
   return {
     handover: stored && decode(stored),
     isKarpenterLive: leases.some((lease) => isLeaseLive(lease, nowMs)),
-    leaseRenewedAt: leases.map(renewedAt).sort().at(-1) ?? '',
+    // These times are UTC and of one length, so they sort as text.
+    leaseRenewedAt:
+      leases
+        .map(({ spec }) => spec?.renewTime ?? '')
+        .sort()
+        .at(-1) ?? '',
   };
 }
 
-/** These times are UTC and of one length, so they sort as text. */
-function renewedAt(lease: Lease): string {
-  return lease.spec?.renewTime ?? '';
+export function karpenterLeases(kube: KubeClient): Promise<Lease[]> {
+  return kube.list(LEASES, { fieldSelector: `metadata.name=${KARPENTER_LEASE}` });
 }
 
 /** A planner asks this after reading the ledger. A hand-back raises the epoch, so a plan that missed it cannot commit. */

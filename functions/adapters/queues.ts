@@ -8,14 +8,14 @@ const BETWEEN_ASKS_MS = 4000;
 export function wakePlanner(
   ports: Ports<'sqs'>,
   reason: string,
-  news: Omit<PlanMessage, 'version' | 'reason'> = {},
+  fields: Omit<PlanMessage, 'version' | 'reason'> = {},
 ): Promise<void> {
-  return send(ports, ports.settings.planQueueUrl, 'plan', { version: 1, reason, ...news });
+  return send(ports, ports.settings.planQueueUrl, 'plan', { version: 1, reason, ...fields });
 }
 
-/** Any number of callers may ask: SQS passes on one message for each stretch of time. */
+/** Any number of callers may ask: SQS drops all but one of the messages in each interval. */
 export function askPlannerToBind(ports: Ports<'sqs'>): Promise<void> {
-  const message = { version: 1, reason: 'nodes are held', arrivals: true } as const;
+  const message = { version: 1, reason: 'nodes are cordoned for their pods', arrivals: true } as const;
   const id = `seat-${Math.floor(ports.clock.now() / BETWEEN_ASKS_MS)}`;
   return send(ports, ports.settings.planQueueUrl, 'plan', message, id);
 }

@@ -7,7 +7,7 @@ import type { WorkflowName } from '../contracts/workflows.ts';
 import type { Ports } from '../ports.ts';
 import { annotateClaim } from './kube/claims.ts';
 import type { KubeClient } from './kube/client.ts';
-import { callAws, errorCode } from './retry.ts';
+import { callAws, errorCode, unlessCode } from './retry.ts';
 
 /** Bounds the search past executions that ran without being recorded on their claim. */
 const UNRECORDED_ATTEMPTS = 20;
@@ -21,15 +21,12 @@ export function executionArn(ports: Ports<'sfn'>, workflow: WorkflowName, name: 
 }
 
 export async function executionState(ports: Ports<'sfn'>, arn: string): Promise<'running' | 'ended' | 'absent'> {
-  try {
-    const { status } = await callAws(ports, () =>
-      ports.aws.sfn.send(new DescribeExecutionCommand({ executionArn: arn })),
-    );
-    return status === 'RUNNING' ? 'running' : 'ended';
-  } catch (error) {
-    if (errorCode(error) === 'ExecutionDoesNotExist') return 'absent';
-    throw error;
-  }
+  const reply = await unlessCode(
+    /^ExecutionDoesNotExist$/,
+    callAws(ports, () => ports.aws.sfn.send(new DescribeExecutionCommand({ executionArn: arn }))),
+  );
+  if (!reply) return 'absent';
+  return reply.status === 'RUNNING' ? 'running' : 'ended';
 }
 
 /** The name makes it safe to repeat. Gives false when an execution of that name has ended. */
@@ -55,7 +52,7 @@ export function recordedExecution(ports: Ports<'sfn'>, workflow: WorkflowName, c
   return arn?.startsWith(executionArn(ports, workflow, '')) ? arn : undefined;
 }
 
-/** Makes sure that this workflow runs for the claim, and gives its execution's name. A name is spent once used, so each new start takes the next. */
+/** Makes sure that this workflow runs for the claim, and gives its execution's name. A name can be used only once, so each new start takes the next. */
 export async function ensureWorkflow(
   ports: Ports<'sfn'>,
   kube: KubeClient,
@@ -69,13 +66,10 @@ export async function ensureWorkflow(
   const first = (Number(last?.split('-').at(-1)) || 1) + (state === 'absent' ? 0 : 1);
   const { name, uid = '' } = claim.metadata;
   const summary = workflow === 'launch' ? launchSummary(claim) : terminationSummary(claim);
+  const input: WorkflowInput = { version: 1, subject: { name, uid }, summary };
   for (let attempt = first; attempt < first + UNRECORDED_ATTEMPTS; attempt++) {
     const executionName = `${name.slice(0, 63).replaceAll('.', '-')}-${uid.slice(0, 8)}-${attempt}`;
-    const isRunning = await startExecution(ports, workflow, executionName, {
-      version: 1,
-      subject: { name, uid },
-      summary,
-    });
+    const isRunning = await startExecution(ports, workflow, executionName, input);
     // Recorded even when it has ended, so that the next search starts past it.
     await annotateClaim(kube, claim, { [ANNOTATION.execution]: executionArn(ports, workflow, executionName) });
     if (isRunning) return executionName;

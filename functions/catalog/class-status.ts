@@ -19,7 +19,7 @@ const CONDITION_OF = {
   placementGroup: 'PlacementGroupReady',
 } as const;
 
-/** For a question that AWS refuses to answer. */
+/** The advice for a lookup that AWS refuses. */
 const FIX_OF: Record<Part, string> = {
   subnets: 'check the terms, and that no service control policy forbids ec2:DescribeSubnets',
   securityGroups: 'check the terms, and that no service control policy forbids ec2:DescribeSecurityGroups',
@@ -78,8 +78,8 @@ export function nextStatus(
   }));
   const message = nextCapacity(nodeClass, answers);
   const counted: Condition[] = message ? [{ type: CAPACITY_CONDITION, status: 'True', message }] : [];
-  const standing = status.conditions?.filter(({ type }) => message || type !== CAPACITY_CONDITION);
-  return { ...status, conditions: withConditions(standing, [...observed, ...counted], nowMs) };
+  const kept = status.conditions?.filter(({ type }) => message || type !== CAPACITY_CONDITION);
+  return { ...status, conditions: withConditions(kept, [...observed, ...counted], nowMs) };
 }
 
 /** The record, or undefined if the class needs none. What AWS left unanswered stays as it was. */
@@ -105,23 +105,14 @@ function partCondition(nodeClass: EC2NodeClass, part: Part, answer: Answers[Part
   if ('found' in answer) return { type, status: 'True', ...answer.warning };
   if ('reason' in answer) return { type, status: 'False', ...answer };
 
-  // What AWS said of this very spec still stands. What it said of an older spec must not launch nodes.
+  // AWS's last answer for this very spec is kept. An answer for an older spec must not launch nodes.
   const last = conditionOf(nodeClass, type);
-  const stands = last?.observedGeneration === nodeClass.metadata.generation;
-  if (last && stands && (last.status === 'True' || answer.isTransient)) return last;
-  return answer.isTransient
-    ? {
-        type,
-        status: 'Unknown',
-        reason: 'AwaitingAWS',
-        message: `AWS did not answer (${answer.cause}); Dovetail keeps trying`,
-      }
-    : {
-        type,
-        status: 'False',
-        reason: 'LookupFailed',
-        message: `${answer.cause}; ${FIX_OF[part]}`,
-      };
+  const isCurrent = last?.observedGeneration === nodeClass.metadata.generation;
+  if (last && isCurrent && (last.status === 'True' || answer.isTransient)) return last;
+  const { cause, isTransient } = answer;
+  if (!isTransient) return { type, status: 'False', reason: 'LookupFailed', message: `${cause}; ${FIX_OF[part]}` };
+  const message = `AWS did not answer (${cause}); Dovetail keeps trying`;
+  return { type, status: 'Unknown', reason: 'AwaitingAWS', message };
 }
 
 function readyCondition(conditions: readonly Condition[]): Condition {
@@ -147,7 +138,7 @@ export function eventsOf(before: EC2NodeClass, after: EC2NodeClass): KubeEvent[]
     const { status, reason = type, message } = changed(type) ?? {};
     if (message && status === 'False') events.push(warning(reason, message));
     if (message && status === 'True')
-      events.push({ type: 'Warning', reason: type === 'ValidationSucceeded' ? 'ValidationWarning' : reason, message });
+      events.push(warning(type === 'ValidationSucceeded' ? 'ValidationWarning' : reason, message));
   }
   const [oldImages, newImages] = [before, after].map(({ status }) =>
     status?.amis

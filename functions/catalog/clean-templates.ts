@@ -1,8 +1,9 @@
-import { DeleteLaunchTemplateCommand, DescribeLaunchTemplatesCommand } from '@aws-sdk/client-ec2';
+import { DeleteLaunchTemplateCommand } from '@aws-sdk/client-ec2';
 import { isMissingTemplate } from '../../shared/launch/failures.ts';
 import { type StoredTemplate, TEMPLATE_PREFIX, unusedTemplates } from '../../shared/launch/unused-templates.ts';
 import { TAG } from '../../shared/model/names.ts';
-import { readPages } from '../adapters/ec2/paging.ts';
+import { ownedByCluster } from '../adapters/ec2/instances.ts';
+import { findTemplates } from '../adapters/ec2/templates.ts';
 import { whyObserving } from '../adapters/handover.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
@@ -14,7 +15,7 @@ const MOST_DELETIONS = 40;
 
 /** A launch that loses its template between this read and its own call makes it again, and retries. */
 export async function cleanTemplates(ports: Ports<'ec2'>, kube: KubeClient): Promise<void> {
-  // Templates first: one that is made after the claims are read must not look unused.
+  // Templates are read first, as one that is made after the claims are read must not look unused.
   const templates = await listTemplates(ports);
   if (unusedTemplates(templates, [], ports.clock.now()).length === 0) return;
   const claims = await kube.list(NODE_CLAIMS);
@@ -30,19 +31,11 @@ export async function cleanTemplates(ports: Ports<'ec2'>, kube: KubeClient): Pro
 }
 
 /** Karpenter's templates have the same tags, and another prefix. */
-function listTemplates(ports: Ports<'ec2'>): Promise<StoredTemplate[]> {
-  const Filters = [
-    { Name: 'launch-template-name', Values: [`${TEMPLATE_PREFIX}*`] },
-    { Name: `tag:${TAG.cluster(ports.settings.clusterName)}`, Values: ['owned'] },
-  ];
-  return readPages(
-    ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeLaunchTemplatesCommand({ Filters, MaxResults: 200, NextToken })),
-    (page) =>
-      page.LaunchTemplates?.map(({ LaunchTemplateName = '', CreateTime, Tags }) => ({
-        name: LaunchTemplateName,
-        poolName: Tags?.find((tag) => tag.Key === TAG.nodePool)?.Value,
-        createdAtMs: CreateTime?.getTime() ?? ports.clock.now(),
-      })),
-  );
+async function listTemplates(ports: Ports<'ec2'>): Promise<StoredTemplate[]> {
+  const filters = [{ Name: 'launch-template-name', Values: [`${TEMPLATE_PREFIX}*`] }, ownedByCluster(ports)];
+  return (await findTemplates(ports, filters)).map(({ LaunchTemplateName = '', CreateTime, Tags }) => ({
+    name: LaunchTemplateName,
+    poolName: Tags?.find((tag) => tag.Key === TAG.nodePool)?.Value,
+    createdAtMs: CreateTime?.getTime() ?? ports.clock.now(),
+  }));
 }

@@ -1,4 +1,5 @@
 import { catalogStore } from '../adapters/catalog-store.ts';
+import { forEachLimited } from '../adapters/concurrency.ts';
 import { type Cluster, clusterConnector } from '../adapters/eks.ts';
 import { whyObserving } from '../adapters/handover.ts';
 import { hasStatus, KubeError } from '../adapters/kube/client.ts';
@@ -13,7 +14,7 @@ import { resolveClass } from './resolve-class.ts';
 
 export type CatalogPorts = Ports<'ec2' | 'eks' | 'iam' | 'pricing' | 's3' | 'sqs' | 'ssm'>;
 
-/** A failed invocation blocks the queue for minutes, so a passing fault is waited out here, or left to the schedule. */
+/** A failed invocation blocks the queue for minutes, so a transient fault is waited out here, or left to the schedule. */
 const RETRY_DELAYS_MS = [3000, 10_000];
 const LEAST_TIME_TO_RETRY_MS = 120_000;
 
@@ -26,20 +27,20 @@ export function createCatalogHandler(ports: CatalogPorts): Handler {
   const connect = clusterConnector(ports);
 
   return async (_event, invocation) => {
-    let hasNews = false;
+    let hasChanged = false;
     const settled = new Set<string>();
     const outcomes = await Promise.allSettled([
-      persist(ports, invocation, 'refresh the catalog', async () => {
+      retryUntilDone(ports, invocation, 'refresh the catalog', async () => {
         // A retry may find the catalog stored and nothing due, and must still wake the planner.
-        hasNews = (await refreshCatalog(ports, store)) || hasNews;
-        if (hasNews) await wakePlanner(ports, 'the catalog changed');
+        hasChanged = (await refreshCatalog(ports, store)) || hasChanged;
+        if (hasChanged) await wakePlanner(ports, 'the catalog changed');
         return true;
       }),
-      persist(ports, invocation, 'resolve the EC2NodeClasses', async () =>
+      retryUntilDone(ports, invocation, 'resolve the EC2NodeClasses', async () =>
         resolveClasses(ports, await connect(), settled),
       ),
     ]);
-    // Not worth failing for: that would hold up the classes' next events.
+    // A failure here must not fail the invocation, which would delay the classes' next events.
     await connect()
       .then(({ kube }) => cleanTemplates(ports, kube))
       .catch((error: unknown) =>
@@ -52,37 +53,29 @@ export function createCatalogHandler(ports: CatalogPorts): Handler {
 
 /** Resolves the classes whose names are not in `settled`, adds those that need no other try, and says if that is all. */
 async function resolveClasses(ports: CatalogPorts, cluster: Cluster, settled: Set<string>): Promise<boolean> {
+  const { kube } = cluster;
   // Karpenter writes the same statuses, and an observer writes none.
-  if (await whyObserving(ports, cluster.kube, await cluster.kube.list(NODE_CLAIMS))) return true;
-  const classes = await cluster.kube.list(NODE_CLASSES);
+  if (await whyObserving(ports, kube, await kube.list(NODE_CLAIMS))) return true;
+  const classes = await kube.list(NODE_CLASSES);
   const waiting = classes.filter(({ metadata }) => !settled.has(metadata.name));
-  const work = async (): Promise<void> => {
-    for (let nodeClass = waiting.shift(); nodeClass; nodeClass = waiting.shift()) {
-      const { name } = nodeClass.metadata;
-      try {
-        if (await resolveClass(ports, cluster, nodeClass)) settled.add(name);
-      } catch (error) {
-        // One class's trouble must not fail the invocation, or the others' next events would queue behind it.
-        const message = `Could not update the status: ${errorMessage(error)}`;
-        ports.logger[isStartupTaint(error) ? 'warn' : 'error'](message, { nodeClass: name });
-        if (isStartupTaint(error)) continue;
-        settled.add(name);
-        await recordEvent(
-          cluster.kube,
-          ports.clock.now(),
-          NODE_CLASSES,
-          nodeClass,
-          warning('StatusNotUpdated', message),
-        );
-      }
+  await forEachLimited(waiting, CLASSES_AT_ONCE, async (nodeClass) => {
+    const { name } = nodeClass.metadata;
+    try {
+      if (await resolveClass(ports, cluster, nodeClass)) settled.add(name);
+    } catch (error) {
+      // One class's error must not fail the invocation, or the others' next events would queue behind it.
+      const message = `Could not update the status: ${errorMessage(error)}`;
+      if (isTransient(error)) return ports.logger.warn(message, { nodeClass: name });
+      ports.logger.error(message, { nodeClass: name });
+      settled.add(name);
+      await recordEvent(kube, ports.clock.now(), NODE_CLASSES, nodeClass, warning('StatusNotUpdated', message));
     }
-  };
-  await Promise.all(Array.from({ length: CLASSES_AT_ONCE }, work));
+  });
   return classes.every(({ metadata }) => settled.has(metadata.name));
 }
 
-/** Repeats a job until it says that it is finished. What no wait will cure is thrown, to show in the function's errors. */
-async function persist(
+/** Repeats a job until it says that it is finished. An error that is not transient is thrown, to show in the function's errors. */
+async function retryUntilDone(
   ports: CatalogPorts,
   invocation: Invocation,
   what: string,
@@ -92,7 +85,7 @@ async function persist(
     try {
       if (await job()) return;
     } catch (error) {
-      if (!isStartupTaint(error)) throw new Error(`Could not ${what}: ${errorMessage(error)}`, { cause: error });
+      if (!isTransient(error)) throw new Error(`Could not ${what}: ${errorMessage(error)}`, { cause: error });
       ports.logger.warn(`Could not ${what} yet`, { cause: errorMessage(error) });
     }
     const delayMs = RETRY_DELAYS_MS[attempt];
@@ -101,6 +94,6 @@ async function persist(
   }
 }
 
-function isStartupTaint(error: unknown): boolean {
+function isTransient(error: unknown): boolean {
   return error instanceof KubeError ? hasStatus(error, 409, 429) || error.status >= 500 : isTransientAwsError(error);
 }

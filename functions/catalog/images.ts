@@ -8,9 +8,9 @@ import { canonicalJson, compareText } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Requirement } from '../../shared/model/kube.ts';
 import { ARCHITECTURES } from '../adapters/ec2/instance-types.ts';
-import { readPages } from '../adapters/ec2/paging.ts';
+import { describeAll } from '../adapters/ec2/paging.ts';
 import type { ClusterFacts } from '../adapters/eks.ts';
-import { callAws, errorCode } from '../adapters/retry.ts';
+import { callAws, unlessCode } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
 import { type ClassStatus, filtersOf, type Resolution, type Warning } from './resolution.ts';
 
@@ -24,7 +24,7 @@ const LAST_AL2_MINOR = 32;
 /** An IPv6 cluster gives pods their addresses by prefix, which takes Nitro. */
 const NITRO: Requirement = { key: HYPERVISOR_LABEL, operator: 'NotIn', values: ['xen'] };
 
-/** `last` holds the images that this same spec resolved to before. */
+/** `last` has the images that this same spec resolved to before. */
 export async function resolveImages(
   ports: ImagePorts,
   { spec }: EC2NodeClass,
@@ -79,7 +79,7 @@ async function resolveAlias(
   const found = builds.flatMap(({ id, requirements }) => {
     const image = images.find((each) => each.ImageId === id);
     if (image) return [amiOf(ports, image, requirements)];
-    // A new release can be named before EC2 shows it. Until then its predecessor serves.
+    // A new release can be named before EC2 shows it. Until then the last image is used.
     return id && alias.release === 'latest'
       ? last.filter((ami) => canonicalJson(ami.requirements) === canonicalJson(requirements))
       : [];
@@ -135,20 +135,12 @@ async function imagesMatching(ports: ImagePorts, term: Term): Promise<Image[]> {
 
 function describeImages(ports: ImagePorts, filters: Filter[], Owners?: string[]): Promise<Image[]> {
   const input = { Filters: [...filters, { Name: 'state', Values: ['available'] }], Owners, IncludeDeprecated: true };
-  return readPages(
-    ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeImagesCommand({ ...input, MaxResults: 1000, NextToken })),
-    (page) => page.Images,
-  );
+  return describeAll(ports, DescribeImagesCommand, { ...input, MaxResults: 1000 }, 'Images');
 }
 
 async function readParameter(ports: ImagePorts, Name: string): Promise<string | undefined> {
-  try {
-    return (await callAws(ports, () => ports.aws.ssm.send(new GetParameterCommand({ Name })))).Parameter?.Value;
-  } catch (error) {
-    if (/^Parameter(Version)?NotFound$/.test(errorCode(error))) return undefined;
-    throw error;
-  }
+  const call = callAws(ports, () => ports.aws.ssm.send(new GetParameterCommand({ Name })));
+  return (await unlessCode(/^Parameter(Version)?NotFound$/, call))?.Parameter?.Value;
 }
 
 function amiOf(ports: ImagePorts, image: Image, requirements: Ami['requirements']): Ami {

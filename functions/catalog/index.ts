@@ -1,26 +1,20 @@
 import { EC2Client } from '@aws-sdk/client-ec2';
-import { EKSClient } from '@aws-sdk/client-eks';
 import { IAMClient } from '@aws-sdk/client-iam';
 import { PricingClient } from '@aws-sdk/client-pricing';
 import { S3Client } from '@aws-sdk/client-s3';
 import { SQSClient } from '@aws-sdk/client-sqs';
 import { SSMClient } from '@aws-sdk/client-ssm';
-import { CLIENT_CONFIG, lambdaPorts } from '../lambda.ts';
-import { withSourceLines } from '../stack-traces.ts';
+import { CLIENT_CONFIG, lambdaHandler } from '../lambda.ts';
 import { createCatalogHandler } from './handler.ts';
 
-const eks = new EKSClient(CLIENT_CONFIG);
-const aws = {
-  eks,
+export const handler = lambdaHandler('catalog', createCatalogHandler, {
   ec2: new EC2Client(CLIENT_CONFIG),
   iam: new IAMClient(CLIENT_CONFIG),
   pricing: new PricingClient({ ...CLIENT_CONFIG, region: pricingRegion(process.env.AWS_REGION ?? '') }),
   s3: new S3Client(CLIENT_CONFIG),
   sqs: new SQSClient(CLIENT_CONFIG),
   ssm: new SSMClient(CLIENT_CONFIG),
-};
-
-export const handler = withSourceLines(createCatalogHandler(lambdaPorts('catalog', aws, eks.config.credentials)));
+});
 
 /** The Pricing API has endpoints in four regions only. Each answers for every region of its partition. */
 function pricingRegion(region: string): string {

@@ -6,9 +6,11 @@ import {
 import { compareText } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { readPages } from '../adapters/ec2/paging.ts';
-import { errorCode } from '../adapters/retry.ts';
+import { errorCode, unlessCode } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
 import type { Resolution } from './resolution.ts';
+
+const NO_SUCH_ENTITY = /^NoSuchEntity/;
 
 /** Dovetail has no right to create a profile, so it uses one that exists. */
 export function resolveInstanceProfile(
@@ -25,7 +27,7 @@ async function givenProfile(ports: Ports<'iam'>, name: string): Promise<Resoluti
     await ports.aws.iam.send(new GetInstanceProfileCommand({ InstanceProfileName: name }));
   } catch (error) {
     // Naming the profile is the way to work where IAM is out of reach, so only a clear "no" counts.
-    if (isNoSuchEntity(error))
+    if (NO_SUCH_ENTITY.test(errorCode(error)))
       return {
         reason: 'InstanceProfileNotFound',
         message: `instance profile ${JSON.stringify(name)} does not exist; create it, or name the one in the stack's outputs`,
@@ -41,7 +43,7 @@ async function profileOfRole(
 ): Promise<Resolution<string>> {
   // IAM takes a role's name without its path.
   const RoleName = role.slice(role.lastIndexOf('/') + 1);
-  const profiles = await listProfiles(ports, RoleName);
+  const profiles = await unlessCode(NO_SUCH_ENTITY, listProfiles(ports, RoleName));
   if (!profiles)
     return {
       reason: 'RoleNotFound',
@@ -49,7 +51,7 @@ async function profileOfRole(
     };
   const [best] = profiles.sort(
     (a, b) =>
-      Number(isOnLoan(a)) - Number(isOnLoan(b)) ||
+      Number(isManagedByOthers(a)) - Number(isManagedByOthers(b)) ||
       Number(b.InstanceProfileName === current) - Number(a.InstanceProfileName === current) ||
       compareText(a.InstanceProfileName ?? '', b.InstanceProfileName ?? ''),
   );
@@ -63,27 +65,18 @@ async function profileOfRole(
   };
 }
 
-async function listProfiles(ports: Ports<'iam'>, RoleName: string): Promise<InstanceProfile[] | undefined> {
-  try {
-    return await readPages(
-      ports,
-      async (Marker) => {
-        const page = await ports.aws.iam.send(new ListInstanceProfilesForRoleCommand({ RoleName, Marker }));
-        return { profiles: page.InstanceProfiles, NextToken: page.IsTruncated ? page.Marker : undefined };
-      },
-      (page) => page.profiles,
-    );
-  } catch (error) {
-    if (isNoSuchEntity(error)) return undefined;
-    throw error;
-  }
+function listProfiles(ports: Ports<'iam'>, RoleName: string): Promise<InstanceProfile[]> {
+  return readPages(
+    ports,
+    async (Marker) => {
+      const page = await ports.aws.iam.send(new ListInstanceProfilesForRoleCommand({ RoleName, Marker }));
+      return { profiles: page.InstanceProfiles, NextToken: page.IsTruncated ? page.Marker : undefined };
+    },
+    (page) => page.profiles,
+  );
 }
 
 /** A managed node group or Karpenter made it, and will delete it when it has no more use for it. */
-function isOnLoan({ InstanceProfileName = '', Path = '' }: InstanceProfile): boolean {
+function isManagedByOthers({ InstanceProfileName = '', Path = '' }: InstanceProfile): boolean {
   return /^eks-[0-9a-f]{8}-/.test(InstanceProfileName) || Path.startsWith('/karpenter/');
-}
-
-function isNoSuchEntity(error: unknown): boolean {
-  return errorCode(error).startsWith('NoSuchEntity');
 }

@@ -1,8 +1,9 @@
 // IDs are asked for by filter: asking by ID fails the whole call when one of them is gone.
+
 import { DescribeSecurityGroupsCommand, DescribeSubnetsCommand, type Filter, type Subnet } from '@aws-sdk/client-ec2';
 import { compareText } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
-import { readPages } from '../adapters/ec2/paging.ts';
+import { describeAll } from '../adapters/ec2/paging.ts';
 import type { Ports } from '../ports.ts';
 import { publicSubnets } from './public-subnets.ts';
 import { type ClassStatus, filtersOf, type Resolution, uniqueById, type Warning } from './resolution.ts';
@@ -14,12 +15,7 @@ export async function resolveSubnets(
   const terms = spec.subnetSelectorTerms;
   const subnets = await matchAny(
     terms.map((term) => filtersOf(term, { 'subnet-id': term.id })),
-    (Filters) =>
-      readPages(
-        ports,
-        (NextToken) => ports.aws.ec2.send(new DescribeSubnetsCommand({ Filters, MaxResults: 1000, NextToken })),
-        (page) => page.Subnets,
-      ),
+    (Filters) => describeAll(ports, DescribeSubnetsCommand, { Filters, MaxResults: 1000 }, 'Subnets'),
   );
   const usable = subnets.flatMap(
     ({ SubnetId: id, AvailabilityZone: zone, AvailabilityZoneId, AvailableIpAddressCount }) =>
@@ -54,12 +50,7 @@ export async function resolveSecurityGroups(
   const terms = spec.securityGroupSelectorTerms;
   const groups = await matchAny(
     terms.map((term) => filtersOf(term, { 'group-id': term.id, 'group-name': term.name })),
-    (Filters) =>
-      readPages(
-        ports,
-        (NextToken) => ports.aws.ec2.send(new DescribeSecurityGroupsCommand({ Filters, MaxResults: 1000, NextToken })),
-        (page) => page.SecurityGroups,
-      ),
+    (Filters) => describeAll(ports, DescribeSecurityGroupsCommand, { Filters, MaxResults: 1000 }, 'SecurityGroups'),
   );
   const found = uniqueById(groups.flatMap(({ GroupId: id, GroupName: name }) => (id ? [{ id, name }] : [])));
   if (found.length > 0) return { found: found.sort((a, b) => compareText(a.id, b.id)) };

@@ -1,15 +1,16 @@
 import { DescribeRouteTablesCommand, type RouteTable, type Subnet } from '@aws-sdk/client-ec2';
-import { readPages } from '../adapters/ec2/paging.ts';
+import { describeAll } from '../adapters/ec2/paging.ts';
 import { isTransientAwsError } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
 
 /** The subnets that route to an internet gateway. */
 export async function publicSubnets(ports: Ports<'ec2'>, subnets: readonly Subnet[]): Promise<Subnet[]> {
   const Filters = [{ Name: 'vpc-id', Values: [...new Set(subnets.flatMap((subnet) => subnet.VpcId ?? []))] }];
-  const tables = await readPages(
+  const tables = await describeAll(
     ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeRouteTablesCommand({ Filters, MaxResults: 100, NextToken })),
-    (page) => page.RouteTables,
+    DescribeRouteTablesCommand,
+    { Filters, MaxResults: 100 },
+    'RouteTables',
   ).catch((error: unknown): RouteTable[] => {
     if (isTransientAwsError(error)) throw error;
     return [];

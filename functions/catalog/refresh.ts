@@ -62,10 +62,14 @@ async function nextCatalog(ports: PricePorts, last: Catalog | undefined): Promis
   return spot && { ...last, instanceTypes: withSpotPrices(last, spot), due };
 }
 
-function withoutPrices(ports: PricePorts, market: string, last: Catalog | undefined): (error: unknown) => undefined {
+function withoutPrices(
+  ports: PricePorts,
+  capacityType: string,
+  last: Catalog | undefined,
+): (error: unknown) => undefined {
   const instead = last ? 'the last ones' : `the built-in ones of ${builtInCatalog().region}`;
   return (error) => {
-    ports.logger.warn(`Could not read ${market} prices; using ${instead}`, { cause: errorMessage(error) });
+    ports.logger.warn(`Could not read ${capacityType} prices; using ${instead}`, { cause: errorMessage(error) });
     return undefined;
   };
 }
@@ -83,11 +87,11 @@ async function readCatalog(ports: PricePorts, last: Catalog | undefined): Promis
     readSpotPrices(ports).catch(withoutPrices(ports, 'Spot', last)),
   ]);
   const known = firstPrice(onDemand, last && regionalPrices(last, 'on-demand'));
-  const standIns = standInPrices(region, hardware, known, spot);
+  const estimates = estimatedPrices(region, hardware, known, spot);
   const instanceTypes = priceTypes(hardware, {
     // A type that EC2 offers is on sale even where the price list misses it. One with no Spot price is not.
-    'on-demand': firstPrice(known, standIns['on-demand']),
-    spot: spot ?? (last ? zonalPrices(last, 'spot') : standIns.spot),
+    'on-demand': firstPrice(known, estimates['on-demand']),
+    spot: spot ?? (last ? zonalPrices(last, 'spot') : estimates.spot),
   });
   if (instanceTypes.length === 0) throw new Error(`None of the instance types in ${region} has a known price`);
   return {
@@ -103,12 +107,12 @@ async function readCatalog(ports: PricePorts, last: Catalog | undefined): Promis
   };
 }
 
-/** The built-in prices at the Region's own level. As they are, they would undercut a dear Region's, or prices in yuan. */
-function standInPrices(region: string, hardware: readonly Hardware[], onDemand: PriceOf, spot?: PriceOf): Prices {
+/** The built-in prices at the Region's own level. As they are, they would undercut an expensive Region's, or prices in yuan. */
+function estimatedPrices(region: string, hardware: readonly Hardware[], onDemand: PriceOf, spot?: PriceOf): Prices {
   const builtIn = builtInCatalog();
   const prices = { 'on-demand': regionalPrices(builtIn, 'on-demand'), spot: regionalPrices(builtIn, 'spot') };
   if (region === builtIn.region) return prices;
-  // Cheap Spot says that a Region has room to spare, not that its On-Demand is cheap.
+  // Cheap Spot means that a Region has capacity to spare, not that its On-Demand is cheap.
   const level =
     priceLevel(hardware, onDemand, prices['on-demand']) ??
     Math.max(1, (spot && priceLevel(hardware, spot, prices.spot)) ?? 1);

@@ -9,7 +9,7 @@ export interface Warning {
   message: string;
 }
 
-/** AWS's definite answer to one of a class's selectors. No answer is an error, never a resolution. */
+/** AWS's definite answer to one of a class's selectors. When AWS gives no answer, the lookup throws. */
 export type Resolution<Value> = { found: Value; warning?: Warning } | { reason: string; message: string };
 
 /** What one selector term asks for. All of its parts must match. */

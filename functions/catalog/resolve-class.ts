@@ -7,15 +7,16 @@ import { recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLASSES } from '../adapters/kube/kinds.ts';
 import { errorCode, errorMessage, isTransientAwsError } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
-import { resolvePlacementGroup, resolveReservations } from './capacity.ts';
 import { type Answers, eventsOf, FIELDS, isResolved, nextStatus, PARTS, type Unanswered } from './class-status.ts';
 import { resolveImages } from './images.ts';
 import { resolveInstanceProfile } from './instance-profile.ts';
 import { resolveSecurityGroups, resolveSubnets } from './network.ts';
+import { resolvePlacementGroup } from './placement-group.ts';
+import { resolveReservations } from './reservations.ts';
 
 export type ClassPorts = Ports<'ec2' | 'ssm' | 'iam'>;
 
-/** Brings a class's status up to date. False means that AWS left a question open, and asking again may help. */
+/** Brings a class's status up to date. Gives false when a lookup failed and may succeed if it is tried again. */
 export async function resolveClass(
   ports: ClassPorts,
   { kube, facts }: Cluster,
@@ -48,11 +49,8 @@ export async function resolveClass(
   for (const part of PARTS) {
     const answer = answers[part];
     if (!answer || !('cause' in answer)) continue;
-    ports.logger.warn('Could not resolve part of an EC2NodeClass', {
-      name: nodeClass.metadata.name,
-      part,
-      cause: answer.cause,
-    });
+    const fields = { name: nodeClass.metadata.name, part, cause: answer.cause };
+    ports.logger.warn('Could not resolve part of an EC2NodeClass', fields);
     if (answer.isTransient) isSettled = false;
     // The condition stays True, so nothing else would tell the user that the value is ageing.
     else if (isResolved(updated, part))

@@ -21,7 +21,7 @@ const CONCURRENT_EVENTS = 8;
 export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Handler {
   const connect = clusterConnector(ports);
   const readCatalog = catalogReader(ports);
-  let fruitless: { key: string; findings: SearchResult } | undefined;
+  let lastEmptySearch: { key: string; findings: SearchResult } | undefined;
 
   return async () => {
     const [{ kube }, catalog] = await Promise.all([connect(), readCatalog()]);
@@ -30,8 +30,8 @@ export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Ha
     // The planner reports what it would do.
     if (await whyObserving(ports, kube, snapshot.objects.nodeClaims)) return;
     const key = searchKey(snapshot);
-    const findings = fruitless?.key === key ? fruitless.findings : searchMoves(snapshot);
-    fruitless = findings.isComplete && findings.proposals.length === 0 ? { key, findings } : undefined;
+    const findings = lastEmptySearch?.key === key ? lastEmptySearch.findings : searchMoves(snapshot);
+    lastEmptySearch = findings.isComplete && findings.proposals.length === 0 ? { key, findings } : undefined;
 
     ports.metrics({ ConsolidationSeconds: (ports.clock.now() - snapshot.nowMs) / SECOND_MS });
 
@@ -41,9 +41,9 @@ export function createConsolidateHandler(ports: Ports<'eks' | 's3' | 'sqs'>): Ha
       await wakePlanner(ports, 'moves are proposed', { proposals: batch });
     await forEachLimited(findings.kept, CONCURRENT_EVENTS, async ({ machine: { node, claim, phase }, blockers }) => {
       if (!node || !claim || (phase !== 'ready' && phase !== 'unusable')) return;
-      const notice = normal('Kept', `The node stays: ${blockers.map(describeBlocker).join('; ')}`);
-      await recordEvent(kube, snapshot.nowMs, NODES, node, notice);
-      await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, notice);
+      const event = normal('Kept', `The node stays: ${blockers.map(describeBlocker).join('; ')}`);
+      await recordEvent(kube, snapshot.nowMs, NODES, node, event);
+      await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, event);
     });
   };
 }

@@ -1,14 +1,16 @@
+import { maySurge } from '../../shared/guards/surge/move.ts';
 import { isOurCrd, OPTIONAL_CRDS } from '../../shared/handover/crds.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import { buildCrds, type Crd, INSTALLED_BY_US } from '../../shared/model/crds.ts';
 import type { Condition, KubeObject } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import { hasStatus, type KubeClient } from '../adapters/kube/client.ts';
+import type { KubeClient } from '../adapters/kube/client.ts';
+import { unlessStatus } from '../adapters/kube/client.ts';
 import { CRDS, type Kind, NAMESPACES, pathOf } from '../adapters/kube/kinds.ts';
 import type { Ports } from '../ports.ts';
 import { buildRbac } from './rbac.ts';
-import { buildSurgeRbac, maySurge, revokeSurge } from './surge-role.ts';
+import { buildSurgeRbac, revokeSurge } from './surge-role.ts';
 
 type StoredCrd = Crd & { status?: { conditions?: Condition[] } };
 
@@ -51,13 +53,10 @@ async function apply(
 /** Keeps the metadata that others added. Gives false when the object changed since it was read. */
 async function replace(kube: KubeClient, kind: Kind, current: KubeObject, wanted: KubeObject): Promise<boolean> {
   const metadata = { ...current.metadata, labels: { ...current.metadata.labels, ...wanted.metadata.labels } };
-  try {
-    await kube.call({ method: 'PUT', path: pathOf(kind, metadata), body: { ...current, ...wanted, metadata } });
-    return true;
-  } catch (error) {
-    if (hasStatus(error, 404, 409)) return false;
-    throw error;
-  }
+  const body = { ...current, ...wanted, metadata };
+  return (
+    (await unlessStatus([404, 409], kube.call({ method: 'PUT', path: pathOf(kind, metadata), body }))) !== undefined
+  );
 }
 
 async function awaitServed(kube: KubeClient, { clock, logger }: Ports<never>, wanted: Crd): Promise<void> {

@@ -1,9 +1,10 @@
 import { CreateTagsCommand, DeleteTagsCommand, DescribeTagsCommand, type Tag } from '@aws-sdk/client-ec2';
 import { TAG } from '../../shared/model/names.ts';
+import { describeAll } from '../adapters/ec2/paging.ts';
 import { callAws } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
 
-/** Beside a discovery tag that a stack added, with that stack's ID. Only that stack removes the pair. */
+/** This tag goes beside each discovery tag that a stack adds, with that stack's ID. Only that stack removes the pair. */
 const MARKER = 'dovetail/tagged-by';
 
 /** Those of `ids` that lack the discovery tag. Throws if one has it with another value. */
@@ -46,17 +47,11 @@ function ourTags(ports: Ports<'ec2'>, stackId: string): Tag[] {
 }
 
 async function readTag(ports: Ports<'ec2'>, ids: string[], key: string): Promise<Map<string, string>> {
-  const values = new Map<string, string>();
-  if (ids.length === 0) return values;
+  if (ids.length === 0) return new Map();
   const Filters = [
     { Name: 'resource-id', Values: ids },
     { Name: 'key', Values: [key] },
   ];
-  let token: string | undefined;
-  do {
-    const page = await callAws(ports, () => ports.aws.ec2.send(new DescribeTagsCommand({ Filters, NextToken: token })));
-    for (const tag of page.Tags ?? []) if (tag.ResourceId) values.set(tag.ResourceId, tag.Value ?? '');
-    token = page.NextToken;
-  } while (token);
-  return values;
+  const tags = await describeAll(ports, DescribeTagsCommand, { Filters }, 'Tags');
+  return new Map(tags.map(({ ResourceId = '', Value = '' }) => [ResourceId, Value]));
 }

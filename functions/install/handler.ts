@@ -5,14 +5,14 @@ import type { KubeClient } from '../adapters/kube/client.ts';
 import { callAws, errorCode } from '../adapters/retry.ts';
 import { type InstallRequest, readRequest } from '../contracts/installation.ts';
 import type { Handler, Invocation, Ports } from '../ports.ts';
-import { explain, isNotAdmitted, networkHint } from './causes.ts';
 import { installInCluster } from './cluster.ts';
+import { authenticationProblem, endpointProblem } from './cluster-access.ts';
 import { addTags, findUntagged, removeOurTags } from './discovery-tags.ts';
-import { letGo } from './let-go.ts';
+import { explain, isNotAdmitted, networkHint } from './errors.ts';
+import { addInstallation, readInstallations, removeInstallation } from './installations.ts';
 import { admitNodeRoles, grantKeysToSpot, type Kms } from './node-grants.ts';
-import { authenticationObstacle, endpointObstacle } from './obstacles.ts';
-import { enrol, readInstallations, strikeOut } from './register.ts';
 import { physicalIdOf, sendReply } from './reply.ts';
+import { uninstallFromCluster } from './uninstall.ts';
 
 /** Only a stack that names EBS keys needs `kms`. */
 type InstallPorts = Ports<'eks' | 'ec2' | 'iam'> & { kms?: Kms };
@@ -71,32 +71,32 @@ async function install(
     ssmParameters: request.SsmParameters,
     functionSubnetIds: request.FunctionSubnetIds,
   };
-  await enrol(kube, installation, event.RequestType === 'Update');
+  await addInstallation(kube, installation, event.RequestType === 'Update');
 }
 
 /** Never deletes a CRD, which would delete every pool and claim with it. */
 async function uninstall(ports: InstallPorts, event: ResourceEvent, request: InstallRequest): Promise<void> {
   const id = physicalIdOf(event);
-  let hasSuccessor = false;
+  let isReplaced = false;
   try {
     const { kube } = await clusterConnector(ports)();
     const all = await readInstallations(kube);
     const others = all.filter((installation) => installation.id !== id);
-    hasSuccessor = others.some(({ stackId }) => stackId === event.StackId);
-    // A Create that failed was never enrolled, and has nothing to let go of.
+    isReplaced = others.some(({ stackId }) => stackId === event.StackId);
+    // A Create that failed was never recorded, and has nothing to uninstall.
     if (others.length === all.length) return;
     if (others.length > 0) ports.logger.warn('Left the nodes to another installation', { stackId: others[0]?.stackId });
     try {
-      if (others.length === 0) await letGo(kube, ports);
+      if (others.length === 0) await uninstallFromCluster(kube, ports);
     } finally {
-      // Last, so that a crashed installer's retry does the work again.
-      await strikeOut(kube, id);
+      // The record goes last, so that a crashed installer's retry does the work again.
+      await removeInstallation(kube, id);
     }
   } catch (error) {
     const isClusterGone = errorCode(error) === 'ResourceNotFoundException';
     if (!isClusterGone) throw error;
   } finally {
-    if (!hasSuccessor) await removeOurTags(ports, taggedIds(request), event.StackId);
+    if (!isReplaced) await removeOurTags(ports, taggedIds(request), event.StackId);
   }
 }
 
@@ -107,9 +107,9 @@ function taggedIds({ SubnetIds, SecurityGroupIds }: InstallRequest): string[] {
 async function refuseClosedCluster(ports: InstallPorts, request: InstallRequest): Promise<void> {
   const command = new DescribeClusterCommand({ name: ports.settings.clusterName });
   const { cluster = {} } = await callAws(ports, () => ports.aws.eks.send(command));
-  const obstacle =
-    authenticationObstacle(cluster) ?? (request.FunctionSubnetIds.length === 0 && endpointObstacle(cluster));
-  if (obstacle) throw new Error(`${obstacle.cause}. ${obstacle.fix}`);
+  const problem =
+    authenticationProblem(cluster) ?? (request.FunctionSubnetIds.length === 0 && endpointProblem(cluster));
+  if (problem) throw new Error(`${problem.cause}. ${problem.fix}`);
 }
 
 async function installOnceAdmitted(ports: InstallPorts, kube: KubeClient, signal: AbortSignal): Promise<void> {

@@ -11,7 +11,7 @@ export type Kms = Pick<KMSClient, 'send'>;
 
 /** A new role, or a right that the installer was given a moment ago, takes seconds to be known everywhere. */
 const NOT_YET = /^(AccessDenied|InvalidArn)/;
-const PATIENCE_MS = 30_000;
+const PROPAGATION_MS = 30_000;
 const POLL_MS = 5000;
 
 /** An entry that a role has already, perhaps from Karpenter's Terraform module or a node group, stays as it is. */
@@ -58,7 +58,7 @@ async function ensure(
   create: () => Promise<unknown>,
   { exists, advice }: { exists?: RegExp; advice: string },
 ): Promise<void> {
-  const deadlineMs = ports.clock.now() + PATIENCE_MS;
+  const deadlineMs = ports.clock.now() + PROPAGATION_MS;
   for (;;) {
     try {
       await callAws(ports, create);

@@ -3,6 +3,7 @@ import type { KubeObject } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { KARPENTER_LEASE } from '../adapters/handover.ts';
+import type { KubeClient } from '../adapters/kube/client.ts';
 import {
   CAPACITY_BUFFERS,
   CONFIG_MAPS,
@@ -65,6 +66,13 @@ const READ_EVERYWHERE: Kind[] = [
   VOLUME_ATTACHMENTS,
   CRDS,
 ];
+
+export async function deleteRbac(kube: KubeClient, objects: [Kind, RbacObject][]): Promise<void> {
+  for (const [kind, { metadata }] of objects.toReversed()) {
+    const stored = await kube.get(kind, metadata);
+    if (stored) await kube.delete(kind, stored);
+  }
+}
 
 /** The roles and bindings of every function but the installer. */
 export function buildRbac(policy: Policy): [Kind, RbacObject][] {

@@ -1,9 +1,8 @@
 import type { CloudFormationCustomResourceEvent as ResourceEvent } from 'aws-lambda';
-import { backOff } from '../adapters/retry.ts';
+import { callAws } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
 
 const REPLY_LIMIT_BYTES = 4096;
-const ATTEMPTS = 5;
 
 /** Each Create has its own. A new ID on Update would make CloudFormation send a Delete for the old one. */
 export function physicalIdOf(event: ResourceEvent): string {
@@ -20,14 +19,8 @@ export async function sendReply(
   const id = physicalIdOf(event);
   const { StackId, RequestId, LogicalResourceId } = event;
   const body = withinLimit({ Status: status, PhysicalResourceId: id, StackId, RequestId, LogicalResourceId }, reason);
-  for (let attempt = 0; ; attempt++) {
-    try {
-      return await ports.put(event.ResponseURL, body);
-    } catch (error) {
-      if (attempt + 1 >= ATTEMPTS) throw error;
-      await backOff(ports, attempt);
-    }
-  }
+  const isWorthRetrying = (): boolean => true;
+  await callAws(ports, () => ports.put(event.ResponseURL, body), isWorthRetrying);
 }
 
 function withinLimit(reply: object, reason: string | undefined): string {

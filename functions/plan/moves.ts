@@ -1,4 +1,5 @@
 import { MOVE_TIMEOUT_MS } from '../../shared/disruption/recheck.ts';
+import { maySurge } from '../../shared/guards/surge/move.ts';
 import { abandonedSurges } from '../../shared/guards/surge/progress.ts';
 import { isMoveOver } from '../../shared/lifecycle/decide.ts';
 import { cancelMove, finishMove } from '../../shared/lifecycle/ledger-changes.ts';
@@ -51,9 +52,8 @@ export async function undoAbandonedSurges(
   committer: Committer,
   snapshot: Snapshot,
 ): Promise<void> {
-  const { surgePods, mode } = snapshot.policy;
   // When Dovetail loses the right to change pods, the installer puts the surged ones back.
-  const abandoned = surgePods && mode === 'active' ? abandonedSurges(snapshot) : [];
+  const abandoned = maySurge(snapshot.policy) ? abandonedSurges(snapshot) : [];
   // The surge of a move that a later planner began would look abandoned.
   if (abandoned.length > 0) await committer.confirm();
   await forEachLimited(abandoned, CONCURRENT_WRITES, ({ pod, hasFailed }) =>

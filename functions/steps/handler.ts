@@ -8,22 +8,23 @@ import { STEP_EVENT_FORMAT } from '../contracts/step-event.ts';
 import type { StepName } from '../contracts/workflows.ts';
 import type { Handler, Logger } from '../ports.ts';
 import { removeNodes, rollBack } from './disrupt/finish.ts';
-import { launchReplacements, lookAgain, taintNodes } from './disrupt/prepare.ts';
+import { launchReplacements, recheck, taintNodes } from './disrupt/prepare.ts';
 import { abandonLaunch } from './launch/abandon.ts';
 import { awaitNode } from './launch/await-node.ts';
-import { seatPods } from './launch/bind-pods.ts';
+import { bindPods } from './launch/bind-pods.ts';
 import { createInstance } from './launch/create-instance.ts';
-import { type Step, type StepContext, type StepPorts, stop } from './step.ts';
+import type { Step } from './step.ts';
+import { type StepContext, type StepPorts, stop } from './step.ts';
 import { drainNode } from './terminate/drain-node.ts';
 import { awaitVolumes, removeObjects, terminateInstance } from './terminate/finish.ts';
 
 const STEPS: Record<StepName, Step> = {
   'create-instance': createInstance,
   'await-node': awaitNode,
-  'seat-pods': seatPods,
+  'seat-pods': bindPods,
   'abandon-launch': abandonLaunch,
   'taint-nodes': taintNodes,
-  'look-again': lookAgain,
+  'look-again': recheck,
   'launch-replacements': launchReplacements,
   'remove-nodes': removeNodes,
   'roll-back': rollBack,
@@ -52,24 +53,22 @@ export function createStepsHandler(basePorts: StepPorts): Handler<StepEvent, Ste
     const ports = withSubject(basePorts, event);
     const cluster = await connect();
     const observing = await whyObserving(ports, cluster.kube);
-    let verdict = observing
+    let result = observing
       ? stop(`Dovetail only observes, because ${observing.reason}`)
       : await STEPS[event.step]({ ...event, ...cluster, ports, invocation, compute, catalog });
-    if (verdict.outcome === 'wait' && tasks >= MOST_TASKS)
-      verdict = stop(`${verdict.note}. The planner carries on from here`);
-    if (verdict.note !== event.previous.note) {
-      ports.logger.info(verdict.note, { outcome: verdict.outcome });
-    }
-    return { ...verdict, tasks };
+    if (result.outcome === 'wait' && tasks >= MOST_TASKS)
+      result = stop(`${result.note}. The planner carries on from here`);
+    if (result.note !== event.previous.note) ports.logger.info(result.note, { outcome: result.outcome });
+    return { ...result, tasks };
   };
 }
 
-/** Every line that a step logs says whose it is. */
+/** Adds the step, the execution and its subject to every line that the step logs. */
 function withSubject(ports: StepPorts, { step, execution, input: { subject, summary } }: StepEvent): StepPorts {
-  const whose = { step, execution, nodePool: summary.nodePool, [subject.uid ? 'nodeClaim' : 'move']: subject.name };
+  const common = { step, execution, nodePool: summary.nodePool, [subject.uid ? 'nodeClaim' : 'move']: subject.name };
   const at =
     (level: keyof Logger): Logger['info'] =>
     (message, fields) =>
-      ports.logger[level](message, { ...whose, ...fields });
+      ports.logger[level](message, { ...common, ...fields });
   return { ...ports, logger: { info: at('info'), warn: at('warn'), error: at('error') } };
 }

@@ -8,33 +8,33 @@ import type { Ports } from '../ports.ts';
  */
 const QUIET_MS = { first: 300, eachFurther: 100, most: 800 };
 const LONGEST_BATCH_MS = 10 * SECOND_MS;
-/** The first arrival is told at once, and those that follow it no more often than this. */
-const BETWEEN_ARRIVALS_MS = SECOND_MS;
+/** The first change to a new node is reported at once, and those that follow it no more often than this. */
+const BETWEEN_NEW_NODES_MS = SECOND_MS;
 const DAY_MS = 86_400 * SECOND_MS;
 /** Fits one SQS message. The planner also notices changed pods by itself, a little later. */
 const MOST_POD_EVENTS = 2000;
 
-/** Gathers news into few messages. */
+/** Gathers the changes that the watches see into few messages. */
 export class Batcher {
   private reasons: { plan?: string; catalog?: string } = {};
   private podEvents = new Map<string, number>();
   private firstMs = 0;
   private lastMs = 0;
   private quietMs = 0;
-  private arrivals = { isUntold: false, toldAtMs: -Infinity };
+  private newNodes = { isPending: false, sentAtMs: -Infinity };
   private idle = new AbortController();
 
   constructor(
     private readonly ports: Ports<'sqs'>,
-    private readonly term: AbortSignal,
+    private readonly stopped: AbortSignal,
   ) {
-    term.addEventListener('abort', () => this.idle.abort());
+    stopped.addEventListener('abort', () => this.idle.abort());
   }
 
   wake(target: 'plan' | 'catalog', reason: string): void {
     this.lastMs = this.ports.clock.now();
     this.quietMs = Math.min(QUIET_MS.most, this.quietMs + QUIET_MS.eachFurther);
-    if (!this.hasNews()) {
+    if (!this.hasReason()) {
       this.firstMs = this.lastMs;
       this.quietMs = QUIET_MS.first;
       this.idle.abort();
@@ -42,37 +42,37 @@ export class Batcher {
     this.reasons[target] ??= reason;
   }
 
-  /** Not worth a plan of its own: it goes with the next message. */
+  /** A pod event is not worth a plan of its own, so it goes with the next message. */
   notePodEvent(nodeName: string): void {
     if (this.podEvents.size < MOST_POD_EVENTS) this.podEvents.set(nodeName, this.ports.clock.now());
   }
 
-  noteArrival(): void {
-    if (this.arrivals.isUntold) return;
-    this.arrivals.isUntold = true;
+  noteNewNode(): void {
+    if (this.newNodes.isPending) return;
+    this.newNodes.isPending = true;
     this.idle.abort();
   }
 
   async run(): Promise<void> {
     const { clock } = this.ports;
-    while (!this.term.aborted) {
-      const newsDueMs = this.hasNews()
+    while (!this.stopped.aborted) {
+      const wakeDueMs = this.hasReason()
         ? Math.min(this.lastMs + this.quietMs, this.firstMs + LONGEST_BATCH_MS)
         : Infinity;
-      const arrivalsDueMs = this.arrivals.isUntold ? this.arrivals.toldAtMs + BETWEEN_ARRIVALS_MS : Infinity;
-      if (arrivalsDueMs <= clock.now()) {
-        await this.tellArrivals();
-      } else if (newsDueMs <= clock.now()) {
+      const newNodesDueMs = this.newNodes.isPending ? this.newNodes.sentAtMs + BETWEEN_NEW_NODES_MS : Infinity;
+      if (newNodesDueMs <= clock.now()) {
+        await this.reportNewNodes();
+      } else if (wakeDueMs <= clock.now()) {
         await this.flush();
       } else {
         this.idle = new AbortController();
-        await clock.sleep(Math.min(newsDueMs, arrivalsDueMs, clock.now() + DAY_MS) - clock.now(), this.idle.signal);
+        await clock.sleep(Math.min(wakeDueMs, newNodesDueMs, clock.now() + DAY_MS) - clock.now(), this.idle.signal);
       }
     }
   }
 
   async flush(): Promise<void> {
-    if (this.arrivals.isUntold) await this.tellArrivals();
+    if (this.newNodes.isPending) await this.reportNewNodes();
     const { reasons, podEvents } = this;
     this.reasons = {};
     this.podEvents = new Map();
@@ -82,12 +82,12 @@ export class Batcher {
     }
   }
 
-  private tellArrivals(): Promise<void> {
-    this.arrivals = { isUntold: false, toldAtMs: this.ports.clock.now() };
-    return wakePlanner(this.ports, 'nodes are arriving', { arrivals: true });
+  private reportNewNodes(): Promise<void> {
+    this.newNodes = { isPending: false, sentAtMs: this.ports.clock.now() };
+    return wakePlanner(this.ports, 'new nodes have changed', { arrivals: true });
   }
 
-  private hasNews(): boolean {
+  private hasReason(): boolean {
     return this.reasons.plan !== undefined || this.reasons.catalog !== undefined;
   }
 }

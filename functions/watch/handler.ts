@@ -7,24 +7,24 @@ import { takeLease } from '../adapters/kube/lease.ts';
 import { openWatch } from '../adapters/kube/watch.ts';
 import type { Handler, Ports } from '../ports.ts';
 import { Batcher } from './batcher.ts';
-import { watchForNews } from './news.ts';
+import { openWatches } from './watches.ts';
 
 const LEASE_NAME = 'watch';
 /** Left for the last message before Lambda's timeout. */
 const CLOSING_MS = 10 * SECOND_MS;
 
-/** Watches until the next minute's invocation takes the lease. What falls between two watchers, the sweep finds. */
+/** Watches until the next minute's invocation takes the lease. The sweep finds what falls between two watchers. */
 export function createWatchHandler(ports: Ports<'eks' | 'sqs'>): Handler {
   const connect = clusterConnector(ports);
   return async (_event, invocation) => {
     const { kube } = await connect();
-    const term = new AbortController();
+    const stop = new AbortController();
     // Every watch and every wait listens to it.
-    setMaxListeners(0, term.signal);
-    const batcher = new Batcher(ports, term.signal);
+    setMaxListeners(0, stop.signal);
+    const batcher = new Batcher(ports, stop.signal);
     const holder = invocation.awsRequestId;
-    // Our watches have their starting points before the predecessor is told to stop.
-    const watches = await watchForNews(kube, ports, batcher);
+    // Our watches have their starting points before the previous watcher is told to stop.
+    const watches = await openWatches(kube, ports, batcher);
     const seconds = Math.ceil(invocation.getRemainingTimeInMillis() / SECOND_MS);
     const lease = await takeLease(kube, ports.clock, { name: LEASE_NAME, holder, seconds, preempt: true });
     if (!lease) return;
@@ -33,19 +33,19 @@ export function createWatchHandler(ports: Ports<'eks' | 'sqs'>): Handler {
       fieldSelector: `metadata.name=${LEASE_NAME}`,
       resourceVersion: lease.metadata.resourceVersion,
     };
-    const succession = await openWatch(kube, ports, LEASES, scope, {
+    const leaseWatch = await openWatch(kube, ports, LEASES, scope, {
       onEvent: (_type, { spec }) => {
-        if (spec?.holderIdentity !== holder) term.abort();
+        if (spec?.holderIdentity !== holder) stop.abort();
       },
-      onGap: () => term.abort(),
+      onGap: () => stop.abort(),
     });
 
     const tasks = [
-      ...[...watches, succession].map((follow) => follow(term.signal)),
+      ...[...watches, leaseWatch].map((follow) => follow(stop.signal)),
       batcher.run(),
-      ports.clock.sleep(invocation.getRemainingTimeInMillis() - CLOSING_MS, term.signal),
+      ports.clock.sleep(invocation.getRemainingTimeInMillis() - CLOSING_MS, stop.signal),
     ];
-    const results = await Promise.allSettled(tasks.map((task) => task.finally(() => term.abort())));
+    const results = await Promise.allSettled(tasks.map((task) => task.finally(() => stop.abort())));
     await batcher.flush();
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   };

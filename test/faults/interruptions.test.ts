@@ -65,7 +65,7 @@ describe('a Spot warning', () => {
   );
 
   it(
-    'is heeded once among foreign, stale, repeated and malformed messages',
+    'is handled once among foreign, stale, repeated and malformed messages',
     inWorld(async (world) => {
       const [victim, other] = await fleet(world, 2);
       const foreign = world.account.addInstance({ type: 'm6i.large', zone: 'us-east-1a', capacityType: 'spot' });

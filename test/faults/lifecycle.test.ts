@@ -203,8 +203,8 @@ describe('the planner', () => {
         const [{ metadata }] = world.claims();
         await world.scale('web', 0);
         await world.until(() => world.claims().length === 0, '150s');
-        const echo = `${metadata.name}: A planner that had stalled made it twice`;
-        await world.until(() => world.timeline.entries.some(({ text }) => text === echo), '3m');
+        const duplicate = `${metadata.name}: A planner that had stalled made it twice`;
+        await world.until(() => world.timeline.entries.some(({ text }) => text === duplicate), '3m');
         await world.until(() => world.claims().length === 0, '1m');
         expect(bought(world)).toHaveLength(1);
       },
@@ -251,8 +251,8 @@ describe('the planner', () => {
   );
 
   it('sheds hints, never commitments, from a ledger that would outgrow its ConfigMap', () => {
-    const rests = Array.from({ length: 3000 }, (_, index) => [`claim-${index}`, { cause: 'x'.repeat(800) }]);
-    const ledger = { ...EMPTY_LEDGER, moves: [{ id: 'move' }], moveBackoffs: Object.fromEntries(rests) };
+    const backoffs = Array.from({ length: 3000 }, (_, index) => [`claim-${index}`, { cause: 'x'.repeat(800) }]);
+    const ledger = { ...EMPTY_LEDGER, moves: [{ id: 'move' }], moveBackoffs: Object.fromEntries(backoffs) };
     expect(ledgerText(ledger).length).toBeLessThan(2 ** 20);
     expect(JSON.parse(ledgerText(ledger))).toMatchObject({ moves: ledger.moves, moveBackoffs: { 'claim-2999': {} } });
   });

@@ -125,7 +125,7 @@ describe('a termination', () => {
   );
 
   it(
-    'that was held up does not take one missed look for the end of its instance',
+    'that was delayed does not take one empty answer for the end of its instance',
     inWorld(async (world) => {
       const [instance] = await fleet(world);
       const isLook = (call) => call.functionName === 'steps' && call.operation === 'DescribeInstances';
@@ -152,7 +152,7 @@ describe('a termination', () => {
   );
 });
 
-it('takes no notice of maintenance that is over or called off', () => {
+it('takes no notice of maintenance that is over or cancelled', () => {
   const noticesOf = (statusCode) => {
     const affectedEntities = [{ entityValue: 'i-1' }];
     const detail = { service: 'EC2', eventTypeCategory: 'scheduledChange', statusCode, affectedEntities };

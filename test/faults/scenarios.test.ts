@@ -56,8 +56,8 @@ it('catches a planner that replaces a node under notice twice', async () => {
 });
 
 it.each(['crashBefore', 'crashAfter'])('survives a %s at every distinct write', async (fault) => {
-  const struck = new Set();
-  expect(problemsOf(await play(crashPoints(fault, struck), 1))).toEqual([]);
+  const injectedInto = new Set();
+  expect(problemsOf(await play(crashPoints(fault, injectedInto), 1))).toEqual([]);
   const operations = [
     'CreateFleet',
     'TerminateInstances',
@@ -67,7 +67,7 @@ it.each(['crashBefore', 'crashAfter'])('survives a %s at every distinct write', 
     'interrupted-at',
     'DisruptionReason',
   ];
-  expect(operations.filter((operation) => ![...struck].some((kind) => kind.includes(operation)))).toEqual([]);
+  expect(operations.filter((operation) => ![...injectedInto].some((kind) => kind.includes(operation)))).toEqual([]);
 });
 
 it('keeps every promise over ten seeds of faults', async () => {

@@ -37,7 +37,7 @@ it.each([
   await simulate({
     ...SMALL,
     mostListed: 0,
-    // Or a step would have read the cluster already, to seat the pod.
+    // Or a step would have read the cluster already, to bind the pod.
     policy: { seatPods: false },
     handlers: slowed('steps', 80_000, () => lists++),
     async run(world) {
@@ -50,7 +50,7 @@ it.each([
   });
 });
 
-it('does not keep a launch waiting behind a round of seating for each old piece of news', async () => {
+it('does not keep a launch waiting behind a round of binding for each old message', async () => {
   let planner: Parameters<typeof wakePlanner>[0];
   await simulate({
     ...SMALL,
@@ -59,8 +59,10 @@ it('does not keep a launch waiting behind a round of seating for each old piece 
     }),
     async run(world) {
       await world.until(() => planner);
-      const news = Array.from({ length: 200 }, () => wakePlanner(planner, 'nodes are arriving', { arrivals: true }));
-      await Promise.all(news);
+      const messages = Array.from({ length: 200 }, () =>
+        wakePlanner(planner, 'nodes are arriving', { arrivals: true }),
+      );
+      await Promise.all(messages);
       const startMs = world.now();
       await startFleet(world, { replicas: 1 });
       expect(world.instances()[0].launchedAtMs - startMs).toBeLessThan(30_000);

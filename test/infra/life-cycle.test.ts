@@ -2,7 +2,7 @@
 import { describe, expect, it } from 'vitest';
 import { NODE_CLAIMS, NODE_CLASSES, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { FUNCTION_NAMES } from '../../functions/contracts/settings.ts';
-import { readInstallations } from '../../functions/install/register.ts';
+import { readInstallations } from '../../functions/install/installations.ts';
 import { observe, simulate } from '../../sandbox/simulate.ts';
 import { ANNOTATION, FINALIZER } from '../../shared/model/names.ts';
 import { deployment, disruptionBudget, node, nodeClass, nodePool } from '../builders.ts';

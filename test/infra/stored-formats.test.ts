@@ -5,7 +5,7 @@ import { readSavedSnapshot } from '../../cli/snapshot/format.ts';
 import { catalogStore } from '../../functions/adapters/catalog-store.ts';
 import { readHandoverStatus } from '../../functions/adapters/handover.ts';
 import { readLedger } from '../../functions/adapters/kube/ledger.ts';
-import { readInstallations } from '../../functions/install/register.ts';
+import { readInstallations } from '../../functions/install/installations.ts';
 import { simulate } from '../../sandbox/simulate.ts';
 import { classCapacityOf } from '../../shared/catalog/reservations/record.ts';
 import { driftOf } from '../../shared/guards/drift.ts';

@@ -14,12 +14,12 @@ import {
   track,
 } from './fleet.ts';
 
-const MARKET = 'karpenter.sh/capacity-type';
+const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
 const ANY_TIME = { consolidateAfter: '0s', budgets: [{ nodes: '100%' }] };
 
 /** One pod left on a node that was bought for eight, with the replacing move under way. */
-async function startShrinking(world, market = 'on-demand') {
-  const requirements = [oneOf(MARKET, market), oneOf(TYPE, 'c6i.2xlarge')];
+async function startShrinking(world, capacityType = 'on-demand') {
+  const requirements = [oneOf(CAPACITY_TYPE, capacityType), oneOf(TYPE, 'c6i.2xlarge')];
   await startFleet(world, { replicas: 7, pods: { cpu: '1100m' }, pool: { requirements, disruption: ANY_TIME } });
   await world.apply(nodePool({ name: 'small', weight: 10, requirements: [ON_DEMAND[0], oneOf(TYPE, 'c6i.large')] }));
   await world.scale('web', 1);
@@ -132,14 +132,14 @@ it('calls a move off when a protected pod arrives between the decision and the t
 it.each([
   ['a Spot warning', (world, old) => world.account.interrupt(old.id)],
   ['a deletion', (world) => world.kube.delete(NODES, taintedNodes(world)[0])],
-])('buys nothing twice after %s in the middle of a move', async (_, strike) => {
+])('buys nothing twice after %s in the middle of a move', async (_, inject) => {
   for (const moment of ['1s', '25s', '55s']) {
     await simulate({
       instanceTypes: FEW_TYPES,
       async run(world) {
         const old = await startShrinking(world, 'spot');
         await world.wait(moment);
-        await strike(world, old);
+        await inject(world, old);
         await world.settle({ quiet: '3m' });
         expect(world.account.instances().map(({ type }) => type)).toEqual(['c6i.2xlarge', 'c6i.large']);
         expect([world.instances().length, world.readyPods('web').length, taintedNodes(world).length]).toEqual([
@@ -192,7 +192,7 @@ it('returns to Spot after an On-Demand fallback', async () => {
       const restore = world.account.withholdCapacity({ capacityType: 'spot' });
       await startFleet(world, {
         replicas: 1,
-        pool: { requirements: [SMALL_NODES[1], oneOf(MARKET, 'spot', 'on-demand')] },
+        pool: { requirements: [SMALL_NODES[1], oneOf(CAPACITY_TYPE, 'spot', 'on-demand')] },
       });
       expect(world.instances().map(({ capacityType }) => capacityType)).toEqual(['on-demand']);
       restore();

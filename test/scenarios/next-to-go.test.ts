@@ -25,7 +25,7 @@ async function halve(world) {
   await world.until(() => markedNodes(world).length > 0);
 }
 
-it('moves no pod twice, and so waits for none to rest', async () => {
+it('moves no pod twice, and so waits for no back-off', async () => {
   await simulate({
     instanceTypes: FEW_TYPES,
     async run(world) {

@@ -104,12 +104,12 @@ it(
   inSmallWorld(async (world) => {
     const { reservations } = world.account;
     const block = reservations.add({ ...M6I, count: 2, marketType: 'capacity-block', lastsMs: 42 * MINUTE });
-    const [tenant] = await start(world, selecting(block), 1);
-    expect(nodeOf(world, tenant).metadata.labels[`${AWS}capacity-reservation-type`]).toBe('capacity-block');
+    const [reserved] = await start(world, selecting(block), 1);
+    expect(nodeOf(world, reserved).metadata.labels[`${AWS}capacity-reservation-type`]).toBe('capacity-block');
     reservations.endAt(block, block.endsAtMs + 2 * MINUTE);
-    await world.until(() => tenant.shutDownAtMs);
-    expect(tenant.terminatedBy).toBeDefined();
-    expect((block.endsAtMs - tenant.shutDownAtMs) / MINUTE).toSatisfy((minutes) => minutes > 32 && minutes < 40);
+    await world.until(() => reserved.shutDownAtMs);
+    expect(reserved.terminatedBy).toBeDefined();
+    expect((block.endsAtMs - reserved.shutDownAtMs) / MINUTE).toSatisfy((minutes) => minutes > 32 && minutes < 40);
     expect(eventsOf(world, 'CapacityReservationInterrupted')).toEqual([expect.stringContaining(block.id)]);
     expect(places(world)).toEqual(['on-demand']);
     const [, replacement] = bought(world);
@@ -122,10 +122,10 @@ it(
   inSmallWorld(async (world) => {
     const { reservations } = world.account;
     const block = reservations.add({ ...M6I, count: 1, marketType: 'capacity-block', lastsMs: 48 * MINUTE });
-    const [tenant] = await start(world, selecting(block), 1);
+    const [reserved] = await start(world, selecting(block), 1);
     reservations.unshare(block);
     await world.until(() => statusOf(world).capacityReservations[0].state === 'expiring');
-    await world.until(() => tenant.shutDownAtMs);
+    await world.until(() => reserved.shutDownAtMs);
     expect((block.endsAtMs - world.evictions[0].atMs) / MINUTE).toSatisfy((minutes) => minutes > 32 && minutes < 40);
   }),
 );
@@ -149,11 +149,11 @@ it(
   'replaces a node whose interruptible reservation is taken back, and not in that reservation',
   inSmallWorld(async (world) => {
     const loan = world.account.reservations.add({ ...M6I, count: 3, marketType: 'interruptible-capacity-reservation' });
-    const [tenant] = await start(world, selecting(loan), 1);
-    expect(nodeOf(world, tenant).metadata.labels[`${AWS}capacity-reservation-interruptible`]).toBe('true');
+    const [reserved] = await start(world, selecting(loan), 1);
+    expect(nodeOf(world, reserved).metadata.labels[`${AWS}capacity-reservation-interruptible`]).toBe('true');
     world.account.reservations.reclaim(loan);
-    await world.until(() => tenant.shutDownAtMs);
-    expect(tenant.terminatedBy).toBeDefined();
+    await world.until(() => reserved.shutDownAtMs);
+    expect(reserved.terminatedBy).toBeDefined();
     await serving(world, 1);
     expect([places(world), loan.refusals]).toEqual([['on-demand'], 0]);
   }),

@@ -53,7 +53,7 @@ it.each([
   ['drifts', drift],
   ['is deleted', (world) => world.kube.delete(NODE_CLAIMS, world.claims()[0])],
   ['is reclaimed', (world) => world.account.interrupt(world.instances()[0].id)],
-])('has the successor Ready first, on one new node, when its node %s', async (_, cause) => {
+])('has the replacement pod Ready first, on one new node, when its node %s', async (_, cause) => {
   const requirements = [oneOf('karpenter.sh/capacity-type', 'spot'), oneOf(TYPE, 'm6i.large')];
   await withLonePod(
     async (world, ready, old) => {
@@ -69,7 +69,7 @@ it.each([
 });
 
 it.each([
-  ['its successor is never Ready', () => {}, /not Ready/],
+  ['its replacement pod is never Ready', () => {}, /not Ready/],
   ['its workflow is stopped', (world) => world.stopExecution(world.executions('disrupt')[0]), /stopped/],
 ])('puts the pod back as it was when %s', async (_, mishap, cause) => {
   await withLonePod(async (world, ready, old) => {
@@ -108,7 +108,7 @@ it('does not leave a pod running whose Deployment is scaled to zero meanwhile', 
   });
 });
 
-it("takes a rollout's pod for the successor", async () => {
+it("takes a rollout's pod for the replacement pod", async () => {
   await withLonePod(async (world, ready) => {
     const mend = await withStuckSuccessor(world);
     await world.wait('20s');

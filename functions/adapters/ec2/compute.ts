@@ -10,29 +10,29 @@ import { AddressShortage, LaunchRefusal } from '../../../shared/launch/refusal.t
 import { TAG } from '../../../shared/model/names.ts';
 import type { Ports } from '../../ports.ts';
 import type { Compute, FleetRequest, LaunchInput, LaunchResult, PreparedLaunch } from '../compute.ts';
-import { callAws, errorCode, errorMessage, isTransientAwsError } from '../retry.ts';
+import { callAws, errorCode, errorMessage, httpStatusOf, isTransientAwsError } from '../retry.ts';
 import { failedLaunch, failuresOf, readReply } from './fleet-reply.ts';
 import { buildLaunch } from './fleet-request.ts';
 import { listImpairments } from './health.ts';
 import { describeInstance, listInstances, terminateInstance } from './instances.ts';
 import { findReservation } from './reservations.ts';
-import { type SubnetRoom, subnetRoom } from './subnet-room.ts';
-import { type TemplateCache, templateCache } from './templates.ts';
+import { SubnetAddresses } from './subnet-addresses.ts';
+import { TemplateCache } from './templates.ts';
 
 /** Client errors that say nothing about the request: the call was not understood, or its token was used before. */
 const UNCLEAR = /^(Idempotent|RequestExpired|ExpiredToken|AuthFailure$|SignatureDoesNotMatch|InvalidClientTokenId)/;
 
-interface Memory {
+interface Caches {
   templates: TemplateCache;
-  subnets: SubnetRoom;
+  subnets: SubnetAddresses;
 }
 
 /** Make one for each warm function, since it remembers which launch templates exist and which subnets are full. */
 export function ec2Compute(ports: Ports<'ec2'>): Compute {
-  const memory = { templates: templateCache(ports), subnets: subnetRoom(ports) };
+  const caches = { templates: new TemplateCache(ports), subnets: new SubnetAddresses(ports) };
   return {
-    prepareLaunch: (input) => prepareLaunch(memory, input),
-    launch: (request) => launch(ports, memory, request),
+    prepareLaunch: (input) => prepareLaunch(caches, input),
+    launch: (request) => launch(ports, caches, request),
     describe: (instanceId) => describeInstance(ports, instanceId),
     list: (claimUid) => listInstances(ports, claimUid),
     impaired: () => listImpairments(ports),
@@ -41,12 +41,12 @@ export function ec2Compute(ports: Ports<'ec2'>): Compute {
   };
 }
 
-async function prepareLaunch(memory: Memory, input: LaunchInput): Promise<PreparedLaunch> {
+async function prepareLaunch(caches: Caches, input: LaunchInput): Promise<PreparedLaunch> {
   const subject = `EC2NodeClass "${input.nodeClass.metadata.name}"`;
-  const free = await memory.subnets.read((input.nodeClass.status?.subnets ?? []).map((subnet) => subnet.id));
+  const free = await caches.subnets.read((input.nodeClass.status?.subnets ?? []).map((subnet) => subnet.id));
   try {
     const { request, templates } = buildLaunch(input, free);
-    await memory.templates.ensure(templates);
+    await caches.templates.ensure(templates);
     return { kind: 'ready', request };
   } catch (error) {
     if (error instanceof AddressShortage) {
@@ -66,7 +66,7 @@ async function prepareLaunch(memory: Memory, input: LaunchInput): Promise<Prepar
 
 async function launch(
   ports: Ports<'ec2'>,
-  { templates, subnets }: Memory,
+  { templates, subnets }: Caches,
   request: FleetRequest,
 ): Promise<LaunchResult> {
   // Without one the SDK makes up a token for each try, and a lost reply would buy a second instance.
@@ -82,13 +82,13 @@ async function launch(
   }
   const failures = failuresOf(reply);
   if (failures.some(isMissingTemplate)) templates.forget();
-  for (const { echo } of failures.filter(isFullSubnet)) if (echo?.SubnetId) subnets.markFull(echo.SubnetId);
+  for (const { reported } of failures.filter(isFullSubnet)) if (reported?.SubnetId) subnets.markFull(reported.SubnetId);
   return readReply(request, reply);
 }
 
-/** EC2's own "no" to this request. Anything else, such as a timeout or throttling, leaves the outcome open. */
+/** EC2's definite rejection of this request. Anything else, such as a timeout or throttling, leaves the outcome open. */
 function rejectionOf(error: unknown): Failure | undefined {
-  const status = (error as { $metadata?: { httpStatusCode?: number } } | undefined)?.$metadata?.httpStatusCode;
+  const status = httpStatusOf(error);
   if (status === undefined || status < 400 || UNCLEAR.test(errorCode(error))) return undefined;
   const failure = { code: errorCode(error), message: errorMessage(error) };
   // A lack of capacity comes as a 500, and is definite all the same.

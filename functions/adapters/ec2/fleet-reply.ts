@@ -11,16 +11,16 @@ import {
 import type { CapacityType } from '../../../shared/model/catalog.ts';
 import type { FleetRequest, Instance, LaunchResult, OfferingRef } from '../compute.ts';
 
-/** EC2 echoes only some of an override's fields, and none for a failure of the whole fleet. */
-type Echo = Pick<FleetLaunchTemplateOverrides, 'InstanceType' | 'SubnetId' | 'AvailabilityZone'>;
+/** EC2 reports only some of an override's fields, and none for a failure of the whole fleet. */
+type ReportedOverride = Pick<FleetLaunchTemplateOverrides, 'InstanceType' | 'SubnetId' | 'AvailabilityZone'>;
 
-export type FleetFailure = Failure & { echo?: Echo };
+export type FleetFailure = Failure & { reported?: ReportedOverride };
 
 export function failuresOf(reply: CreateFleetResult): FleetFailure[] {
   return (reply.Errors ?? []).map((error) => ({
     code: error.ErrorCode ?? 'UnknownError',
     message: error.ErrorMessage ?? '',
-    echo: error.LaunchTemplateAndOverrides?.Overrides,
+    reported: error.LaunchTemplateAndOverrides?.Overrides,
   }));
 }
 
@@ -29,7 +29,9 @@ export function readReply(request: FleetRequest, reply: CreateFleetResult): Laun
   const failures = failuresOf(reply);
   const instance = instanceOf(request, reply);
   if (!instance) return failedLaunch(request, failures);
-  const specific = failures.filter((each) => !isFullSubnet(each) && (each.echo?.InstanceType || each.echo?.SubnetId));
+  const specific = failures.filter(
+    (each) => !isFullSubnet(each) && (each.reported?.InstanceType || each.reported?.SubnetId),
+  );
   const unavailable = unavailableOfferings(request, specific).filter(
     ({ instanceType, zone }) => instanceType !== instance.instanceType || zone !== instance.zone,
   );
@@ -38,7 +40,7 @@ export function readReply(request: FleetRequest, reply: CreateFleetResult): Laun
 
 export function failedLaunch(request: FleetRequest, failures: readonly FleetFailure[]): LaunchResult {
   // The zone may have another subnet, and the next request passes over this one.
-  const hasFullSubnet = failures.some((failure) => isFullSubnet(failure) && failure.echo?.SubnetId);
+  const hasFullSubnet = failures.some((failure) => isFullSubnet(failure) && failure.reported?.SubnetId);
   const kind = hasFullSubnet ? 'try-again' : sortFailures(failures);
   const message = describeFailures(failures);
   return kind === 'no-capacity'
@@ -50,10 +52,10 @@ function instanceOf(request: FleetRequest, reply: CreateFleetResult): Instance |
   const launched = reply.Instances?.find((each) => each.InstanceIds?.length);
   const id = launched?.InstanceIds?.[0];
   if (!launched || !id) return undefined;
-  const echo = launched.LaunchTemplateAndOverrides?.Overrides;
+  const reported = launched.LaunchTemplateAndOverrides?.Overrides;
   const [choice, another] = choicesMatching(request, {
-    ...echo,
-    InstanceType: launched.InstanceType ?? echo?.InstanceType,
+    ...reported,
+    InstanceType: launched.InstanceType ?? reported?.InstanceType,
   });
   if (!choice || another) throw new Error(`EC2 launched ${id}, but its reply does not say from which offering`);
   return { id, ...choice };
@@ -64,8 +66,8 @@ function unavailableOfferings(request: FleetRequest, failures: readonly FleetFai
   for (const failure of failures) {
     if (sortFailure(failure) !== 'no-capacity') continue;
     // A full subnet is full for every type.
-    const echo = isFullSubnet(failure) ? { ...failure.echo, InstanceType: undefined } : failure.echo;
-    for (const { zone, capacityType, ...choice } of choicesMatching(request, echo)) {
+    const reported = isFullSubnet(failure) ? { ...failure.reported, InstanceType: undefined } : failure.reported;
+    for (const { zone, capacityType, ...choice } of choicesMatching(request, reported)) {
       const instanceType = isFullGroup(failure) ? EVERY_TYPE : choice.instanceType;
       offerings.set(`${instanceType}/${zone}`, { instanceType, zone, capacityType });
     }
@@ -73,16 +75,16 @@ function unavailableOfferings(request: FleetRequest, failures: readonly FleetFai
   return [...offerings.values()];
 }
 
-function choicesMatching(request: FleetRequest, echo: Echo = {}): Omit<Instance, 'id'>[] {
+function choicesMatching(request: FleetRequest, reported: ReportedOverride = {}): Omit<Instance, 'id'>[] {
   const capacityType: CapacityType =
     request.TargetCapacitySpecification?.DefaultTargetCapacityType === 'spot' ? 'spot' : 'on-demand';
   return (request.LaunchTemplateConfigs ?? [])
     .flatMap((config) => config.Overrides ?? [])
-    .filter((override) => !echo.InstanceType || override.InstanceType === echo.InstanceType)
+    .filter((override) => !reported.InstanceType || override.InstanceType === reported.InstanceType)
     .filter((override) =>
-      echo.SubnetId
-        ? override.SubnetId === echo.SubnetId
-        : !echo.AvailabilityZone || override.AvailabilityZone === echo.AvailabilityZone,
+      reported.SubnetId
+        ? override.SubnetId === reported.SubnetId
+        : !reported.AvailabilityZone || override.AvailabilityZone === reported.AvailabilityZone,
     )
     .map((override) => ({
       instanceType: override.InstanceType ?? '',

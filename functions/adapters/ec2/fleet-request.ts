@@ -2,7 +2,6 @@ import type { _InstanceType } from '@aws-sdk/client-ec2';
 import { type FreeAddresses, groupOfferings } from '../../../shared/launch/groups.ts';
 import { prioritiesOf } from '../../../shared/launch/priorities.ts';
 import { claimTags } from '../../../shared/launch/tags.ts';
-import type { PricedCapacityType } from '../../../shared/model/catalog.ts';
 import type { FleetRequest, LaunchInput } from '../compute.ts';
 import { reservedFleetOptions } from './targeting.ts';
 import { type Template, tagSpecifications, templateFor } from './template-data.ts';
@@ -12,7 +11,7 @@ export function buildLaunch(input: LaunchInput, free: FreeAddresses): { request:
   const { claim, nodeClass, offerings, cluster, token } = input;
   const capacityType = offerings[0]?.capacityType;
   if (!capacityType || offerings.some((offering) => offering.capacityType !== capacityType))
-    throw new Error(`NodeClaim "${claim.metadata.name}": a launch needs offerings, all on one market`);
+    throw new Error(`NodeClaim "${claim.metadata.name}": a launch needs offerings, all of one capacity type`);
 
   const groups = groupOfferings(input, free).map((group) => ({
     choices: group.choices,
@@ -23,10 +22,9 @@ export function buildLaunch(input: LaunchInput, free: FreeAddresses): { request:
     Type: 'instant',
     ClientToken: token,
     ...(nodeClass.spec.context && { Context: nodeClass.spec.context }),
-    ...(reservedFleetOptions(input) ??
-      marketOptions(capacityType === 'spot' ? 'spot' : 'on-demand', priorityOf !== undefined)),
+    ...(reservedFleetOptions(input) ?? allocationOptions(capacityType === 'spot', priorityOf !== undefined)),
     LaunchTemplateConfigs: groups.map(({ template, choices }) => ({
-      // The name vouches for the first version only: someone may have added others.
+      // The name is the hash of the first version only, and someone may have added others.
       LaunchTemplateSpecification: { LaunchTemplateName: template.LaunchTemplateName, Version: '1' },
       Overrides: choices.map(({ instanceType, zone, subnetId, imageId }) => ({
         // EC2 knows types that are newer than the SDK's list.
@@ -42,18 +40,15 @@ export function buildLaunch(input: LaunchInput, free: FreeAddresses): { request:
   return { request, templates: groups.map((group) => group.template) };
 }
 
-function marketOptions(
-  market: PricedCapacityType,
+function allocationOptions(
+  isSpot: boolean,
   isPrioritized: boolean,
 ): Pick<FleetRequest, 'TargetCapacitySpecification' | 'SpotOptions' | 'OnDemandOptions'> {
+  const spotStrategy = isPrioritized ? 'capacity-optimized-prioritized' : 'price-capacity-optimized';
   return {
-    TargetCapacitySpecification: { TotalTargetCapacity: 1, DefaultTargetCapacityType: market },
-    ...(market === 'spot'
-      ? {
-          SpotOptions: {
-            AllocationStrategy: isPrioritized ? 'capacity-optimized-prioritized' : 'price-capacity-optimized',
-          },
-        }
+    TargetCapacitySpecification: { TotalTargetCapacity: 1, DefaultTargetCapacityType: isSpot ? 'spot' : 'on-demand' },
+    ...(isSpot
+      ? { SpotOptions: { AllocationStrategy: spotStrategy } }
       : { OnDemandOptions: { AllocationStrategy: isPrioritized ? 'prioritized' : 'lowest-price' } }),
   };
 }

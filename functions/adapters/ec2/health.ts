@@ -1,18 +1,15 @@
 import { DescribeInstanceStatusCommand, type InstanceStatus } from '@aws-sdk/client-ec2';
 import type { Ports } from '../../ports.ts';
 import type { Impairment } from '../compute.ts';
-import { readPages } from './paging.ts';
+import { describeAll } from './paging.ts';
 
 /** EC2 goes on listing an event for days after it is over, and marks it only in its description. */
 const OVER = /^\[(Completed|Canceled)\]/;
 
 /** The call takes no tag filter, and its other filters cannot be joined by "or", so every running instance is read. */
-export function listImpairments(ports: Ports<'ec2'>): Promise<Impairment[]> {
-  return readPages(
-    ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeInstanceStatusCommand({ MaxResults: 1000, NextToken })),
-    (page) => page.InstanceStatuses?.flatMap(impairmentsOf),
-  );
+export async function listImpairments(ports: Ports<'ec2'>): Promise<Impairment[]> {
+  const statuses = await describeAll(ports, DescribeInstanceStatusCommand, { MaxResults: 1000 }, 'InstanceStatuses');
+  return statuses.flatMap(impairmentsOf);
 }
 
 function impairmentsOf({ InstanceId: id = '', Events = [], ...status }: InstanceStatus): Impairment[] {

@@ -9,7 +9,7 @@ import type { Catalog, InstanceType } from '../../../shared/model/catalog.ts';
 import { compareText } from '../../../shared/model/hash.ts';
 import type { Ports } from '../../ports.ts';
 import { callAws } from '../retry.ts';
-import { readPages } from './paging.ts';
+import { describeAll } from './paging.ts';
 
 /** Mac types list "x86_64_mac" or "arm64_mac", and so drop out. */
 export const ARCHITECTURES: Record<string, InstanceType['arch']> = { x86_64: 'amd64', arm64: 'arm64' };
@@ -24,32 +24,24 @@ export async function readZones(ports: Ports<'ec2'>): Promise<Catalog['zones']> 
 /** The types that some zone offers. `known` supplies what EC2's API does not tell. */
 export async function readHardware(ports: Ports<'ec2'>, known: readonly InstanceType[]): Promise<Hardware[]> {
   const [infos, zonesByType] = await Promise.all([
-    readPages(
-      ports,
-      (NextToken) => ports.aws.ec2.send(new DescribeInstanceTypesCommand({ MaxResults: 100, NextToken })),
-      (page) => page.InstanceTypes,
-    ),
+    describeAll(ports, DescribeInstanceTypesCommand, { MaxResults: 100 }, 'InstanceTypes'),
     readZonesByType(ports),
   ]);
   const knownByName = new Map(known.map((type) => [type.name, type]));
   return infos.flatMap((info): Hardware[] => {
     const type = typeOf(info, knownByName.get(info.InstanceType ?? ''));
     const zones = type && zonesByType.get(type.name);
-    const capacityTypes = (['on-demand', 'spot'] as const).filter((market) =>
-      info.SupportedUsageClasses?.includes(market),
-    );
+    const capacityTypes = (['on-demand', 'spot'] as const).filter((each) => info.SupportedUsageClasses?.includes(each));
     return type && zones ? [{ type, zones, capacityTypes }] : [];
   });
 }
 
 async function readZonesByType(ports: Ports<'ec2'>): Promise<Map<string, string[]>> {
-  const offerings = await readPages(
+  const offerings = await describeAll(
     ports,
-    (NextToken) =>
-      ports.aws.ec2.send(
-        new DescribeInstanceTypeOfferingsCommand({ LocationType: 'availability-zone', MaxResults: 1000, NextToken }),
-      ),
-    (page) => page.InstanceTypeOfferings,
+    DescribeInstanceTypeOfferingsCommand,
+    { LocationType: 'availability-zone', MaxResults: 1000 },
+    'InstanceTypeOfferings',
   );
   const zones = new Map<string, string[]>();
   for (const { InstanceType: name, Location: zone } of offerings)

@@ -1,46 +1,46 @@
-import {
-  DescribeInstancesCommand,
-  type DescribeInstancesResult,
-  type Instance as Ec2Instance,
-  TerminateInstancesCommand,
-} from '@aws-sdk/client-ec2';
+import { DescribeInstancesCommand, type Filter, type Instance, TerminateInstancesCommand } from '@aws-sdk/client-ec2';
 import type { CapacityType } from '../../../shared/model/catalog.ts';
 import { TAG } from '../../../shared/model/names.ts';
 import type { Ports } from '../../ports.ts';
 import type { DescribedInstance } from '../compute.ts';
-import { callAws, errorCode } from '../retry.ts';
-import { readPages } from './paging.ts';
+import { callAws, errorCode, unlessCode } from '../retry.ts';
+import type { Ec2Ports } from './paging.ts';
+import { describeAll } from './paging.ts';
 
-const NOT_FOUND = 'InvalidInstanceID.NotFound';
+const NOT_FOUND = /^InvalidInstanceID\.NotFound$/;
 /** EC2 usually learns of a new instance within seconds. */
 const UNKNOWN_ID_DELAYS_MS = [1000, 2000];
-const LIVE_STATES = ['pending', 'running', 'shutting-down', 'stopping', 'stopped'];
+/** The states in which EC2 bills an instance. */
+export const BILLED = ['pending', 'running'];
+const NOT_TERMINATED = [...BILLED, 'shutting-down', 'stopping', 'stopped'];
 
 export async function describeInstance(ports: Ports<'ec2'>, id: string): Promise<DescribedInstance | undefined> {
-  try {
-    const reply = await callAws(ports, () => ports.aws.ec2.send(new DescribeInstancesCommand({ InstanceIds: [id] })));
-    return instancesOf(reply).find((instance) => instance.id === id);
-  } catch (error) {
-    if (errorCode(error) === NOT_FOUND) return undefined;
-    throw error;
-  }
+  const command = new DescribeInstancesCommand({ InstanceIds: [id] });
+  const reply = await unlessCode(
+    NOT_FOUND,
+    callAws(ports, () => ports.aws.ec2.send(command)),
+  );
+  const found = reply?.Reservations?.flatMap(({ Instances = [] }) => Instances).find((each) => each.InstanceId === id);
+  return found && describedInstance(found);
+}
+
+export async function findInstances(ports: Ec2Ports, filters: Filter[], states: string[]): Promise<Instance[]> {
+  const Filters = [...filters, { Name: 'instance-state-name', Values: states }];
+  const launches = await describeAll(ports, DescribeInstancesCommand, { Filters, MaxResults: 1000 }, 'Reservations');
+  return launches.flatMap(({ Instances = [] }) => Instances);
+}
+
+export function ownedByCluster({ settings }: Pick<Ports, 'settings'>): Filter {
+  return { Name: `tag:${TAG.cluster(settings.clusterName)}`, Values: ['owned'] };
 }
 
 /** Karpenter's instances have the same owner tags, but no claim UID. */
-export function listInstances(ports: Ports<'ec2'>, claimUid?: string): Promise<DescribedInstance[]> {
-  const { clusterName } = ports.settings;
-  const Filters = [
-    { Name: `tag:${TAG.cluster(clusterName)}`, Values: ['owned'] },
+export async function listInstances(ports: Ports<'ec2'>, claimUid?: string): Promise<DescribedInstance[]> {
+  const hasClaim =
     claimUid === undefined
       ? { Name: 'tag-key', Values: [TAG.claimUid] }
-      : { Name: `tag:${TAG.claimUid}`, Values: [claimUid] },
-    { Name: 'instance-state-name', Values: LIVE_STATES },
-  ];
-  return readPages<DescribeInstancesResult, DescribedInstance>(
-    ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeInstancesCommand({ Filters, MaxResults: 1000, NextToken })),
-    instancesOf,
-  );
+      : { Name: `tag:${TAG.claimUid}`, Values: [claimUid] };
+  return (await findInstances(ports, [ownedByCluster(ports), hasClaim], NOT_TERMINATED)).map(describedInstance);
 }
 
 export async function terminateInstance(ports: Ports<'ec2'>, id: string): Promise<'ending' | 'unknown'> {
@@ -57,7 +57,7 @@ async function tryToTerminate(ports: Ports<'ec2'>, id: string): Promise<boolean>
     await callAws(ports, () => ports.aws.ec2.send(new TerminateInstancesCommand({ InstanceIds: [id] })));
     return true;
   } catch (error) {
-    if (errorCode(error) === NOT_FOUND) return false;
+    if (NOT_FOUND.test(errorCode(error))) return false;
     // IAM allows the call by the instance's tags, so an instance that it cannot see can read as one that is forbidden.
     if (errorCode(error) !== 'UnauthorizedOperation') throw error;
     const instance = await describeInstance(ports, id);
@@ -66,12 +66,8 @@ async function tryToTerminate(ports: Ports<'ec2'>, id: string): Promise<boolean>
   }
 }
 
-function instancesOf(reply: DescribeInstancesResult): DescribedInstance[] {
-  return (reply.Reservations ?? []).flatMap((reservation) => reservation.Instances ?? []).map(describedInstance);
-}
-
 /** An instance that EC2 put into an open reservation unasked was bought On-Demand, and stays so to us. */
-export function capacityTypeOf({ InstanceLifecycle, ...instance }: Ec2Instance): CapacityType {
+export function capacityTypeOf({ InstanceLifecycle, ...instance }: Instance): CapacityType {
   if (InstanceLifecycle === 'spot') return 'spot';
   if (InstanceLifecycle === 'capacity-block' || InstanceLifecycle === 'interruptible-capacity-reservation')
     return 'reserved';
@@ -81,7 +77,7 @@ export function capacityTypeOf({ InstanceLifecycle, ...instance }: Ec2Instance):
   return isAsked && instance.CapacityReservationId ? 'reserved' : 'on-demand';
 }
 
-function describedInstance(instance: Ec2Instance): DescribedInstance {
+export function describedInstance(instance: Instance): DescribedInstance {
   const { InstanceId: id, InstanceType: instanceType, State, LaunchTime } = instance;
   if (!id || !instanceType || !State?.Name || !LaunchTime)
     throw new Error(`EC2 described instance ${id} without its type, state or launch time`);

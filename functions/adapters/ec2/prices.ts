@@ -2,7 +2,7 @@ import { DescribeSpotPriceHistoryCommand } from '@aws-sdk/client-ec2';
 import { GetProductsCommand, type GetProductsResponse } from '@aws-sdk/client-pricing';
 import type { PriceOf } from '../../../shared/catalog/prices.ts';
 import type { Ports } from '../../ports.ts';
-import { readPages } from './paging.ts';
+import { describeAll, readPages } from './paging.ts';
 
 interface Product {
   product?: { attributes?: { instanceType?: string } };
@@ -52,7 +52,7 @@ function priceEntry({ product, terms }: Product): [string, number][] {
   const name = product?.attributes?.instanceType;
   const price = Object.values(terms?.OnDemand ?? {})
     .flatMap((term) => Object.values(term.priceDimensions ?? {}))
-    // China's Regions price both markets in yuan.
+    // China's Regions price both Spot and On-Demand in yuan.
     .map(({ pricePerUnit }) => Number(pricePerUnit?.USD ?? pricePerUnit?.CNY))
     .find((amount) => amount > 0);
   return name && price ? [[name, price]] : [];
@@ -61,11 +61,7 @@ function priceEntry({ product, terms }: Product): [string, number][] {
 export async function readSpotPrices(ports: Ports<'ec2'>): Promise<PriceOf> {
   // A history that starts now is the price in force in each zone.
   const input = { StartTime: new Date(ports.clock.now()), ProductDescriptions: ['Linux/UNIX'], MaxResults: 1000 };
-  const history = await readPages(
-    ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeSpotPriceHistoryCommand({ ...input, NextToken })),
-    (page) => page.SpotPriceHistory,
-  );
+  const history = await describeAll(ports, DescribeSpotPriceHistoryCommand, input, 'SpotPriceHistory');
   const oldestFirst = history
     .filter((entry) => Number(entry.SpotPrice) > 0)
     .sort((a, b) => (a.Timestamp?.getTime() ?? 0) - (b.Timestamp?.getTime() ?? 0));

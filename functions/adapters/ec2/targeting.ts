@@ -1,14 +1,14 @@
-// How a launch is aimed at a market, a capacity reservation and a placement group.
+// The parts of a launch that name a capacity reservation or a placement group.
 import type { RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import { reservationOf } from '../../../shared/catalog/reservations/offerings.ts';
 import { LaunchRefusal } from '../../../shared/launch/refusal.ts';
 import { isDedicated } from '../../../shared/launch/tenancy.ts';
 import type { FleetRequest, LaunchInput } from '../compute.ts';
 
-type OwnMarket = 'capacity-block' | 'interruptible-capacity-reservation';
+type MarketType = 'capacity-block' | 'interruptible-capacity-reservation';
 
-/** Blocks and interruptible reservations are markets of their own. Any other reservation is On-Demand to EC2. */
-function ownMarketOf({ nodeClass, offerings: [offering] }: LaunchInput): OwnMarket | undefined {
+/** Capacity Blocks and interruptible reservations each have their own MarketType. Any other reservation is On-Demand to EC2. */
+function marketTypeOf({ nodeClass, offerings: [offering] }: LaunchInput): MarketType | undefined {
   if (!offering?.reservationId) return undefined;
   const reservation = reservationOf(nodeClass, offering.reservationId);
   if (!reservation) throw new LaunchRefusal(`it no longer selects capacity reservation ${offering.reservationId}`);
@@ -20,15 +20,15 @@ function ownMarketOf({ nodeClass, offerings: [offering] }: LaunchInput): OwnMark
 export function reservedFleetOptions(
   input: LaunchInput,
 ): Pick<FleetRequest, 'TargetCapacitySpecification' | 'ReservedCapacityOptions'> | undefined {
-  const market = ownMarketOf(input);
-  if (!market) return undefined;
-  const isBlock = market === 'capacity-block';
+  const marketType = marketTypeOf(input);
+  if (!marketType) return undefined;
+  const isBlock = marketType === 'capacity-block';
   return {
     TargetCapacitySpecification: {
       TotalTargetCapacity: 1,
-      DefaultTargetCapacityType: isBlock ? market : 'reserved-capacity',
+      DefaultTargetCapacityType: isBlock ? marketType : 'reserved-capacity',
     },
-    ...(!isBlock && { ReservedCapacityOptions: { ReservationTypes: [market] } }),
+    ...(!isBlock && { ReservedCapacityOptions: { ReservationTypes: [marketType] } }),
   };
 }
 
@@ -39,10 +39,10 @@ export function reservationUseOf(input: LaunchInput): RequestLaunchTemplateData 
     const isCounting = input.nodeClass.spec.capacityReservationSelectorTerms?.length;
     return isCounting ? { CapacityReservationSpecification: { CapacityReservationPreference: 'none' } } : {};
   }
-  const MarketType = ownMarketOf(input);
+  const MarketType = marketTypeOf(input);
   return {
     CapacityReservationSpecification: {
-      // A full reservation then fails the launch, and does not bill it On-Demand behind our back.
+      // A full reservation then fails the launch, where EC2 would otherwise bill it On-Demand.
       CapacityReservationPreference: 'capacity-reservations-only',
       CapacityReservationTarget: { CapacityReservationId },
     },

@@ -19,7 +19,7 @@ import { placementOf, reservationUseOf } from './targeting.ts';
 
 export type Template = CreateLaunchTemplateCommandInput & { LaunchTemplateName: string };
 
-/** Named by a hash of its content, which holds nothing of one claim, so that a pool's launches share it. */
+/** Named by a hash of its content, which has nothing specific to one claim, so that a pool's launches share it. */
 export function templateFor(input: LaunchInput, capacityType: CapacityType, group: LaunchGroup): Template {
   const { claim, nodeClass, cluster } = input;
   const { spec, status } = nodeClass;

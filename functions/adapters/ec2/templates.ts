@@ -1,45 +1,45 @@
-import { CreateLaunchTemplateCommand, DescribeLaunchTemplatesCommand } from '@aws-sdk/client-ec2';
+import {
+  CreateLaunchTemplateCommand,
+  DescribeLaunchTemplatesCommand,
+  type Filter,
+  type LaunchTemplate,
+} from '@aws-sdk/client-ec2';
 import type { Ports } from '../../ports.ts';
 import { callAws, errorCode } from '../retry.ts';
-import { readPages } from './paging.ts';
+import { describeAll } from './paging.ts';
 import type { Template } from './template-data.ts';
 
-/** A deleted template may be found out by another copy of the function, so this one's belief must expire too. */
+/** A template can be deleted without this container learning of it, so what it has seen must expire. */
 const TRUSTED_MS = 60_000;
 
-export interface TemplateCache {
+export class TemplateCache {
+  private readonly seenAtMs = new Map<string, number>();
+
+  constructor(private readonly ports: Ports<'ec2'>) {}
+
   /** Costs no call when all were seen lately; otherwise one, plus one for each that is missing. */
-  ensure(templates: readonly Template[]): Promise<void>;
-  forget(): void;
+  async ensure(templates: readonly Template[]): Promise<void> {
+    const { ports, seenAtMs } = this;
+    for (const [name, atMs] of seenAtMs) if (ports.clock.now() - atMs >= TRUSTED_MS) seenAtMs.delete(name);
+    const unseen = templates.filter((template) => !seenAtMs.has(template.LaunchTemplateName));
+    if (unseen.length === 0) return;
+    // Asking by name, and not by filter, would fail the whole call when one is missing.
+    const Values = unseen.map((template) => template.LaunchTemplateName);
+    const existing = await findTemplates(ports, [{ Name: 'launch-template-name', Values }]);
+    for (const template of unseen) {
+      const name = template.LaunchTemplateName;
+      if (!existing.some((each) => each.LaunchTemplateName === name)) await create(ports, template);
+      seenAtMs.set(name, ports.clock.now());
+    }
+  }
+
+  forget(): void {
+    this.seenAtMs.clear();
+  }
 }
 
-export function templateCache(ports: Ports<'ec2'>): TemplateCache {
-  const seenAtMs = new Map<string, number>();
-
-  return {
-    async ensure(templates: readonly Template[]): Promise<void> {
-      for (const [name, atMs] of seenAtMs) if (ports.clock.now() - atMs >= TRUSTED_MS) seenAtMs.delete(name);
-      const unseen = templates.filter((template) => !seenAtMs.has(template.LaunchTemplateName));
-      if (unseen.length === 0) return;
-      const existing = await existingNames(ports, unseen);
-      for (const template of unseen) {
-        if (!existing.has(template.LaunchTemplateName)) await create(ports, template);
-        seenAtMs.set(template.LaunchTemplateName, ports.clock.now());
-      }
-    },
-    forget: (): void => seenAtMs.clear(),
-  };
-}
-
-/** Asks by filter, since asking by name fails the whole call when one is missing. */
-async function existingNames(ports: Ports<'ec2'>, templates: readonly Template[]): Promise<Set<string | undefined>> {
-  const Filters = [{ Name: 'launch-template-name', Values: templates.map((template) => template.LaunchTemplateName) }];
-  const found = await readPages(
-    ports,
-    (NextToken) => ports.aws.ec2.send(new DescribeLaunchTemplatesCommand({ Filters, MaxResults: 200, NextToken })),
-    (page) => page.LaunchTemplates,
-  );
-  return new Set(found.map((template) => template.LaunchTemplateName));
+export function findTemplates(ports: Ports<'ec2'>, Filters: Filter[]): Promise<LaunchTemplate[]> {
+  return describeAll(ports, DescribeLaunchTemplatesCommand, { Filters, MaxResults: 200 }, 'LaunchTemplates');
 }
 
 async function create(ports: Ports<'ec2'>, template: Template): Promise<void> {

@@ -14,8 +14,8 @@ export interface Source<T extends KubeObject> {
 
 /** The API server sends a bookmark two seconds before a watch's end, and none at all to a shorter watch than this. */
 const WATCH_SECONDS = 3;
-/** For a connection that has died without a word. */
-const PATIENCE_MS = 10 * SECOND_MS;
+/** Ends a watch whose connection has died without being closed. */
+const WATCH_TIMEOUT_MS = 10 * SECOND_MS;
 /** Bookmarks are not promised, and the watch may reach a server whose cache lags. */
 const MOST_SILENT_WATCHES = 2;
 
@@ -46,7 +46,7 @@ export class Changes<T extends KubeObject> {
       const watch = new AbortController();
       const end = (): void => watch.abort();
       signal.addEventListener('abort', end);
-      void clock.sleep(PATIENCE_MS, watch.signal).then(end);
+      void clock.sleep(WATCH_TIMEOUT_MS, watch.signal).then(end);
       const isServed = await this.follow(watch.signal, target, { timeoutSeconds: String(WATCH_SECONDS) });
       end();
       signal.removeEventListener('abort', end);

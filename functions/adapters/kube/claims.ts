@@ -1,7 +1,7 @@
 import { disruptionUntaint } from '../../../shared/lifecycle/node-patches.ts';
 import { launchRecordOf, providerIdOf } from '../../../shared/model/claim-records.ts';
 import { withConditions } from '../../../shared/model/conditions.ts';
-import { timestamp } from '../../../shared/model/duration.ts';
+import { millisOf, timestamp } from '../../../shared/model/duration.ts';
 import { canonicalJson } from '../../../shared/model/hash.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition, Node } from '../../../shared/model/kube.ts';
@@ -11,12 +11,14 @@ import { isDeleting } from '../../../shared/model/pods.ts';
 import type { KubeClient } from './client.ts';
 import { NODE_CLAIMS, NODES } from './kinds.ts';
 
+export type StatusFields = Omit<NonNullable<NodeClaim['status']>, 'conditions'>;
+
 export function setClaimStatus(
   kube: KubeClient,
   claim: NodeClaim,
   nowMs: number,
   conditions: readonly Condition[],
-  fields: Omit<NonNullable<NodeClaim['status']>, 'conditions'> = {},
+  fields: StatusFields = {},
 ): Promise<NodeClaim | undefined> {
   const observed = conditions.map((condition) => ({ ...condition, observedGeneration: claim.metadata.generation }));
   return kube.update(
@@ -97,7 +99,7 @@ export async function restoreClaim(kube: KubeClient, claim: NodeClaim): Promise<
 
 /** The annotation that brings the claim's deadline forward, if this one is earlier. */
 export function earlierDeadline({ metadata }: NodeClaim, deadlineMs = Infinity): Record<string, string> | undefined {
-  const storedMs = Date.parse(metadata.annotations?.[ANNOTATION.terminationDeadline] ?? '') || Infinity;
+  const storedMs = millisOf(metadata.annotations?.[ANNOTATION.terminationDeadline]) || Infinity;
   return deadlineMs < storedMs ? { [ANNOTATION.terminationDeadline]: timestamp(deadlineMs) } : undefined;
 }
 
@@ -112,7 +114,7 @@ export async function deleteClaimByDeadline(
     const annotations = earlierDeadline(current, deadlineMs);
     return annotations && { metadata: { annotations } };
   });
-  // It is no longer voluntary, so it waits for no budget and no room beyond its deadline.
+  // The termination is now forced, so past its deadline it waits for neither a budget nor room for its pods.
   const forced = marked && (await removeClaimCondition(kube, marked, 'DisruptionReason'));
   if (forced) await deleteClaim(kube, forced, reason);
 }

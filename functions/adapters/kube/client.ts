@@ -47,10 +47,8 @@ export interface ListOptions {
   labelSelector?: string;
 }
 
-export interface ListPage<T> {
-  items: T[] | null;
-  metadata: { continue?: string; resourceVersion: string; remainingItemCount?: number };
-}
+export type ListMetadata = { continue?: string; resourceVersion: string; remainingItemCount?: number };
+export type ListPage<T> = { items: T[] | null; metadata: ListMetadata };
 
 /** A JSON merge patch: null removes a field, and a list is replaced whole. */
 export interface Patch {
@@ -60,8 +58,8 @@ export interface Patch {
 
 /** Paging, retries and conflicts, over any transport. Every read is a consistent one. */
 export class KubeClient {
-  /** The `Mirror` of each kind that `refreshClusterObjects` has read. */
-  readonly mirrors = new Map<Kind, unknown>();
+  /** The `CollectionCache` of each kind that `refreshClusterObjects` has read. */
+  readonly collections = new Map<Kind, unknown>();
   /** Resolves when the latest read of `readSnapshotBy` has ended, well or not. */
   lastSnapshotRead?: Promise<true>;
   /** The events that `recordEvent` need not send again in this period. */
@@ -72,7 +70,7 @@ export class KubeClient {
     private readonly ports: RetryPorts,
   ) {}
 
-  /** Retries what a wait may cure. `isAnswer` names the responses that the caller wants to see at once. */
+  /** Retries transient failures. `isAnswer` names the responses that the caller wants to see at once. */
   async send(request: KubeRequest, isAnswer?: (response: KubeResponse) => boolean): Promise<KubeResponse> {
     for (let attempt = 0; ; attempt++) {
       const isLast = attempt + 1 >= ATTEMPTS;
@@ -104,6 +102,17 @@ export class KubeClient {
     });
   }
 
+  /** For a kind whose CRD may be missing. No object of it can exist then. */
+  async listIfInstalled<T extends KubeObject>(kind: Kind<T>): Promise<T[]> {
+    return (await unlessStatus([404], this.list(kind))) ?? [];
+  }
+
+  /** Reads only the version and size of a collection. The version covers every write that was acknowledged before it. */
+  async listMetadata(kind: Kind, namespace?: string): Promise<ListMetadata> {
+    const path = `${pathOf(kind, { namespace })}?limit=1`;
+    return (await this.call<ListPage<unknown>>({ method: 'GET', path })).metadata;
+  }
+
   /** At least one page, all of one version. Read them under `relisting`. */
   async *pages<T extends KubeObject>(
     kind: Kind<T>,
@@ -119,21 +128,19 @@ export class KubeClient {
   }
 
   get<T extends KubeObject>(kind: Kind<T>, ref: Ref): Promise<T | undefined> {
-    return unless(404, this.call<T>({ method: 'GET', path: pathOf(kind, ref) }));
+    return unlessStatus([404], this.call<T>({ method: 'GET', path: pathOf(kind, ref) }));
   }
 
   /** Gives undefined when the name is taken, perhaps by an earlier try of this very call. */
   create<T extends KubeObject>(kind: Kind<T>, object: T): Promise<T | undefined> {
     const body = { ...object, apiVersion: kind.apiVersion, kind: kind.kind };
-    return unless(
-      409,
-      this.call<T>({ method: 'POST', path: pathOf(kind, { namespace: object.metadata.namespace }), body }),
-    );
+    const path = pathOf(kind, { namespace: object.metadata.namespace });
+    return unlessStatus([409], this.call<T>({ method: 'POST', path, body }));
   }
 
   /** Gives undefined when the object is gone. A resourceVersion in the patch makes it a compare-and-swap. */
   patch<T extends KubeObject>(kind: Kind<T>, ref: Ref, patch: Patch, subresource?: 'status'): Promise<T | undefined> {
-    return unless(404, this.call<T>({ method: 'PATCH', path: pathOf(kind, ref, subresource), body: patch }));
+    return unlessStatus([404], this.call<T>({ method: 'PATCH', path: pathOf(kind, ref, subresource), body: patch }));
   }
 
   /**
@@ -170,13 +177,9 @@ export class KubeClient {
 
   /** Deletes this very object, never a later one of its name. One that is gone is no error. */
   async delete(kind: Kind, object: KubeObject, gracePeriodSeconds?: number): Promise<void> {
-    const body = {
-      apiVersion: 'v1',
-      kind: 'DeleteOptions',
-      preconditions: { uid: object.metadata.uid },
-      gracePeriodSeconds,
-    };
-    await unless(409, unless(404, this.call({ method: 'DELETE', path: pathOf(kind, object.metadata), body })));
+    const preconditions = { uid: object.metadata.uid };
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions, gracePeriodSeconds };
+    await unlessStatus([404, 409], this.call({ method: 'DELETE', path: pathOf(kind, object.metadata), body }));
   }
 }
 
@@ -197,11 +200,7 @@ function isWorthRetrying({ status, body }: KubeResponse, attempt: number): boole
   return status === 429 || (status >= 500 && !DEAD_WEBHOOK.test((body as Partial<Status> | undefined)?.message ?? ''));
 }
 
-async function unless<T>(status: number, call: Promise<T>): Promise<T | undefined> {
-  try {
-    return await call;
-  } catch (error) {
-    if (hasStatus(error, status)) return undefined;
-    throw error;
-  }
+/** Gives undefined when the API server answers with one of these statuses. */
+export function unlessStatus<T>(statuses: number[], call: Promise<T>): Promise<T | undefined> {
+  return call.catch((error: unknown) => (hasStatus(error, ...statuses) ? undefined : Promise.reject(error)));
 }

@@ -27,7 +27,7 @@ export async function bindPod(kube: KubeClient, pod: Pod, nodeName: string): Pro
 /** Gives the API server's reason when it refuses, and undefined when the pod is going or gone. */
 export async function evictPod(kube: KubeClient, pod: Pod): Promise<string | undefined> {
   const { name, namespace, uid } = pod.metadata;
-  // Were its surge undone meanwhile, its ReplicaSet would be deleting the successor.
+  // Were its surge undone meanwhile, its ReplicaSet would be deleting the replacement pod.
   const resourceVersion = isSurged(pod) ? pod.metadata.resourceVersion : undefined;
   const body = {
     apiVersion: 'policy/v1',
@@ -45,7 +45,7 @@ export async function evictPod(kube: KubeClient, pod: Pod): Promise<string | und
   return status?.details?.causes?.[0]?.message ?? status?.message ?? `status ${response.status}`;
 }
 
-/** A budget answers 429 as throttling does, and overlapping budgets answer 500. Neither passes with a retry. */
+/** A budget answers 429 as throttling does, and overlapping budgets answer 500. A retry helps with neither. */
 function isBudgetRefusal({ body }: KubeResponse): boolean {
   return /disruption ?budget/i.test((body as Partial<Status> | undefined)?.message ?? '');
 }

@@ -5,13 +5,13 @@ import type { ClusterObjects } from '../../../shared/snapshot/types.ts';
 import type { Ports } from '../../ports.ts';
 import type { Source } from './catch-up.ts';
 import type { KubeClient } from './client.ts';
+import { CollectionCache, FellBehind, type Pinned } from './collection-cache.ts';
 import * as kinds from './kinds.ts';
-import { FellBehind, Mirror, type Pinned } from './mirror.ts';
-import { listIfInstalled, readBuffers } from './read-buffers.ts';
+import { readBuffers } from './read-buffers.ts';
 import { checkSize } from './size-limit.ts';
 import { trimMetadata, trimNode, trimPod } from './trim.ts';
 
-/** Pods that hold no resources are of no interest, and a busy cluster has many. */
+/** Finished pods use no resources, and a busy cluster has many. */
 export const UNFINISHED = 'status.phase!=Succeeded,status.phase!=Failed';
 
 export type ReadPorts = Pick<Ports, 'clock' | 'memoryMb' | 'mostListed'>;
@@ -53,17 +53,22 @@ export function readClusterObjects(kube: KubeClient): Promise<ClusterObjects> {
 
 /** Gives what `readClusterObjects` would, but of a large collection it fetches only what changed since the last read. */
 export async function refreshClusterObjects(ports: ReadPorts, kube: KubeClient): Promise<ClusterObjects> {
-  const { mirrors } = kube;
-  const sizeOf = (kind: kinds.Kind): number => (mirrors.get(kind) as Mirror<KubeObject> | undefined)?.size ?? 0;
+  const { collections } = kube;
+  const sizeOf = (kind: kinds.Kind): number =>
+    (collections.get(kind) as CollectionCache<KubeObject> | undefined)?.size ?? 0;
   const checkPods = (): void => checkSize({ nodes: sizeOf(kinds.NODES), pods: sizeOf(kinds.PODS) }, ports.memoryMb);
   for (let attempt = 0; ; attempt++) {
     const over = new AbortController();
     const fullSize = attempt < WARM_ATTEMPTS ? (ports.mostListed ?? MOST_LISTED) : Infinity;
     const pin = <T extends KubeObject>(source: Source<T>): Promise<Pinned<T>> => {
-      const mirror = remember(mirrors, source.kind, () => new Mirror(kube, source)) as Mirror<T>;
+      const collection = remember(
+        collections,
+        source.kind,
+        () => new CollectionCache(kube, source),
+      ) as CollectionCache<T>;
       const mostListed = SMALL_KINDS.has(source.kind) ? fullSize * SMALL_PER_FULL_SIZE : fullSize;
       const onGrowth = source.kind.plural === kinds.PODS.plural ? checkPods : undefined;
-      return mirror.pin({ clock: ports.clock, signal: over.signal, mostListed, onGrowth });
+      return collection.pin({ clock: ports.clock, signal: over.signal, mostListed, onGrowth });
     };
     setMaxListeners(0, over.signal);
     try {
@@ -78,7 +83,7 @@ export async function refreshClusterObjects(ports: ReadPorts, kube: KubeClient):
 }
 
 /**
- * Claims, then nodes, then pods. In any other order a pod could read as pending while the claim that was bought for
+ * Reads claims, then nodes, then pods. In any other order a pod could read as pending while the claim that was bought for
  * it reads as done and full, and it would be bought for again.
  */
 async function readInOrder(kube: KubeClient, reader: Reader): Promise<ClusterObjects> {
@@ -88,7 +93,7 @@ async function readInOrder(kube: KubeClient, reader: Reader): Promise<ClusterObj
     pin(kinds.NODE_CLAIMS),
     pin(kinds.NODE_POOLS),
     pin(kinds.NODE_CLASSES),
-    listIfInstalled(kube, kinds.NODE_OVERLAYS),
+    kube.listIfInstalled(kinds.NODE_OVERLAYS),
     readBuffers(kube),
   ]);
   const nodes = await reader.pin(NODES);

@@ -10,15 +10,15 @@ import { normal, recordEvent } from './events.ts';
 import { NODE_CLAIMS, NODES } from './kinds.ts';
 import { updateLedger } from './ledger.ts';
 
-/** Ties a node that has joined to its claim, and holds it for its pods. Gives false when the claim is gone. */
+/** Ties a node that has joined to its claim, and cordons it until its planned pods are bound. Gives false when the claim is gone. */
 export async function registerNode(
   { clock, settings }: Pick<Ports, 'clock' | 'settings'>,
   kube: KubeClient,
   claim: NodeClaim,
   node: Node,
 ): Promise<boolean> {
-  await learnFrom(kube, claim, node);
-  // The name first: a node that is marked as registered can only be found by it.
+  await learnMemory(kube, claim, node);
+  // The name is stored first, as a node that is marked as registered can only be found by name.
   const named = await setClaimStatus(kube, claim, clock.now(), [], { nodeName: node.metadata.name });
   if (!named) return false;
   await kube.update(NODES, node, (current) =>
@@ -30,8 +30,8 @@ export async function registerNode(
   return true;
 }
 
-/** A type with less memory than we reckoned would otherwise be bought again and again for a pod that never fits. */
-async function learnFrom(kube: KubeClient, claim: NodeClaim, node: Node): Promise<void> {
+/** A type with less memory than we expected would otherwise be bought again and again for a pod that never fits. */
+async function learnMemory(kube: KubeClient, claim: NodeClaim, node: Node): Promise<void> {
   const type = claim.metadata.labels?.[LABEL.instanceType] ?? '';
   const actual = parseResources(node.status?.capacity).memory ?? 0;
   if (actual > 0 && actual < (parseResources(claim.status?.capacity).memory ?? 0)) {

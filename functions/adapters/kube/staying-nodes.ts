@@ -11,19 +11,19 @@ const FRESH_MS = 3 * SECOND_MS;
 
 /**
  * Reading a whole cluster takes long enough for a Spot notice to arrive meanwhile, and neither a Binding nor an Eviction
- * takes a precondition on the node. The function returned is the last look at a node before a pod is sent its way.
+ * takes a precondition on the node. The function returned checks that a node is not leaving, just before a pod is sent to it.
  */
 export function stayingNodeCheck(kube: KubeClient, clock: Clock): (nodeName: string) => Promise<boolean> {
-  const looks = new Map<string, { atMs: number; isStaying: Promise<boolean> }>();
+  const reads = new Map<string, { atMs: number; isStaying: Promise<boolean> }>();
   const isFresh = (atMs: number): boolean => clock.now() - atMs <= FRESH_MS;
   const read = async (name: string): Promise<boolean> => {
     const node = await kube.get(NODES, { name });
     return node !== undefined && !isDeleting(node) && !hasTaint(node, TAINT.disrupted);
   };
   return async (name) => {
-    const last = looks.get(name);
-    const look = last && isFresh(last.atMs) ? last : { atMs: clock.now(), isStaying: read(name) };
-    looks.set(name, look);
-    return (await look.isStaying) && isFresh(look.atMs);
+    const last = reads.get(name);
+    const latest = last && isFresh(last.atMs) ? last : { atMs: clock.now(), isStaying: read(name) };
+    reads.set(name, latest);
+    return (await latest.isStaying) && isFresh(latest.atMs);
   };
 }

@@ -2,11 +2,13 @@ import { asksToSurge, type Deployments, deploymentKeyOf } from '../../../shared/
 import { deploymentNameOf, isSurged, surgeStart, surgeUndoing } from '../../../shared/guards/surge/record.ts';
 import type { Deployment, Pod } from '../../../shared/model/kube.ts';
 import { keyOf } from '../../../shared/model/pods.ts';
+import type { Clock } from '../../ports.ts';
 import { forEachLimited } from '../concurrency.ts';
 import { errorMessage } from '../retry.ts';
 import { hasStatus, isDeadWebhook, type KubeClient, type Patch } from './client.ts';
 import { normal, recordEvent, warning } from './events.ts';
 import { kind, PODS } from './kinds.ts';
+import { podsOnNode } from './pods.ts';
 
 const DEPLOYMENTS = kind<Deployment>('apps/v1', 'Deployment', 'deployments');
 const CONCURRENT_READS = 8;
@@ -32,7 +34,7 @@ export async function startSurge(kube: KubeClient, pod: Pod, nowMs: number): Pro
     if (!hasStatus(error, 400, 403, 422) && !isDeadWebhook(error)) throw error;
     return `pod ${keyOf(pod)} cannot surge: ${errorMessage(error)}`;
   }
-  const message = `Node ${pod.spec.nodeName} is being removed. This pod serves until its successor is Ready`;
+  const message = `Node ${pod.spec.nodeName} is being removed. This pod serves until its replacement is Ready`;
   await recordEvent(kube, nowMs, PODS, pod, normal('Surging', message));
   return undefined;
 }
@@ -41,8 +43,12 @@ export async function startSurge(kube: KubeClient, pod: Pod, nowMs: number): Pro
 export async function undoSurge(kube: KubeClient, pod: Pod, nowMs: number, hasFailed = false): Promise<void> {
   const changed = await change(kube, pod, (current) => surgeUndoing(current, hasFailed ? nowMs : undefined));
   if (!changed || isSurged(changed)) return;
-  const message = `It is back in its ReplicaSet, as ${hasFailed ? 'no successor took over' : 'its node stays'}`;
+  const message = `It is back in its ReplicaSet, as ${hasFailed ? 'no replacement pod took over' : 'its node stays'}`;
   await recordEvent(kube, nowMs, PODS, pod, warning('SurgeUndone', message));
+}
+
+export async function undoSurgesOn(kube: KubeClient, clock: Clock, nodeName: string): Promise<void> {
+  for (const pod of await podsOnNode(kube, nodeName)) if (isSurged(pod)) await undoSurge(kube, pod, clock.now());
 }
 
 /** A patch replaces the owners whole, so it is made from the stored pod and not from a snapshot's. */

@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { backOff, type RetryPorts } from '../retry.ts';
-import type { KubeClient, ListOptions, ListPage } from './client.ts';
+import type { KubeClient, ListOptions } from './client.ts';
 import { type Kind, pathOf } from './kinds.ts';
 
 export type ChangeType = 'ADDED' | 'MODIFIED' | 'DELETED';
@@ -26,8 +26,7 @@ export async function openWatch<T extends KubeObject>(
 ): Promise<Follow> {
   const { namespace, resourceVersion: given, ...selectors } = scope;
   const path = pathOf(kind, { namespace });
-  const latest = async (): Promise<string> =>
-    (await kube.call<ListPage<T>>({ method: 'GET', path: `${path}?limit=1` })).metadata.resourceVersion;
+  const latest = async (): Promise<string> => (await kube.listMetadata(kind, namespace)).resourceVersion;
   let resourceVersion = given ?? (await latest());
 
   async function stream(signal: AbortSignal): Promise<void> {

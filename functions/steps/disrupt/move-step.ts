@@ -4,24 +4,25 @@ import type { Ledger } from '../../../shared/model/ledger.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { NODE_CLAIMS } from '../../adapters/kube/kinds.ts';
 import { readLedger } from '../../adapters/kube/ledger.ts';
-import { failed, type Step, type StepContext, type Verdict } from '../step.ts';
+import type { Step } from '../step.ts';
+import { failed, type Result, type StepContext } from '../step.ts';
 
 export async function moveOf(context: StepContext): Promise<Move | undefined> {
   return (await readLedger(context.kube)).moves.find((move) => move.id === context.input.subject.name);
 }
 
-/** For a move that the planner has struck out. */
-export function calledOff(context: StepContext, ledger: Ledger): Verdict {
-  const rest = Object.values(ledger.moveBackoffs).find(({ move }) => move === context.input.subject.name);
-  return failed(rest?.cause ?? 'the planner called the move off');
+/** The result for a move that the planner has removed from the ledger. */
+export function cancelled(context: StepContext, ledger: Ledger): Result {
+  const backoff = Object.values(ledger.moveBackoffs).find(({ move }) => move === context.input.subject.name);
+  return failed(backoff?.cause ?? 'the planner cancelled the move');
 }
 
 /** A step before the drain. The move's entry in the ledger is its permission to act. */
-export function preparingStep(run: (context: StepContext, move: Move) => Promise<Verdict>): Step {
+export function preparingStep(run: (context: StepContext, move: Move) => Promise<Result>): Step {
   return async (context) => {
     const ledger = await readLedger(context.kube);
     const move = ledger.moves.find(({ id }) => id === context.input.subject.name);
-    if (!move) return calledOff(context, ledger);
+    if (!move) return cancelled(context, ledger);
     const isLate = move.stage !== 'draining' && context.ports.clock.now() - move.startedAtMs > MOVE_TIMEOUT_MS;
     return isLate ? failed('its drain could not begin within 15 minutes') : run(context, move);
   };

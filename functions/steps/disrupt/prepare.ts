@@ -1,6 +1,8 @@
 // Disrupt's steps before the point of no return.
 
-import { recheckMove, recheckPdbs } from '../../../shared/disruption/recheck.ts';
+import { podsOn } from '../../../shared/disruption/planned-move.ts';
+import { candidatesStillIn, recheckMove, recheckPdbs } from '../../../shared/disruption/recheck.ts';
+import { openSurgesOf, waitsForSurges } from '../../../shared/guards/surge/move.ts';
 import { advanceMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded } from '../../../shared/lifecycle/summaries.ts';
@@ -10,48 +12,57 @@ import { SECOND_MS } from '../../../shared/model/duration.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { isDeleting, keyOf } from '../../../shared/model/pods.ts';
 import { QUICK, simulate } from '../../../shared/simulation/simulate.ts';
-import { nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
+import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
-import { startSurge } from '../../adapters/kube/surge.ts';
+import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { startLaunches } from '../../adapters/launches.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { failureOf } from '../launch/launch-step.ts';
-import { announce, done, failed, pollSeconds, type Step, type StepContext, type Verdict, wait } from '../step.ts';
-import { calledOff, claimsNamed, preparingStep } from './move-step.ts';
-import { openSurgesOf } from './surge.ts';
+import type { Step } from '../step.ts';
+import {
+  done,
+  failed,
+  pollSeconds,
+  type Result,
+  recordClaimEvent,
+  type StepContext,
+  setConditions,
+  wait,
+} from '../step.ts';
+import { cancelled, claimsNamed, preparingStep } from './move-step.ts';
 
-/** For bindings that the scheduler began before the taint, and for a burst that would fill the room, to show. */
+/** This wait lets bindings that began before the taint finish, and a burst of pods that needs the nodes appear. */
 const SETTLE_SECONDS = { empty: 5, occupied: 15 };
 const POLL_SECONDS = 5;
-/** Left for the decision before Lambda's timeout. */
+/** The time left for the decision before Lambda's timeout. */
 const DECIDING_MS = 10 * SECOND_MS;
 
 export const taintNodes: Step = preparingStep(async (context, move) => {
-  const { kube, ports } = context;
+  const { kube } = context;
   if (context.previous.outcome === 'wait') return done('The nodes take no new pods');
   for (const claim of await claimsNamed(context, move.claims)) {
     if (isDeleting(claim)) continue;
     const node = await nodeOfClaim(kube, claim);
     if (node) await kube.update(NODES, node, disruptionTaint);
-    await setClaimStatus(kube, claim, ports.clock.now(), [
+    await setConditions(context, claim, [
       { type: 'DisruptionReason', status: 'True', reason: move.reason, message: move.detail },
     ]);
-    await announce(context, claim, normal('DisruptionStarted', `${move.reason}: ${move.detail}`));
+    await recordClaimEvent(context, claim, normal('DisruptionStarted', `${move.reason}: ${move.detail}`));
   }
   return wait(SETTLE_SECONDS[move.reason === 'Empty' ? 'empty' : 'occupied'], 'Tainted the nodes');
 });
 
-export const lookAgain: Step = preparingStep(async (context, move) => {
+export const recheck: Step = preparingStep(async (context, move) => {
   if (move.stage !== 'checking') return done('Nothing has changed');
   return advance(context, move, 'Nothing has changed');
 });
 
 export const launchReplacements: Step = preparingStep(async (context, move) => {
   const { kube, ports } = context;
-  if (move.stage === 'draining')
-    return done(move.replacements.length > 0 ? 'The replacements are ready' : 'No replacement is needed');
+  const isReplacing = move.replacements.length > 0;
+  if (move.stage === 'draining') return done(isReplacing ? 'The replacements are ready' : 'No replacement is needed');
   const claims = await claimsNamed(context, move.replacements);
   const lost = claims.find((claim) => isDeleting(claim) || failureOf(claim));
   if (lost || claims.length < move.replacements.length)
@@ -59,20 +70,14 @@ export const launchReplacements: Step = preparingStep(async (context, move) => {
 
   await startLaunches(ports, kube, claims);
   const booting = claims.filter((claim) => !isTrue(claim, 'Initialized')).length;
-  if (booting > 0)
-    return wait(
-      pollSeconds(ports.clock.now() - move.startedAtMs, POLL_SECONDS),
-      `Waiting for ${booting} of ${claims.length} replacements`,
-    );
-  return advance(
-    context,
-    move,
-    move.replacements.length > 0 ? 'The replacements are ready' : 'The successors are Ready',
-  );
+  if (booting === 0)
+    return advance(context, move, isReplacing ? 'The replacements are ready' : 'The replacement pods are Ready');
+  const seconds = pollSeconds(ports.clock.now() - move.startedAtMs, POLL_SECONDS);
+  return wait(seconds, `Waiting for ${booting} of ${claims.length} replacements`);
 });
 
-/** Reads the whole cluster again, and takes the next stage only if the move still holds. */
-async function advance(context: StepContext, move: Move, note: string): Promise<Verdict> {
+/** Reads the whole cluster again, and takes the next stage only if the move is still valid. */
+async function advance(context: StepContext, move: Move, note: string): Promise<Result> {
   const untilMs = context.ports.clock.now() + context.invocation.getRemainingTimeInMillis() - DECIDING_MS;
   const snapshot = await readSnapshotBy(context.ports, context.kube, await context.catalog(), untilMs);
   if (!snapshot) return wait(1, 'Reading the cluster');
@@ -80,12 +85,11 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
   if (blocker) return failed(describeBlocker(blocker));
   const pdb = recheckPdbs(snapshot, move);
   // Replacements that are paid for are worth a wait, within the move's 15 minutes.
-  if (pdb)
-    return move.stage === 'launching'
-      ? wait(SETTLE_SECONDS.occupied, describeBlocker(pdb))
-      : failed(describeBlocker(pdb));
+  if (pdb && move.stage === 'launching') return wait(SETTLE_SECONDS.occupied, describeBlocker(pdb));
+  if (pdb) return failed(describeBlocker(pdb));
 
-  const surges = await openSurgesOf(context.kube, snapshot, move);
+  const candidates = waitsForSurges(move) ? candidatesStillIn(snapshot, move) : [];
+  const surges = openSurgesOf(snapshot, move, candidates, await readDeployments(context.kube, podsOn(candidates)));
   for (const surge of surges)
     if (surge.stage === 'impossible' || surge.stage === 'failed') return failed(describeBlocker(surge.blocker));
   if (move.stage === 'launching' && surges.length > 0) {
@@ -94,10 +98,10 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
       if (refusal) return failed(refusal);
     }
     const names = bounded(surges.map(({ pod }) => keyOf(pod))).join(', ');
-    return wait(pollSeconds(snapshot.nowMs - move.startedAtMs, POLL_SECONDS), `Waiting for the successors of ${names}`);
+    return wait(pollSeconds(snapshot.nowMs - move.startedAtMs, POLL_SECONDS), `Waiting for pods to replace ${names}`);
   }
   const hasMoreToStart = move.stage === 'checking' && move.replacements.length + surges.length > 0;
   const stage = hasMoreToStart ? 'launching' : 'draining';
   const ledger = await updateLedger(context.kube, (current) => advanceMove(current, move.id, move.stage, stage));
-  return ledger.moves.some(({ id }) => id === move.id) ? done(note) : calledOff(context, ledger);
+  return ledger.moves.some(({ id }) => id === move.id) ? done(note) : cancelled(context, ledger);
 }

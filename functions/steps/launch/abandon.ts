@@ -1,6 +1,7 @@
 import { STAGE_TIMEOUT_MS } from '../../../shared/lifecycle/binding/deadline.ts';
 import { backOffPool } from '../../../shared/lifecycle/ledger-changes.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
+import { millisOf } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { parseJson } from '../../../shared/model/stored.ts';
@@ -9,29 +10,30 @@ import { recordEvent, warning } from '../../adapters/kube/events.ts';
 import { NODE_POOLS } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
-import { announce, claimStep, done, type Step, type StepContext } from '../step.ts';
+import type { Step } from '../step.ts';
+import { claimStep, done, recordClaimEvent, type StepContext } from '../step.ts';
 import { failureOf, NO_CAPACITY, UNREADABLE } from './launch-step.ts';
 
 /** Failures that say nothing about the pool's next launch. */
-const PASSING_REASONS: ReadonlySet<string> = new Set([NO_CAPACITY, UNREADABLE, 'NodeClassNotReady', 'NodeNotFound']);
+const TRANSIENT_REASONS: ReadonlySet<string> = new Set([NO_CAPACITY, UNREADABLE, 'NodeClassNotReady', 'NodeNotFound']);
 
 export const abandonLaunch: Step = claimStep(async (context, claim) => {
   const { kube, ports } = context;
   const failure = failureOf(claim);
   const message = failure?.message ?? causeOf(context.previous.note ?? 'the launch failed');
-  // A task that threw, perhaps through an outage, is no reason to give up a healthy node.
-  if (!failure && !isHopeless(context, claim)) {
-    await announce(context, claim, warning('LaunchStalled', message));
+  // A task may have thrown because of an outage, which is no reason to give up a healthy node.
+  if (!failure && !isLaunchOverdue(context, claim)) {
+    await recordClaimEvent(context, claim, warning('LaunchStalled', message));
     return done(`${message}. The planner starts this launch again`);
   }
 
   const reason = failure?.reason ?? 'LaunchFailed';
   const poolName = claim.metadata.labels?.[LABEL.nodePool] ?? '';
-  if (!PASSING_REASONS.has(reason))
+  if (!TRANSIENT_REASONS.has(reason))
     await updateLedger(kube, (ledger) =>
       backOffPool(ledger, poolName, message, ports.clock.now(), reason === 'LaunchRefused'),
     );
-  await announce(context, claim, warning(reason, message));
+  await recordClaimEvent(context, claim, warning(reason, message));
   // The claim is about to go, and users look for its cause where they can still describe it.
   const pool = await kube.get(NODE_POOLS, { name: poolName });
   if (pool) await recordEvent(kube, ports.clock.now(), NODE_POOLS, pool, warning(reason, message));
@@ -46,9 +48,8 @@ function causeOf(note: string): string {
   return (parseJson(note) as { errorMessage?: string } | null | undefined)?.errorMessage ?? note;
 }
 
-function isHopeless(context: StepContext, claim: NodeClaim): boolean {
+function isLaunchOverdue({ ports }: StepContext, claim: NodeClaim): boolean {
   return (
-    !isTrue(claim, 'Launched') &&
-    context.ports.clock.now() - Date.parse(claim.metadata.creationTimestamp ?? '') > STAGE_TIMEOUT_MS
+    !isTrue(claim, 'Launched') && ports.clock.now() - millisOf(claim.metadata.creationTimestamp) > STAGE_TIMEOUT_MS
   );
 }

@@ -10,11 +10,12 @@ import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { registerNode } from '../../adapters/kube/registration.ts';
-import { done, pollSeconds, type Step, type StepContext, stop, type Verdict, wait } from '../step.ts';
-import { BOOT_POLL_SECONDS, failLaunch, launchStep, NO_CAPACITY, sinceStageMs } from './launch-step.ts';
+import type { Step } from '../step.ts';
+import { done, pollSeconds, type Result, type StepContext, stop, wait } from '../step.ts';
+import { BOOT_POLL_SECONDS, failLaunch, launchStep, NO_CAPACITY, sinceConditionMs } from './launch-step.ts';
 
-/** Asking EC2 on every look would drain its request bucket during a large launch. */
-const LOOKS_PER_DESCRIBE = 2;
+/** Asking EC2 on every poll would drain its request bucket during a large launch. */
+const POLLS_PER_DESCRIBE = 2;
 
 export const awaitNode: Step = launchStep(async (context, claim) => {
   if (isTrue(claim, 'Registered')) return done(`Node ${claim.status?.nodeName} has registered`);
@@ -24,17 +25,17 @@ export const awaitNode: Step = launchStep(async (context, claim) => {
   return isRegistered ? done(`Node ${node.metadata.name} has registered`) : stop('The claim is gone');
 });
 
-async function keepWaiting(context: StepContext, claim: NodeClaim): Promise<Verdict> {
-  const elapsedMs = sinceStageMs(context, claim, 'Launched');
+async function keepWaiting(context: StepContext, claim: NodeClaim): Promise<Result> {
+  const elapsedMs = sinceConditionMs(context, claim, 'Launched');
   const instanceId = instanceIdOf(providerIdOf(claim)) ?? '';
-  if ((context.previous.tasks ?? 0) % LOOKS_PER_DESCRIBE === 0) {
+  if ((context.previous.tasks ?? 0) % POLLS_PER_DESCRIBE === 0) {
     const instance = await context.compute.describe(instanceId);
     const isAlive = instance
       ? instance.state === 'pending' || instance.state === 'running'
       : elapsedMs < INSTANCE_VISIBLE_MS;
     if (!isAlive) {
       const cause = instance?.stateReason ?? 'EC2 gives no reason';
-      // That is the offering's fault, and no reason to rest the pool.
+      // That is the offering's fault, and no reason for the pool to back off.
       if (wasReclaimed(cause))
         await updateLedger(context.kube, (ledger) =>
           markSpotUnavailable(ledger, [claim], context.ports.clock.now() + RECLAIMED_MS),

@@ -21,11 +21,11 @@ import { formatResources } from '../../../shared/model/resources.ts';
 import { typesOfClass } from '../../../shared/snapshot/pool-template.ts';
 import { problemOfClass } from '../../../shared/snapshot/pools.ts';
 import type { FleetRequest, Instance, OfferingRef } from '../../adapters/compute.ts';
-import { setClaimStatus } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { readLedger, updateLedger } from '../../adapters/kube/ledger.ts';
-import { announce, done, type Step, type StepContext, stop, type Verdict, wait } from '../step.ts';
+import type { Step } from '../step.ts';
+import { done, type Result, recordClaimEvent, type StepContext, setConditions, stop, wait } from '../step.ts';
 import { failLaunch, launchStep, NO_CAPACITY, UNREADABLE } from './launch-step.ts';
 
 /** With the waits between them, about three minutes of throttling or of a profile that EC2 cannot see. */
@@ -43,7 +43,7 @@ export const createInstance: Step = launchStep(async (context, claim) => {
   return progress.request ? send(context, claim, progress, progress.request) : prepare(context, claim, progress);
 });
 
-async function prepare(context: StepContext, claim: NodeClaim, progress: Progress): Promise<Verdict> {
+async function prepare(context: StepContext, claim: NodeClaim, progress: Progress): Promise<Result> {
   const { name } = claim.spec.nodeClassRef;
   const [nodeClass, ledger] = await Promise.all([context.kube.get(NODE_CLASSES, { name }), readLedger(context.kube)]);
   if (isDuplicate(ledger, claim)) return stop('A planner that had stalled made this claim twice');
@@ -64,7 +64,7 @@ async function prepare(context: StepContext, claim: NodeClaim, progress: Progres
     token: `${claim.metadata.uid}-${progress.attempt}`,
   });
   if (prepared.kind === 'refused' && (prepared.unavailable?.length || ordered[0]?.reservationId)) {
-    await avoid(context, offerings);
+    await markNoCapacity(context, offerings);
     return fallBack(context, claim, progress, prepared.message);
   }
   if (prepared.kind === 'refused')
@@ -114,31 +114,29 @@ async function send(
   claim: NodeClaim,
   progress: Progress,
   request: FleetRequest,
-): Promise<Verdict> {
+): Promise<Result> {
   const result = await context.compute.launch(request);
   const [ordered] = orderedOfferings(claim, progress);
   const unavailable =
     'unavailable' in result ? result.unavailable.map((each) => withReservationAndGroup(ordered, each)) : [];
   if (result.kind === 'launched') {
     const instance = { ...result.instance, ...withReservationAndGroup(ordered, result.instance) };
-    const verdict = await recordInstance(context, claim, progress, instance);
-    await avoid(context, unavailable);
-    return verdict;
+    const recorded = await recordInstance(context, claim, progress, instance);
+    await markNoCapacity(context, unavailable);
+    return recorded;
   }
 
   const next = nextAttempt(progress);
   if (result.kind === 'try-again' && next.attempt < MOST_ATTEMPTS) {
     await advance(context, claim, progress, next);
-    return wait(
-      Math.min(2 ** progress.attempt, LONGEST_RETRY_SECONDS) * (0.5 + context.ports.random()),
-      result.message,
-    );
+    const seconds = Math.min(2 ** progress.attempt, LONGEST_RETRY_SECONDS) * (0.5 + context.ports.random());
+    return wait(seconds, result.message);
   }
-  // Whatever is wrong with a reservation must not rest the pool, whose other offerings the next plan turns to.
+  // Whatever is wrong with a reservation must not make the pool back off, as the next plan uses its other offerings.
   const reserved = ordered?.reservationId ? [ordered] : [];
   if (result.kind !== 'no-capacity' && reserved.length === 0)
     return giveUp(context, claim, progress, { reason: 'LaunchRefused', message: result.message });
-  await avoid(context, unavailable.length > 0 ? unavailable : reserved);
+  await markNoCapacity(context, unavailable.length > 0 ? unavailable : reserved);
   return fallBack(context, claim, progress, result.message);
 }
 
@@ -146,21 +144,21 @@ function nextAttempt({ attempt, usesFallback }: Progress): Progress {
   return { version: 1, attempt: attempt + 1, usesFallback };
 }
 
-async function fallBack(context: StepContext, claim: NodeClaim, progress: Progress, message: string): Promise<Verdict> {
+async function fallBack(context: StepContext, claim: NodeClaim, progress: Progress, message: string): Promise<Result> {
   if (progress.usesFallback || !orderOf(claim)?.fallback.length)
     return giveUp(context, claim, progress, { reason: NO_CAPACITY, message });
   await advance(context, claim, progress, { ...nextAttempt(progress), usesFallback: true });
   return wait(0, `Spot has no capacity, so On-Demand is next: ${message}`);
 }
 
-async function giveUp(context: StepContext, claim: NodeClaim, progress: Progress, cause: Obstacle): Promise<Verdict> {
-  const verdict = await failLaunch(context, claim, 'Launched', cause);
+async function giveUp(context: StepContext, claim: NodeClaim, progress: Progress, cause: Obstacle): Promise<Result> {
+  const result = await failLaunch(context, claim, 'Launched', cause);
   // Without a saved request, Terminate knows that there is no instance to wait for.
   await advance(context, claim, progress, nextAttempt(progress));
-  return verdict;
+  return result;
 }
 
-async function avoid(context: StepContext, offerings: readonly OfferingRef[]): Promise<void> {
+async function markNoCapacity(context: StepContext, offerings: readonly OfferingRef[]): Promise<void> {
   if (offerings.length === 0) return;
   await updateLedger(context.kube, (ledger) =>
     markUnavailable(ledger, offerings, context.ports.clock.now() + NO_CAPACITY_MS),
@@ -185,7 +183,7 @@ async function recordInstance(
   claim: NodeClaim,
   { attempt, network }: Progress,
   instance: Instance & OfferingRef,
-): Promise<Verdict> {
+): Promise<Result> {
   const type = await sizedTypeOf(context, claim, instance.instanceType);
   const offering = type?.offerings.find((each) => isSameOffering(each, instance));
   const progress: Progress = {
@@ -219,32 +217,19 @@ async function reportLaunched(
   claim: NodeClaim,
   progress: Progress,
   known?: SizedType,
-): Promise<Verdict> {
+): Promise<Result> {
   const type = known ?? (await sizedTypeOf(context, claim, claim.metadata.labels?.[LABEL.instanceType]));
-  const awaited = ['Registered', 'Initialized', 'Ready']
-    .filter((stage) => !isTrue(claim, stage))
-    .map(
-      (stage): Condition => ({
-        type: stage,
-        status: 'Unknown',
-        reason: 'NodeNotFound',
-        message: 'the node has not joined yet',
-      }),
-    );
-  await setClaimStatus(
-    context.kube,
-    claim,
-    context.ports.clock.now(),
-    [{ type: 'Launched', status: 'True' }, ...awaited],
-    {
-      providerID: progress.providerId,
-      imageID: progress.imageId,
-      ...(progress.nodeName && { nodeName: progress.nodeName }),
-      ...(type && { capacity: formatResources(type.capacity), allocatable: formatResources(type.allocatable) }),
-    },
-  );
+  const notJoined = { status: 'Unknown', reason: 'NodeNotFound', message: 'the node has not joined yet' } as const;
+  const awaited = ['Registered', 'Initialized', 'Ready'].filter((each) => !isTrue(claim, each));
+  const conditions = awaited.map((each): Condition => ({ type: each, ...notJoined }));
+  await setConditions(context, claim, [{ type: 'Launched', status: 'True' }, ...conditions], {
+    providerID: progress.providerId,
+    imageID: progress.imageId,
+    ...(progress.nodeName && { nodeName: progress.nodeName }),
+    ...(type && { capacity: formatResources(type.capacity), allocatable: formatResources(type.allocatable) }),
+  });
   const summary = claimSummary(claim);
   const message = `${progress.nodeName ? 'Took back' : 'Launched'} ${summary.instance}: ${summary.instanceType}, ${summary.capacityType}, ${summary.zone}`;
-  await announce(context, claim, normal('Launched', message));
+  await recordClaimEvent(context, claim, normal('Launched', message));
   return done(message, summary);
 }

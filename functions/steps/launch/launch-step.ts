@@ -4,27 +4,27 @@ import { conditionOf } from '../../../shared/model/conditions.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
-import { setClaimStatus } from '../../adapters/kube/claims.ts';
-import { claimStep, failed, type Step, type StepContext, stop, type Verdict } from '../step.ts';
+import type { Step } from '../step.ts';
+import { claimStep, failed, type Result, type StepContext, setConditions, stop } from '../step.ts';
 
-const STAGES = ['Launched', 'Registered', 'Initialized'] as const;
-export type Stage = (typeof STAGES)[number];
+const LAUNCH_CONDITIONS = ['Launched', 'Registered', 'Initialized'] as const;
+export type LaunchCondition = (typeof LAUNCH_CONDITIONS)[number];
 
-/** The watcher has the planner register and seat a node as it arrives, so these looks are only the fallback. */
+/** The watcher has the planner register a new node and bind its pods at once, so these polls are only the fallback. */
 export const BOOT_POLL_SECONDS = 12;
 export const NO_CAPACITY = 'InsufficientCapacity';
 export const UNREADABLE = 'UnreadableRecord';
 
 export function failureOf(claim: NodeClaim): Condition | undefined {
-  return STAGES.map((stage) => conditionOf(claim, stage)).find((condition) => condition?.status === 'False');
+  return LAUNCH_CONDITIONS.map((type) => conditionOf(claim, type)).find((condition) => condition?.status === 'False');
 }
 
-export function sinceStageMs(context: StepContext, claim: NodeClaim, stage: Stage): number {
-  const reached = conditionOf(claim, stage);
+export function sinceConditionMs(context: StepContext, claim: NodeClaim, type: LaunchCondition): number {
+  const reached = conditionOf(claim, type);
   return reached?.status === 'True' ? context.ports.clock.now() - Date.parse(reached.lastTransitionTime ?? '') : 0;
 }
 
-export function launchStep(run: (context: StepContext, claim: NodeClaim) => Promise<Verdict>): Step {
+export function launchStep(run: (context: StepContext, claim: NodeClaim) => Promise<Result>): Step {
   return claimStep(async (context, claim) => {
     if (isDeleting(claim)) return stop('The claim is being deleted');
     if (isInService(claim)) return stop('The node is in service already');
@@ -37,10 +37,10 @@ export function launchStep(run: (context: StepContext, claim: NodeClaim) => Prom
 export async function failLaunch(
   context: StepContext,
   claim: NodeClaim,
-  stage: Stage,
+  type: LaunchCondition,
   obstacle: Obstacle,
-): Promise<Verdict> {
-  const conditions = [stage, 'Ready'].map((type): Condition => ({ type, status: 'False', ...obstacle }));
-  await setClaimStatus(context.kube, claim, context.ports.clock.now(), conditions);
+): Promise<Result> {
+  const conditions = [type, 'Ready'].map((each): Condition => ({ type: each, status: 'False', ...obstacle }));
+  await setConditions(context, claim, conditions);
   return failed(obstacle.message);
 }

@@ -20,7 +20,7 @@ import type { Node, Pod } from '../../../shared/model/kube.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, namespaceOf } from '../../../shared/model/pods.ts';
 import { forEachLimited, within } from '../../adapters/concurrency.ts';
-import { nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
+import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal, recordEvent } from '../../adapters/kube/events.ts';
 import { DISRUPTION_BUDGETS, NODES, PODS } from '../../adapters/kube/kinds.ts';
 import { readLedger, readLedgerUnlessDamaged } from '../../adapters/kube/ledger.ts';
@@ -29,16 +29,17 @@ import { stayingNodeCheck } from '../../adapters/kube/staying-nodes.ts';
 import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { errorMessage } from '../../adapters/retry.ts';
-import { announce, done, pollSeconds, type Step, type StepContext, type Verdict, wait } from '../step.ts';
+import type { Step } from '../step.ts';
+import { done, pollSeconds, type Result, recordClaimEvent, type StepContext, setConditions, wait } from '../step.ts';
 import { terminateStep } from './terminate-step.ts';
 
 const POLL_SECONDS = 4;
-/** For load balancers to stop sending to the node, and for bindings in flight to land before the pods are read. */
+/** This wait lets load balancers stop sending to the node, and bindings in flight finish before the pods are read. */
 const SETTLE_SECONDS = 5;
-/** Left for the evictions before Lambda's timeout. */
+/** The time left for the evictions before Lambda's timeout. */
 const EVICTING_MS = 10 * SECOND_MS;
-/** Longer than a Spot notice. */
-const LAST_LOOK_MS = 180 * SECOND_MS;
+/** A drain this near its deadline, as after a Spot notice, spends no time on checking where each pod will go. */
+const NEAR_DEADLINE_MS = 180 * SECOND_MS;
 const CONCURRENT_EVICTIONS = 8;
 const LISTED_REASONS = 3;
 const SLOW = closedGate('the API server is slow');
@@ -51,24 +52,24 @@ export const drainNode: Step = terminateStep(async (context, claim) => {
   await context.kube.update(NODES, node, drainMarks);
   if (node.metadata.labels?.[LABEL.excludeFromLoadBalancers] === undefined)
     return wait(SETTLE_SECONDS, 'Leaving load balancers');
-  if (await isDead(context, claim, node))
+  if (await hasInstanceStopped(context, claim, node))
     return finish(context, claim, 'The instance has stopped, and its pods with it');
 
   const pods = podsToDrain(claim, await podsOnNode(context.kube, node.metadata.name), context.ports.clock.now());
   if (pods.length === 0) return finish(context, claim, `Node ${node.metadata.name} is drained`);
   const isPastDeadline = context.ports.clock.now() >= drainDeadlineMs(claim);
-  const verdict = await evictRound(context, claim, pods);
-  return isPastDeadline ? finish(context, claim, `The deadline passed with ${pods.length} pods left`) : verdict;
+  const result = await evictRound(context, claim, pods);
+  return isPastDeadline ? finish(context, claim, `The deadline passed with ${pods.length} pods left`) : result;
 });
 
-/** EC2 alone is not believed while the node still reports. */
-async function isDead(context: StepContext, claim: NodeClaim, node: Node): Promise<boolean> {
+/** A node that is still Ready counts as alive, whatever EC2 says. */
+async function hasInstanceStopped(context: StepContext, claim: NodeClaim, node: Node): Promise<boolean> {
   if (isTrue(node, 'Ready')) return false;
   const instance = await context.compute.describe(instanceIdOf(providerIdOf(claim)) ?? '');
   return instance === undefined || instance.state === 'terminated' || instance.state === 'stopped';
 }
 
-async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly Pod[]): Promise<Verdict> {
+async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly Pod[]): Promise<Result> {
   const { kube, ports } = context;
   // The whole cluster is read only when a pod is otherwise ready to go.
   let round = drainRound(claim, pods, ports.clock.now(), () => undefined);
@@ -85,13 +86,12 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
   );
   const isStaying = stayingNodeCheck(kube, ports.clock);
   await forEachLimited(round.evict, CONCURRENT_EVICTIONS, async (pod) => {
-    // A drain near its deadline spends no time on a second look.
-    const room = round.nextDueMs - ports.clock.now() > LAST_LOOK_MS ? gate?.roomOf?.(pod) : undefined;
+    const room = round.nextDueMs - ports.clock.now() > NEAR_DEADLINE_MS ? gate?.roomOf?.(pod) : undefined;
     if (room && !(await isStaying(room)))
       return reasons.push(`${keyOf(pod)} waits, as node ${room} may be leaving too`);
     if (gate?.surges?.(pod)) {
       const obstacle = await startSurge(kube, pod, ports.clock.now());
-      if (!obstacle || isVoluntary(claim)) return reasons.push(obstacle ?? `${keyOf(pod)} gets its successor first`);
+      if (!obstacle || isVoluntary(claim)) return reasons.push(obstacle ?? `${keyOf(pod)} gets its replacement first`);
     }
     const cause = await evictPod(kube, pod);
     isRefused ||= cause !== undefined;
@@ -107,10 +107,8 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
   });
 
   const message = `Draining: ${bounded(reasons, LISTED_REASONS).join('; ') || 'the deadline is near'}`;
-  await setClaimStatus(kube, claim, ports.clock.now(), [
-    { type: 'Drained', status: 'Unknown', reason: 'Draining', message },
-  ]);
-  // An unfinished read must go on before the server's history has left it behind.
+  await setConditions(context, claim, [{ type: 'Drained', status: 'Unknown', reason: 'Draining', message }]);
+  // An unfinished read must resume soon, while the API server still has the history that it needs.
   const seconds = gate === SLOW ? 1 : pollSeconds(ports.clock.now() - deletedAtMs(claim), POLL_SECONDS);
   const dueSeconds = (round.nextDueMs - ports.clock.now()) / SECOND_MS;
   return wait(Math.max(1, Math.min(seconds, dueSeconds)), message, isRefused ? 'eviction' : undefined);
@@ -124,7 +122,7 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
     const blocked = context.previous.waitingFor === 'eviction' ? await budgetGate(context, round.evict) : undefined;
     if (blocked) return blocked;
     const deployments = await readDeployments(kube, round.evict);
-    // AWS does not wait for a damaged ledger to be mended, so its drain then finds room from the objects alone.
+    // An interruption does not wait for a damaged ledger to be repaired, so its drain then finds room from the objects alone.
     const ledgerOf = hasInterruptionDeadline(claim) ? readLedgerUnlessDamaged : readLedger;
     const snapshot = await readSnapshotBy(ports, kube, await context.catalog(), untilMs, ledgerOf);
     return snapshot ? evictionGate(snapshot, claim, deployments) : SLOW;
@@ -157,8 +155,8 @@ async function budgetGate({ kube }: StepContext, pods: readonly Pod[]): Promise<
   return pods.every((pod) => exhaustedBudgetOf(pod, budgets)) ? { blocker } : undefined;
 }
 
-async function finish(context: StepContext, claim: NodeClaim, message: string): Promise<Verdict> {
-  await setClaimStatus(context.kube, claim, context.ports.clock.now(), [{ type: 'Drained', status: 'True', message }]);
-  await announce(context, claim, normal('Drained', message));
+async function finish(context: StepContext, claim: NodeClaim, message: string): Promise<Result> {
+  await setConditions(context, claim, [{ type: 'Drained', status: 'True', message }]);
+  await recordClaimEvent(context, claim, normal('Drained', message));
   return done(message);
 }

@@ -10,16 +10,17 @@ import { MINUTE_MS } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { ANNOTATION, TAG } from '../../../shared/model/names.ts';
-import { annotateClaim, nodeOfClaim, setClaimStatus } from '../../adapters/kube/claims.ts';
+import { annotateClaim, nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES, VOLUME_ATTACHMENTS } from '../../adapters/kube/kinds.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
-import { announce, done, pollSeconds, type Step, type StepContext, type Verdict, wait } from '../step.ts';
+import type { Step } from '../step.ts';
+import { done, pollSeconds, type Result, recordClaimEvent, type StepContext, setConditions, wait } from '../step.ts';
 import { terminateStep } from './terminate-step.ts';
 
 const POLL_SECONDS = 5;
 /** Ending the instance detaches its volumes too, only less gently. */
-const DETACH_PATIENCE_MS = 5 * MINUTE_MS;
+const DETACH_TIMEOUT_MS = 5 * MINUTE_MS;
 
 function drainedAtMs(claim: NodeClaim): number {
   return Date.parse(conditionOf(claim, 'Drained')?.lastTransitionTime ?? '');
@@ -31,13 +32,13 @@ export const awaitVolumes: Step = terminateStep(async (context, claim) => {
   const attachments = nodeName ? await kube.list(VOLUME_ATTACHMENTS) : [];
   const attached = attachments.filter((attachment) => attachment.spec.nodeName === nodeName).length;
   const isOver =
-    attached === 0 || !(ports.clock.now() < Math.min(drainedAtMs(claim) + DETACH_PATIENCE_MS, drainDeadlineMs(claim)));
+    attached === 0 || !(ports.clock.now() < Math.min(drainedAtMs(claim) + DETACH_TIMEOUT_MS, drainDeadlineMs(claim)));
   const message = attached === 0 ? 'No volumes are attached' : `${attached} volumes are still attached`;
   const condition: Condition =
     attached === 0
       ? { type: 'VolumesDetached', status: 'True' }
       : { type: 'VolumesDetached', status: isOver ? 'False' : 'Unknown', reason: 'AwaitingVolumeDetachment', message };
-  await setClaimStatus(kube, claim, ports.clock.now(), [condition]);
+  await setConditions(context, claim, [condition]);
   return isOver ? done(message) : wait(POLL_SECONDS, message);
 });
 
@@ -48,7 +49,7 @@ export const terminateInstance: Step = terminateStep(async (context, claim) => {
   const elapsedMs = context.ports.clock.now() - drainedAtMs(claim);
   if (instance?.state === 'terminated') return done(`Instance ${instanceId} is terminated`);
   if (!instance) {
-    // EC2 shows a terminated instance for an hour, so silence more likely means that it is new, or was missed.
+    // EC2 shows a terminated instance for an hour, so a missing one more likely means that it is new, or was missed.
     if (elapsedMs >= INSTANCE_VISIBLE_MS && context.previous.waitingFor === 'instance')
       return done(`Instance ${instanceId} is gone`);
     return wait(POLL_SECONDS, `EC2 does not show ${instanceId} yet`, 'instance');
@@ -60,9 +61,7 @@ export const terminateInstance: Step = terminateStep(async (context, claim) => {
   if (instance.state !== 'shutting-down') {
     if ((await context.compute.terminate(instanceId)) === 'unknown')
       return wait(POLL_SECONDS, `EC2 does not know ${instanceId} yet`);
-    await setClaimStatus(context.kube, claim, context.ports.clock.now(), [
-      { type: 'InstanceTerminating', status: 'True' },
-    ]);
+    await setConditions(context, claim, [{ type: 'InstanceTerminating', status: 'True' }]);
     // Its share of a budget is free from here on.
     await wakePlanner(context.ports, `${claim.metadata.name} is terminating`);
   }
@@ -71,7 +70,7 @@ export const terminateInstance: Step = terminateStep(async (context, claim) => {
 });
 
 /** A request was saved but no answer was, so an instance may exist, or be about to. */
-async function findUnrecorded(context: StepContext, claim: NodeClaim): Promise<Verdict> {
+async function findUnrecorded(context: StepContext, claim: NodeClaim): Promise<Result> {
   const progress = launchRecordOf(claim);
   if (!progress.request && !damageOf(claim)) return done('No instance was launched');
   const [instance] = await context.compute.list(claim.metadata.uid);
@@ -94,7 +93,7 @@ export const removeObjects: Step = terminateStep(async (context, claim) => {
     await kube.update(NODES, node, finalizerRemoval);
   }
   const message = context.previous.note ?? 'The instance is terminated';
-  await announce(context, claim, normal('Terminated', message));
+  await recordClaimEvent(context, claim, normal('Terminated', message));
   await kube.update(NODE_CLAIMS, claim, finalizerRemoval);
   ports.metrics({ NodeClaimsTerminated: 1 });
   // Its share of a limit is free again.

@@ -1,9 +1,10 @@
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
-import { claimStep, type Step, type StepContext, stop, type Verdict } from '../step.ts';
+import type { Step } from '../step.ts';
+import { claimStep, type Result, type StepContext, stop } from '../step.ts';
 
 /** Starting Terminate by hand ends nothing: only deleting the claim does. */
-export function terminateStep(run: (context: StepContext, claim: NodeClaim) => Promise<Verdict>): Step {
+export function terminateStep(run: (context: StepContext, claim: NodeClaim) => Promise<Result>): Step {
   return claimStep(async (context, claim) =>
     isDeleting(claim) ? run(context, claim) : stop('The claim is not being deleted'),
   );

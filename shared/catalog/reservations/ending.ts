@@ -1,8 +1,10 @@
 // What becomes of nodes when their capacity reservation ends.
 
+import { MINUTE_MS, millisOf, timestamp } from '../../model/duration.ts';
 import type { EC2NodeClass, NodeClaim } from '../../model/karpenter.ts';
 import type { KubeObject } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
+import type { Reservation } from './offerings.ts';
 import { BLOCK_DRAIN_MS, blockReclaimAtMs, RESERVATION_LABEL } from './offerings.ts';
 
 export function isReserved(object: KubeObject | undefined): boolean {
@@ -14,6 +16,19 @@ export function demotion(object: KubeObject): { metadata: Record<string, unknown
   if (!isReserved(object)) return undefined;
   const removed = Object.fromEntries(Object.values(RESERVATION_LABEL).map((key) => [key, null]));
   return { metadata: { labels: { ...removed, [LABEL.capacityType]: 'on-demand' } } };
+}
+
+/** How long an ended reservation stays listed. The sweep demotes its nodes meanwhile, which would otherwise drift. */
+const LISTED_AFTER_END_MS = 10 * MINUTE_MS;
+
+/** What a class lists for a reservation that EC2 has stopped showing. Undefined once it is dropped. */
+export function endedStatusOf(reservation: Reservation, hasNodes: boolean, nowMs: number): Reservation | undefined {
+  // A block that still has nodes keeps its end time, by which they are drained whatever their PDBs say.
+  if (reservation.reservationType === 'capacity-block')
+    return hasNodes ? { ...reservation, state: 'expiring' } : undefined;
+  const endMs = Math.min(nowMs, millisOf(reservation.endTime) || nowMs);
+  const isListed = reservation.state === 'active' || nowMs < endMs + LISTED_AFTER_END_MS;
+  return isListed ? { ...reservation, state: 'expiring', endTime: timestamp(endMs) } : undefined;
 }
 
 /** The ID of the Capacity Block that the claim's instance runs in. */

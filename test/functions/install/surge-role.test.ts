@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { PODS } from '../../../functions/adapters/kube/kinds.ts';
 import { installInCluster } from '../../../functions/install/cluster.ts';
-import { letGo } from '../../../functions/install/let-go.ts';
+import { uninstallFromCluster } from '../../../functions/install/uninstall.ts';
 import { CLUSTER_ROLES } from '../../../sandbox/cluster/kinds/rbac.ts';
 import { simulate } from '../../../sandbox/simulate.ts';
 import { surgeStart } from '../../../shared/guards/surge/record.ts';
@@ -17,7 +17,7 @@ const mayPatchPods = (world) =>
 
 it.each([
   ['surgePods is turned off', installInCluster],
-  ['the stack is destroyed', letGo],
+  ['the stack is destroyed', uninstallFromCluster],
 ])('takes the separate role away, and puts surged pods back, when %s', async (_, change) => {
   await simulate({
     instanceTypes: /^m6i\.large$/,

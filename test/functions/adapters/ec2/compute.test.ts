@@ -312,14 +312,18 @@ describe('instances', () => {
 
   it('are impaired while a check fails or an event is to come', async () => {
     const world = await setUp();
-    const [sick, doomed] = [(await world.launch()).instance, (await world.launch()).instance, await world.launch()];
+    const [impaired, retiring] = [
+      (await world.launch()).instance,
+      (await world.launch()).instance,
+      await world.launch(),
+    ];
     await world.clock.advance(60_000);
     const sinceMs = world.clock.now();
-    const cures = [world.account.impair(sick.id, 'instance'), world.account.scheduleEvent(doomed.id)];
+    const cures = [world.account.impair(impaired.id, 'instance'), world.account.scheduleEvent(retiring.id)];
     await world.clock.advance(60_000);
     expect(await world.compute.impaired()).toMatchObject([
-      { id: sick.id, cause: 'status-check', sinceMs },
-      { id: doomed.id, cause: 'scheduled-event', detail: expect.stringContaining('instance-retirement') },
+      { id: impaired.id, cause: 'status-check', sinceMs },
+      { id: retiring.id, cause: 'scheduled-event', detail: expect.stringContaining('instance-retirement') },
     ]);
     for (const cure of cures) cure();
     expect(await world.compute.impaired()).toEqual([]);

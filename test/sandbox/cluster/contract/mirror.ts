@@ -1,7 +1,7 @@
 import { describe, expect } from 'vitest';
 import { KubeClient } from '../../../../functions/adapters/kube/client.ts';
+import { CollectionCache } from '../../../../functions/adapters/kube/collection-cache.ts';
 import { CONFIG_MAPS, LEASES } from '../../../../functions/adapters/kube/kinds.ts';
-import { Mirror } from '../../../../functions/adapters/kube/mirror.ts';
 import { trimMetadata } from '../../../../functions/adapters/kube/trim.ts';
 import type { ContractTest } from './harness.ts';
 
@@ -15,7 +15,7 @@ export function mirrorContract(test: ContractTest) {
         return cluster.admin.request(each);
       };
       const kube = new KubeClient({ ...cluster.admin, request }, { clock, random: () => 0.5 });
-      const mirror = new Mirror(kube, { kind: CONFIG_MAPS, trim: trimMetadata });
+      const mirror = new CollectionCache(kube, { kind: CONFIG_MAPS, trim: trimMetadata });
       async function read(afterPin?: () => Promise<unknown>) {
         // A write to another kind moves the version on, and sends this kind's watchers nothing.
         await api.create(LEASES, { metadata: { generateName: 'elsewhere' } });

@@ -9,31 +9,26 @@ const TRUSTED_MS = 10_000;
 const FULL_MS = 3 * 60_000;
 const MOST_FILTER_VALUES = 200;
 
-export interface SubnetRoom {
-  read(subnetIds: readonly string[]): Promise<FreeAddresses>;
-  markFull(subnetId: string): void;
-}
+/** Remembers how many addresses each subnet has free. */
+export class SubnetAddresses {
+  private readonly counts = new Map<string, { free?: number; atMs: number }>();
+  private readonly fullAtMs = new Map<string, number>();
 
-export function subnetRoom(ports: Ports<'ec2'>): SubnetRoom {
-  const counts = new Map<string, { free?: number; atMs: number }>();
-  const fullAtMs = new Map<string, number>();
-  const isWithin = (atMs: number | undefined, spanMs: number): boolean =>
-    atMs !== undefined && ports.clock.now() - atMs < spanMs;
+  constructor(private readonly ports: Ports<'ec2'>) {}
 
-  return {
-    async read(subnetIds: readonly string[]): Promise<FreeAddresses> {
-      if (!subnetIds.every((id) => isWithin(counts.get(id)?.atMs, TRUSTED_MS))) {
-        const free = await countAddresses(ports, subnetIds);
-        for (const id of subnetIds) counts.set(id, { free: free.get(id), atMs: ports.clock.now() });
-      }
-      return Object.fromEntries(
-        subnetIds.map((id) => [id, isWithin(fullAtMs.get(id), FULL_MS) ? 0 : counts.get(id)?.free]),
-      );
-    },
-    markFull(subnetId: string): void {
-      fullAtMs.set(subnetId, ports.clock.now());
-    },
-  };
+  async read(ids: readonly string[]): Promise<FreeAddresses> {
+    const { ports, counts, fullAtMs } = this;
+    const ageMs = (atMs = -Infinity): number => ports.clock.now() - atMs;
+    if (ids.some((id) => ageMs(counts.get(id)?.atMs) >= TRUSTED_MS)) {
+      const free = await countAddresses(ports, ids);
+      for (const id of ids) counts.set(id, { free: free.get(id), atMs: ports.clock.now() });
+    }
+    return Object.fromEntries(ids.map((id) => [id, ageMs(fullAtMs.get(id)) < FULL_MS ? 0 : counts.get(id)?.free]));
+  }
+
+  markFull(id: string): void {
+    this.fullAtMs.set(id, this.ports.clock.now());
+  }
 }
 
 /** One try only: a launch that does not know the counts is better than one that waits for them. */

@@ -2,12 +2,12 @@ import { MINUTE_MS } from '../../../shared/model/duration.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import type { Clock } from '../../ports.ts';
 import { Changes, type Source, storageKey } from './catch-up.ts';
-import { type KubeClient, type ListPage, relisting } from './client.ts';
-import { pathOf } from './kinds.ts';
+import type { ListMetadata } from './client.ts';
+import { type KubeClient, relisting } from './client.ts';
 
-/** After a wait for a bookmark in vain, as on an old etcd, whatever is quicker to list than to wait for is listed. */
-const WARY_MS = 10 * MINUTE_MS;
-const WARY_FACTOR = 10;
+/** An old etcd sends no bookmarks. For this long after a wait for one has failed, larger collections are listed too. */
+const NO_BOOKMARKS_MS = 10 * MINUTE_MS;
+const NO_BOOKMARKS_FACTOR = 10;
 
 /** Gives a collection as it was at the moment when it was pinned. */
 export type Pinned<T> = () => Promise<T[]>;
@@ -34,9 +34,9 @@ interface Copy<T> {
 
 /**
  * A warm container's copy of one collection. No watch stays open between reads, since the container is frozen then.
- * An object that has not changed stays the same object, so what the core has remembered of it still holds.
+ * An object that has not changed stays the same object, so what the core has cached for it is still valid.
  */
-export class Mirror<T extends KubeObject> {
+export class CollectionCache<T extends KubeObject> {
   /** How many objects it has, or has got to in a list. */
   size = 0;
   /** Replaced in one step, as a read that its caller gave up on may still be running beside the next. */
@@ -51,10 +51,10 @@ export class Mirror<T extends KubeObject> {
 
   /** Resolves once the moment is fixed, as a list would. Catching up to that moment goes on meanwhile. */
   async pin(reading: Reading): Promise<Pinned<T>> {
-    const isWary = reading.clock.now() - this.unprovenAtMs < WARY_MS;
-    if (this.canResume && this.copy.objects.size > reading.mostListed * (isWary ? WARY_FACTOR : 1)) {
+    const lacksBookmarks = reading.clock.now() - this.unprovenAtMs < NO_BOOKMARKS_MS;
+    if (this.canResume && this.copy.objects.size > reading.mostListed * (lacksBookmarks ? NO_BOOKMARKS_FACTOR : 1)) {
       const { copy } = this;
-      const { metadata } = await this.probe();
+      const metadata = await this.kube.listMetadata(this.source.kind);
       // Versions go backwards when etcd is restored.
       if (Number(metadata.resourceVersion) >= copy.version) {
         const caughtUp = this.catchUp(copy, metadata, reading);
@@ -70,19 +70,14 @@ export class Mirror<T extends KubeObject> {
     return async () => objects;
   }
 
-  /** A consistent read, so its version covers every write that was acknowledged before it. */
-  private probe(): Promise<ListPage<T>> {
-    return this.kube.call({ method: 'GET', path: `${pathOf(this.source.kind)}?limit=1` });
-  }
-
-  private async catchUp(copy: Copy<T>, probed: ListPage<T>['metadata'], reading: Reading): Promise<T[] | undefined> {
+  private async catchUp(copy: Copy<T>, latest: ListMetadata, reading: Reading): Promise<T[] | undefined> {
     const changes = new Changes(this.kube, this.source, copy.objects, copy.version);
-    const outcome = await changes.reach(Number(probed.resourceVersion), reading.clock, reading.signal);
+    const outcome = await changes.reach(Number(latest.resourceVersion), reading.clock, reading.signal);
     if (this.copy !== copy || reading.signal.aborted) return undefined;
     if (outcome === 'unproven') this.unprovenAtMs = reading.clock.now();
     const objects = outcome === 'reached' ? this.adopt(copy.objects, changes) : undefined;
-    // The probe counts the whole collection, which is a free check on a copy of all of it.
-    const { remainingItemCount } = probed;
+    // The list's metadata counts the whole collection, which is a free check on a copy of all of it.
+    const { remainingItemCount } = latest;
     const count = this.source.fieldSelector || remainingItemCount === undefined ? this.size : remainingItemCount + 1;
     this.canResume = objects?.length === count;
     return this.canResume ? objects : undefined;

@@ -1,12 +1,12 @@
-// What in a cluster's own settings keeps the functions out. The installer and `dovetail doctor` say the same.
+// Finds the cluster settings that keep the functions out, for the installer and for `dovetail doctor`.
 import type { Cluster } from '@aws-sdk/client-eks';
 
-export interface Obstacle {
+export interface AccessProblem {
   cause: string;
   fix: string;
 }
 
-export function authenticationObstacle({ name, accessConfig }: Cluster): Obstacle | undefined {
+export function authenticationProblem({ name, accessConfig }: Cluster): AccessProblem | undefined {
   if (accessConfig?.authenticationMode !== 'CONFIG_MAP') return undefined;
   return {
     cause: "The cluster's authentication mode is CONFIG_MAP, which has no access entries",
@@ -15,7 +15,7 @@ export function authenticationObstacle({ name, accessConfig }: Cluster): Obstacl
 }
 
 /** Outside a VPC, a function calls from addresses that no allowlist can name. */
-export function endpointObstacle({ resourcesVpcConfig: vpc }: Cluster): Obstacle | undefined {
+export function endpointProblem({ resourcesVpcConfig: vpc }: Cluster): AccessProblem | undefined {
   const cidrs = vpc?.publicAccessCidrs ?? [];
   const isPrivate = vpc?.endpointPublicAccess === false;
   // Some spell "everyone" as two halves. Such a function has no IPv6, so "::/0" does not let it in.

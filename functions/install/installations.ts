@@ -1,22 +1,25 @@
-// The installations that stand in a cluster. CloudFormation sends the same Delete for a teardown, for the old half of
+// The installations that exist in a cluster. CloudFormation sends the same Delete for a teardown, for the old half of
 // a replacement and for a rollback, and only this list tells them apart.
 
+import * as z from 'zod/mini';
 import type { ConfigMap } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
-import { parseJson } from '../../shared/model/stored.ts';
+import { parseRecord, strings } from '../../shared/model/stored.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { CONFIG_MAPS } from '../adapters/kube/kinds.ts';
 
-export interface Installation {
+const installationSchema = z.object({
   /** The custom resource's physical ID. */
-  id: string;
-  stackId: string;
-  /** From here on, what `dovetail doctor` holds manifests against. */
-  nodeRoles: string[];
-  ebsKeyArns: string[];
-  ssmParameters: string[];
-  functionSubnetIds: string[];
-}
+  id: z.string(),
+  stackId: z.string(),
+  /** `dovetail doctor` checks manifests against these lists. */
+  nodeRoles: strings,
+  ebsKeyArns: strings,
+  ssmParameters: strings,
+  functionSubnetIds: strings,
+});
+export type Installation = z.infer<typeof installationSchema>;
+const recordSchema = z.object({ version: z.literal(1), installations: z.array(installationSchema) });
 
 const REF = { name: 'installations', namespace: NAMESPACE };
 const KEY = 'installations.json';
@@ -28,12 +31,12 @@ export async function readInstallations(kube: KubeClient): Promise<Installation[
 }
 
 /** Two stacks for one cluster clash in their names, so one that gets as far as an update knows any other to be gone. */
-export function enrol(kube: KubeClient, own: Installation, isUpdate: boolean): Promise<void> {
+export function addInstallation(kube: KubeClient, own: Installation, isUpdate: boolean): Promise<void> {
   const stays = ({ id, stackId }: Installation): boolean => id !== own.id && (!isUpdate || stackId === own.stackId);
   return rewrite(kube, (all) => [...all.filter(stays), own]);
 }
 
-export function strikeOut(kube: KubeClient, id: string): Promise<void> {
+export function removeInstallation(kube: KubeClient, id: string): Promise<void> {
   return rewrite(kube, (all) => all.filter((installation) => installation.id !== id));
 }
 
@@ -49,8 +52,8 @@ function encode(installations: Installation[]): Record<string, string> {
 }
 
 function decode(stored: ConfigMap): Installation[] {
-  const record = parseJson(stored.data?.[KEY] ?? '') as { version?: number; installations?: unknown } | undefined;
-  if (record?.version === 1 && Array.isArray(record.installations)) return record.installations;
+  const record = parseRecord(recordSchema, stored.data?.[KEY]);
+  if (record) return record.installations;
   throw new Error(
     `ConfigMap ${NAMESPACE}/${REF.name} is not a version 1 record. Deploy the release that wrote it, or delete it`,
   );

@@ -1,4 +1,5 @@
-// Turns our nodes into ordinary ones, for when nothing will be left to answer a finalizer or lift a cordon.
+// Turns our nodes into ordinary ones, for when nothing will be left to remove a finalizer or a cordon.
+
 import { disruptionUntaint, finalizerRemoval, OWN_MARKS } from '../../shared/lifecycle/node-patches.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
@@ -6,37 +7,33 @@ import type { KubeObject, Node } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import { KARPENTER_LEASE } from '../adapters/handover.ts';
-import { hasStatus, type KubeClient, type Patch } from '../adapters/kube/client.ts';
-import { type Kind, LEASES, NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
+import { karpenterLeases } from '../adapters/handover.ts';
+import type { KubeClient, Patch } from '../adapters/kube/client.ts';
+import { type Kind, NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { isLeaseLive } from '../adapters/kube/lease.ts';
 import type { Ports } from '../ports.ts';
-import { buildRbac } from './rbac.ts';
+import { buildRbac, deleteRbac } from './rbac.ts';
 import { revokeSurge } from './surge-role.ts';
 
-const AT_ONCE = 20;
+const CONCURRENT_WRITES = 20;
 
-export async function letGo(kube: KubeClient, ports: Ports<never>): Promise<void> {
-  // First, so that an invocation that outlived its function cannot put anything back.
-  for (const [kind, { metadata }] of buildRbac(ports.settings.policy).toReversed()) {
-    const stored = await kube.get(kind, metadata);
-    if (stored) await kube.delete(kind, stored);
-  }
+export async function uninstallFromCluster(kube: KubeClient, ports: Ports<never>): Promise<void> {
+  // The roles go first, so that an invocation that outlived its function cannot put anything back.
+  await deleteRbac(kube, buildRbac(ports.settings.policy));
   await revokeSurge(kube);
-  const leases = await kube.list(LEASES, { fieldSelector: `metadata.name=${KARPENTER_LEASE}` });
-  // Karpenter's finalizer and taint have the same names as ours, and it answers them.
-  const hasHeir = leases.some((lease) => isLeaseLive(lease, ports.clock.now()));
-  const claims = await listClaims(kube);
+  // Karpenter's finalizer and taint have the same names as ours, and it removes them itself.
+  const isKarpenterLive = (await karpenterLeases(kube)).some((lease) => isLeaseLive(lease, ports.clock.now()));
+  const claims = await kube.listIfInstalled(NODE_CLAIMS);
   const nodes = await kube.list(NODES);
-  const ourClaims = hasHeir ? [] : claims.filter(isOurs);
-  const ourNodes = new Set(hasHeir ? [] : nodesOfOurs(nodes, claims));
+  const ourClaims = isKarpenterLive ? [] : claims.filter(isOurs);
+  const ourNodes = new Set(isKarpenterLive ? [] : nodesOfOurs(nodes, claims));
   warnOfUnfinished(ports, ourClaims, [...ourNodes]);
 
   const jobs = [
     ...nodes.map((node) => () => change(kube, NODES, node, ourNodes.has(node) ? NODE_CHANGES : OWN_MARKS)),
     ...ourClaims.map((claim) => () => change(kube, NODE_CLAIMS, claim, [finalizerRemoval])),
   ];
-  await forEachLimited(jobs, AT_ONCE, (job) => job());
+  await forEachLimited(jobs, CONCURRENT_WRITES, (job) => job());
 }
 
 const NODE_CHANGES: ((node: Node) => Patch | undefined)[] = [
@@ -58,15 +55,6 @@ async function change<T extends KubeObject>(
 ): Promise<void> {
   let current: T | undefined = object;
   for (const next of changes) current = current && (await kube.update(kind, current, next));
-}
-
-async function listClaims(kube: KubeClient): Promise<NodeClaim[]> {
-  try {
-    return await kube.list(NODE_CLAIMS);
-  } catch (error) {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  }
 }
 
 /** Auto Mode's nodes have another class label. A node whose claim was lost is ours unless Karpenter has claims too. */

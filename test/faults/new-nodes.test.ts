@@ -27,12 +27,12 @@ async function launch(options, check = () => {}) {
 }
 
 describe('a node that arrives', () => {
-  it("is seated and released without waiting for its workflow's next look", async () => {
+  it("gets its pods and is uncordoned before its workflow's next poll", async () => {
     const seconds = await launch({}, (world) => world.until(() => !world.nodes().some(cordonOf), '2s'));
     expect(Math.max(...seconds)).toBeLessThan(1.5);
   });
 
-  it('is looked at rarely while a long round of seating goes on, and not released under it', () =>
+  it('is polled rarely while a long round of binding goes on, and stays cordoned', () =>
     simulate({
       instanceTypes: ONE_SIZE_TYPES,
       bootSeconds: [8, 10],
@@ -43,7 +43,7 @@ describe('a node that arrives', () => {
         await world.apply(NODE_CLASS, nodePool(['on-demand']), deployment('web', 1, '1200m', '1Gi'));
         await world.wait('100s');
         expect(world.nodes().filter(cordonOf)).toHaveLength(1);
-        // A look takes three transitions.
+        // A poll takes three transitions.
         expect(world.executions('launch')[0].transitions).toBeLessThan(45);
         await world.wait('280s');
         expect(world.nodes().filter(cordonOf)).toHaveLength(1);
@@ -51,7 +51,7 @@ describe('a node that arrives', () => {
       },
     }));
 
-  it('is seated by its workflow when no watcher runs', async () => {
+  it('gets its pods from its workflow when no watcher runs', async () => {
     const seconds = await launch({ handlers: { watch: () => async () => {} } });
     expect(Math.max(...seconds)).toBeLessThan(14);
   });

@@ -1,4 +1,5 @@
 // Which changes are worth a plan. Each rule reads one object alone, because the watcher keeps no copy of the cluster.
+
 import { once } from 'node:events';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
@@ -6,7 +7,8 @@ import type { Condition, KubeObject } from '../../shared/model/kube.ts';
 import { FINALIZER, LABEL, NAMESPACE } from '../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, needsRoom } from '../../shared/model/pods.ts';
 import { isPaused } from '../../shared/snapshot/pause.ts';
-import { hasStatus, type KubeClient } from '../adapters/kube/client.ts';
+import type { KubeClient } from '../adapters/kube/client.ts';
+import { unlessStatus } from '../adapters/kube/client.ts';
 import {
   CAPACITY_BUFFERS,
   type Kind,
@@ -21,12 +23,12 @@ import {
 import { UNFINISHED } from '../adapters/kube/read-cluster.ts';
 import { type ChangeType, type Follow, openWatch, type WatchScope } from '../adapters/kube/watch.ts';
 import type { RetryPorts } from '../adapters/retry.ts';
-import { Arrivals } from './arrivals.ts';
 import type { Batcher } from './batcher.ts';
+import { NewNodes } from './new-nodes.ts';
 
 type Conditioned = KubeObject & { status?: { conditions?: Condition[] } };
 
-export function watchForNews(kube: KubeClient, ports: RetryPorts, batcher: Batcher): Promise<Follow[]> {
+export function openWatches(kube: KubeClient, ports: RetryPorts, batcher: Batcher): Promise<Follow[]> {
   const watch = <T extends KubeObject>(
     kind: Kind<T>,
     scope: WatchScope,
@@ -36,26 +38,26 @@ export function watchForNews(kube: KubeClient, ports: RetryPorts, batcher: Batch
       onEvent,
       onGap: () => batcher.wake('plan', `the watch on ${kind.plural} fell behind`),
     });
-  // The scheduler rewrites a pending pod at each try, and a drain its claim; only the first time is news.
+  // The scheduler rewrites a pending pod at each try, and a drain its claim; only the first time wakes the planner.
   const reported = new Set<string | undefined>();
   const reportOnce = (object: KubeObject, reason: string): void => {
     if (!reported.has(object.metadata.uid)) batcher.wake('plan', reason);
     reported.add(object.metadata.uid);
   };
 
-  const arrivals = new Arrivals(() => batcher.noteArrival());
+  const newNodes = new NewNodes(() => batcher.noteNewNode());
 
   return Promise.all([
     watch(PODS, { fieldSelector: 'spec.nodeName=' }, (type, pod) => {
       if (type !== 'DELETED' && needsRoom(pod)) reportOnce(pod, `pod ${keyOf(pod)} is pending`);
     }),
     watch(PODS, { fieldSelector: `spec.nodeName!=,${UNFINISHED}` }, (type, pod) => {
-      arrivals.seePod(pod);
+      newNodes.seePod(pod);
       const isWorkload = isWorkloadPod({ ...pod, status: undefined });
       if (type !== 'MODIFIED' && isWorkload && pod.spec.nodeName) batcher.notePodEvent(pod.spec.nodeName);
     }),
     watch(NODES, { labelSelector: LABEL.nodePool }, (type, node) => {
-      arrivals.seeNode(type, node);
+      newNodes.seeNode(type, node);
       if (isDeleting(node) && node.metadata.finalizers?.includes(FINALIZER))
         reportOnce(node, `node ${node.metadata.name} is being deleted`);
     }),
@@ -87,17 +89,12 @@ export function watchForNews(kube: KubeClient, ports: RetryPorts, batcher: Batch
   ]);
 }
 
-/** A cluster may lack the CRD, or lose it. A watch that ended would end the watcher's term, so this one idles instead. */
+/** A cluster may lack the CRD, or lose it. A watch that ended would stop the watcher, so this one idles instead. */
 async function ifInstalled(open: () => Promise<Follow>): Promise<Follow> {
-  const tryToOpen = (): Promise<Follow | undefined> =>
-    open().catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-      return undefined;
-    });
-  const follow = await tryToOpen();
+  const follow = await unlessStatus([404], open());
   return async (signal) => {
     await follow?.(signal).catch(async (error: unknown) => {
-      if (await tryToOpen()) throw error;
+      if (await unlessStatus([404], open())) throw error;
     });
     if (!signal.aborted) await once(signal, 'abort');
   };

@@ -1,4 +1,4 @@
-// CloudFormation shows one line for a failed resource, so that line has to hold the cause and the fix.
+// CloudFormation shows one line for a failed resource, so that line has to give the cause and the fix.
 import { hasStatus } from '../adapters/kube/client.ts';
 import { errorMessage } from '../adapters/retry.ts';
 
@@ -7,7 +7,7 @@ const VPC_HINT =
   'Check that functionSecurityGroupIds may reach the cluster on port 443, and that functionSubnetIds have a route to the AWS APIs';
 
 const WEBHOOK = /(?:failed calling webhook|admission webhook) "([^"]+)"/;
-const NETWORK = /ECONN|ETIMEDOUT|ENOTFOUND|UNREACH|ABORT_ERR|TimeoutError|timed out|no answer/i;
+const NETWORK = /ECONN|ETIMEDOUT|ENOTFOUND|UNREACH|ABORT_ERR|TimeoutError|timed out/i;
 
 /** Whether the API server may only be slow to learn of a new access entry. */
 export function isNotAdmitted(error: unknown): boolean {

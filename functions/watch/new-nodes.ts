@@ -6,24 +6,24 @@ import { TAINT } from '../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod } from '../../shared/model/pods.ts';
 import type { ChangeType } from '../adapters/kube/watch.ts';
 
-/** Tells when a new node can be taken a step further: registered, given its pods, or released. */
-export class Arrivals {
-  /** By name, for the nodes not yet in service: what decides which pods may be seated there. */
+/** Tells when a new node can be taken a step further: registered, given its pods, or uncordoned. */
+export class NewNodes {
+  /** By name, for the nodes not yet in service: what decides which pods may be bound there. */
   private readonly states = new Map<string, string>();
 
-  constructor(private readonly onNews: () => void) {}
+  constructor(private readonly onChange: () => void) {}
 
   seeNode(type: ChangeType, node: Node): void {
     const { name } = node.metadata;
     const state = type === 'DELETED' || isDeleting(node) ? undefined : stateOf(node);
     if (state === undefined) return void this.states.delete(name);
-    if (this.states.get(name) !== state) this.onNews();
+    if (this.states.get(name) !== state) this.onChange();
     this.states.set(name, state);
   }
 
-  /** A held node is released once its kubelet has acknowledged its pods. */
+  /** A new node is uncordoned once its kubelet has acknowledged its pods. */
   seePod(pod: Pod): void {
-    if (this.states.has(pod.spec.nodeName ?? '') && pod.status?.startTime && isWorkloadPod(pod)) this.onNews();
+    if (this.states.has(pod.spec.nodeName ?? '') && pod.status?.startTime && isWorkloadPod(pod)) this.onChange();
   }
 }
 

@@ -1,0 +1,45 @@
+// A move's surges come before its point of no return, so that one which fails leaves the node and the pod as they were.
+
+import type { Pod } from '../../model/kube.ts';
+import type { Move } from '../../model/move.ts';
+import type { Policy } from '../../model/policy.ts';
+import { bindingScope } from '../../scheduling/binding.ts';
+import type { Candidate } from '../../snapshot/candidates.ts';
+import type { Snapshot } from '../../snapshot/types.ts';
+import { doNotDisruptBlocker } from '../do-not-disrupt.ts';
+import { overridesPods } from '../node.ts';
+import type { Deployments } from './progress.ts';
+import { type Surge, surgeOf } from './progress.ts';
+import { isSurged } from './record.ts';
+
+export function maySurge({ surgePods, mode }: Policy): boolean {
+  return surgePods && mode === 'active';
+}
+
+/** An expired node leaves whether or not its pods can surge, so only its drain starts them. */
+export function waitsForSurges({ reason }: Move): boolean {
+  return reason !== 'Expired';
+}
+
+/** The unfinished surges that the move must complete, or else fail. The drain starts the others. */
+export function openSurgesOf(
+  snapshot: Snapshot,
+  move: Move,
+  candidates: readonly Candidate[],
+  deployments: Deployments,
+): (Surge & { pod: Pod })[] {
+  // A replacement node stays cordoned until the drain has moved its planned pods, so the scheduler cannot use it yet.
+  const isShutOut = (pod: Pod): boolean =>
+    move.replacements.length > 0 && snapshot.policy.seatPods && bindingScope(pod, snapshot) === 'scheduler';
+  return candidates.flatMap((candidate) =>
+    candidate.machine.pods.flatMap((pod) => {
+      const surge = surgeOf(pod, snapshot, deployments);
+      if (!surge || surge.stage === 'done') return [];
+      const isLeftToDrain =
+        surge.stage === 'impossible'
+          ? overridesPods(candidate, move.reason)
+          : !isSurged(pod) && (isShutOut(pod) || doNotDisruptBlocker(pod, snapshot.nowMs));
+      return isLeftToDrain ? [] : [{ ...surge, pod }];
+    }),
+  );
+}
