@@ -7,7 +7,7 @@ import { conditionOf } from '../../shared/model/conditions.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isDaemonPod, isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { previewNames, provision } from '../../shared/provisioning/provision.ts';
-import { createFilter } from '../../shared/scheduling/filter.ts';
+import { Filter } from '../../shared/scheduling/filter.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { launchOverlayFacts } from '../plan/overlay-text.ts';
@@ -77,7 +77,7 @@ function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
 
 /** One line for each reason why the pod is on no existing node, the commonest first. */
 function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
-  const filter = createFilter(snapshot);
+  const filter = new Filter(snapshot);
   const refusals = snapshot.machines
     .filter(({ node, name }) => node && name !== pod.spec.nodeName)
     .map((machine) => {

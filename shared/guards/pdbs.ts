@@ -1,5 +1,5 @@
 import { remember } from '../model/cache.ts';
-import { groupBy, increase } from '../model/collections.ts';
+import { increase } from '../model/collections.ts';
 import type { Pod, PodDisruptionBudget } from '../model/kube.ts';
 import {
   isDaemonPod,
@@ -12,7 +12,7 @@ import {
   toleratesDisruptedTaint,
 } from '../model/pods.ts';
 import { matchesSelector } from '../model/selectors.ts';
-import { LabelIndex } from '../scheduling/label-index.ts';
+import { podSelectorOf, SelectorIndex } from '../scheduling/pod-selector.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { willSurge } from './surge/progress.ts';
@@ -60,16 +60,17 @@ export class PdbTally {
 function budgetFinder({ objects, cache }: Snapshot): (pod: Pod) => PodDisruptionBudget[] {
   const { podDisruptionBudgets } = objects;
   return cache.get(budgetFinder, objects, () => {
-    const indexes = new Map<string, LabelIndex<PodDisruptionBudget>>();
-    for (const [namespace, budgets] of groupBy(podDisruptionBudgets, namespaceOf))
-      indexes.set(namespace, new LabelIndex(budgets, ({ spec }) => spec.selector));
+    const indexes = new Map<string, SelectorIndex<number>>();
+    for (const [at, budget] of podDisruptionBudgets.entries()) {
+      const index = remember(indexes, namespaceOf(budget), () => new SelectorIndex(() => ({})));
+      index.add(podSelectorOf({ labelSelector: budget.spec.selector }, budget), at);
+    }
+    const find = (pod: Pod): PodDisruptionBudget[] =>
+      (indexes.get(namespaceOf(pod))?.selecting(pod) ?? [])
+        .sort((a, b) => a - b)
+        .flatMap((at) => podDisruptionBudgets[at] ?? []);
     const known = new Map<Pod, PodDisruptionBudget[]>();
-    return (pod) =>
-      remember(
-        known,
-        pod,
-        () => (isSubjectToPdbs(pod) && indexes.get(namespaceOf(pod))?.selecting(pod.metadata.labels)) || [],
-      );
+    return (pod) => remember(known, pod, () => (isSubjectToPdbs(pod) ? find(pod) : []));
   });
 }
 

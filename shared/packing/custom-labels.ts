@@ -1,5 +1,7 @@
 // A pool's requirement on a label that no instance type decides leaves the value to us.
+
 import { WELL_KNOWN_LABELS } from '../catalog/labels.ts';
+import { distinctBy } from '../model/collections.ts';
 import type { Labels, Requirement } from '../model/kube.ts';
 import { meetsRequirement } from '../model/selectors.ts';
 import { podTermsOf, type Rules } from '../scheduling/rules.ts';
@@ -22,7 +24,7 @@ export function customLabelSets(pool: Pool, demand: readonly Rules[]): Labels[] 
   const together = optionsFor(demand);
   if (together.reduce((count, [, values]) => count * values.length, 1) <= MAX_COMBINATIONS) return combine(together);
   const apart = demand.flatMap((rules) => combine(optionsFor([rules])));
-  return [...new Map(apart.map((labels) => [JSON.stringify(labels), labels])).values()];
+  return distinctBy(apart, (labels) => JSON.stringify(labels));
 }
 
 function valuesFor(key: string, pool: Pool, demand: readonly Rules[]): (string | undefined)[] {
@@ -37,8 +39,8 @@ function valuesFor(key: string, pool: Pool, demand: readonly Rules[]): (string |
   const effects = new Set<string>();
   return allowed.filter((value) => {
     const isDomain = isTopologyKey && (value === undefined || named.has(value));
-    const verdicts = asked.map((requirement) => Number(meetsRequirement(requirement, value))).join('');
-    const effect = `${isTopologyKey && value !== undefined} ${verdicts}`;
+    const answers = asked.map((requirement) => Number(meetsRequirement(requirement, value))).join('');
+    const effect = `${isTopologyKey && value !== undefined} ${answers}`;
     const isNew = !effects.has(effect);
     effects.add(effect);
     return isNew || isDomain;

@@ -2,55 +2,51 @@
 
 import { remember } from '../model/cache.ts';
 import type { Resources } from '../model/resources.ts';
-import type { Allowance } from './allowance.ts';
-import { type Choice, roomTest, type Shelf, type Size, type Subset } from './shelf.ts';
+import type { Limits } from './limits.ts';
+import type { OptionSet, OptionTest } from './option-set.ts';
+import type { NodeOption, NodeSize } from './pool-offerings.ts';
 
 export const MIN_SPOT_TYPES = 15;
 
-/** The dearest Spot alternative worth offering. The flat allowance is for the smallest nodes, whose prices vary most. */
+/** The most expensive Spot alternative worth offering. The fixed margin is for the smallest nodes, whose prices vary most. */
 export function spotCeiling(plannedPrice: number): number {
   return Math.max(2 * plannedPrice, plannedPrice + 0.04);
 }
 
 /**
- * The choices that have enough alternatives at least as large: for the pool's `minValues`, and on Spot for
- * `MIN_SPOT_TYPES`. A pod that would have to pay far more for one of these keeps its whole subset.
+ * The options that have enough alternatives at least as large: for the pool's `minValues`, and on Spot for
+ * `MIN_SPOT_TYPES`. A pod that would have to pay far more for one of these keeps the whole set.
  */
-export function flexibleSubset(shelf: Shelf, subset: Subset, needs: Resources, allowance: Allowance): Subset {
-  const hasRoom = roomTest(needs);
+export function flexibleOptions(set: OptionSet, needs: Resources, limits: Limits): OptionSet {
+  const fits = limits.fitTest(needs);
   // A reservation may run out, so it says nothing of what the pod would have to pay.
-  const suits = (choice: Choice): boolean =>
-    hasRoom(choice) && !choice.offering.reservationId && !allowance.broken(shelf.poolName, choice);
-  const narrowed = (from: Subset, to: Subset): Subset => {
+  const suits: OptionTest = (option) => fits(option) && !option.offering.reservationId;
+  const narrowed = (from: OptionSet, to: OptionSet): OptionSet => {
     if (from === to) return from;
-    const [before, after] = [from.choices.find(suits), to.choices.find(suits)];
-    const keepsMarket = after?.offering.capacityType === before?.offering.capacityType;
-    return before && after && keepsMarket && after.cost <= spotCeiling(before.cost) ? to : from;
+    const [before, after] = [from.options.find(suits), to.options.find(suits)];
+    const keepsCapacityType = after?.offering.capacityType === before?.offering.capacityType;
+    return before && after && keepsCapacityType && after.cost <= spotCeiling(before.cost) ? to : from;
   };
-  const varied = narrowed(
-    subset,
-    shelf.filter(subset, 'minValues', () => minValuesTest(shelf, subset)),
-  );
-  return narrowed(
-    varied,
-    shelf.filter(varied, 'spot', () => spotTest(subset)),
-  );
+  const forMinValues = set.filter('minValues', () => minValuesTest(set));
+  const varied = narrowed(set, forMinValues);
+  const forSpot = varied.filter('spot', () => spotTest(set));
+  return narrowed(varied, forSpot);
 }
 
-function minValuesTest(shelf: Shelf, { choices }: Subset): (choice: Choice) => boolean {
-  if (shelf.minValues.length === 0) return () => true;
-  const sizes = [...new Set(choices.map(({ size }) => size))];
-  const valuesByKey = shelf.minValues.map(({ key }) => {
-    const values = new Map<Size, Set<string | undefined>>();
-    for (const choice of choices) remember(values, choice.size, () => new Set()).add(shelf.labelOf(choice, key));
+function minValuesTest({ pool, options }: OptionSet): OptionTest {
+  if (pool.minValues.length === 0) return () => true;
+  const sizes = [...new Set(options.map(({ size }) => size))];
+  const valuesByKey = pool.minValues.map(({ key }) => {
+    const values = new Map<NodeSize, Set<string | undefined>>();
+    for (const option of options) remember(values, option.size, () => new Set()).add(option.labelOf(key));
     return values;
   });
-  const verdicts = new Map<Size, boolean>();
+  const answers = new Map<NodeSize, boolean>();
   return ({ size, offering }) =>
     offering.reservationId !== undefined ||
-    remember(verdicts, size, () => {
+    remember(answers, size, () => {
       const larger = sizes.filter((other) => covers(other, size));
-      return shelf.minValues.every(({ minValues = 0 }, at) => {
+      return pool.minValues.every(({ minValues = 0 }, at) => {
         const values = new Set<string | undefined>();
         return larger.some((other) => {
           for (const value of valuesByKey[at]?.get(other) ?? []) values.add(value);
@@ -60,26 +56,26 @@ function minValuesTest(shelf: Shelf, { choices }: Subset): (choice: Choice) => b
     });
 }
 
-function spotTest({ choices }: Subset): (choice: Choice) => boolean {
-  const cheapest = new Map<string, Choice>();
-  for (const choice of choices) if (isSpot(choice)) remember(cheapest, choice.type.name, () => choice);
+function spotTest({ options }: OptionSet): OptionTest {
+  const cheapest = new Map<string, NodeOption>();
+  for (const option of options) if (isSpot(option)) remember(cheapest, option.type.name, () => option);
   const types = [...cheapest.values()];
-  const enoughAt = new Map<Size, number>();
-  const priceOfEnough = (size: Size): number => {
+  const enoughAt = new Map<NodeSize, number>();
+  const priceOfEnough = (size: NodeSize): number => {
     let found = 0;
     return (
       types.find((other) => covers(other.size, size) && ++found === MIN_SPOT_TYPES)?.offering.pricePerHour ?? Infinity
     );
   };
-  return (choice) =>
-    !isSpot(choice) ||
-    remember(enoughAt, choice.size, () => priceOfEnough(choice.size)) <= spotCeiling(choice.offering.pricePerHour);
+  return (option) =>
+    !isSpot(option) ||
+    remember(enoughAt, option.size, () => priceOfEnough(option.size)) <= spotCeiling(option.offering.pricePerHour);
 }
 
-export function isSpot({ offering }: Choice): boolean {
+function isSpot({ offering }: NodeOption): boolean {
   return offering.capacityType === 'spot';
 }
 
-function covers({ room: a }: Size, { room: b }: Size): boolean {
+function covers({ room: a }: NodeSize, { room: b }: NodeSize): boolean {
   return (a.cpu ?? 0) >= (b.cpu ?? 0) && (a.memory ?? 0) >= (b.memory ?? 0) && (a.pods ?? 0) >= (b.pods ?? 0);
 }

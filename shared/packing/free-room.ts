@@ -2,68 +2,53 @@ import type { Pod } from '../model/kube.ts';
 import { bulkOf } from '../model/resources.ts';
 import type { ExistingNode } from '../scheduling/existing-node.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
-import { unmetClause, untoleratedTaint } from '../scheduling/node-rules.ts';
+import { nodeMisfit } from '../scheduling/node-rules.ts';
 import type { TopologyCheck } from '../scheduling/topology.ts';
-import type { Stage } from './groups.ts';
+import type { RuleSet } from './pod-groups.ts';
 
 /** Machines that are ready come first, and of those the fullest, which keeps large gaps for large pods. */
-export function orderRooms(rooms: readonly ExistingNode[]): ExistingNode[] {
-  return rooms
-    .map((room) => ({ room, isNew: Number(room.machine.phase !== 'ready'), free: bulkOf(room.free) }))
+export function fullestFirst(nodes: readonly ExistingNode[]): ExistingNode[] {
+  return nodes
+    .map((node) => ({ node, isNew: Number(node.machine.phase !== 'ready'), free: bulkOf(node.free) }))
     .sort((a, b) => a.isNew - b.isNew || a.free - b.free)
-    .map(({ room }) => room);
+    .map(({ node }) => node);
 }
 
-/** Deals one group's pods round the machines that have room, so that replicas do not pile up on one. */
-export class RoomScan {
-  private readonly stage: Stage;
-  private readonly check: TopologyCheck;
-  private readonly rooms: readonly ExistingNode[];
+/** Gives one group's pods to the nodes that have room, in turn, so that replicas do not pile up on one. */
+export class FreeRoomScan {
   private unvisited = 0;
-  /** Rooms that took a pod, or might once other pods have been placed. */
+  /** Nodes that took a pod, or might once other pods have been placed. */
   private readonly again: ExistingNode[] = [];
   private cursor = 0;
 
-  constructor(stage: Stage, check: TopologyCheck, rooms: readonly ExistingNode[]) {
-    this.stage = stage;
-    this.check = check;
-    this.rooms = rooms;
-  }
+  constructor(
+    private readonly ruleSet: RuleSet,
+    private readonly check: TopologyCheck,
+    private readonly nodes: readonly ExistingNode[],
+  ) {}
 
   find(pod: Pod): ExistingNode | undefined {
-    while (this.unvisited < this.rooms.length) {
-      const room = this.rooms[this.unvisited++];
-      if (!room || !this.admits(room)) continue;
-      const misfit = this.misfit(pod, room);
-      if (!misfit || mayPass(misfit)) this.again.push(room);
-      if (!misfit) return room;
+    const { group, nodeRules } = this.ruleSet;
+    while (this.unvisited < this.nodes.length) {
+      const node = this.nodes[this.unvisited++];
+      if (!node?.hasRoomFor(group.info.requests) || nodeMisfit(nodeRules, node.info)) continue;
+      const misfit = this.check(node.info) ?? node.misfit(pod);
+      if (!misfit || isTemporary(misfit)) this.again.push(node);
+      if (!misfit) return node;
     }
     for (let left = this.again.length; left > 0; left--) {
       this.cursor %= this.again.length;
-      const room = this.again[this.cursor];
-      const misfit = room && this.misfit(pod, room);
-      if (misfit && !mayPass(misfit)) this.again.splice(this.cursor, 1);
+      const node = this.again[this.cursor];
+      const misfit = node && (this.check(node.info) ?? node.misfit(pod));
+      if (misfit && !isTemporary(misfit)) this.again.splice(this.cursor, 1);
       else this.cursor++;
-      if (!misfit) return room;
+      if (!misfit) return node;
     }
     return undefined;
   }
-
-  private admits(room: ExistingNode): boolean {
-    const { group, rules, avoidsSoftTaints } = this.stage;
-    return (
-      room.holds(group.profile.requests) &&
-      !untoleratedTaint(room.host.taints, group.profile.tolerations, avoidsSoftTaints) &&
-      !unmetClause(rules.node, room.host, false)
-    );
-  }
-
-  private misfit(pod: Pod, room: ExistingNode): Misfit | undefined {
-    return this.check(room.host) ?? room.misfit(pod);
-  }
 }
 
-/** Whether placing more pods can lift it. Siblings differ in their volumes, so one may attach where another cannot. */
-function mayPass(misfit: Misfit): boolean {
+/** Whether a later pod of the group may fit. Replicas differ in their volumes, so one may attach where another cannot. */
+function isTemporary(misfit: Misfit): boolean {
   return misfit.kind === 'spread' || misfit.kind === 'affinity' || misfit.kind === 'attachments';
 }

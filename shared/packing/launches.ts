@@ -1,70 +1,82 @@
 import { refOf } from '../catalog/offerings.ts';
 import { remember } from '../model/cache.ts';
 import type { Offering } from '../model/catalog.ts';
-import { increase } from '../model/collections.ts';
+import { increase, sumOf } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
 import { podInfoOf } from '../scheduling/pod-info.ts';
 import type { Machine } from '../snapshot/types.ts';
-import type { Group } from './groups.ts';
-import { type Draft, podsOf } from './lots.ts';
-import { findOfferings, limitUsageOf, type Terms } from './offerings.ts';
-import { isInSamePlace, PartitionBalance } from './partitions.ts';
-import type { Choice } from './shelf.ts';
+import type { LaunchContext } from './launch-offerings.ts';
+import { allOptions } from './launch-offerings.ts';
+import { limitUsageOf } from './limits.ts';
+import { isInSamePlace, partitionBalancer } from './partitions.ts';
+import type { PodGroup } from './pod-groups.ts';
+import type { NewNode } from './pod-items.ts';
+import { podsOf } from './pod-items.ts';
+import type { NodeOption, NodeOptions } from './pool-offerings.ts';
 import type { PlannedLaunch } from './types.ts';
 
-/** Gives each draft its alternatives, out of whatever the limits have left once every node is paid for. */
-export function toLaunches(drafts: readonly Draft[], terms: Terms, machines: readonly Machine[]): PlannedLaunch[] {
-  const balance = new ZoneBalance();
-  const partitions = new PartitionBalance(machines);
-  return drafts.map((draft) => {
-    const { poolName, custom } = draft.shelf;
-    terms.allowance.refund(poolName, limitUsageOf(draft.core));
-    const found = findOfferings(draft, terms);
-    const first = partitions.choose(balance.choose(draft, found.offerings), found.offerings);
-    const offerings = found.offerings.filter((choice) => isInSamePlace(choice, first));
-    const fallback = found.fallback.filter((choice) => isInSamePlace(choice, first));
-    const limitUsage = limitUsageOf([...offerings, ...fallback]);
-    terms.allowance.spend(poolName, limitUsage);
-    const pods = podsOf(draft.shares).sort(
+/** Gives each node its alternative offerings, out of whatever the limits have left once every node is charged. */
+export function toLaunches(
+  nodes: readonly NewNode[],
+  context: LaunchContext,
+  machines: readonly Machine[],
+): PlannedLaunch[] {
+  const chooseZone = zoneBalancer();
+  const choosePartition = partitionBalancer(machines);
+  return nodes.map((node) => {
+    context.limits.refund(node.options);
+    const found = allOptions(node, context);
+    const first = choosePartition(chooseZone(node, found.options), found.options);
+    const options = found.options.filter((option) => isInSamePlace(option, first));
+    const fallback = found.fallback.filter((option) => isInSamePlace(option, first));
+    const others = options.filter((option) => option !== first);
+    const charged: NodeOptions = [first, ...others, ...fallback];
+    context.limits.charge(charged);
+    const pods = podsOf(node.contents).sort(
       (a, b) => compareText(namespaceOf(a), namespaceOf(b)) || compareText(a.metadata.name, b.metadata.name),
     );
     return {
-      poolName,
-      offerings: [first, ...offerings.filter((choice) => choice !== first)].map(offeringOf),
+      poolName: node.pool.name,
+      offerings: [first, ...others].map(offeringOf),
       fallback: fallback.map(offeringOf),
-      labels: custom,
+      labels: node.pool.customLabels,
       pods,
-      requests: sumResources([first.size.overhead, ...pods.map((pod) => podInfoOf(pod, draft.shelf.cache).requests)]),
-      limitUsage,
+      requests: sumResources([
+        first.size.overhead,
+        ...pods.map((pod) => podInfoOf(pod, context.filter.cache).requests),
+      ]),
+      limitUsage: limitUsageOf(charged),
     };
   });
 }
 
-function offeringOf({ offering }: Choice): Offering {
+function offeringOf({ offering }: NodeOption): Offering {
   const { pricePerHour, listPrice } = offering;
   return { ...refOf(offering), pricePerHour, ...(listPrice && { listPrice }) };
 }
 
 /** Between zones of one price, takes the one that has the fewest of a node's workloads, and then the fewest nodes. */
-class ZoneBalance {
-  private readonly pods = new Map<Group, Map<string, number>>();
-  private readonly nodes = new Map<string, number>();
-
-  choose({ shares }: Draft, offerings: Draft['core']): Choice {
-    const held = shares.flatMap(({ lot, units }) =>
-      lot.members.map(({ group }) => ({ zones: remember(this.pods, group, () => new Map()), count: units.length })),
+function zoneBalancer(): (node: NewNode, options: NodeOptions) => NodeOption {
+  const podsByZone = new Map<PodGroup, Map<string, number>>();
+  const nodesByZone = new Map<string, number>();
+  return ({ contents }, options) => {
+    const groups = contents.flatMap(({ item, podSets }) =>
+      item.ruleSets.map(({ group }) => ({
+        zones: remember(podsByZone, group, () => new Map()),
+        count: podSets.length,
+      })),
     );
-    const crowd = ({ offering }: Choice): number =>
-      held.reduce((total, { zones, count }) => total + count * (zones.get(offering.zone) ?? 0), 0);
-    const nodes = ({ offering }: Choice): number => this.nodes.get(offering.zone) ?? 0;
-    const [planned] = offerings;
-    const [chosen = planned] = offerings
+    const replicas = ({ offering }: NodeOption): number =>
+      sumOf(groups, ({ zones, count }) => count * (zones.get(offering.zone) ?? 0));
+    const nodes = ({ offering }: NodeOption): number => nodesByZone.get(offering.zone) ?? 0;
+    const [planned] = options;
+    const [chosen = planned] = options
       .filter(({ type, cost }) => type === planned.type && cost === planned.cost)
-      .sort((a, b) => crowd(a) - crowd(b) || nodes(a) - nodes(b));
-    for (const { zones, count } of held) increase(zones, chosen.offering.zone, count);
-    increase(this.nodes, chosen.offering.zone, 1);
+      .sort((a, b) => replicas(a) - replicas(b) || nodes(a) - nodes(b));
+    for (const { zones, count } of groups) increase(zones, chosen.offering.zone, count);
+    increase(nodesByZone, chosen.offering.zone, 1);
     return chosen;
-  }
+  };
 }

@@ -2,27 +2,32 @@ import { distance } from 'fastest-levenshtein';
 import { withAliases } from '../catalog/labels.ts';
 import type { Requirement } from '../model/kube.ts';
 import type { Pool } from '../snapshot/types.ts';
-import type { Shelf } from './shelf.ts';
+import { valuesOf } from './min-values.ts';
+import type { PoolOfferings } from './pool-offerings.ts';
 
 const MAX_EDITS = 3;
 
 /** What a requirement that nothing meets may have been meant to say, as "key" or "key=value". */
-export function nearMiss({ key, operator, values = [] }: Requirement, pool: Pool, shelf: Shelf): string | undefined {
+export function nearMiss(
+  { key, operator, values = [] }: Requirement,
+  nodePool: Pool,
+  pool: PoolOfferings,
+): string | undefined {
   if (operator === 'NotIn' || operator === 'DoesNotExist') return undefined;
-  const open = pool.requirements.filter((requirement) => requirement.key === key && requirement.operator === 'In');
+  const open = nodePool.requirements.filter((requirement) => requirement.key === key && requirement.operator === 'In');
   const offered = new Set([
-    ...shelf.all.choices.flatMap((choice) => shelf.labelOf(choice, key) ?? []),
+    ...valuesOf(pool.all.options, key),
     ...open.flatMap((requirement) => requirement.values ?? []),
   ]);
-  if (offered.size === 0) return nearestKey(key, pool, shelf);
+  if (offered.size === 0) return nearestKey(key, nodePool, pool);
   if (operator !== 'In' || values.some((value) => offered.has(value))) return undefined;
   const [value] = values.flatMap((wanted) => nearest(wanted, [...offered]) ?? []);
   return value && `${key}=${value}`;
 }
 
-function nearestKey(key: string, pool: Pool, shelf: Shelf): string | undefined {
-  const keys = new Set([...Object.keys(shelf.labels), ...pool.requirements.map((requirement) => requirement.key)]);
-  for (const { labels, offerings } of pool.types)
+function nearestKey(key: string, nodePool: Pool, pool: PoolOfferings): string | undefined {
+  const keys = new Set([...Object.keys(pool.labels), ...nodePool.requirements.map((requirement) => requirement.key)]);
+  for (const { labels, offerings } of nodePool.types)
     for (const name of Object.keys(withAliases({ ...labels, ...offerings[0]?.labels }))) keys.add(name);
   keys.delete(key);
   // The prefix is the part that people get wrong or leave out.

@@ -1,69 +1,62 @@
+// The steps from pending pods to launches:
+// 1. pod-groups.ts puts pods that are alike into groups.
+// 2. planned-pods.ts and free-room.ts place them on machines that exist or are booting.
+// 3. offering-filter.ts finds the offerings that suit each of the others, and assign-domains.ts chooses its zone.
+// 4. choose-nodes.ts has optimiser/ find the cheapest new nodes for them.
+// 5. verify.ts checks spreads and affinities on those nodes.
+// 6. launches.ts lists each node's offerings, and refusals.ts says why a pod got no node.
+// trial-plan.ts runs steps 2 to 5, and best-plan.ts runs it again if a limit or step 5 has left pods out.
+
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { Task } from './attempt.ts';
-import { type Group, groupDemand } from './groups.ts';
+import { bestPlan } from './best-plan.ts';
 import { toLaunches } from './launches.ts';
-import type { Draft } from './lots.ts';
-import { Market } from './market.ts';
-import { limitUsageOf } from './offerings.ts';
-import { bestOutcome, hasPlace, hasPodsLeft, type Outcome } from './outcome.ts';
+import { OfferingFilter } from './offering-filter.ts';
+import type { PodGroup } from './pod-groups.ts';
+import { groupDemand } from './pod-groups.ts';
+import type { NewNode } from './pod-items.ts';
 import { refusalsOf } from './refusals.ts';
-import { SpreadGuard } from './spread-guard.ts';
-import type { Packing, PackOptions, PlannedLaunch, Unschedulable } from './types.ts';
+import type { TrialPlan } from './trial-plan.ts';
+import type { Packing, PackOptions, Unschedulable } from './types.ts';
 
-/** Finds room for `snapshot.demand`: in seats already bought, then in free room, then on new nodes. */
+/** Finds room for `snapshot.demand`. */
 export function packPods(snapshot: Snapshot, options: PackOptions = {}): Packing {
   if (snapshot.demand.length === 0) return { launches: [], placements: [], unschedulable: [] };
   const { groups, refused } = groupDemand(snapshot);
-  let market: Market | undefined;
-  const task: Task = { snapshot, options, groups, market: () => (market ??= new Market(snapshot, groups)) };
-  const outcome = bestOutcome(task);
-  const { attempt, stranded } = outcome;
-  const drafts = withoutStranded(outcome);
-  const placed = [...attempt.board.placements].filter(([pod]) => !stranded.has(pod));
+  let filter: OfferingFilter | undefined;
+  const plan = bestPlan({ snapshot, options, groups, filter: () => (filter ??= new OfferingFilter(snapshot, groups)) });
+  const nodes = withoutUnbindablePods(plan);
+  const placed = [...plan.placed.onExistingNodes].filter(([pod]) => !plan.unbindable.has(pod));
   // Reasons are found first, while the limits show what the nodes need and not what their alternatives might.
-  const unschedulable = [...refused, ...groups.flatMap((group) => leftOut(group, task, outcome))];
+  const unschedulable = [...refused, ...groups.flatMap((group) => leftOut(group, plan))];
   return {
-    launches: launchesOf(drafts, outcome, snapshot),
-    placements: byPod(placed.map(([pod, room]) => ({ pod, machine: room.machine.name }))),
+    launches: plan.context ? toLaunches(nodes, plan.context, snapshot.machines) : [],
+    placements: byPod(placed.map(([pod, { machine }]) => ({ pod, machine: machine.name }))),
     unschedulable: byPod(options.noLaunches ? unschedulable.map(({ pod }) => ({ pod, refusals: [] })) : unschedulable),
   };
 }
 
-function launchesOf(
-  drafts: readonly Draft[],
-  { attempt: { buyer, board }, topology }: Outcome,
-  { machines }: Snapshot,
-): PlannedLaunch[] {
-  if (!buyer) return [];
-  // The buyer's guard allowed for domains that a limit may since have kept from opening.
-  const guard = topology ? new SpreadGuard(board.awaitingNodes(), buyer.market, topology) : buyer.guard;
-  return toLaunches(drafts, { ...buyer, guard }, machines);
-}
-
-function withoutStranded({ attempt, stranded }: Outcome): Draft[] {
-  if (stranded.size === 0) return attempt.drafts;
-  return attempt.drafts.flatMap((draft) => {
-    if (!hasPodsLeft(draft, stranded)) {
-      attempt.allowance.refund(draft.shelf.poolName, limitUsageOf(draft.core));
+function withoutUnbindablePods(plan: TrialPlan): NewNode[] {
+  const { newNodes, unbindable, limits } = plan;
+  if (unbindable.size === 0) return newNodes;
+  return newNodes.flatMap((node) => {
+    if (!plan.hasBindablePods(node)) {
+      limits.refund(node.options);
       return [];
     }
-    const shares = draft.shares.map(({ lot, units }) => ({
-      lot,
-      units: units.map((unit) => unit.filter((pod) => !stranded.has(pod))).filter((unit) => unit.length > 0),
+    const contents = node.contents.map(({ item, podSets }) => ({
+      item,
+      podSets: podSets.map((pods) => pods.filter((pod) => !unbindable.has(pod))).filter((pods) => pods.length > 0),
     }));
-    return { ...draft, shares: shares.filter(({ units }) => units.length > 0) };
+    return { ...node, contents: contents.filter(({ podSets }) => podSets.length > 0) };
   });
 }
 
-function leftOut(group: Group, task: Task, outcome: Outcome): Unschedulable[] {
-  const pods = group.pods.filter((pod) => !hasPlace(pod, outcome));
-  const required = group.stages.at(-1);
-  if (pods.length === 0 || !required) return [];
-  const misfit = pods.map((pod) => outcome.stranded.get(pod)?.misfit).find(Boolean);
-  const refusals = task.options.noLaunches ? [] : refusalsOf(required, task, outcome.attempt, misfit);
+function leftOut(group: PodGroup, plan: TrialPlan): Unschedulable[] {
+  const pods = group.pods.filter((pod) => !plan.hasPlace(pod));
+  const refusals = pods.length === 0 || plan.input.options.noLaunches ? [] : refusalsOf(group, plan);
   return pods.map((pod) => ({ pod, refusals }));
 }
 

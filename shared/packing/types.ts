@@ -8,7 +8,7 @@ import type { HostPort } from '../scheduling/ports.ts';
 
 export interface PlannedLaunch {
   poolName: string;
-  /** All on one market, likeliest first. Every one suits every pod. */
+  /** All of one capacity type, likeliest first. Every one suits every pod. */
   offerings: Offering[];
   /** On-Demand offerings for when Spot has no capacity, if the pool and the pods allow them. */
   fallback: Offering[];

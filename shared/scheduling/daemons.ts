@@ -3,7 +3,8 @@ import type { DaemonSet, LimitRange, Pod, ResourceList, Toleration } from '../mo
 import { controllerOf, isDaemonPod, isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import { maxResources, type Resources } from '../model/resources.ts';
 import type { Cluster } from '../snapshot/types.ts';
-import { type Clause, clausesOf, NODE_NAME } from './node-rules.ts';
+import type { NodeView } from './node-rules.ts';
+import { type Clause, clausesOf, labelClause, NODE_NAME, unmetClause, untoleratedTaint } from './node-rules.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { requestsOf, requestsOfSpec } from './requests.ts';
 
@@ -38,18 +39,22 @@ export function daemonsOf({ objects, cache }: Cluster): readonly Daemon[] {
   });
 }
 
+/** Whether the DaemonSet selects the node, or may once all of the node's labels are known. */
+export function runsOn(daemon: Daemon, node: NodeView): boolean {
+  return !untoleratedTaint(node.taints, daemon.tolerations) && !unmetClause(daemon.node, node, true);
+}
+
 export function daemonKeyOf(pod: Pod): string | undefined {
   return isDaemonPod(pod) ? `${namespaceOf(pod)}/${controllerOf(pod)?.name}` : undefined;
 }
 
-/** Placement comes from the template, as a live pod is tied to its own node. Only a live pod shows what admission adds. */
+/** The rules come from the template, as a live pod is tied to its own node. Only a live pod shows what admission adds. */
 function readDaemon(daemonSet: DaemonSet, live: Pod | undefined, limitRanges: readonly LimitRange[]): Daemon {
   const { metadata, spec } = daemonSet.spec.template;
   const namespace = namespaceOf(daemonSet);
   const conditions = [...ALWAYS_TOLERATED, ...(spec.hostNetwork ? ['network-unavailable'] : [])];
   const node = clausesOf(spec);
-  if (spec.nodeName)
-    node.push({ source: 'pod', terms: [[{ key: NODE_NAME, operator: 'In', values: [spec.nodeName] }]] });
+  if (spec.nodeName) node.push(labelClause(NODE_NAME, spec.nodeName));
   return {
     key: keyOf(daemonSet),
     daemonSet,

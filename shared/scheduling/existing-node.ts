@@ -1,25 +1,25 @@
 import type { Cache } from '../model/cache.ts';
 import { remember } from '../model/cache.ts';
+import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
-import { isDeleting, isFinished, isWorkloadPod, keyOf } from '../model/pods.ts';
+import { isDeleting, isFinished, isWorkloadPod, keyOf, podPriorityOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
 import type { Cluster, Machine } from '../snapshot/types.ts';
-import { daemonKeyOf, daemonsOf } from './daemons.ts';
+import { daemonKeyOf, daemonsOf, runsOn } from './daemons.ts';
 import type { Misfit } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
-import { unmetClause, untoleratedTaint } from './node-rules.ts';
 import { podInfoOf } from './pod-info.ts';
 import { clashingPort, type HostPort, hostPortsOf } from './ports.ts';
 import { requestsOf } from './requests.ts';
 import { EBS_DRIVER, storageOf } from './volumes.ts';
 
-interface Vacancy {
+interface Available {
   free: Resources;
   ports: readonly HostPort[];
 }
 
-/** What one list of pods holds. */
-interface Occupancy {
+/** What the pods of one machine use. */
+interface Usage {
   used: Resources;
   ports: readonly HostPort[];
   daemons: ReadonlySet<string | undefined>;
@@ -27,27 +27,28 @@ interface Occupancy {
 
 /** What is left on one machine as pods are added: resources, host ports and volume attachments. */
 export class ExistingNode {
-  readonly machine: Machine;
-  readonly host: NodeInfo;
-  private readonly cluster: Cluster;
-  private vacancy: Vacancy;
+  readonly info: NodeInfo;
+  private available: Available;
   private readonly added: Pod[] = [];
   private attached?: Map<string, Set<string>>;
 
-  constructor(machine: Machine, cluster: Cluster) {
-    this.machine = machine;
-    this.host = nodeInfoOf(machine, cluster.cache);
-    this.cluster = cluster;
-    this.vacancy = cluster.cache.getWhile(vacancyOf, machine, [daemonsOf(cluster)], () => vacancyOf(machine, cluster));
+  constructor(
+    readonly machine: Machine,
+    private readonly cluster: Cluster,
+  ) {
+    this.info = nodeInfoOf(machine, cluster.cache);
+    this.available = cluster.cache.getWhile(availableOn, machine, [daemonsOf(cluster)], () =>
+      availableOn(machine, cluster),
+    );
   }
 
   get free(): Resources {
-    return this.vacancy.free;
+    return this.available.free;
   }
 
-  /** Without the wording of `misfit`, for scanning many machines. */
-  holds(requests: Resources): boolean {
-    return shortResource(requests, this.vacancy.free) === undefined;
+  /** A quick part of `misfit`, for scanning many machines. */
+  hasRoomFor(requests: Resources): boolean {
+    return shortResource(requests, this.available.free) === undefined;
   }
 
   misfit(pod: Pod): Misfit | undefined {
@@ -55,26 +56,29 @@ export class ExistingNode {
     const free = this.freeFor(pod, priority);
     const resource = shortResource(requests, free);
     if (resource) return { kind: 'short', resource, needed: requests[resource] ?? 0, free: free[resource] ?? 0 };
-    const port = clashingPort(ports, this.vacancy.ports);
+    const port = clashingPort(ports, this.available.ports);
     return port ? { kind: 'port', port } : this.attachmentMisfit(pod);
   }
 
   add(pod: Pod): void {
     const { requests, ports } = podInfoOf(pod, this.cluster.cache);
-    const held = this.vacancy.ports;
-    this.vacancy = { free: subtract(this.vacancy.free, requests), ports: ports.length ? [...held, ...ports] : held };
+    const taken = this.available.ports;
+    this.available = {
+      free: subtract(this.available.free, requests),
+      ports: ports.length ? [...taken, ...ports] : taken,
+    };
     this.added.push(pod);
     if (pod.spec.volumes?.length) this.attached = undefined;
   }
 
-  /** A pod that has preempted others holds its room against pods of no higher priority. */
+  /** A pod that has preempted others keeps its room from pods of no higher priority. */
   private freeFor(pod: Pod, priority: number): Resources {
     const waiting = nominatedPods(this.cluster).get(this.machine.name);
-    if (!waiting) return this.vacancy.free;
+    if (!waiting) return this.available.free;
     const ahead = waiting.filter(
-      (other) => (other.spec.priority ?? 0) >= priority && keyOf(other) !== keyOf(pod) && !this.added.includes(other),
+      (other) => podPriorityOf(other) >= priority && keyOf(other) !== keyOf(pod) && !this.added.includes(other),
     );
-    return subtract(this.vacancy.free, sumResources(ahead.map(requestsOf)));
+    return subtract(this.available.free, sumResources(ahead.map(requestsOf)));
   }
 
   private attachmentMisfit(pod: Pod): Misfit | undefined {
@@ -84,9 +88,9 @@ export class ExistingNode {
       const expected = driver === EBS_DRIVER ? this.machine.volumeLimit : undefined;
       const limit = storage.attachmentLimit(this.machine.name, driver) ?? expected ?? Infinity;
       if (limit === Infinity) continue;
-      const held = this.attachedVolumes().get(driver);
-      const fresh = attachments.filter((other) => other.driver === driver && !held?.has(other.id)).length;
-      if (fresh > 0 && fresh + (held?.size ?? 0) > limit) return { kind: 'attachments', driver, limit };
+      const taken = this.attachedVolumes().get(driver);
+      const fresh = attachments.filter((other) => other.driver === driver && !taken?.has(other.id)).length;
+      if (fresh > 0 && fresh + (taken?.size ?? 0) > limit) return { kind: 'attachments', driver, limit };
     }
     return undefined;
   }
@@ -95,7 +99,7 @@ export class ExistingNode {
     if (this.attached) return this.attached;
     const storage = storageOf(this.cluster);
     const all = [
-      ...this.machine.pods.map((pod) => storage.heldBy(pod)),
+      ...this.machine.pods.map((pod) => storage.mountedBy(pod)),
       ...this.added.map((pod) => storage.neededBy(pod)),
     ];
     this.attached = new Map();
@@ -120,23 +124,19 @@ export function subtract(from: Resources, amount: Resources): Resources {
   return left;
 }
 
-function vacancyOf(machine: Machine, cluster: Cluster): Vacancy {
-  const host = nodeInfoOf(machine, cluster.cache);
-  const { used, ports, daemons } = occupancyOf(machine.pods, cluster.cache);
-  const awaited = daemonsOf(cluster).filter(
-    (daemon) =>
-      !daemons.has(daemon.key) &&
-      !untoleratedTaint(machine.taints, daemon.tolerations) &&
-      !unmetClause(daemon.node, host, true),
-  );
+function availableOn(machine: Machine, cluster: Cluster): Available {
+  // A machine that a simulation marks as leaving keeps its DaemonSets.
+  const node = { ...nodeInfoOf(machine, cluster.cache), taints: machine.taints };
+  const { used, ports, daemons } = usageOf(machine.pods, cluster.cache);
+  const awaited = daemonsOf(cluster).filter((daemon) => !daemons.has(daemon.key) && runsOn(daemon, node));
   return {
     free: awaited.reduce((free, { requests }) => subtract(free, requests), subtract(machine.allocatable, used)),
     ports: ports.concat(...awaited.map((daemon) => daemon.ports)),
   };
 }
 
-function occupancyOf(list: readonly Pod[], cache: Cache): Occupancy {
-  return cache.get(occupancyOf, list, () => {
+function usageOf(list: readonly Pod[], cache: Cache): Usage {
+  return cache.get(usageOf, list, () => {
     const pods = list.filter((pod) => !isFinished(pod));
     return {
       used: sumResources(pods.map(requestsOf)),
@@ -148,17 +148,14 @@ function occupancyOf(list: readonly Pod[], cache: Cache): Occupancy {
 
 /** The requests of a machine's pods. */
 export function usedBy(pods: readonly Pod[], cache: Cache): Resources {
-  return occupancyOf(pods, cache).used;
+  return usageOf(pods, cache).used;
 }
 
-function nominatedPods({ objects, cache }: Cluster): Map<string, Pod[]> {
+function nominatedPods({ objects, cache }: Cluster): Map<string | undefined, Pod[]> {
   return cache.get(nominatedPods, objects, () => {
-    const byNode = new Map<string, Pod[]>();
-    for (const pod of objects.pods) {
-      const node = pod.status?.nominatedNodeName;
-      if (node && !pod.spec.nodeName && !isDeleting(pod) && isWorkloadPod(pod))
-        remember(byNode, node, () => []).push(pod);
-    }
-    return byNode;
+    const nominated = objects.pods.filter(
+      (pod) => pod.status?.nominatedNodeName && !pod.spec.nodeName && !isDeleting(pod) && isWorkloadPod(pod),
+    );
+    return groupBy(nominated, (pod) => pod.status?.nominatedNodeName);
   });
 }

@@ -6,26 +6,10 @@ import type { Cluster, Machine, Snapshot } from '../snapshot/types.ts';
 import { ExistingNode } from './existing-node.ts';
 import type { Misfit, PodProblem } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
-import { unmetClause, untoleratedTaint } from './node-rules.ts';
+import { labelRule, nodeMisfit } from './node-rules.ts';
 import { podInfoOf } from './pod-info.ts';
 import { Topology } from './topology.ts';
 import { storageOf } from './volumes.ts';
-
-export interface Filter {
-  /**
-   * The first hard constraint that keeps a pod off a machine, as kube-scheduler would judge it now, with room left for
-   * DaemonSet pods that have not arrived. The machine may be a changed copy of the snapshot's. A pod that has a node is
-   * judged as its successor would be. The machine's phase is the caller's concern.
-   */
-  misfit(pod: Pod, machine: Machine): Misfit | undefined;
-  /** Later answers count the pod on this machine, and no longer where it was. */
-  place(pod: Pod, machine: Machine): void;
-}
-
-/** `machines` is the cluster as the filter is to see it. */
-export function createFilter(snapshot: Snapshot, machines: readonly Machine[] = snapshot.machines): Filter {
-  return new SnapshotFilter(snapshot, machines);
-}
 
 /** The cluster with some machines swapped for changed copies. */
 interface View {
@@ -34,83 +18,92 @@ interface View {
 }
 
 /** kube-scheduler knows only the machines that have a node. */
-interface Roster {
+interface NodeList {
   machines: Machine[];
-  hosts: NodeInfo[];
+  nodes: NodeInfo[];
   positions: Map<string, number>;
 }
 
 /** Versions of one cluster mostly have the same nodes in the same order, and then share their positions. */
-function lastRosterOf({ objects, cache }: Cluster): { roster?: Roster } {
-  return cache.get(lastRosterOf, objects, () => ({}));
+function lastNodeListOf({ objects, cache }: Cluster): { nodeList?: NodeList } {
+  return cache.get(lastNodeListOf, objects, () => ({}));
 }
 
-function rosterOf(cluster: Cluster, all: readonly Machine[]): Roster {
-  return cluster.cache.get(rosterOf, all, () => {
+function nodeListOf(cluster: Cluster, all: readonly Machine[]): NodeList {
+  return cluster.cache.get(nodeListOf, all, () => {
     const machines = all.filter(({ node }) => node);
-    const last = lastRosterOf(cluster).roster;
+    const last = lastNodeListOf(cluster).nodeList;
     const isAsLast =
       last?.machines.length === machines.length && machines.every(({ name }, at) => name === last.machines[at]?.name);
-    const roster = {
+    const nodeList = {
       machines,
-      hosts: machines.map(
-        (machine, at) => (last?.machines[at] === machine && last.hosts[at]) || nodeInfoOf(machine, cluster.cache),
+      nodes: machines.map(
+        (machine, at) => (last?.machines[at] === machine && last.nodes[at]) || nodeInfoOf(machine, cluster.cache),
       ),
       positions: isAsLast ? last.positions : new Map(machines.map(({ name }, at) => [name, at])),
     };
-    lastRosterOf(cluster).roster = roster;
-    return roster;
+    lastNodeListOf(cluster).nodeList = nodeList;
+    return nodeList;
   });
 }
 
-class SnapshotFilter implements Filter {
+/** Answers whether a pod fits a machine, as kube-scheduler's filters would. */
+export class Filter {
   private readonly cache: Cache;
-  private readonly roster: Roster;
-  /** Machines that a placed pod has left, or that were not on the roster. */
+  private readonly nodeList: NodeList;
+  /** Machines that a placed pod has left, or that were not in the list. */
   private readonly changed = new Map<string, Machine>();
   private readonly placed = new Map<string, Pod[]>();
   private readonly exclusiveClaims = new Map<string, string>();
-  private readonly rooms = new Map<string, ExistingNode>();
+  private readonly existingNodes = new Map<string, ExistingNode>();
   private view?: View;
 
+  /** `machines` is the cluster as the filter is to see it. */
   constructor(
-    private readonly cluster: Cluster,
-    machines: readonly Machine[],
+    private readonly cluster: Snapshot,
+    machines: readonly Machine[] = cluster.machines,
   ) {
     this.cache = cluster.cache;
-    this.roster = rosterOf(cluster, machines);
+    this.nodeList = nodeListOf(cluster, machines);
   }
 
+  /**
+   * The first hard constraint that keeps a pod off a machine, with room left for DaemonSet pods that have not arrived.
+   * The machine may be a changed copy of the snapshot's. A pod that has a node is judged as its replacement would be.
+   * The machine's phase is the caller's concern.
+   */
   misfit(pod: Pod, machine: Machine): Misfit | undefined {
-    const { problem: podProblem, tolerations, required } = podInfoOf(pod, this.cache);
+    const { problem: podProblem, nodeRules, required } = podInfoOf(pod, this.cache);
     const volumes = storageOf(this.cluster).neededBy(pod);
     const problem = podProblem ?? volumes.problem ?? this.claimProblem(pod, volumes.exclusive);
     if (problem) return problem;
     const target = without(pod, machine, this.cache);
-    const host = nodeInfoOf(target, this.cache);
-    const taint = untoleratedTaint(host.taints, tolerations);
-    if (taint) return { kind: 'taint', taint };
-    const clause = unmetClause(required.node, host, false) ?? unmetClause(volumes.node, host, false);
-    if (clause) return { kind: 'labels', clause };
-    return this.roomOf(target).misfit(pod) ?? this.topologyFor(pod, target).checkFor(pod, required)(host);
+    const node = nodeInfoOf(target, this.cache);
+    return (
+      nodeMisfit(nodeRules, node) ??
+      nodeMisfit(volumes.node.map(labelRule), node) ??
+      this.existingNodeOf(target).misfit(pod) ??
+      this.topologyFor(pod, target).checkFor(pod, required)(node)
+    );
   }
 
+  /** Later answers count the pod on this machine instead of where it was. */
   place(pod: Pod, machine: Machine): void {
-    const home = this.machineNamed(pod.spec.nodeName ?? '');
-    if (home) this.changed.set(home.name, without(pod, home, this.cache));
+    const current = this.machineNamed(pod.spec.nodeName ?? '');
+    if (current) this.changed.set(current.name, without(pod, current, this.cache));
     const known = this.machineNamed(machine.name);
     if (!known) this.changed.set(machine.name, machine);
-    if (home || !known) this.view = undefined;
+    if (current || !known) this.view = undefined;
     remember(this.placed, machine.name, () => []).push(pod);
     for (const claim of storageOf(this.cluster).neededBy(pod).exclusive) this.exclusiveClaims.set(claim, keyOf(pod));
-    this.rooms.get(machine.name)?.add(pod);
+    this.existingNodes.get(machine.name)?.add(pod);
     const seen = this.view?.swapped.find(({ name }) => name === machine.name) ?? known ?? machine;
     this.view?.topology.add(pod, nodeInfoOf(seen, this.cache));
   }
 
   private machineNamed(name: string): Machine | undefined {
-    const at = this.roster.positions.get(name);
-    return this.changed.get(name) ?? (at === undefined ? at : this.roster.machines[at]);
+    const at = this.nodeList.positions.get(name);
+    return this.changed.get(name) ?? (at === undefined ? at : this.nodeList.machines[at]);
   }
 
   private claimProblem(pod: Pod, claims: readonly string[]): PodProblem | undefined {
@@ -121,32 +114,33 @@ class SnapshotFilter implements Filter {
     return undefined;
   }
 
-  private roomOf(machine: Machine): ExistingNode {
-    const known = this.rooms.get(machine.name);
+  private existingNodeOf(machine: Machine): ExistingNode {
+    const known = this.existingNodes.get(machine.name);
     if (known?.machine === machine) return known;
-    const room = new ExistingNode(machine, this.cluster);
-    for (const pod of this.placedOn(machine)) room.add(pod);
-    this.rooms.set(machine.name, room);
-    return room;
+    const existing = new ExistingNode(machine, this.cluster);
+    for (const pod of this.placedOn(machine)) existing.add(pod);
+    this.existingNodes.set(machine.name, existing);
+    return existing;
   }
 
   private topologyFor(pod: Pod, target: Machine): Topology {
-    const home = this.machineNamed(pod.spec.nodeName ?? '');
-    const swapped = [...(home && home.name !== target.name ? [without(pod, home, this.cache)] : []), target].filter(
-      (machine) => !looksAlike(machine, this.machineNamed(machine.name), this.cache),
-    );
+    const current = this.machineNamed(pod.spec.nodeName ?? '');
+    const swapped = [
+      ...(current && current.name !== target.name ? [without(pod, current, this.cache)] : []),
+      target,
+    ].filter((machine) => !isSameForTopology(machine, this.machineNamed(machine.name), this.cache));
     const last = this.view;
     if (
       last?.swapped.length === swapped.length &&
-      swapped.every((each, index) => looksAlike(each, last.swapped[index], this.cache))
+      swapped.every((each, index) => isSameForTopology(each, last.swapped[index], this.cache))
     )
       return last.topology;
     const machines = new Map(this.changed);
     for (const machine of swapped) machines.set(machine.name, machine);
-    const hosts = [...this.roster.hosts];
+    const nodes = [...this.nodeList.nodes];
     for (const [name, machine] of machines)
-      hosts[this.roster.positions.get(name) ?? hosts.length] = nodeInfoOf(machine, this.cache);
-    const topology = new Topology(this.cluster, hosts);
+      nodes[this.nodeList.positions.get(name) ?? nodes.length] = nodeInfoOf(machine, this.cache);
+    const topology = new Topology(this.cluster, nodes);
     for (const name of this.placed.keys()) {
       const machine = machines.get(name) ?? this.machineNamed(name);
       if (machine) for (const placed of this.placedOn(machine)) topology.add(placed, nodeInfoOf(machine, this.cache));
@@ -173,9 +167,9 @@ function without(pod: Pod, machine: Machine, cache: Cache): Machine {
 }
 
 /** Whether the rules between pods see no difference. */
-function looksAlike(a: Machine, b: Machine | undefined, cache: Cache): boolean {
+function isSameForTopology(a: Machine, b: Machine | undefined, cache: Cache): boolean {
   if (a === b) return true;
-  const looksOf = (machine: Machine): string =>
+  const textOf = (machine: Machine): string =>
     JSON.stringify([nodeInfoOf(machine, cache).labels, nodeInfoOf(machine, cache).taints]);
-  return a.name === b?.name && a.pods === b.pods && looksOf(a) === looksOf(b);
+  return a.name === b?.name && a.pods === b.pods && textOf(a) === textOf(b);
 }

@@ -1,17 +1,19 @@
 import { currentLabelName, WELL_KNOWN_LABELS, withAliases } from '../catalog/labels.ts';
 import type { Cache } from '../model/cache.ts';
-import type { Pod, Taint } from '../model/kube.ts';
+import type { Labels, Pod } from '../model/kube.ts';
 import { LABEL, TAINT } from '../model/names.ts';
 import { isWorkloadPod } from '../model/pods.ts';
 import type { Machine } from '../snapshot/types.ts';
-import type { Labelled } from './node-rules.ts';
+import type { NodeView } from './node-rules.ts';
+import { NODE_NAME } from './node-rules.ts';
 
 /** A node as the rules see it: one that exists, one that is booting, or one that is only planned. */
-export interface NodeInfo extends Labelled {
-  taints: readonly Taint[];
+export interface NodeInfo extends NodeView {
+  name: string;
+  labels: Labels;
   pods: readonly Pod[];
-  /** Stands for any number of new nodes with these labels, so rules about single hosts do not apply to it. */
-  isSite?: boolean;
+  /** A template stands for any number of new nodes with these labels, so rules by hostname do not apply to it. */
+  isTemplate?: boolean;
 }
 
 /** Every node of ours ends up with these. */
@@ -23,17 +25,23 @@ export function nodeInfoOf(machine: Machine, cache: Cache): NodeInfo {
   return cache.get(nodeInfoOf, machine, () => {
     const { name, pods, labels } = machine;
     const taints = [...machine.taints];
-    // A search marks a machine as leaving before anything has tainted it.
+    // A simulation marks a machine as leaving before anything has tainted it.
     if (machine.phase === 'leaving') taints.push({ key: TAINT.disrupted, effect: 'NoSchedule' });
-    if (machine.node) return { name, pods, taints, labels };
+    if (machine.node) return { name, pods, taints, labelOf, labels };
     return {
       name,
       pods,
       taints,
+      labelOf,
       labels: withAliases({ [LABEL.hostname]: name, ...LIFECYCLE_LABELS, ...labels }),
       mayGain: (key) => isUndecided(currentLabelName(key), machine),
     };
   });
+}
+
+/** `NodeInfo.labelOf`. It reads `this`, so that it serves a copy with other labels too. */
+export function labelOf(this: NodeInfo, key: string): string | undefined {
+  return key === NODE_NAME ? this.name : this.labels[key];
 }
 
 function isUndecided(key: string, machine: Machine): boolean {

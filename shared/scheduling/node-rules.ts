@@ -1,6 +1,10 @@
-// What a pod asks of a node's labels and taints.
-import type { Labels, NodeSelectorTerm, PodSpec, Requirement, Taint, Toleration } from '../model/kube.ts';
+// The rules that need only a node's labels and taints. The filter, the packer's existing nodes and its new nodes all
+// apply the list that `nodeRulesOf` gives, so a rule that is added there holds for all of them.
+
+import type { NodeSelectorTerm, PodSpec, Requirement, Taint, Toleration } from '../model/kube.ts';
 import { meetsRequirement, tolerates } from '../model/selectors.ts';
+import type { Misfit } from './misfit.ts';
+import type { PodInfo } from './pod-info.ts';
 
 /** Stands for `matchFields`' only field. No label key has a space. */
 export const NODE_NAME = 'node name';
@@ -11,11 +15,50 @@ export interface Clause {
   terms: Requirement[][];
 }
 
-export interface Labelled {
-  name: string;
-  labels: Labels;
+/** What these rules may read. It is a node, or an offering that would become one. */
+export interface NodeView {
+  readonly taints: readonly Taint[];
+  labelOf(key: string): string | undefined;
   /** Whether a label that is absent may yet turn up, as on a machine that is still booting. */
   mayGain?: (key: string) => boolean;
+}
+
+export interface NodeRule {
+  /** All that the rule reads from the pod, as JSON data. A pool tests its offerings once for each distinct value. */
+  inputs: unknown;
+  misfit(node: NodeView, ifUnknown: boolean): Misfit | undefined;
+}
+
+export function nodeRulesOf(
+  { tolerations }: Omit<PodInfo, 'nodeRules'>,
+  clauses: readonly Clause[],
+  avoidsSoftTaints = false,
+): NodeRule[] {
+  return [taintRule(tolerations, avoidsSoftTaints), ...clauses.map(labelRule)];
+}
+
+/** `ifUnknown` says whether a label that is not yet known meets a requirement. */
+export function nodeMisfit(rules: readonly NodeRule[], node: NodeView, ifUnknown = false): Misfit | undefined {
+  for (const rule of rules) {
+    const misfit = rule.misfit(node, ifUnknown);
+    if (misfit) return misfit;
+  }
+  return undefined;
+}
+
+function taintRule(tolerations: readonly Toleration[], avoidsSoftTaints: boolean): NodeRule {
+  return {
+    inputs: { tolerations, avoidsSoftTaints },
+    misfit({ taints }): Misfit | undefined {
+      const taint = untoleratedTaint(taints, tolerations, avoidsSoftTaints);
+      return taint && { kind: 'taint', taint };
+    },
+  };
+}
+
+export function labelRule(clause: Clause): NodeRule {
+  const misfit: Misfit = { kind: 'labels', clause };
+  return { inputs: clause.terms, misfit: (node, ifUnknown) => (isMet(clause, node, ifUnknown) ? undefined : misfit) };
 }
 
 export function clausesOf(spec: PodSpec): Clause[] {
@@ -43,17 +86,17 @@ export function labelClause(key: string, value: string | undefined): Clause {
   return { source: 'pod', terms: [[requirement]] };
 }
 
-/** `ifUnknown` is the verdict on a label that is not yet known. */
-export function unmetClause(clauses: readonly Clause[], node: Labelled, ifUnknown: boolean): Clause | undefined {
-  return clauses.find(
-    (clause) => !clause.terms.some((term) => term.every((requirement) => meets(requirement, node, ifUnknown))),
-  );
+export function unmetClause(clauses: readonly Clause[], node: NodeView, ifUnknown: boolean): Clause | undefined {
+  return clauses.find((clause) => !isMet(clause, node, ifUnknown));
 }
 
-function meets(requirement: Requirement, node: Labelled, ifUnknown: boolean): boolean {
-  const value = requirement.key === NODE_NAME ? node.name : node.labels[requirement.key];
-  if (value === undefined && node.mayGain?.(requirement.key)) return ifUnknown;
-  return meetsRequirement(requirement, value);
+function isMet({ terms }: Clause, node: NodeView, ifUnknown: boolean): boolean {
+  return terms.some((term) =>
+    term.every((requirement) => {
+      const value = node.labelOf(requirement.key);
+      return value === undefined && node.mayGain?.(requirement.key) ? ifUnknown : meetsRequirement(requirement, value);
+    }),
+  );
 }
 
 export function untoleratedTaint(

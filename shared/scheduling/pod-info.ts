@@ -1,11 +1,14 @@
 import type { Cache } from '../model/cache.ts';
 import { BoundedCache, remember } from '../model/cache.ts';
+import { pickEntries } from '../model/collections.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Labels, Pod, PodSpec, Toleration } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { controllerOf, namespaceOf } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import type { PodProblem } from './misfit.ts';
+import type { NodeRule } from './node-rules.ts';
+import { nodeRulesOf } from './node-rules.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { containersOf, quantityProblem, requestsOfSpec } from './requests.ts';
 import { mergeRules, podTermsOf, preferredRules, type Rules, requiredRules } from './rules.ts';
@@ -20,12 +23,14 @@ export interface PodInfo {
   priority: number;
   required: Rules;
   preferred: Partial<Rules>[];
+  /** What it requires of labels and taints. */
+  nodeRules: NodeRule[];
   /** Why no node can be planned for it, if so. */
   problem?: PodProblem;
 }
 
 /** Labels that tell a pod from its siblings: set per replica, or copied from the node at binding. */
-export const PERSONAL_LABELS: readonly string[] = [
+export const PER_POD_LABELS: readonly string[] = [
   'statefulset.kubernetes.io/pod-name',
   'apps.kubernetes.io/pod-index',
   'batch.kubernetes.io/job-completion-index',
@@ -33,35 +38,34 @@ export const PERSONAL_LABELS: readonly string[] = [
   LABEL.region,
 ];
 
-const profilesByText = new BoundedCache<PodInfo>();
-/** Each controller's latest. Comparing with it is several times cheaper than making the text. */
-const profilesByOwner = new BoundedCache<{ traits: unknown[]; profile: PodInfo }>();
+const infosByText = new BoundedCache<PodInfo>();
+/** The last pod of each controller. Comparing with it is several times cheaper than making the text. */
+const infosByOwner = new BoundedCache<{ inputs: unknown[]; info: PodInfo }>();
 
 export function podInfoOf(pod: Pod, cache: Cache): PodInfo {
-  return cache.get(podInfoOf, pod, () => findProfile(pod));
+  return cache.get(podInfoOf, pod, () => findPodInfo(pod));
 }
 
-function findProfile(pod: Pod): PodInfo {
-  const traits = traitsOf(pod);
+function findPodInfo(pod: Pod): PodInfo {
+  const inputs = inputsOf(pod);
   const owner = controllerOf(pod)?.uid ?? '';
-  let sibling = profilesByOwner.get(owner);
-  if (!sibling || !sameData(sibling.traits, traits)) {
-    sibling = { traits, profile: remember(profilesByText, JSON.stringify(traits), () => readProfile(pod)) };
-    profilesByOwner.set(owner, sibling);
+  let sibling = infosByOwner.get(owner);
+  if (!sibling || !sameData(sibling.inputs, inputs)) {
+    sibling = { inputs, info: remember(infosByText, JSON.stringify(inputs), () => readPodInfo(pod)) };
+    infosByOwner.set(owner, sibling);
   }
-
-  return sibling.profile;
+  return sibling.info;
 }
 
-/** Cheap, and equal only for equal profiles. It spares all but one replica the real work. */
-function traitsOf(pod: Pod): unknown[] {
+/** Every field that `readPodInfo` reads. Pods with equal inputs share a PodInfo, so only one replica is read in full. */
+function inputsOf(pod: Pod): unknown[] {
   const { spec } = pod;
   const shared = sharedLabels(pod);
   return [
     spec.affinity,
     spec.topologySpreadConstraints,
     namespaceOf(pod),
-    shared !== pod.metadata.labels && mergesPersonalLabels(spec) ? pod.metadata.labels : shared,
+    shared !== pod.metadata.labels && mergesPerPodLabels(spec) ? pod.metadata.labels : shared,
     containersOf(spec).map((container) => [container.resources, container.ports, container.restartPolicy]),
     spec.initContainers?.length,
     spec.resources,
@@ -76,13 +80,13 @@ function traitsOf(pod: Pod): unknown[] {
   ];
 }
 
-function mergesPersonalLabels({ affinity, topologySpreadConstraints }: PodSpec): boolean {
+function mergesPerPodLabels({ affinity, topologySpreadConstraints }: PodSpec): boolean {
   if (!affinity && !topologySpreadConstraints) return false;
   const rules = JSON.stringify([affinity, topologySpreadConstraints]);
-  return rules.includes('LabelKeys') && PERSONAL_LABELS.some((key) => rules.includes(key));
+  return rules.includes('LabelKeys') && PER_POD_LABELS.some((key) => rules.includes(key));
 }
 
-function readProfile(pod: Pod): PodInfo {
+function readPodInfo(pod: Pod): PodInfo {
   const { spec } = pod;
   const facts = {
     requests: requestsOfSpec(spec),
@@ -108,17 +112,17 @@ function readProfile(pod: Pod): PodInfo {
     facts.problem !== undefined,
     ...(spec.os ? [spec.os.name] : []),
   ]);
-  return { id, ...facts };
+  return { id, ...facts, nodeRules: nodeRulesOf({ id, ...facts }, facts.required.node) };
 }
 
-/** The personal labels that a pod's rules select other pods by. */
-export function personalLabelsSelected(profile: PodInfo): string[] {
-  const terms = podTermsOf(mergeRules([profile.required, ...profile.preferred]));
-  return PERSONAL_LABELS.filter((key) => terms.some((term) => term.selector.id.includes(key)));
+/** The per-pod labels that a pod's rules select other pods by. */
+export function perPodLabelsSelected(info: PodInfo): string[] {
+  const terms = podTermsOf(mergeRules([info.required, ...info.preferred]));
+  return PER_POD_LABELS.filter((key) => terms.some((term) => term.selector.id.includes(key)));
 }
 
 function sharedLabels(pod: Pod): Labels {
   const labels = pod.metadata.labels ?? {};
-  if (!PERSONAL_LABELS.some((key) => key in labels)) return labels;
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => !PERSONAL_LABELS.includes(key)));
+  if (!PER_POD_LABELS.some((key) => key in labels)) return labels;
+  return pickEntries(labels, (_, key) => !PER_POD_LABELS.includes(key));
 }

@@ -1,7 +1,7 @@
 import { remember } from '../model/cache.ts';
-import { append } from '../model/collections.ts';
+import { append, distinctBy } from '../model/collections.ts';
 import { canonicalJson } from '../model/hash.ts';
-import type { LabelSelector, Labels, Pod, PodAffinityTerm, Requirement } from '../model/kube.ts';
+import type { KubeObject, LabelSelector, Labels, Pod, PodAffinityTerm, Requirement } from '../model/kube.ts';
 import { isDeleting, namespaceOf } from '../model/pods.ts';
 import { matchesSelector } from '../model/selectors.ts';
 
@@ -14,11 +14,11 @@ export interface PodSelector {
   namespaceSelector: LabelSelector | undefined;
   /** If set, it selects the pods that mount one of these claims and are not terminating, whatever their labels. */
   claims?: string[];
-  anchor: Anchor;
+  indexKey: IndexKey;
 }
 
 /** A label or a claim that every selected pod has, or `ANY_POD`. Indexes are keyed by it. */
-export interface Anchor {
+export interface IndexKey {
   key: string;
   value: string;
 }
@@ -26,12 +26,12 @@ export interface Anchor {
 export type NamespaceLabels = (namespace: string) => Labels;
 
 /** No label key has a space. */
-const ANY_POD: Anchor = { key: 'any pod', value: '' };
+const ANY_POD: IndexKey = { key: 'any pod', value: '' };
 const CLAIM_KEY = 'mounted claim';
 const NO_VALUES: readonly string[] = [];
 
-/** The API server merges `matchLabelKeys` when it admits a pod. Doing so again changes nothing, and serves files. */
-export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner: Pod): PodSelector {
+/** The API server merges `matchLabelKeys` when it admits a pod. Doing so again changes nothing, and pods read from files need it. */
+export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner: KubeObject): PodSelector {
   const fromOwner = (keys: string[] | undefined, operator: 'In' | 'NotIn'): Requirement[] =>
     (keys ?? []).flatMap((key) => {
       const value = owner.metadata.labels?.[key];
@@ -45,7 +45,7 @@ export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner:
     ...fromOwner(term.matchLabelKeys, 'In'),
     ...fromOwner(term.mismatchLabelKeys, 'NotIn'),
   ];
-  const distinct = [...new Map(expressions.map((expression) => [canonicalJson(expression), expression])).values()];
+  const distinct = distinctBy(expressions, canonicalJson);
   const labels = term.labelSelector ? { matchExpressions: distinct } : undefined;
   const namespaceSelector = term.namespaceSelector ?? undefined;
   const namespaces = term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [namespaceOf(owner)];
@@ -55,7 +55,7 @@ export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner:
     labels,
     namespaces,
     namespaceSelector,
-    anchor: exact ? { key: exact.key, value: exact.values?.[0] ?? '' } : ANY_POD,
+    indexKey: exact ? { key: exact.key, value: exact.values?.[0] ?? '' } : ANY_POD,
   };
 }
 
@@ -66,7 +66,7 @@ export function claimSelectorOf(namespace: string, claims: string[]): PodSelecto
     namespaces: [namespace],
     namespaceSelector: undefined,
     claims,
-    anchor: claims.length === 1 ? { key: CLAIM_KEY, value: claims[0] ?? '' } : ANY_POD,
+    indexKey: claims.length === 1 ? { key: CLAIM_KEY, value: claims[0] ?? '' } : ANY_POD,
   };
 }
 
@@ -82,8 +82,8 @@ export function selects(selector: PodSelector, pod: Pod, namespaceLabels: Namesp
   );
 }
 
-/** The values that a pod has for an anchor's key. */
-function anchorValuesOf(pod: Pod, key: string): readonly string[] {
+/** The values that a pod has for a label key, or for one of the two special keys. */
+function valuesOf(pod: Pod, key: string): readonly string[] {
   if (key === ANY_POD.key) return [ANY_POD.value];
   if (key === CLAIM_KEY) return claimsOf(pod);
   const value = pod.metadata.labels?.[key];
@@ -97,25 +97,22 @@ function claimsOf({ spec }: Pod): string[] {
 
 /** Finds the selectors that select a pod without trying them all. */
 export class SelectorIndex<Value> {
-  private readonly byAnchor = new Map<string, Map<string, { selector: PodSelector; value: Value }[]>>();
-  private readonly namespaceLabels: NamespaceLabels;
+  private readonly byKey = new Map<string, Map<string, { selector: PodSelector; value: Value }[]>>();
 
-  constructor(namespaceLabels: NamespaceLabels) {
-    this.namespaceLabels = namespaceLabels;
-  }
+  constructor(private readonly namespaceLabels: NamespaceLabels) {}
 
   add(selector: PodSelector, value: Value): void {
-    const byValue = remember(this.byAnchor, selector.anchor.key, () => new Map());
-    remember(byValue, selector.anchor.value, () => []).push({ selector, value });
+    const byValue = remember(this.byKey, selector.indexKey.key, () => new Map());
+    append(byValue, selector.indexKey.value, { selector, value });
   }
 
   selecting(pod: Pod): Value[] {
     const found: Value[] = [];
-    if (this.byAnchor.size === 0) return found;
+    if (this.byKey.size === 0) return found;
     for (const key of [ANY_POD.key, ...Object.keys(pod.metadata.labels ?? {}), CLAIM_KEY]) {
-      const byValue = this.byAnchor.get(key);
-      for (const anchored of byValue ? anchorValuesOf(pod, key) : NO_VALUES)
-        for (const { selector, value } of byValue?.get(anchored) ?? [])
+      const byValue = this.byKey.get(key);
+      for (const labelValue of byValue ? valuesOf(pod, key) : NO_VALUES)
+        for (const { selector, value } of byValue?.get(labelValue) ?? [])
           if (selects(selector, pod, this.namespaceLabels)) found.push(value);
     }
     return found;
@@ -126,22 +123,19 @@ export class SelectorIndex<Value> {
 export class PodIndex<Entry> {
   private readonly entries: Entry[] = [];
   private readonly byKey = new Map<string, { indexed: number; byValue: Map<string, Entry[]> }>();
-  private readonly podOf: (entry: Entry) => Pod;
 
-  constructor(podOf: (entry: Entry) => Pod) {
-    this.podOf = podOf;
-  }
+  constructor(private readonly podOf: (entry: Entry) => Pod) {}
 
   add(entry: Entry): void {
     this.entries.push(entry);
   }
 
   /** Includes every pod that the selector selects. */
-  candidates({ anchor }: PodSelector): readonly Entry[] {
-    const index = remember(this.byKey, anchor.key, () => ({ indexed: 0, byValue: new Map() }));
+  candidates({ indexKey }: PodSelector): readonly Entry[] {
+    const index = remember(this.byKey, indexKey.key, () => ({ indexed: 0, byValue: new Map() }));
     for (const entry of this.entries.slice(index.indexed))
-      for (const value of anchorValuesOf(this.podOf(entry), anchor.key)) append(index.byValue, value, entry);
+      for (const value of valuesOf(this.podOf(entry), indexKey.key)) append(index.byValue, value, entry);
     index.indexed = this.entries.length;
-    return index.byValue.get(anchor.value) ?? [];
+    return index.byValue.get(indexKey.value) ?? [];
   }
 }

@@ -26,9 +26,9 @@ function hasPorts({ ports }: Container): boolean {
   return ports !== undefined;
 }
 
-export function clashingPort(wanted: readonly HostPort[], held: readonly HostPort[]): HostPort | undefined {
+export function clashingPort(wanted: readonly HostPort[], taken: readonly HostPort[]): HostPort | undefined {
   return wanted.find((a) =>
-    held.some(
+    taken.some(
       (b) =>
         a.port === b.port &&
         a.protocol === b.protocol &&

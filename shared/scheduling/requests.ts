@@ -63,7 +63,7 @@ function withPodLevel(containers: Resources, spec: PodSpec): Resources {
   return total;
 }
 
-/** During a resize the larger of the old and new sizes is held, unless the kubelet has refused the new one. */
+/** During a resize the larger of the old and new sizes is reserved, unless the kubelet has refused the new one. */
 function resizedRequests(pod: Pod, container: Container): Resources {
   const named = (status: ContainerStatus): boolean => status.name === container.name;
   const status =

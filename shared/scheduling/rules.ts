@@ -13,7 +13,7 @@ export interface PodTerm {
 }
 
 /** The nodes that a spread constraint looks at. */
-export interface Scope {
+export interface EligibleNodes {
   id: string;
   key: string;
   /** A node must have the keys of all the pod's constraints. */
@@ -26,7 +26,9 @@ export interface Scope {
 export interface Spread extends PodTerm {
   maxSkew: number;
   minDomains: number;
-  scope: Scope;
+  /** kube-scheduler counts no pods for a spread with an empty selector. */
+  countsPods: boolean;
+  eligible: EligibleNodes;
 }
 
 export interface Rules {
@@ -53,7 +55,7 @@ export function requiredRules(pod: Pod): Rules {
   };
 }
 
-/** Weights run from 1 to 100. A spread constraint has none, and outlasts every term that has. */
+/** Weights run from 1 to 100. A spread constraint has none, and is given up last. */
 const SPREAD_WEIGHT = 101;
 
 /** Each preference as if it were required, the one to keep longest first. */
@@ -85,6 +87,11 @@ export function podTermsOf(rules: Rules): PodTerm[] {
   return [...rules.spreads, ...rules.affinities.flat(), ...rules.antiAffinities];
 }
 
+/** Whether a rule's domains, such as zones, can have several nodes each. */
+export function spansNodes(term: { key: string }): boolean {
+  return term.key !== LABEL.hostname;
+}
+
 function isSoft(constraint: TopologySpreadConstraint): boolean {
   return constraint.whenUnsatisfiable === 'ScheduleAnyway';
 }
@@ -102,14 +109,15 @@ function spreadOf(constraint: TopologySpreadConstraint, keys: string[], pod: Pod
     node: constraint.nodeAffinityPolicy === 'Ignore' ? [] : clausesOf(pod.spec),
     tolerations: constraint.nodeTaintsPolicy === 'Honor' ? (pod.spec.tolerations ?? []) : undefined,
   };
-  const scope = { id: canonicalJson(nodes), ...nodes };
+  const eligible = { id: canonicalJson(nodes), ...nodes };
   return {
-    id: `${scope.id} ${selector.id}`,
+    id: `${eligible.id} ${selector.id}`,
     key: constraint.topologyKey,
     selector,
     maxSkew: constraint.maxSkew ?? 1,
     minDomains: constraint.minDomains ?? 1,
-    scope,
+    countsPods: Boolean(selector.labels?.matchExpressions?.length),
+    eligible,
   };
 }
 

@@ -6,7 +6,7 @@ import { LABEL } from '../model/names.ts';
 import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import type { Cluster, ClusterObjects } from '../snapshot/types.ts';
 import type { PodProblem } from './misfit.ts';
-import { type Clause, clauseOf, NODE_NAME } from './node-rules.ts';
+import { type Clause, clauseOf, labelClause, NODE_NAME } from './node-rules.ts';
 
 export const EBS_DRIVER = 'ebs.csi.aws.com';
 
@@ -37,7 +37,6 @@ export function storageOf({ objects, cache }: Cluster): Storage {
 }
 
 export class Storage {
-  private readonly objects: ClusterObjects;
   private readonly claims: Map<string, PersistentVolumeClaim>;
   private readonly volumes: Map<string, PersistentVolume>;
   private readonly limits = new Map<string, number>();
@@ -45,8 +44,7 @@ export class Storage {
   private readonly next = new WeakMap<Pod, Volumes>();
   private users?: Map<string, string>;
 
-  constructor(objects: ClusterObjects) {
-    this.objects = objects;
+  constructor(private readonly objects: ClusterObjects) {
     this.claims = new Map(objects.persistentVolumeClaims.map((claim) => [keyOf(claim), claim]));
     this.volumes = new Map(objects.persistentVolumes.map((volume) => [volume.metadata.name, volume]));
     for (const { metadata, spec } of objects.csiNodes)
@@ -59,18 +57,18 @@ export class Storage {
     return this.limits.get(`${nodeName} ${driver}`);
   }
 
-  heldBy(pod: Pod): Volumes {
+  mountedBy(pod: Pod): Volumes {
     return pod.spec.volumes?.length ? remember(this.current, pod, () => this.read(pod, false)) : NO_VOLUMES;
   }
 
-  /** For a pod that has a node, what its successor needs: that gets new ephemeral volumes. */
+  /** For a pod that has a node, what its replacement needs, which gets new ephemeral volumes. */
   neededBy(pod: Pod): Volumes {
-    if (!pod.spec.nodeName || !pod.spec.volumes?.length) return this.heldBy(pod);
+    if (!pod.spec.nodeName || !pod.spec.volumes?.length) return this.mountedBy(pod);
     return remember(this.next, pod, () => this.read(pod, true));
   }
 
-  private read(pod: Pod, isSuccessor: boolean): Volumes {
-    const parts = (pod.spec.volumes ?? []).flatMap((volume) => this.readVolume(pod, volume, isSuccessor) ?? []);
+  private read(pod: Pod, isReplacement: boolean): Volumes {
+    const parts = (pod.spec.volumes ?? []).flatMap((volume) => this.readVolume(pod, volume, isReplacement) ?? []);
     if (parts.length === 0) return NO_VOLUMES;
     const attachments = parts.flatMap((part) => part.attachments ?? []);
     return {
@@ -83,7 +81,7 @@ export class Storage {
     };
   }
 
-  private readVolume(pod: Pod, volume: Volume, isSuccessor: boolean): Partial<Volumes> | undefined {
+  private readVolume(pod: Pod, volume: Volume, isReplacement: boolean): Partial<Volumes> | undefined {
     if (volume.awsElasticBlockStore)
       return { attachments: [{ driver: EBS_DRIVER, id: volume.awsElasticBlockStore.volumeID }] };
     const name = volume.ephemeral ? `${pod.metadata.name}-${volume.name}` : volume.persistentVolumeClaim?.claimName;
@@ -91,7 +89,7 @@ export class Storage {
     const metadata = { name, namespace: namespaceOf(pod) };
     const key = keyOf({ metadata });
     const claim = this.claims.get(key);
-    if (volume.ephemeral && (isSuccessor || !claim))
+    if (volume.ephemeral && (isReplacement || !claim))
       return this.readUnbound({ metadata, spec: volume.ephemeral.volumeClaimTemplate?.spec ?? {} }, true);
     if (!claim) return { problem: { kind: 'claim-missing', claim: name } };
     const needs = claim.spec.volumeName ? this.readBound(claim, claim.spec.volumeName) : this.readUnbound(claim, false);
@@ -134,7 +132,7 @@ export class Storage {
     }));
     const node = terms.length > 0 ? [clauseOf(terms, 'volume')] : [];
     const selected = claim.metadata.annotations?.[SELECTED_NODE];
-    if (selected) node.push({ source: 'volume', terms: [[{ key: NODE_NAME, operator: 'In', values: [selected] }]] });
+    if (selected) node.push({ ...labelClause(NODE_NAME, selected), source: 'volume' });
     const driver = storageClass.provisioner === 'kubernetes.io/aws-ebs' ? EBS_DRIVER : storageClass.provisioner;
     return { node, attachments: [{ driver, id: keyOf(claim) }], unbound: true };
   }

@@ -5,7 +5,7 @@ import { groupBy, increase } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { controllerOf, withNodeName } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
-import { createFilter } from '../scheduling/filter.ts';
+import { Filter } from '../scheduling/filter.ts';
 import { shapeOf } from '../scheduling/shape.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { NodePreferences } from './node-scores.ts';
@@ -23,7 +23,7 @@ export function schedule(
   queue: readonly QueuedPod[],
   options: NodePreferences & { spreadsReplicas: boolean },
 ): Map<Pod, string> {
-  const filter = createFilter(snapshot, machines);
+  const filter = new Filter(snapshot, machines);
   const scores = new NodeScores(snapshot, machines, options);
   const placed = new Map<Pod, string>();
   const replicasByOwner = new Map<string, Map<number, number>>();

@@ -4,7 +4,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { startRealCluster } from '../../sandbox/cluster/real.ts';
 import { whyNot } from '../../sandbox/scheduler/filters.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
-import { createFilter } from '../../shared/scheduling/filter.ts';
+import { Filter } from '../../shared/scheduling/filter.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import { NOW } from '../builders.ts';
 import { generateCases } from './differential/cases.ts';
@@ -32,7 +32,7 @@ async function tryOnRealCluster() {
 beforeAll(async () => {
   const { objects, verdicts } = await tryOnRealCluster();
   const snapshot = buildSnapshot({ objects, catalog: builtInCatalog(), nowMs: NOW });
-  const fitter = createFilter(snapshot);
+  const fitter = new Filter(snapshot);
   results = cases.map(({ id, rule, target, pod: written }) => {
     const machine = snapshot.machines.find(({ name }) => name === target.metadata.name);
     const { pod, refusal } = verdicts.get(id);

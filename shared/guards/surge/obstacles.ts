@@ -3,9 +3,8 @@ import { MINUTE_MS, SECOND_MS } from '../../model/duration.ts';
 import type { Deployment, Labels, Pod } from '../../model/kube.ts';
 import { ANNOTATION, LABEL } from '../../model/names.ts';
 import { keyOf, namespaceOf, toleratesDisruptedTaint } from '../../model/pods.ts';
-import { isWide } from '../../scheduling/binding.ts';
 import { selects } from '../../scheduling/pod-selector.ts';
-import { requiredRules } from '../../scheduling/rules.ts';
+import { requiredRules, spansNodes } from '../../scheduling/rules.ts';
 import type { ClusterObjects } from '../../snapshot/types.ts';
 import { SURGED } from './record.ts';
 
@@ -43,12 +42,14 @@ export function podObstacle(
     'kubernetes.io/metadata.name': name,
   });
   const { antiAffinities, spreads } = requiredRules(pod);
-  const term = antiAffinities.find((each) => isWide(each) && selects(each.selector, pod, labelsOf));
+  const term = antiAffinities.find((each) => spansNodes(each) && selects(each.selector, pod, labelsOf));
   if (term) return { kind: 'anti-affinity', key: term.key };
   // Room is planned as if the pod had gone, whereas the scheduler still counts it.
   const labels = { ...pod.metadata.labels, [LABEL.podTemplateHash]: SURGED };
   const surged = { ...pod, metadata: { ...pod.metadata, labels } };
-  const spread = spreads.find((each) => isWide(each) && each.maxSkew === 1 && selects(each.selector, surged, labelsOf));
+  const spread = spreads.find(
+    (each) => spansNodes(each) && each.maxSkew === 1 && selects(each.selector, surged, labelsOf),
+  );
   return spread && { kind: 'spread', key: spread.key };
 }
 

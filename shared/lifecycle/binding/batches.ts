@@ -1,9 +1,9 @@
 // Which bindings may be sent at the same time.
 
 import { remember } from '../../model/cache.ts';
+import { boundPodsOf } from '../../scheduling/bound-pods.ts';
 import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { SelectorIndex } from '../../scheduling/pod-selector.ts';
-import { residentsOf } from '../../scheduling/residents.ts';
 import type { PodTerm } from '../../scheduling/rules.ts';
 import { countingTermsOf } from '../../scheduling/rules.ts';
 import type { Cluster } from '../../snapshot/types.ts';
@@ -34,7 +34,7 @@ export function bindingBatchesOf(bindings: readonly Binding[], cluster: Cluster)
 
 function sequenceFinder(bindings: readonly Binding[], cluster: Cluster): (binding: Binding) => Sequence {
   const bySelector = new Map<string, Sequence>();
-  const index = new SelectorIndex<Sequence>(residentsOf(cluster).namespaceLabels);
+  const index = new SelectorIndex<Sequence>(boundPodsOf(cluster).namespaceLabels);
   const sequenceFor = ({ selector }: PodTerm): Sequence =>
     remember(bySelector, selector.id, () => {
       const sequence = {};

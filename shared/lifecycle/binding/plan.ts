@@ -11,8 +11,7 @@ import { isDeleting, isWorkloadPod, podPriorityOf } from '../../model/pods.ts';
 import { parseResources } from '../../model/resources.ts';
 import { plannedRoomOf } from '../../provisioning/buffers/planned-room.ts';
 import { bindingScope } from '../../scheduling/binding.ts';
-import type { Filter } from '../../scheduling/filter.ts';
-import { createFilter } from '../../scheduling/filter.ts';
+import { Filter } from '../../scheduling/filter.ts';
 import { groupByShape, shapeOf } from '../../scheduling/shape.ts';
 import { podsIn, simulate } from '../../simulation/simulate.ts';
 import { claimNameOf, currentTaints, isNew } from '../../snapshot/machines.ts';
@@ -48,7 +47,7 @@ export function planBindings(snapshot: Snapshot): BindingPlan {
   if (bindable.size === 0) return { bindings: [], toUncordon: [] };
 
   const { packing } = simulate(snapshot, {}, { noLaunches: true });
-  const filter = createFilter(snapshot, actual);
+  const filter = new Filter(snapshot, actual);
   const planned = packing.placements.flatMap(({ pod, machine: name }): Assignment[] => {
     const machine = bindable.get(name);
     return machine && bindingScope(pod, snapshot) !== 'scheduler' ? [{ pod, machine }] : [];

@@ -1,4 +1,5 @@
-import { affordable, type Load, type Lot, type Model, type Shape, type Type } from './model.ts';
+import { increase } from '../../model/collections.ts';
+import { affordable, type Model, type ModelType, type Pattern, type Shape, type ShapeCount } from './model.ts';
 
 /** How many pods of the shape the free room holds, by size alone. */
 export function roomBySize({ dimensions, sizes }: Shape, free: Float64Array): number {
@@ -18,43 +19,50 @@ export function addSize(amounts: Float64Array, { dimensions, sizes }: Shape, cou
   }
 }
 
-export function totalSize(lots: readonly Lot[], dimensionCount: number): Float64Array {
+export function totalSize(contents: readonly ShapeCount[], dimensionCount: number): Float64Array {
   const total = new Float64Array(dimensionCount);
-  for (const { shape, count } of lots) addSize(total, shape, count);
+  for (const { shape, count } of contents) addSize(total, shape, count);
   return total;
 }
 
-export function holds(type: Type, total: Float64Array): boolean {
+function hasRoom(type: ModelType, total: Float64Array): boolean {
   for (let d = 0; d < total.length; d++) if ((total[d] ?? 0) > (type.capacity[d] ?? 0)) return false;
   return true;
 }
 
+/** Whether all the pods may use the type, and it has room for `total`, which is their size. */
+export function suits(type: ModelType | undefined, contents: readonly ShapeCount[], total: Float64Array): boolean {
+  return type !== undefined && hasRoom(type, total) && contents.every(({ shape }) => shape.fits[type.id]);
+}
+
 /** Whether caps and conflicts let these pods share a bin. */
-export function canShare(lots: readonly Lot[]): boolean {
-  return lots.every(
+export function canShare(contents: readonly ShapeCount[]): boolean {
+  return contents.every(
     ({ shape, count }) =>
-      count <= shape.maxPerBin && !(shape.conflicts && lots.some((other) => shape.conflicts?.has(other.shape.id))),
+      count <= shape.maxPerBin && !(shape.conflicts && contents.some((other) => shape.conflicts?.has(other.shape.id))),
   );
 }
 
 /** The cheapest type within the limits that has room for the pods and that all of them may use. */
-export function cheapestType(model: Model, lots: readonly Lot[], limits: readonly number[]): Type | undefined {
-  const total = totalSize(lots, model.dimensionCount);
-  return model.types.find(
-    (type) => holds(type, total) && lots.every(({ shape }) => shape.fits[type.id]) && affordable(type, limits) >= 1,
-  );
+export function cheapestType(
+  model: Model,
+  contents: readonly ShapeCount[],
+  limits: readonly number[],
+): ModelType | undefined {
+  const total = totalSize(contents, model.dimensionCount);
+  return model.types.find((type) => suits(type, contents, total) && affordable(type, limits) >= 1);
 }
 
 /** A bin that pods move into and out of. */
 export class OpenBin {
-  readonly type: Type;
+  readonly type: ModelType;
   readonly free: Float64Array;
   readonly counts = new Map<Shape, number>();
 
-  constructor({ type, lots }: Load) {
+  constructor({ type, contents }: Pattern) {
     this.type = type;
     this.free = type.capacity.slice();
-    for (const { shape, count } of lots) this.add(shape, count);
+    for (const { shape, count } of contents) this.add(shape, count);
   }
 
   countOf(shape: Shape): number {
@@ -75,13 +83,11 @@ export class OpenBin {
 
   /** A negative count takes pods out. */
   add(shape: Shape, count: number): void {
-    const total = this.countOf(shape) + count;
-    if (total > 0) this.counts.set(shape, total);
-    else this.counts.delete(shape);
+    increase(this.counts, shape, count);
     addSize(this.free, shape, -count);
   }
 
-  toLoad(): Load {
-    return { type: this.type, lots: [...this.counts].map(([shape, count]) => ({ shape, count })) };
+  toPattern(): Pattern {
+    return { type: this.type, contents: [...this.counts].map(([shape, count]) => ({ shape, count })) };
   }
 }

@@ -1,14 +1,11 @@
 /** A count of steps, each about one look at one shape. It stands in for a clock, so that results repeat. */
-export class Budget {
-  left: number;
-  private readonly parent: Budget | undefined;
+export class StepBudget {
+  constructor(
+    public left: number,
+    private readonly parent?: StepBudget,
+  ) {}
 
-  constructor(steps: number, parent?: Budget) {
-    this.left = steps;
-    this.parent = parent;
-  }
-
-  get spent(): boolean {
+  get isUsedUp(): boolean {
     return this.left <= 0;
   }
 
@@ -17,13 +14,13 @@ export class Budget {
     this.parent?.spend(steps);
   }
 
-  take(steps: number): Budget {
-    return new Budget(Math.min(steps, this.left), this);
+  take(steps: number): StepBudget {
+    return new StepBudget(Math.min(steps, this.left), this);
   }
 
   /** A share of what is left. Whatever it does not use stays with this budget. */
-  part(share: number): Budget {
-    return new Budget(Math.max(0, this.left) * share, this);
+  part(share: number): StepBudget {
+    return new StepBudget(Math.max(0, this.left) * share, this);
   }
 }
 
@@ -38,13 +35,10 @@ export function fixedSequence(): () => number {
 
 /** Tells when a search has gone on for `patience`, in any unit, without its cost falling by a share worth having. */
 export class Progress {
-  private readonly patience: number;
   private mark = Infinity;
   private idle = 0;
 
-  constructor(patience: number) {
-    this.patience = patience;
-  }
+  constructor(private readonly patience: number) {}
 
   get stalled(): boolean {
     return this.idle >= this.patience;

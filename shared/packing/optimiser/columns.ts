@@ -1,20 +1,22 @@
 // The cutting-stock linear program, solved by column generation and rounded to whole bins.
+
 import { sumOf } from '../../model/collections.ts';
 import { cheapestType } from './bin.ts';
-import { explore } from './branch.ts';
-import { type Budget, Progress } from './budget.ts';
-import { fill, wantOf } from './fill.ts';
+import { branchAndBound } from './branch.ts';
+import { Progress, type StepBudget } from './budget.ts';
+import { fill, knapsackItemOf } from './fill.ts';
 import { buildGreedily } from './greedy.ts';
 import {
   affordable,
+  type BinPlan,
   better,
   charged,
+  contentsOf,
   costOf,
-  type Fleet,
-  type Load,
-  type Lot,
-  lotsOf,
-  type Type,
+  limitsAfter,
+  type ModelType,
+  type Pattern,
+  type ShapeCount,
   without,
 } from './model.ts';
 import { type Column, CoveringProgram } from './simplex.ts';
@@ -22,216 +24,222 @@ import { bestAlone, type Search, type Values, worthOf } from './values.ts';
 
 export interface Relaxation {
   /** Fractions of bins that cover the demand. */
-  parts: { load: Load; amount: number }[];
+  parts: { pattern: Pattern; amount: number }[];
   cost: number;
   /** What one more pod of each shape would cost. */
   duals: Values;
-  /** Loads worth starting from next time. */
-  pool: Load[];
+  /** Patterns worth starting from next time. */
+  startingPatterns: Pattern[];
 }
 
-interface LoadColumn extends Column {
-  load: Load;
+interface PatternColumn extends Column {
+  pattern: Pattern;
 }
 
 /** The work of a pivot grows with the square of the shapes; past this many, greedy passes do better. */
 export const MOST_ROWS = 160;
-/** A load must beat its cost by this share to be worth a column. */
+/** A pattern must beat its cost by this share to be worth a column. */
 const WORTHWHILE = 3e-4;
-const POOL_PER_ROW = 4;
+const COLUMNS_PER_ROW = 4;
 /** Rounds in a row that may find nothing before the program counts as solved. */
-const BARREN_ROUNDS = 2;
-/** Or that may gain next to nothing. */
+const EMPTY_ROUNDS = 2;
+/** Rounds in a row that may gain next to nothing before it counts as solved. */
 const FLAT_ROUNDS = 40;
-/** Leaving a pod out costs this many of the dearest bin. */
-const SHUT_OUT_PENALTY = 100;
+/** Leaving a pod out costs this many of the most expensive bin. */
+const UNPLACED_PENALTY = 100;
 
 export function relax(
   search: Search,
-  demand: readonly Lot[],
+  demand: readonly ShapeCount[],
   limits: readonly number[],
-  start: readonly Load[],
-  budget: Budget,
+  start: readonly Pattern[],
+  budget: StepBudget,
 ): Relaxation {
   const types = search.model.types.filter((type) => affordable(type, limits) >= 1);
   // A limit's row is scaled so that no type takes more than one unit of it.
   const limitRows = limits
     .map((left, l) => ({ l, left, unit: types.reduce((most, type) => Math.max(most, type.limitUse[l] ?? 0), 0) }))
     .filter(({ left, unit }) => unit > 0 && Number.isFinite(left));
-  const targets = [...demand.map((lot) => lot.count), ...limitRows.map(({ left, unit }) => -left / unit)];
-  const program = new CoveringProgram<LoadColumn>(targets, SHUT_OUT_PENALTY * (types.at(-1)?.cost ?? 1));
+  const targets = [...demand.map((entry) => entry.count), ...limitRows.map(({ left, unit }) => -left / unit)];
+  const program = new CoveringProgram<PatternColumn>(targets, UNPLACED_PENALTY * (types.at(-1)?.cost ?? 1));
   const rowOf = new Map(demand.map(({ shape }, row) => [shape, row]));
-  const limitAmounts = (type: Type): number[] => limitRows.map(({ l, unit }) => -(type.limitUse[l] ?? 0) / unit);
-  const add = (load: Load): void =>
+  const limitAmounts = (type: ModelType): number[] => limitRows.map(({ l, unit }) => -(type.limitUse[l] ?? 0) / unit);
+  const add = (pattern: Pattern): void =>
     program.add({
-      load,
-      cost: load.type.cost,
-      rows: [...load.lots.map(({ shape }) => rowOf.get(shape) ?? 0), ...limitRows.map((_, at) => demand.length + at)],
-      amounts: [...load.lots.map(({ count }) => count), ...limitAmounts(load.type)],
+      pattern,
+      cost: pattern.type.cost,
+      rows: [
+        ...pattern.contents.map(({ shape }) => rowOf.get(shape) ?? 0),
+        ...limitRows.map((_, at) => demand.length + at),
+      ],
+      amounts: [...pattern.contents.map(({ count }) => count), ...limitAmounts(pattern.type)],
     });
-  const hurdle = (type: Type): number =>
+  const fullCost = (type: ModelType): number =>
     limitAmounts(type).reduce((sum, amount, at) => sum - amount * (program.duals[demand.length + at] ?? 0), type.cost);
 
-  for (const load of startingLoads(search, types, demand, limits, start, budget)) add(load);
+  for (const pattern of initialPatterns(search, types, demand, limits, start, budget)) add(pattern);
   program.optimise(budget);
-  const pricer = { search, demand, bids: types.map((type) => ({ type, ratio: Infinity })), hurdle };
+  const pricer = { search, demand, estimates: types.map((type) => ({ type, ratio: Infinity })), fullCost };
   const progress = new Progress(FLAT_ROUNDS);
-  for (let barren = 0, round = 0; barren < BARREN_ROUNDS && !progress.stalled && !budget.spent; round++) {
-    const loads = gainfulLoads(pricer, program.duals, barren > 0 || round % 8 === 0, budget);
-    barren = loads.length > 0 ? 0 : barren + 1;
-    if (round % 4 === 3) program.trim(POOL_PER_ROW * targets.length + 16);
-    for (const load of loads) add(load);
+  for (let emptyRounds = 0, round = 0; emptyRounds < EMPTY_ROUNDS && !progress.stalled && !budget.isUsedUp; round++) {
+    const patterns = improvingPatterns(pricer, program.duals, emptyRounds > 0 || round % 8 === 0, budget);
+    emptyRounds = patterns.length > 0 ? 0 : emptyRounds + 1;
+    if (round % 4 === 3) program.trim(COLUMNS_PER_ROW * targets.length + 16);
+    for (const pattern of patterns) add(pattern);
     program.optimise(budget);
     progress.note(sumOf(targets.keys(), (row) => (targets[row] ?? 0) * (program.duals[row] ?? 0)));
   }
-  const parts = program.solution().map(({ column, amount }) => ({ load: column.load, amount }));
+  const parts = program.solution().map(({ column, amount }) => ({ pattern: column.pattern, amount }));
   return {
     parts,
-    cost: sumOf(parts, ({ load, amount }) => load.type.cost * amount),
+    cost: sumOf(parts, ({ pattern, amount }) => pattern.type.cost * amount),
     duals: new Map(demand.map(({ shape }, row) => [shape, Math.max(0, program.duals[row] ?? 0)])),
-    pool: [...parts.map(({ load }) => load), ...program.trim(2 * targets.length).map(({ load }) => load)],
+    startingPatterns: [
+      ...parts.map(({ pattern }) => pattern),
+      ...program.trim(2 * targets.length).map(({ pattern }) => pattern),
+    ],
   };
 }
 
-/** Earlier loads cut down to the demand, and a load of each shape alone. */
-function startingLoads(
+/** Earlier patterns cut down to the demand, and a pattern of each shape alone. */
+function initialPatterns(
   search: Search,
-  types: Type[],
-  demand: readonly Lot[],
+  types: ModelType[],
+  demand: readonly ShapeCount[],
   limits: readonly number[],
-  start: readonly Load[],
-  budget: Budget,
-): Load[] {
+  start: readonly Pattern[],
+  budget: StepBudget,
+): Pattern[] {
   const counts = new Map(demand.map(({ shape, count }) => [shape, count]));
-  const loads = [...new Set(start)].flatMap((load) => cutDown(search, load, counts, limits) ?? []);
+  const patterns = [...new Set(start)].flatMap((pattern) => cutDown(search, pattern, counts, limits) ?? []);
   for (const { shape, count } of demand) {
     const alone = bestAlone(shape, types, Math.min(count, shape.maxPerBin));
-    if (alone) loads.push({ type: alone.type, lots: [{ shape, count: alone.count }] });
+    if (alone) patterns.push({ type: alone.type, contents: [{ shape, count: alone.count }] });
   }
-  budget.spend(loads.length * (types.length + 50));
-  return loads;
+  budget.spend(patterns.length * (types.length + 50));
+  return patterns;
 }
 
-function cutDown(search: Search, load: Load, counts: Values, limits: readonly number[]): Load | undefined {
-  const whole = load.lots.every(({ shape, count }) => count <= (counts.get(shape) ?? 0));
-  if (whole && affordable(load.type, limits) >= 1) return load;
-  const lots = load.lots
+function cutDown(search: Search, pattern: Pattern, counts: Values, limits: readonly number[]): Pattern | undefined {
+  const whole = pattern.contents.every(({ shape, count }) => count <= (counts.get(shape) ?? 0));
+  if (whole && affordable(pattern.type, limits) >= 1) return pattern;
+  const contents = pattern.contents
     .map(({ shape, count }) => ({ shape, count: Math.min(count, counts.get(shape) ?? 0) }))
     .filter(({ count }) => count > 0);
-  const type = lots.length > 0 ? cheapestType(search.model, lots, limits) : undefined;
-  return type && { type, lots };
+  const type = contents.length > 0 ? cheapestType(search.model, contents, limits) : undefined;
+  return type && { type, contents };
 }
 
 interface Pricer {
   search: Search;
-  demand: readonly Lot[];
-  bids: { type: Type; ratio: number }[];
+  demand: readonly ShapeCount[];
+  estimates: { type: ModelType; ratio: number }[];
   /** A type's cost, with what its use of the limits is worth. */
-  hurdle: (type: Type) => number;
+  fullCost: (type: ModelType) => number;
 }
 
 /** The types that showed most promise last time, when not all are tried. */
-const FAVOURITES = 12;
+const MOST_PROMISING = 12;
 /** A type whose greedy fill is worth this share of its cost gets a closer look, of at most so many steps. */
 const PROMISING = 0.85;
-const EXPLORE_STEPS = 12_000;
+const BRANCH_STEPS = 12_000;
 
-/** Loads whose pods are worth more than their bin at these duals. */
-function gainfulLoads(
-  { search, demand, bids, hurdle }: Pricer,
+/** Patterns whose pods are worth more than their bin at these duals. */
+function improvingPatterns(
+  { search, demand, estimates, fullCost }: Pricer,
   duals: Float64Array,
   everyType: boolean,
-  budget: Budget,
-): Load[] {
-  const wants = demand.map((lot, row) => wantOf(lot, duals[row] ?? 0));
-  const byShape = new Map(wants.map((want) => [want.shape, want]));
-  const loads: Load[] = [];
-  const attempt = (type: Type, seeded: boolean): number => {
+  budget: StepBudget,
+): Pattern[] {
+  const items = demand.map((entry, row) => knapsackItemOf(entry, duals[row] ?? 0));
+  const byShape = new Map(items.map((item) => [item.shape, item]));
+  const patterns: Pattern[] = [];
+  const attempt = (type: ModelType, seeded: boolean): number => {
     const weights = search.weightsOf(type).map((weight) => weight * (0.1 + search.random()) ** 2);
-    const first = seeded ? wants[Math.floor(search.random() * wants.length)] : undefined;
-    const filled = fill(type, wants, weights, budget, first);
-    const ratio = filled.value / hurdle(type);
+    const first = seeded ? items[Math.floor(search.random() * items.length)] : undefined;
+    const filled = fill(type, items, weights, budget, first);
+    const ratio = filled.value / fullCost(type);
     if (ratio <= 1 + WORTHWHILE) return ratio;
-    loads.push(filled);
+    patterns.push(filled);
     // Marking its pods down sends the next fills after other pods, so one round yields unlike columns.
-    for (const { shape } of filled.lots) {
-      const want = byShape.get(shape);
-      if (want) want.value /= ratio;
+    for (const { shape } of filled.contents) {
+      const item = byShape.get(shape);
+      if (item) item.value /= ratio;
     }
     return ratio;
   };
   if (everyType) {
-    for (const bid of bids) if (!budget.spent) bid.ratio = attempt(bid.type, false);
-    bids.sort((a, b) => b.ratio - a.ratio);
+    for (const estimate of estimates) if (!budget.isUsedUp) estimate.ratio = attempt(estimate.type, false);
+    estimates.sort((a, b) => b.ratio - a.ratio);
   }
-  const favourites = bids.filter(({ ratio }, at) => at < FAVOURITES || ratio > 0.98);
-  for (const { type } of favourites) attempt(type, search.random() < 0.5);
-  if (loads.length > 0 || !everyType) return loads;
-  // A greedy fill misses snug combinations of a few large pods.
-  for (const { type, ratio } of bids) {
-    if (ratio < PROMISING || budget.spent || loads.length >= 3) break;
-    const { lots } = explore(type, wants, hurdle(type) * (1 + WORTHWHILE), budget.take(EXPLORE_STEPS));
-    if (lots.length > 0) loads.push({ type, lots });
+  const promising = estimates.filter(({ ratio }, at) => at < MOST_PROMISING || ratio > 0.98);
+  for (const { type } of promising) attempt(type, search.random() < 0.5);
+  if (patterns.length > 0 || !everyType) return patterns;
+  // A greedy fill misses tight combinations of a few large pods.
+  for (const { type, ratio } of estimates) {
+    if (ratio < PROMISING || budget.isUsedUp || patterns.length >= 3) break;
+    const { contents } = branchAndBound(type, items, fullCost(type) * (1 + WORTHWHILE), budget.take(BRANCH_STEPS));
+    if (contents.length > 0) patterns.push({ type, contents });
   }
-  return loads;
+  return patterns;
 }
 
 /**
  * Buys the whole bins of the relaxation, or failing that its surest fractions, and solves again for the rest.
- * Stops at a fleet that costs no more than `floor`.
+ * Stops at a plan that costs no more than `floor`.
  */
 export function roundOff(
   search: Search,
-  demand: readonly Lot[],
+  demand: readonly ShapeCount[],
   root: Relaxation,
   floor: number,
-  budget: Budget,
-): Fleet {
+  budget: StepBudget,
+): BinPlan {
   let { limits } = search.model;
   let left = [...demand];
   let relaxation = root;
-  let loads: Load[] = [];
-  let best: Fleet | undefined;
+  let patterns: Pattern[] = [];
+  let best: BinPlan | undefined;
   for (;;) {
-    const bought = surestLoads(search, relaxation, left, limits);
-    loads = loads.concat(bought);
-    limits = bought.reduce((rest, load) => charged(rest, load.type), limits);
-    left = without(left, lotsOf(bought));
-    const rest = buildGreedily(search, { demand: left, limits, thrift: 0 }, budget);
-    const fleet = { loads: loads.concat(rest.loads), left: rest.left };
-    best = best ? better(best, fleet) : fleet;
-    if (best.left.length === 0 && costOf(best.loads) <= floor) return best;
-    if (left.length === 0 || bought.length === 0 || budget.spent) return best;
-    relaxation = relax(search, left, limits, [...relaxation.pool, ...rest.loads], budget.part(0.2));
+    const bought = surestPatterns(search, relaxation, left, limits);
+    patterns = patterns.concat(bought);
+    limits = limitsAfter(limits, bought);
+    left = without(left, contentsOf(bought));
+    const rest = buildGreedily(search, { demand: left, limits, limitWeight: 0 }, budget);
+    const plan = { patterns: patterns.concat(rest.patterns), left: rest.left };
+    best = best ? better(best, plan) : plan;
+    if (best.left.length === 0 && costOf(best.patterns) <= floor) return best;
+    if (left.length === 0 || bought.length === 0 || budget.isUsedUp) return best;
+    relaxation = relax(search, left, limits, [...relaxation.startingPatterns, ...rest.patterns], budget.part(0.2));
   }
 }
 
 /** Of the fractional bins, the share that one round may round up. */
 const ROUNDED_SHARE = 0.2;
 
-function surestLoads(
+function surestPatterns(
   search: Search,
   { parts, duals }: Relaxation,
-  demand: readonly Lot[],
+  demand: readonly ShapeCount[],
   start: readonly number[],
-): Load[] {
+): Pattern[] {
   const counts = new Map(demand.map(({ shape, count }) => [shape, count]));
-  const bought: Load[] = [];
+  const bought: Pattern[] = [];
   let limits = start;
-  const buy = (load: Load | undefined): void => {
-    if (!load) return;
-    bought.push(load);
-    limits = charged(limits, load.type);
-    for (const { shape, count } of load.lots) counts.set(shape, (counts.get(shape) ?? 0) - count);
+  const buy = (pattern: Pattern | undefined): void => {
+    if (!pattern) return;
+    bought.push(pattern);
+    limits = charged(limits, pattern.type);
+    for (const { shape, count } of pattern.contents) counts.set(shape, (counts.get(shape) ?? 0) - count);
   };
-  for (const { load, amount } of parts) {
-    for (let copy = 1; copy <= amount + 1e-6; copy++) buy(cutDown(search, load, counts, limits));
+  for (const { pattern, amount } of parts) {
+    for (let copy = 1; copy <= amount + 1e-6; copy++) buy(cutDown(search, pattern, counts, limits));
   }
   if (bought.length > 0) return bought;
   const quota = ROUNDED_SHARE * sumOf(parts, (part) => part.amount);
-  for (const { load } of parts.toSorted((a, b) => b.amount - a.amount)) {
-    const cut = cutDown(search, load, counts, limits);
-    if (cut && worthOf(cut.lots, duals) >= worthOf(load.lots, duals)) buy(cut);
+  for (const { pattern } of parts.toSorted((a, b) => b.amount - a.amount)) {
+    const cut = cutDown(search, pattern, counts, limits);
+    if (cut && worthOf(cut.contents, duals) >= worthOf(pattern.contents, duals)) buy(cut);
     if (bought.length > 0 && bought.length + 1 > quota) break;
   }
   return bought;

@@ -1,3 +1,5 @@
+import { remember } from '../../model/cache.ts';
+import { sameData } from '../../scheduling/same-data.ts';
 import { affordable } from './model.ts';
 import type { BinType, Problem } from './problem.ts';
 
@@ -12,7 +14,7 @@ export class Permissions {
     const lists: (readonly number[])[] = [];
     const known = new Map<readonly number[], number>();
     this.listOf = problem.items.map(({ binTypes }) => {
-      let list = known.get(binTypes) ?? lists.findIndex((other) => sameList(other, binTypes));
+      let list = known.get(binTypes) ?? lists.findIndex((other) => sameData(other, binTypes));
       if (list < 0) list = lists.push(binTypes) - 1;
       known.set(binTypes, list);
       return list;
@@ -41,33 +43,28 @@ export class Permissions {
   }
 }
 
-function sameList(a: readonly number[], b: readonly number[]): boolean {
-  return a.length === b.length && a.every((entry, index) => entry === b[index]);
-}
-
 /** A dimension that some pod takes room in. */
-export interface Need {
+export interface DimensionDemand {
   dimension: number;
   total: number;
   smallest: number;
 }
 
-export function needsOf(problem: Problem): Need[] {
-  const needs = new Map<number, Need>();
+export function demandByDimension(problem: Problem): DimensionDemand[] {
+  const demands = new Map<number, DimensionDemand>();
   for (const { size, count } of problem.items) {
     for (let dimension = 0; dimension < size.length; dimension++) {
       const amount = size[dimension] ?? 0;
       if (amount <= 0 || count <= 0) continue;
-      const need = needs.get(dimension) ?? { dimension, total: 0, smallest: amount };
-      need.total += amount * count;
-      need.smallest = Math.min(need.smallest, amount);
-      needs.set(dimension, need);
+      const demand = remember(demands, dimension, () => ({ dimension, total: 0, smallest: amount }));
+      demand.total += amount * count;
+      demand.smallest = Math.min(demand.smallest, amount);
     }
   }
-  return [...needs.values()].sort((a, b) => a.dimension - b.dimension);
+  return [...demands.values()].sort((a, b) => a.dimension - b.dimension);
 }
 
-export interface Candidate {
+export interface IndexedType {
   index: number;
   type: BinType;
 }
@@ -76,28 +73,33 @@ export interface Candidate {
  * The bin types that no other can stand in for at the same price or less. Room beyond the whole demand counts for
  * nothing, so a small problem keeps only a handful.
  */
-export function undominated(problem: Problem, needs: Need[], permissions: Permissions, limits: number): Candidate[] {
-  const dominates = (a: Candidate, b: Candidate): boolean => {
+export function undominated(
+  problem: Problem,
+  demands: DimensionDemand[],
+  permissions: Permissions,
+  limits: number,
+): IndexedType[] {
+  const dominates = (a: IndexedType, b: IndexedType): boolean => {
     if (a.type.price > b.type.price || !permissions.covers(a.index, b.index)) return false;
-    for (const { dimension, total, smallest } of needs) {
+    for (const { dimension, total, smallest } of demands) {
       const wanted = Math.min(total, b.type.capacity[dimension] ?? 0);
       if (wanted >= smallest && (a.type.capacity[dimension] ?? 0) < wanted) return false;
     }
     for (let l = 0; l < limits; l++) if ((a.type.limitUse[l] ?? 0) > (b.type.limitUse[l] ?? 0)) return false;
     return true;
   };
-  let front: Candidate[] = [];
-  let lastWinner: Candidate | undefined;
+  let front: IndexedType[] = [];
+  let lastWinner: IndexedType | undefined;
   for (let index = 0; index < problem.binTypes.length; index++) {
     const type = problem.binTypes[index];
     if (!type || affordable(type, problem.limits) < 1) continue;
-    const candidate = { index, type };
-    // Neighbours in a catalog tend to fall to the same rival.
-    if (lastWinner && dominates(lastWinner, candidate)) continue;
-    lastWinner = front.find((rival) => dominates(rival, candidate));
+    const indexed = { index, type };
+    // Neighbours in a catalog tend to be dominated by the same type.
+    if (lastWinner && dominates(lastWinner, indexed)) continue;
+    lastWinner = front.find((other) => dominates(other, indexed));
     if (lastWinner) continue;
-    front = front.filter((rival) => !dominates(candidate, rival));
-    front.push(candidate);
+    front = front.filter((other) => !dominates(indexed, other));
+    front.push(indexed);
   }
   return front.sort((a, b) => a.type.price - b.type.price || a.index - b.index);
 }

@@ -1,20 +1,20 @@
 // The optimum for a few pods, by dynamic programming over every subset of them.
-import { addSize, canShare, holds } from './bin.ts';
-import type { Budget } from './budget.ts';
+import { addSize, canShare, suits, totalSize } from './bin.ts';
+import type { StepBudget } from './budget.ts';
 import {
   affordable,
+  type BinPlan,
   charged,
-  compareShutOut,
-  type Fleet,
-  type Load,
-  type Lot,
+  compareUnplaced,
   type Model,
+  type ModelType,
+  type Pattern,
   ROUNDING,
-  type Type,
+  type ShapeCount,
 } from './model.ts';
 
 /** Roughly the steps that `packExactly` takes: the ways to split each subset in two, and a look at each subset. */
-export function exactSteps(demand: readonly Lot[]): number {
+export function exactSteps(demand: readonly ShapeCount[]): number {
   let splits = 1;
   let subsets = 1;
   for (const { count } of demand) {
@@ -27,12 +27,11 @@ export function exactSteps(demand: readonly Lot[]): number {
 /** A subset is a number whose digits, in a mixed radix, count the pods of each shape. */
 class Subsets {
   readonly count: number;
-  private readonly demand: readonly Lot[];
+
   private readonly places: number[] = [];
   private readonly parts: Int32Array;
 
-  constructor(demand: readonly Lot[]) {
-    this.demand = demand;
+  constructor(private readonly demand: readonly ShapeCount[]) {
     let place = 1;
     for (const { count } of demand) {
       this.places.push(place);
@@ -42,15 +41,15 @@ class Subsets {
     this.parts = new Int32Array(place);
   }
 
-  lots(subset: number): Lot[] {
-    const lots: Lot[] = [];
+  contents(subset: number): ShapeCount[] {
+    const contents: ShapeCount[] = [];
     let rest = subset;
-    for (const lot of this.demand) {
-      const count = rest % (lot.count + 1);
-      if (count > 0) lots.push({ shape: lot.shape, count });
-      rest = (rest - count) / (lot.count + 1);
+    for (const entry of this.demand) {
+      const count = rest % (entry.count + 1);
+      if (count > 0) contents.push({ shape: entry.shape, count });
+      rest = (rest - count) / (entry.count + 1);
     }
-    return lots;
+    return contents;
   }
 
   /** The place value of the subset's highest digit. */
@@ -77,7 +76,11 @@ class Subsets {
 }
 
 /** Ignores the limits. */
-export function packExactly(model: Model, demand: readonly Lot[], costOf: (type: Type) => number): Load[] {
+export function packExactly(
+  model: Model,
+  demand: readonly ShapeCount[],
+  costOf: (type: ModelType) => number,
+): Pattern[] {
   const subsets = new Subsets(demand);
   const { types } = model;
   const typeAt = new Int32Array(subsets.count);
@@ -88,11 +91,11 @@ export function packExactly(model: Model, demand: readonly Lot[], costOf: (type:
   for (let subset = 1; subset < subsets.count; subset++) {
     // A type that is too small for one pod fewer needs no second look.
     let at = typeAt[subset - subsets.lead(subset)] ?? 0;
-    const lots = at < types.length ? subsets.lots(subset) : [];
-    if (!canShare(lots)) at = types.length;
+    const contents = at < types.length ? subsets.contents(subset) : [];
+    if (!canShare(contents)) at = types.length;
     total.fill(0);
-    for (const { shape, count } of lots) addSize(total, shape, count);
-    while (at < types.length && !suits(types[at], lots, total)) at++;
+    for (const { shape, count } of contents) addSize(total, shape, count);
+    while (at < types.length && !suits(types[at], contents, total)) at++;
     const type = types[at];
     typeAt[subset] = at;
     alone[subset] = type ? costOf(type) : Infinity;
@@ -107,73 +110,74 @@ export function packExactly(model: Model, demand: readonly Lot[], costOf: (type:
     }
     least[subset] = best;
   }
-  const loads: Load[] = [];
+  const patterns: Pattern[] = [];
   for (let subset = subsets.count - 1; subset > 0; subset -= firstBin[subset] || subset) {
     const part = firstBin[subset] ?? 0;
     const type = types[typeAt[part] ?? 0];
-    if (type) loads.push({ type, lots: subsets.lots(part) });
+    if (type) patterns.push({ type, contents: subsets.contents(part) });
   }
-  return loads;
+  return patterns;
 }
 
-function suits(type: Type | undefined, lots: readonly Lot[], total: Float64Array): boolean {
-  return type !== undefined && holds(type, total) && lots.every(({ shape }) => shape.fits[type.id]);
-}
-
-/** One way to host a subset: a bin, and a way to host the rest. */
-interface Way {
+/** One way to place a subset of the pods: a bin, and a way to place the rest. */
+interface PartialPlan {
   cost: number;
   limits: readonly number[];
-  last?: { load: Load; rest: Way };
+  last?: { pattern: Pattern; rest: PartialPlan };
 }
 
 /** Adds the way unless another is as cheap and leaves as much of every limit. */
-function keepIfUnbeaten(ways: Way[], way: Way): Way[] {
-  const beats = (a: Way, b: Way): boolean =>
+function keepIfUnbeaten(partials: PartialPlan[], partial: PartialPlan): PartialPlan[] {
+  const beats = (a: PartialPlan, b: PartialPlan): boolean =>
     a.cost <= b.cost * (1 + ROUNDING) && a.limits.every((left, l) => left >= (b.limits[l] ?? 0));
-  return ways.some((rival) => beats(rival, way)) ? ways : [...ways.filter((rival) => !beats(way, rival)), way];
+  return partials.some((rival) => beats(rival, partial))
+    ? partials
+    : [...partials.filter((rival) => !beats(partial, rival)), partial];
 }
 
 /** Serves the most pods by priority within the limits, at the least cost. Undefined if the steps run out. */
-export function rationExactly(model: Model, demand: readonly Lot[], budget: Budget): Fleet | undefined {
+export function packExactlyWithinLimits(
+  model: Model,
+  demand: readonly ShapeCount[],
+  budget: StepBudget,
+): BinPlan | undefined {
   const subsets = new Subsets(demand);
-  const empty: Way = { cost: 0, limits: model.limits };
-  const singles: Load[][] = [[]];
-  const table: Way[][] = [[empty]];
-  let best = { way: empty, left: [...demand] };
+  const empty: PartialPlan = { cost: 0, limits: model.limits };
+  const singles: Pattern[][] = [[]];
+  const table: PartialPlan[][] = [[empty]];
+  let best = { partial: empty, left: [...demand] };
   for (let subset = 1; subset < subsets.count; subset++) {
-    singles.push(singleBins(model, subsets.lots(subset), empty));
+    singles.push(singleBins(model, subsets.contents(subset), empty));
     budget.spend(4 * model.types.length);
-    let ways: Way[] = [];
+    let partials: PartialPlan[] = [];
     for (const part of subsets.partsOf(subset)) {
-      for (const load of singles[part] ?? []) {
+      for (const pattern of singles[part] ?? []) {
         for (const rest of table[subset - part] ?? []) {
-          budget.spend(2 + ways.length);
-          if (affordable(load.type, rest.limits) >= 1) ways = keepIfUnbeaten(ways, extended(rest, load));
+          budget.spend(2 + partials.length);
+          if (affordable(pattern.type, rest.limits) >= 1) partials = keepIfUnbeaten(partials, extended(rest, pattern));
         }
       }
-      if (budget.spent) return undefined;
+      if (budget.isUsedUp) return undefined;
     }
-    table.push(ways);
-    const [way] = ways.toSorted((a, b) => a.cost - b.cost);
-    const left = subsets.lots(subsets.count - 1 - subset);
-    if (way && (compareShutOut(left, best.left) || way.cost - best.way.cost) < 0) best = { way, left };
+    table.push(partials);
+    const [partial] = partials.toSorted((a, b) => a.cost - b.cost);
+    const left = subsets.contents(subsets.count - 1 - subset);
+    if (partial && (compareUnplaced(left, best.left) || partial.cost - best.partial.cost) < 0) best = { partial, left };
   }
-  const loads: Load[] = [];
-  for (let step = best.way.last; step; step = step.rest.last) loads.push(step.load);
-  return { loads, left: best.left };
+  const patterns: Pattern[] = [];
+  for (let step = best.partial.last; step; step = step.rest.last) patterns.push(step.pattern);
+  return { patterns, left: best.left };
 }
 
-function extended(rest: Way, load: Load): Way {
-  return { cost: rest.cost + load.type.cost, limits: charged(rest.limits, load.type), last: { load, rest } };
+function extended(rest: PartialPlan, pattern: Pattern): PartialPlan {
+  return { cost: rest.cost + pattern.type.cost, limits: charged(rest.limits, pattern.type), last: { pattern, rest } };
 }
 
-function singleBins(model: Model, lots: Lot[], empty: Way): Load[] {
-  if (!canShare(lots)) return [];
-  const total = new Float64Array(model.dimensionCount);
-  for (const { shape, count } of lots) addSize(total, shape, count);
-  let ways: Way[] = [];
+function singleBins(model: Model, contents: ShapeCount[], empty: PartialPlan): Pattern[] {
+  if (!canShare(contents)) return [];
+  const total = totalSize(contents, model.dimensionCount);
+  let partials: PartialPlan[] = [];
   for (const type of model.types)
-    if (suits(type, lots, total)) ways = keepIfUnbeaten(ways, extended(empty, { type, lots }));
-  return ways.flatMap((way) => way.last?.load ?? []);
+    if (suits(type, contents, total)) partials = keepIfUnbeaten(partials, extended(empty, { type, contents }));
+  return partials.flatMap((partial) => partial.last?.pattern ?? []);
 }

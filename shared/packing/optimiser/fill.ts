@@ -1,21 +1,21 @@
-// The knapsack behind every search: the most valuable load for one bin, found greedily and mended by exchanges.
+// The knapsack behind every search: the most valuable pattern for one bin, found greedily and improved by exchanges.
 import { addSize, roomBySize } from './bin.ts';
-import type { Budget } from './budget.ts';
-import type { Load, Lot, Shape, Type } from './model.ts';
+import type { StepBudget } from './budget.ts';
+import type { ModelType, Pattern, Shape, ShapeCount } from './model.ts';
 
 /** Pods on offer to a bin, each worth `value`. */
-export interface Want extends Lot {
+export interface KnapsackItem extends ShapeCount {
   value: number;
   /** Scratch for `fill`: how many are in the bin, and how many more may follow. */
   taken: number;
   spare: number;
 }
 
-export interface Filled extends Load {
+export interface Filled extends Pattern {
   value: number;
 }
 
-export function wantOf({ shape, count }: Lot, value: number): Want {
+export function knapsackItemOf({ shape, count }: ShapeCount, value: number): KnapsackItem {
   return { shape, count, value, taken: 0, spare: 0 };
 }
 
@@ -27,50 +27,56 @@ const EXCHANGE_SWEEPS = 3;
 /** What setting up a fill costs, in steps. */
 const SETUP_STEPS = 60;
 /** Out of steps and among more shapes than this, one scan picks all that are nearly the best, up to a share of the free room. */
-const CROWD = 128;
+const MANY_SHAPES = 128;
 const NEARLY = 0.98;
 const BATCH_SHARE = 0.15;
 
 interface Knapsack {
   free: Float64Array;
-  offered: Want[];
-  chosen: Want[];
+  offered: KnapsackItem[];
+  chosen: KnapsackItem[];
   steps: number;
-  isHurried: boolean;
+  isOutOfSteps: boolean;
 }
 
 /** `weights` says how much each dimension matters. `first`, if it fits, goes in before the rest. */
-export function fill(type: Type, wants: readonly Want[], weights: Float64Array, budget: Budget, first?: Want): Filled {
-  const sack: Knapsack = {
+export function fill(
+  type: ModelType,
+  items: readonly KnapsackItem[],
+  weights: Float64Array,
+  budget: StepBudget,
+  first?: KnapsackItem,
+): Filled {
+  const knapsack: Knapsack = {
     free: type.capacity.slice(),
     offered: [],
     chosen: [],
-    steps: SETUP_STEPS + wants.length,
-    isHurried: budget.spent,
+    steps: SETUP_STEPS + items.length,
+    isOutOfSteps: budget.isUsedUp,
   };
-  for (const want of wants) {
-    want.taken = 0;
-    want.spare = want.value > 0 && want.shape.fits[type.id] ? Math.min(want.count, want.shape.maxPerBin) : 0;
-    if (want.spare > 0) sack.offered.push(want);
+  for (const item of items) {
+    item.taken = 0;
+    item.spare = item.value > 0 && item.shape.fits[type.id] ? Math.min(item.count, item.shape.maxPerBin) : 0;
+    if (item.spare > 0) knapsack.offered.push(item);
   }
-  if (first && first.spare > 0) take(sack, first, 1);
-  topUp(sack, weights);
-  for (let sweep = 0; sweep < EXCHANGE_SWEEPS && exchange(sack); sweep++) topUp(sack, weights);
-  budget.spend(sack.steps);
+  if (first && first.spare > 0) take(knapsack, first, 1);
+  topUp(knapsack, weights);
+  for (let sweep = 0; sweep < EXCHANGE_SWEEPS && exchange(knapsack); sweep++) topUp(knapsack, weights);
+  budget.spend(knapsack.steps);
   let value = 0;
-  for (const want of sack.chosen) value += want.value * want.taken;
-  return { type, lots: sack.chosen.map((want) => ({ shape: want.shape, count: want.taken })), value };
+  for (const item of knapsack.chosen) value += item.value * item.taken;
+  return { type, contents: knapsack.chosen.map((item) => ({ shape: item.shape, count: item.taken })), value };
 }
 
-function take(sack: Knapsack, want: Want, count: number): void {
-  if (want.taken === 0) sack.chosen.push(want);
-  want.taken += count;
-  want.spare -= count;
-  if (want.taken === 0) sack.chosen.splice(sack.chosen.indexOf(want), 1);
-  addSize(sack.free, want.shape, -count);
+function take(knapsack: Knapsack, item: KnapsackItem, count: number): void {
+  if (item.taken === 0) knapsack.chosen.push(item);
+  item.taken += count;
+  item.spare -= count;
+  if (item.taken === 0) knapsack.chosen.splice(knapsack.chosen.indexOf(item), 1);
+  addSize(knapsack.free, item.shape, -count);
 }
 
-function clashes({ conflicts }: Shape, chosen: readonly Want[]): boolean {
+function clashes({ conflicts }: Shape, chosen: readonly KnapsackItem[]): boolean {
   if (conflicts) for (const other of chosen) if (conflicts.has(other.shape.id)) return true;
   return false;
 }
@@ -87,74 +93,74 @@ function bulkOf({ dimensions, sizes }: Shape, free: Float64Array, weights: Float
   return bulk;
 }
 
-/** Takes the most value per bulk, again and again. A dimension grows dear as it fills, so all run out together. */
-function topUp(sack: Knapsack, weights: Float64Array): void {
-  const open = sack.offered.slice();
+/** Takes the most value per bulk, again and again. A dimension weighs more as it fills, so all run out together. */
+function topUp(knapsack: Knapsack, weights: Float64Array): void {
+  const open = knapsack.offered.slice();
   let length = open.length;
   while (length > 0) {
-    sack.steps += length + 4;
-    let best: Want | undefined;
+    knapsack.steps += length + 4;
+    let best: KnapsackItem | undefined;
     let bestDensity = 0;
     let kept = 0;
     for (let at = 0; at < length; at++) {
-      const want = open[at];
-      if (!want || want.spare === 0) continue;
-      const bulk = bulkOf(want.shape, sack.free, weights);
+      const item = open[at];
+      if (!item || item.spare === 0) continue;
+      const bulk = bulkOf(item.shape, knapsack.free, weights);
       if (bulk < 0) continue;
-      if (want.value > bestDensity * bulk) {
-        if (clashes(want.shape, sack.chosen)) continue;
-        best = want;
-        bestDensity = want.value / bulk;
+      if (item.value > bestDensity * bulk) {
+        if (clashes(item.shape, knapsack.chosen)) continue;
+        best = item;
+        bestDensity = item.value / bulk;
       }
-      open[kept++] = want;
+      open[kept++] = item;
     }
     length = kept;
     if (!best) return;
-    const before = sack.isHurried && length > CROWD ? sack.free.slice() : undefined;
-    take(sack, best, Math.min(best.spare, Math.ceil(roomBySize(best.shape, sack.free) * STRIDE)));
-    if (before) takeBatch(sack, open.slice(0, length), { before, weights, density: bestDensity * NEARLY });
+    const before = knapsack.isOutOfSteps && length > MANY_SHAPES ? knapsack.free.slice() : undefined;
+    take(knapsack, best, Math.min(best.spare, Math.ceil(roomBySize(best.shape, knapsack.free) * STRIDE)));
+    if (before) takeBatch(knapsack, open.slice(0, length), { before, weights, density: bestDensity * NEARLY });
   }
 }
 
 /** A large bin holds hundreds of shapes, and a scan for each would be quadratic. Bulks are of the room `before`. */
 function takeBatch(
-  sack: Knapsack,
-  open: readonly Want[],
+  knapsack: Knapsack,
+  open: readonly KnapsackItem[],
   { before, weights, density }: { before: Float64Array; weights: Float64Array; density: number },
 ): void {
-  const hasUsedShare = (): boolean => sack.free.some((free, d) => free < (before[d] ?? 0) * (1 - BATCH_SHARE));
+  const hasUsedShare = (): boolean => knapsack.free.some((free, d) => free < (before[d] ?? 0) * (1 - BATCH_SHARE));
   if (hasUsedShare()) return;
-  sack.steps += open.length;
-  for (const want of open) {
-    if (want.spare === 0 || want.value < density * bulkOf(want.shape, before, weights)) continue;
-    const count = Math.min(want.spare, Math.floor(roomBySize(want.shape, sack.free) * BATCH_SHARE));
-    if (count < 1 || clashes(want.shape, sack.chosen)) continue;
-    take(sack, want, count);
+  knapsack.steps += open.length;
+  for (const item of open) {
+    if (item.spare === 0 || item.value < density * bulkOf(item.shape, before, weights)) continue;
+    const count = Math.min(item.spare, Math.floor(roomBySize(item.shape, knapsack.free) * BATCH_SHARE));
+    if (count < 1 || clashes(item.shape, knapsack.chosen)) continue;
+    take(knapsack, item, count);
     if (hasUsedShare()) return;
   }
 }
 
 /** Trades pods of each chosen shape for pods of one other, where that gains value. Says whether any trade was made. */
-function exchange(sack: Knapsack): boolean {
-  const released = new Float64Array(sack.free.length);
+function exchange(knapsack: Knapsack): boolean {
+  const released = new Float64Array(knapsack.free.length);
   let traded = false;
-  for (const out of sack.chosen.slice(-EXCHANGED_SHAPES)) {
+  for (const out of knapsack.chosen.slice(-EXCHANGED_SHAPES)) {
     addSize(released, out.shape, 1);
-    traded = tradeAway(sack, out, released) || traded;
+    traded = tradeAway(knapsack, out, released) || traded;
     addSize(released, out.shape, -1);
-    sack.steps += 1.5 * sack.offered.length + 4;
+    knapsack.steps += 1.5 * knapsack.offered.length + 4;
   }
   return traded;
 }
 
 /** `released` is the size of one pod of `out`, in every dimension. */
-function tradeAway(sack: Knapsack, out: Want, released: Float64Array): boolean {
-  const { free } = sack;
-  let best: { want: Want; removed: number; added: number } | undefined;
+function tradeAway(knapsack: Knapsack, out: KnapsackItem, released: Float64Array): boolean {
+  const { free } = knapsack;
+  let best: { item: KnapsackItem; removed: number; added: number } | undefined;
   let bestGain = out.value * 1e-9;
-  for (const want of sack.offered) {
-    if (want.spare * want.value <= out.value || want === out) continue;
-    const { dimensions, sizes } = want.shape;
+  for (const item of knapsack.offered) {
+    if (item.spare * item.value <= out.value || item === out) continue;
+    const { dimensions, sizes } = item.shape;
     let removed = 1;
     for (let k = 0; k < dimensions.length; k++) {
       const dimension = dimensions[k] ?? 0;
@@ -162,19 +168,19 @@ function tradeAway(sack: Knapsack, out: Want, released: Float64Array): boolean {
       if (short > removed * (released[dimension] ?? 0)) removed = Math.ceil(short / (released[dimension] ?? 0));
     }
     if (removed > out.taken) continue;
-    let added = want.spare;
+    let added = item.spare;
     for (let k = 0; k < dimensions.length; k++) {
       const dimension = dimensions[k] ?? 0;
       const room = (free[dimension] ?? 0) + removed * (released[dimension] ?? 0);
       if (room < added * (sizes[k] ?? 0)) added = Math.floor(room / (sizes[k] ?? 1));
     }
-    const gain = added * want.value - removed * out.value;
-    if (gain <= bestGain || clashes(want.shape, sack.chosen)) continue;
-    best = { want, removed, added };
+    const gain = added * item.value - removed * out.value;
+    if (gain <= bestGain || clashes(item.shape, knapsack.chosen)) continue;
+    best = { item, removed, added };
     bestGain = gain;
   }
   if (!best) return false;
-  take(sack, out, -best.removed);
-  take(sack, best.want, best.added);
+  take(knapsack, out, -best.removed);
+  take(knapsack, best.item, best.added);
   return true;
 }

@@ -1,125 +1,152 @@
-// Builds a fleet one bin at a time, always buying the most value for the cost.
+// Builds a plan one bin at a time, always buying the most value for the cost.
 import { canShare, cheapestType } from './bin.ts';
-import type { Budget } from './budget.ts';
-import { type Filled, fill, type Want, wantOf } from './fill.ts';
-import { affordable, better, charged, type Fleet, type Load, type Lot, type Shape, type Type } from './model.ts';
+import type { StepBudget } from './budget.ts';
+import { type Filled, fill, type KnapsackItem, knapsackItemOf } from './fill.ts';
+import {
+  affordable,
+  type BinPlan,
+  better,
+  charged,
+  type ModelType,
+  type Pattern,
+  type Shape,
+  type ShapeCount,
+} from './model.ts';
 import type { Search } from './values.ts';
 
-export interface Order {
-  demand: readonly Lot[];
+export interface GreedyTask {
+  demand: readonly ShapeCount[];
   limits: readonly number[];
   /** How much using up a limit counts against a type; at 1, about as much as its cost. */
-  thrift: number;
-  /** The types to try first. Any other is still used where it holds a load for less, or nothing else fits. */
-  shortlist?: readonly Type[];
+  limitWeight: number;
+  /** The types to try first. Any other is still used where it holds a pattern for less, or nothing else fits. */
+  shortlist?: readonly ModelType[];
 }
 
-/** The thrift at which sparing the limits counts for far more than cost. */
-export const THRIFTIEST = 20;
+/** The weight at which sparing the limits counts for far more than cost. */
+export const MOST_LIMIT_WEIGHT = 20;
 /** Past this many shapes, a bin chooses from a sample. */
 const WINDOW = 96;
-/** A type is bought without a fresh look at its rivals if it is this close to their last showing. */
+/** A type is bought without a fresh look at the others if it is this close to their last results. */
 const CLOSE_ENOUGH = 0.999;
-/** Out of steps, a fleet must still be finished, but with no more second looks than this for each bin. */
-const HURRIED_LOOKS = 3;
+/** Out of steps, a plan must still be finished, but with no more second looks than this for each bin. */
+const LOOKS_WITHOUT_STEPS = 3;
 
-interface Bid {
-  type: Type;
+interface TypeEstimate {
+  type: ModelType;
   /** The value of its last fill. That seldom rises as pods run out, so most types need no second look. */
   value: number;
-  /** The most value for its burden that it is likely to give now. */
-  promise: number;
+  /** The most value for its weighted cost that it is likely to give now. */
+  likelyRatio: number;
 }
 
-export function buildGreedily(search: Search, order: Order, budget: Budget): Fleet {
+export function buildGreedily(search: Search, task: GreedyTask, budget: StepBudget): BinPlan {
   const { model, values } = search;
-  const byShape = new Map(order.demand.map((lot) => [lot.shape, wantOf(lot, values.get(lot.shape) ?? 0)]));
-  let wants = [...byShape.values()];
-  let { limits } = order;
-  let bids = bidsOf(order.shortlist ?? search.contenders);
-  const loads: Load[] = [];
+  const byShape = new Map(
+    task.demand.map((entry) => [entry.shape, knapsackItemOf(entry, values.get(entry.shape) ?? 0)]),
+  );
+  let items = [...byShape.values()];
+  let { limits } = task;
+  let estimates = estimatesOf(task.shortlist ?? search.trialTypes);
+  const patterns: Pattern[] = [];
   let cost = 0;
-  let ending: { after: number; load: Load; cost: number } | undefined;
-  while (wants.length > 0) {
+  let ending: { after: number; pattern: Pattern; cost: number } | undefined;
+  while (items.length > 0) {
     // The best ratio now may leave an awkward remainder, so remember the best point to stop with one last bin.
-    const last = canShare(wants) ? cheapestType(model, wants, limits) : undefined;
+    const last = canShare(items) ? cheapestType(model, items, limits) : undefined;
     if (last && cost + last.cost < (ending?.cost ?? Infinity)) {
-      const lots = wants.map(({ shape, count }) => ({ shape, count }));
-      ending = { after: loads.length, load: { type: last, lots }, cost: cost + last.cost };
+      const contents = items.map(({ shape, count }) => ({ shape, count }));
+      ending = { after: patterns.length, pattern: { type: last, contents }, cost: cost + last.cost };
     }
-    let load = bestLoad(search, bids, wants, { ...order, limits }, budget);
-    if (!load && bids.length < model.types.length) {
-      bids = bidsOf(model.types);
-      load = bestLoad(search, bids, wants, { ...order, limits }, budget);
+    let pattern = bestPattern(search, estimates, items, { ...task, limits }, budget);
+    if (!pattern && estimates.length < model.types.length) {
+      estimates = estimatesOf(model.types);
+      pattern = bestPattern(search, estimates, items, { ...task, limits }, budget);
     }
-    if (!load) break;
-    const copies = Math.min(affordable(load.type, limits), copiesOf(load, byShape));
-    for (const { shape, count } of load.lots) {
-      const want = byShape.get(shape);
-      if (want) want.count -= count * copies;
+    if (!pattern) break;
+    const copies = Math.min(affordable(pattern.type, limits), copiesOf(pattern, byShape));
+    for (const { shape, count } of pattern.contents) {
+      const item = byShape.get(shape);
+      if (item) item.count -= count * copies;
     }
-    for (let copy = 0; copy < copies; copy++) loads.push(load);
-    cost += load.type.cost * copies;
-    limits = charged(limits, load.type, copies);
-    wants = wants.filter((want) => want.count > 0);
-    budget.spend(2 * wants.length + 2 * model.types.length + copies);
+    for (let copy = 0; copy < copies; copy++) patterns.push(pattern);
+    cost += pattern.type.cost * copies;
+    limits = charged(limits, pattern.type, copies);
+    items = items.filter((item) => item.count > 0);
+    budget.spend(2 * items.length + 2 * model.types.length + copies);
   }
-  const fleet = { loads, left: wants.map(({ shape, count }) => ({ shape, count })) };
-  return ending ? better(fleet, { loads: [...loads.slice(0, ending.after), ending.load], left: [] }) : fleet;
+  const plan = { patterns, left: items.map(({ shape, count }) => ({ shape, count })) };
+  return ending ? better(plan, { patterns: [...patterns.slice(0, ending.after), ending.pattern], left: [] }) : plan;
 }
 
-function bidsOf(types: readonly Type[]): Bid[] {
-  return types.map((type) => ({ type, value: Infinity, promise: 0 }));
+function estimatesOf(types: readonly ModelType[]): TypeEstimate[] {
+  return types.map((type) => ({ type, value: Infinity, likelyRatio: 0 }));
 }
 
 /** Stops short of a long run's last copy, which is then chosen afresh with the remainder in view. */
-function copiesOf(load: Load, wants: ReadonlyMap<Shape, Want>): number {
-  const most = load.lots.reduce(
-    (least, lot) => Math.min(least, (wants.get(lot.shape)?.count ?? 0) / lot.count),
+function copiesOf(pattern: Pattern, items: ReadonlyMap<Shape, KnapsackItem>): number {
+  const most = pattern.contents.reduce(
+    (least, entry) => Math.min(least, (items.get(entry.shape)?.count ?? 0) / entry.count),
     Infinity,
   );
   return Math.max(1, Math.floor(most * 0.9));
 }
 
-function bestLoad(search: Search, bids: Bid[], wants: Want[], order: Order, budget: Budget): Load | undefined {
-  const { limits, thrift } = order;
+function bestPattern(
+  search: Search,
+  estimates: TypeEstimate[],
+  items: KnapsackItem[],
+  task: GreedyTask,
+  budget: StepBudget,
+): Pattern | undefined {
+  const { limits, limitWeight } = task;
   let valueLeft = 0;
-  for (const want of wants) valueLeft += want.value * want.count;
-  const burden = ({ cost, limitUse }: Type): number =>
-    limits.reduce((sum, left, l) => (limitUse[l] ? sum + (thrift * valueLeft * (limitUse[l] ?? 0)) / left : sum), cost);
+  for (const item of items) valueLeft += item.value * item.count;
+  const weightedCost = ({ cost, limitUse }: ModelType): number =>
+    limits.reduce(
+      (sum, left, l) => (limitUse[l] ? sum + (limitWeight * valueLeft * (limitUse[l] ?? 0)) / left : sum),
+      cost,
+    );
   let best: Filled | undefined;
   let bestRatio = 0;
   let looks = 0;
-  for (const bid of bids) {
-    bid.promise =
-      affordable(bid.type, limits) < 1 ? 0 : Math.min(bid.value * CLOSE_ENOUGH, valueLeft) / burden(bid.type);
+  for (const estimate of estimates) {
+    estimate.likelyRatio =
+      affordable(estimate.type, limits) < 1
+        ? 0
+        : Math.min(estimate.value * CLOSE_ENOUGH, valueLeft) / weightedCost(estimate.type);
   }
-  bids.sort((a, b) => b.promise - a.promise);
-  for (const bid of bids) {
-    if (bid.promise <= bestRatio) break;
-    if (budget.spent && best && looks >= HURRIED_LOOKS && bid.value < Infinity) continue;
-    const filled = fill(bid.type, sample(search, wants, bid.type, budget), search.weightsOf(bid.type), budget);
+  estimates.sort((a, b) => b.likelyRatio - a.likelyRatio);
+  for (const estimate of estimates) {
+    if (estimate.likelyRatio <= bestRatio) break;
+    if (budget.isUsedUp && best && looks >= LOOKS_WITHOUT_STEPS && estimate.value < Infinity) continue;
+    const filled = fill(
+      estimate.type,
+      sample(search, items, estimate.type, budget),
+      search.weightsOf(estimate.type),
+      budget,
+    );
     looks++;
-    bid.value = filled.value;
-    if (filled.value / burden(bid.type) <= bestRatio) continue;
+    estimate.value = filled.value;
+    if (filled.value / weightedCost(estimate.type) <= bestRatio) continue;
     best = filled;
-    bestRatio = filled.value / burden(bid.type);
+    bestRatio = filled.value / weightedCost(estimate.type);
   }
   if (!best) return undefined;
-  const smaller = cheapestType(search.model, best.lots, limits) ?? best.type;
-  return { type: burden(smaller) <= burden(best.type) ? smaller : best.type, lots: best.lots };
+  const smaller = cheapestType(search.model, best.contents, limits) ?? best.type;
+  return { type: weightedCost(smaller) <= weightedCost(best.type) ? smaller : best.type, contents: best.contents };
 }
 
 /** The first shapes, which are the most pressing, and an even sample of the rest with enough pods to choose from. */
-function sample(search: Search, wants: Want[], type: Type, budget: Budget): Want[] {
-  if (wants.length <= WINDOW) return wants;
-  budget.spend(wants.length / 2);
-  const suited: Want[] = [];
+function sample(search: Search, items: KnapsackItem[], type: ModelType, budget: StepBudget): KnapsackItem[] {
+  if (items.length <= WINDOW) return items;
+  budget.spend(items.length / 2);
+  const suited: KnapsackItem[] = [];
   let supply = 0;
-  for (const want of wants) {
-    if (!want.shape.fits[type.id]) continue;
-    suited.push(want);
-    supply += want.value * Math.min(want.count, want.shape.maxPerBin);
+  for (const item of items) {
+    if (!item.shape.fits[type.id]) continue;
+    suited.push(item);
+    supply += item.value * Math.min(item.count, item.shape.maxPerBin);
   }
   const stride = Math.floor(Math.min((2 * suited.length) / WINDOW, supply / (2 * type.cost)));
   if (stride <= 1) return suited;

@@ -1,5 +1,5 @@
 // The problem as the searches see it: identical items merged, sizes sparse, useless bin types gone.
-import { sumOf } from '../../model/collections.ts';
+import { increase, sumOf } from '../../model/collections.ts';
 
 /** Interchangeable pods, from one item or several. */
 export interface Shape {
@@ -14,16 +14,16 @@ export interface Shape {
   maxPerBin: number;
   /** By `Shape.id`. */
   conflicts: ReadonlySet<number> | undefined;
-  /** By `Type.id`: 1 where it is allowed and one pod fits. */
+  /** By `ModelType.id`: 1 where it is allowed and one pod fits. */
   fits: Uint8Array;
 }
 
-export interface Type {
+export interface ModelType {
   id: number;
   /** Its index in `Problem.binTypes`. */
   binType: number;
   price: number;
-  /** What the searches minimise: the price, tilted towards small bins. Above zero. */
+  /** What the searches minimise: the price, changed a little to favour small bins. Above zero. */
   cost: number;
   capacity: Float64Array;
   limitUse: readonly number[];
@@ -32,56 +32,56 @@ export interface Type {
 export interface Model {
   shapes: Shape[];
   /** Cheapest first. */
-  types: Type[];
+  types: ModelType[];
   limits: readonly number[];
   dimensionCount: number;
 }
 
-export interface Lot {
+export interface ShapeCount {
   shape: Shape;
   count: number;
 }
 
-/** One bin with its pods. Never changed, so the copies of a bin in a fleet may be one object. */
-export interface Load {
-  type: Type;
-  lots: readonly Lot[];
+/** A cutting pattern: one bin with its pods. Never changed, so the copies of a bin in a plan may be one object. */
+export interface Pattern {
+  type: ModelType;
+  contents: readonly ShapeCount[];
 }
 
-export interface Fleet {
-  loads: Load[];
-  /** The pods that a limit shut out. */
-  left: Lot[];
+export interface BinPlan {
+  patterns: Pattern[];
+  /** The pods that a limit left unplaced. */
+  left: ShapeCount[];
 }
 
 /** Costs that differ by less than this share are equal. */
 export const ROUNDING = 1e-9;
 
-export function costOf(loads: readonly Load[]): number {
-  return sumOf(loads, (load) => load.type.cost);
+export function costOf(patterns: readonly Pattern[]): number {
+  return sumOf(patterns, (pattern) => pattern.type.cost);
 }
 
-export function demandOf(model: Model): Lot[] {
+export function demandOf(model: Model): ShapeCount[] {
   return model.shapes.map((shape) => ({ shape, count: shape.count }));
 }
 
-/** Sums the lots by shape, and drops those that come to nothing. */
-export function mergeLots(lots: readonly Lot[]): Lot[] {
+/** Sums the counts by shape, and drops those that come to nothing. */
+export function mergeCounts(contents: readonly ShapeCount[]): ShapeCount[] {
   const counts = new Map<Shape, number>();
-  for (const { shape, count } of lots) counts.set(shape, (counts.get(shape) ?? 0) + count);
+  for (const { shape, count } of contents) counts.set(shape, (counts.get(shape) ?? 0) + count);
   return [...counts].filter(([, count]) => count > 0).map(([shape, count]) => ({ shape, count }));
 }
 
-export function lotsOf(loads: readonly Load[]): Lot[] {
-  return mergeLots(loads.flatMap((load) => load.lots));
+export function contentsOf(patterns: readonly Pattern[]): ShapeCount[] {
+  return mergeCounts(patterns.flatMap((pattern) => pattern.contents));
 }
 
-export function without(lots: readonly Lot[], taken: readonly Lot[]): Lot[] {
-  return mergeLots([...lots, ...taken.map(({ shape, count }) => ({ shape, count: -count }))]);
+export function without(contents: readonly ShapeCount[], taken: readonly ShapeCount[]): ShapeCount[] {
+  return mergeCounts([...contents, ...taken.map(({ shape, count }) => ({ shape, count: -count }))]);
 }
 
 /** How many bins of the type the limits have room for. */
-export function affordable(type: Pick<Type, 'limitUse'>, limits: readonly number[]): number {
+export function affordable(type: Pick<ModelType, 'limitUse'>, limits: readonly number[]): number {
   let most = Infinity;
   for (let l = 0; l < limits.length; l++) {
     const use = type.limitUse[l] ?? 0;
@@ -91,24 +91,24 @@ export function affordable(type: Pick<Type, 'limitUse'>, limits: readonly number
 }
 
 /** What is left of the limits after buying `copies` bins, or after selling them if that is negative. */
-export function charged(limits: readonly number[], type: Type, copies = 1): readonly number[] {
+export function charged(limits: readonly number[], type: ModelType, copies = 1): readonly number[] {
   return limits.length === 0 ? limits : limits.map((left, l) => left - copies * (type.limitUse[l] ?? 0));
 }
 
-export function limitsAfter(limits: readonly number[], loads: readonly Load[]): readonly number[] {
-  return loads.reduce((left, load) => charged(left, load.type), limits);
+export function limitsAfter(limits: readonly number[], patterns: readonly Pattern[]): readonly number[] {
+  return patterns.reduce((left, pattern) => charged(left, pattern.type), limits);
 }
 
-/** Negative if `a` shuts out fewer pods, judged at the highest priority where the two differ. */
-export function compareShutOut(a: readonly Lot[], b: readonly Lot[]): number {
+/** Negative if `a` leaves fewer pods unplaced, judged at the highest priority where the two differ. */
+export function compareUnplaced(a: readonly ShapeCount[], b: readonly ShapeCount[]): number {
   const excess = new Map<number, number>();
-  for (const { shape, count } of a) excess.set(shape.priority, (excess.get(shape.priority) ?? 0) + count);
-  for (const { shape, count } of b) excess.set(shape.priority, (excess.get(shape.priority) ?? 0) - count);
-  return [...excess].sort(([x], [y]) => y - x).find(([, pods]) => pods !== 0)?.[1] ?? 0;
+  for (const { shape, count } of a) increase(excess, shape.priority, count);
+  for (const { shape, count } of b) increase(excess, shape.priority, -count);
+  return excess.get(Math.max(...excess.keys())) ?? 0;
 }
 
-/** The fleet that serves more, or else the cheaper, or else the first. */
-export function better(a: Fleet, b: Fleet): Fleet {
-  const order = compareShutOut(a.left, b.left) || costOf(a.loads) * (1 - ROUNDING) - costOf(b.loads);
+/** The plan that serves more, or else the cheaper, or else the first. */
+export function better(a: BinPlan, b: BinPlan): BinPlan {
+  const order = compareUnplaced(a.left, b.left) || costOf(a.patterns) * (1 - ROUNDING) - costOf(b.patterns);
   return order <= 0 ? a : b;
 }

@@ -1,10 +1,10 @@
 import { remember } from '../../model/cache.ts';
-import { type Candidate, type Need, needsOf, Permissions, undominated } from './dominance.ts';
-import type { Model, Shape, Type } from './model.ts';
+import { type DimensionDemand, demandByDimension, type IndexedType, Permissions, undominated } from './dominance.ts';
+import type { Model, ModelType, Shape } from './model.ts';
 import type { Item, Problem } from './problem.ts';
 
 /** Cost is price to this power, so two bins of half the price win unless together they cost 0.28% more. */
-const SIZE_TILT = 1.004;
+const PRICE_EXPONENT = 1.004;
 /** Of the cheapest price. A free bin needs some cost, or there would be no reason to fill it. */
 const FREE_BIN_COST = 1e-4;
 
@@ -15,18 +15,18 @@ const FREE_BIN_COST = 1e-4;
 export function prepare(problem: Problem, limited: boolean): Model[] {
   const limits = limited ? problem.limits.map((left) => Math.max(0, left)) : [];
   const permissions = new Permissions(problem);
-  const needs = needsOf(problem);
-  const candidates = undominated(problem, needs, permissions, limits.length);
-  const layout = layoutOf(problem, needs, candidates);
-  const types = typesOf(problem, candidates, layout);
+  const demands = demandByDimension(problem);
+  const indexedTypes = undominated(problem, demands, permissions, limits.length);
+  const layout = layoutOf(problem, demands, indexedTypes);
+  const types = typesOf(problem, indexedTypes, layout);
   const known = new Map<string, Uint8Array>();
   const shapes = mergeItems(problem, permissions).map((group) => {
     const fits = remember(known, `${group.item.size} ${permissions.listOf[group.id]}`, () => {
-      const taken = needs.filter(({ dimension }) => (group.item.size[dimension] ?? 0) > 0);
-      const suits = ({ index, type }: Candidate): boolean =>
+      const taken = demands.filter(({ dimension }) => (group.item.size[dimension] ?? 0) > 0);
+      const suits = ({ index, type }: IndexedType): boolean =>
         permissions.allows(group.id, index) &&
         taken.every(({ dimension: d }) => (group.item.size[d] ?? 0) <= (type.capacity[d] ?? 0));
-      return new Uint8Array(candidates.map((candidate) => Number(suits(candidate))));
+      return new Uint8Array(indexedTypes.map((indexed) => Number(suits(indexed))));
     });
     return shapeOf(group, layout, fits);
   });
@@ -40,12 +40,12 @@ interface Layout {
   caps: Map<number, number>;
 }
 
-function layoutOf(problem: Problem, needs: Need[], candidates: Candidate[]): Layout {
-  const canFill = ({ dimension, total, smallest }: Need): boolean =>
-    candidates.some(
+function layoutOf(problem: Problem, demands: DimensionDemand[], indexedTypes: IndexedType[]): Layout {
+  const canFill = ({ dimension, total, smallest }: DimensionDemand): boolean =>
+    indexedTypes.some(
       ({ type }) => (type.capacity[dimension] ?? 0) >= smallest && (type.capacity[dimension] ?? 0) < total,
     );
-  const dimensions = needs.filter(canFill).map((need) => need.dimension);
+  const dimensions = demands.filter(canFill).map((demand) => demand.dimension);
   const pods = new Map<number, number>();
   for (const item of problem.items)
     for (const cap of item.sharedCaps ?? []) pods.set(cap, (pods.get(cap) ?? 0) + item.count);
@@ -53,20 +53,20 @@ function layoutOf(problem: Problem, needs: Need[], candidates: Candidate[]): Lay
   return { dimensions, caps: new Map(caps.map(([cap], at) => [cap, dimensions.length + at])) };
 }
 
-function typesOf(problem: Problem, candidates: Candidate[], layout: Layout): Type[] {
-  const unit = candidates.find(({ type }) => type.price > 0)?.type.price ?? 1;
+function typesOf(problem: Problem, indexedTypes: IndexedType[], layout: Layout): ModelType[] {
+  const unit = indexedTypes.find(({ type }) => type.price > 0)?.type.price ?? 1;
   const caps = [...layout.caps.keys()].map((cap) => problem.sharedCaps[cap] ?? 0);
-  return candidates.map(({ index, type }, id) => ({
+  return indexedTypes.map(({ index, type }, id) => ({
     id,
     binType: index,
     price: type.price,
-    cost: Math.max(FREE_BIN_COST, (type.price / unit) ** SIZE_TILT),
+    cost: Math.max(FREE_BIN_COST, (type.price / unit) ** PRICE_EXPONENT),
     capacity: new Float64Array([...layout.dimensions.map((d) => Math.max(0, type.capacity[d] ?? 0)), ...caps]),
     limitUse: type.limitUse,
   }));
 }
 
-interface Group {
+interface MergedItems {
   id: number;
   item: Item;
   items: number[];
@@ -77,24 +77,23 @@ function isCapped(item: Item): boolean {
   return (item.maxPerBin ?? Infinity) < item.count;
 }
 
-/** Capped items merge only at equal counts: dealing their pods in turn then keeps each one under its own cap. */
-function mergeItems(problem: Problem, permissions: Permissions): Group[] {
-  const groups = new Map<string, Group>();
+/** Capped items merge only at equal counts: handing out their pods in turn then keeps each one under its own cap. */
+function mergeItems(problem: Problem, permissions: Permissions): MergedItems[] {
+  const groups = new Map<string, MergedItems>();
   for (const [id, item] of problem.items.entries()) {
     const barred = (item.maxPerBin ?? 1) < 1 || item.sharedCaps?.some((cap) => (problem.sharedCaps[cap] ?? 0) < 1);
     if (item.count <= 0 || barred) continue;
     const cap = isCapped(item) ? `${item.maxPerBin}/${item.count}` : '';
     // No item conflicts with itself, so two with the same conflicts have none with each other.
     const key = `${item.size} ${permissions.listOf[id]} ${item.priority} ${cap} ${item.sharedCaps ?? ''} ${item.conflicts ?? ''}`;
-    const group = groups.get(key) ?? { id, item, items: [], count: 0 };
+    const group = remember(groups, key, () => ({ id, item, items: [], count: 0 }));
     group.items.push(id);
     group.count += item.count;
-    groups.set(key, group);
   }
   return [...groups.values()];
 }
 
-function shapeOf({ id, item, items, count }: Group, layout: Layout, fits: Uint8Array): Shape {
+function shapeOf({ id, item, items, count }: MergedItems, layout: Layout, fits: Uint8Array): Shape {
   const sizes = new Map<number, number>();
   for (const [at, dimension] of layout.dimensions.entries()) {
     const size = item.size[dimension] ?? 0;
@@ -140,11 +139,8 @@ function split(model: Model): Model[] {
     for (const type of types) if (type.limitUse[l]) parents[rootOf(type.id)] = rootOf(model.types.length + l);
   }
   const parts = new Map<number, Model>();
-  for (const type of types) {
-    const part = parts.get(rootOf(type.id)) ?? { ...model, shapes: [], types: [] };
-    part.types.push(type);
-    parts.set(rootOf(type.id), part);
-  }
+  for (const type of types)
+    remember(parts, rootOf(type.id), () => ({ ...model, shapes: [], types: [] })).types.push(type);
   for (const shape of model.shapes) parts.get(rootOf(shape.fits.indexOf(1)))?.shapes.push(shape);
   return [...parts.values()];
 }

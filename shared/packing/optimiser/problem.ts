@@ -3,7 +3,7 @@
 /** Identical pods. */
 export interface Item {
   count: number;
-  /** One whole number per dimension. Host ports, volume slots and per-host caps are dimensions too. */
+  /** One whole number per dimension. Host ports, volume slots and per-node caps are dimensions too. */
   size: readonly number[];
   /** Indexes of the bin types that it may use, ascending. Items may share one array. */
   binTypes: readonly number[];
@@ -42,6 +42,6 @@ export interface Bin {
 
 export interface Solution {
   bins: Bin[];
-  /** Per item, the pods that no bin type fits or that a limit shuts out. */
+  /** Per item, the pods that no bin type fits or that a limit leaves no room for. */
   unplaced: number[];
 }

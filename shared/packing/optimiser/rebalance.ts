@@ -1,12 +1,12 @@
 // Forces one pod into a full bin, then trades pods between the two bins until neither is overfull.
 import { OpenBin } from './bin.ts';
-import type { Budget } from './budget.ts';
-import type { Lot, Shape } from './model.ts';
+import type { StepBudget } from './budget.ts';
+import type { Shape, ShapeCount } from './model.ts';
 
 const MOST_TRADES = 10;
 
 /** The pods of one shape that may leave a bin, with their size in each dimension of interest. */
-interface Mover {
+interface Movable {
   shape?: Shape;
   size: number[];
 }
@@ -20,24 +20,24 @@ export function rebalance(
   from: OpenBin,
   to: OpenBin,
   isConfined: (shape: Shape) => boolean,
-  budget: Budget,
-): Lot[] | undefined {
+  budget: StepBudget,
+): ShapeCount[] | undefined {
   if (!to.admits(shape)) return undefined;
-  const home = new OpenBin(from.toLoad());
-  const away = new OpenBin(to.toLoad());
-  const shapes = [...home.counts.keys(), ...away.counts.keys()];
+  const first = new OpenBin(from.toPattern());
+  const second = new OpenBin(to.toPattern());
+  const shapes = [...first.counts.keys(), ...second.counts.keys()];
   const dimensions = [...new Set(shapes.flatMap((other) => other.dimensions))];
   const scales = dimensions.map(
-    (d) => 1 / Math.max(1, Math.min(home.type.capacity[d] ?? 0, away.type.capacity[d] ?? 0)),
+    (d) => 1 / Math.max(1, Math.min(first.type.capacity[d] ?? 0, second.type.capacity[d] ?? 0)),
   );
-  const moves: Lot[] = [];
+  const moves: ShapeCount[] = [];
   const move = (moved: Shape | undefined, count: number): void => {
     if (!moved) return;
-    home.add(moved, -count);
-    away.add(moved, count);
+    first.add(moved, -count);
+    second.add(moved, count);
     moves.push({ shape: moved, count });
   };
-  const moversOf = (source: OpenBin, target: OpenBin): Mover[] => [
+  const movablesOf = (source: OpenBin, target: OpenBin): Movable[] => [
     { size: dimensions.map(() => 0) },
     ...[...source.counts]
       .filter(([other, count]) => target.admits(other) && !(count === 1 && target.countOf(other) && isConfined(other)))
@@ -48,16 +48,17 @@ export function rebalance(
     for (let k = 0; k < dimensions.length; k++) {
       const d = dimensions[k] ?? 0;
       const net = (out[k] ?? 0) - (back[k] ?? 0);
-      overflow += (Math.max(0, net - (away.free[d] ?? 0)) + Math.max(0, -net - (home.free[d] ?? 0))) * (scales[k] ?? 0);
+      overflow +=
+        (Math.max(0, net - (second.free[d] ?? 0)) + Math.max(0, -net - (first.free[d] ?? 0))) * (scales[k] ?? 0);
     }
     return overflow;
   };
   move(shape, 1);
   let least = overflowAfter([], []);
   for (let trade = 0; trade < MOST_TRADES && least > 0; trade++) {
-    const backs = moversOf(away, home);
-    let best: [Mover, Mover] | undefined;
-    for (const out of moversOf(home, away)) {
+    const backs = movablesOf(second, first);
+    let best: [Movable, Movable] | undefined;
+    for (const out of movablesOf(first, second)) {
       budget.spend(backs.length + 20);
       for (const back of backs) {
         const overflow = overflowAfter(out.size, back.size);

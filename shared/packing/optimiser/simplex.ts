@@ -1,4 +1,4 @@
-import type { Budget } from './budget.ts';
+import type { StepBudget } from './budget.ts';
 
 export interface Column {
   cost: number;
@@ -57,8 +57,8 @@ export class CoveringProgram<C extends Column> {
     return this.basis.flatMap((column, row) => (column ? [{ column, amount: this.levels[row] ?? 0 }] : []));
   }
 
-  optimise(budget: Budget): void {
-    while (!budget.spent) {
+  optimise(budget: StepBudget): void {
+    while (!budget.isUsedUp) {
       const surplus = this.duals.findIndex((dual) => dual < -1e-9);
       const column = surplus < 0 ? this.mostPromising(budget) : undefined;
       const entering = surplus < 0 ? column : { cost: 0, rows: [surplus], amounts: [-1] };
@@ -75,7 +75,7 @@ export class CoveringProgram<C extends Column> {
     return reduced;
   }
 
-  private mostPromising(budget: Budget): C | undefined {
+  private mostPromising(budget: StepBudget): C | undefined {
     let best: C | undefined;
     let bestRank = -GAIN_TOLERANCE;
     let entries = 0;
@@ -111,7 +111,7 @@ export class CoveringProgram<C extends Column> {
     return leaving;
   }
 
-  private pivot(leaving: number, reducedCost: number, budget: Budget): void {
+  private pivot(leaving: number, reducedCost: number, budget: StepBudget): void {
     const { size, direction, inverse, levels, duals } = this;
     const rate = direction[leaving] ?? 1;
     const step = (levels[leaving] ?? 0) / rate;

@@ -1,27 +1,27 @@
-// Gives whatever room the limits still allow to pods that were shut out.
+// Gives whatever room the limits still allow to pods that were left unplaced.
 import { cheapestType, OpenBin } from './bin.ts';
-import type { Budget } from './budget.ts';
-import { buildGreedily, THRIFTIEST } from './greedy.ts';
-import { charged, type Fleet, type Load, type Lot, limitsAfter, mergeLots, type Shape } from './model.ts';
+import type { StepBudget } from './budget.ts';
+import { buildGreedily, MOST_LIMIT_WEIGHT } from './greedy.ts';
+import { type BinPlan, charged, limitsAfter, mergeCounts, type Pattern, type Shape, type ShapeCount } from './model.ts';
 import type { Search } from './values.ts';
 
-/** In a fleet this small, every trade is tried even when the steps have run out. */
-const SMALL_FLEET = 8;
+/** In a plan this small, every trade is tried even when the steps have run out. */
+const FEW_BINS = 8;
 
 /** One priority after another: into gaps, then into new bins, then into bins traded for larger ones. */
-export function serveInTurn(search: Search, start: Load[], queue: Lot[], budget: Budget): Fleet {
-  const bins = start.map((load) => new OpenBin(load));
+export function placeByPriority(search: Search, start: Pattern[], queue: ShapeCount[], budget: StepBudget): BinPlan {
+  const bins = start.map((pattern) => new OpenBin(pattern));
   let limits = limitsAfter(search.model.limits, start);
-  const left: Lot[] = [];
+  const left: ShapeCount[] = [];
   for (const priority of new Set(queue.map(({ shape }) => shape.priority))) {
     const tier = queue.filter(({ shape }) => shape.priority === priority);
-    const demand = mergeLots(tier.map((lot) => intoGaps(bins, lot)));
-    const bought = buildGreedily(search, { demand, limits, thrift: THRIFTIEST }, budget);
-    for (const load of bought.loads) bins.push(new OpenBin(load));
-    limits = limitsAfter(limits, bought.loads);
-    for (const lot of bought.left) {
-      let rest = intoGaps(bins, lot);
-      for (let at = 0; at < bins.length && rest.count > 0 && (!budget.spent || bins.length < SMALL_FLEET); ) {
+    const demand = mergeCounts(tier.map((entry) => intoGaps(bins, entry)));
+    const bought = buildGreedily(search, { demand, limits, limitWeight: MOST_LIMIT_WEIGHT }, budget);
+    for (const pattern of bought.patterns) bins.push(new OpenBin(pattern));
+    limits = limitsAfter(limits, bought.patterns);
+    for (const entry of bought.left) {
+      let rest = intoGaps(bins, entry);
+      for (let at = 0; at < bins.length && rest.count > 0 && (!budget.isUsedUp || bins.length < FEW_BINS); ) {
         const bin = bins[at];
         const larger = bin && enlarged(search, bin, rest.shape, limits, budget);
         if (bin && larger) {
@@ -33,11 +33,11 @@ export function serveInTurn(search: Search, start: Load[], queue: Lot[], budget:
       left.push(rest);
     }
   }
-  return { loads: bins.map((bin) => bin.toLoad()), left: mergeLots(left) };
+  return { patterns: bins.map((bin) => bin.toPattern()), left: mergeCounts(left) };
 }
 
 /** Returns the pods that found no gap. */
-function intoGaps(bins: readonly OpenBin[], { shape, count }: Lot): Lot {
+function intoGaps(bins: readonly OpenBin[], { shape, count }: ShapeCount): ShapeCount {
   let left = count;
   for (const bin of bins) {
     const placed = Math.min(left, bin.roomFor(shape));
@@ -54,11 +54,11 @@ function enlarged(
   bin: OpenBin,
   shape: Shape,
   limits: readonly number[],
-  budget: Budget,
+  budget: StepBudget,
 ): OpenBin | undefined {
-  const { lots } = bin.toLoad();
-  budget.spend(2 * model.types.length + 10 * lots.length);
-  const type = cheapestType(model, [...lots, { shape, count: 1 }], charged(limits, bin.type, -1));
-  const larger = type && new OpenBin({ type, lots });
+  const { contents } = bin.toPattern();
+  budget.spend(2 * model.types.length + 10 * contents.length);
+  const type = cheapestType(model, [...contents, { shape, count: 1 }], charged(limits, bin.type, -1));
+  const larger = type && new OpenBin({ type, contents });
   return larger?.roomFor(shape) ? larger : undefined;
 }

@@ -1,10 +1,10 @@
-// First estimates of what each pod costs to host, before any search has run.
+// First estimates of what each pod costs to place, before any search has run.
 import { sumOf } from '../../model/collections.ts';
 import { roomBySize, totalSize } from './bin.ts';
-import { Budget, fixedSequence } from './budget.ts';
-import { contendersOf } from './contenders.ts';
-import { demandOf, type Lot, type Model, type Shape, type Type } from './model.ts';
+import { fixedSequence, StepBudget } from './budget.ts';
+import { demandOf, type Model, type ModelType, type Shape, type ShapeCount } from './model.ts';
 import { type Column, CoveringProgram } from './simplex.ts';
+import { trialTypesOf } from './trial-types.ts';
 
 export type Values = ReadonlyMap<Shape, number>;
 
@@ -13,22 +13,22 @@ export interface Search {
   model: Model;
   values: Values;
   /** The types worth filling on trial. */
-  contenders: readonly Type[];
+  trialTypes: readonly ModelType[];
   /** How much each dimension matters when a bin of this type is filled. */
-  weightsOf: (type: Type) => Float64Array;
+  weightsOf: (type: ModelType) => Float64Array;
   random: () => number;
 }
 
 /** Ample for a program with one row per dimension. */
-const FLUID_STEPS = 2e6;
-const FLUID_ROWS = 32;
+const FRACTIONAL_STEPS = 2e6;
+const FRACTIONAL_ROWS = 32;
 /** A dimension that is not scarce over all bins can still fill up in one. */
 const LEAST_WEIGHT = 0.1;
 /** Pods that fit badly on their own get a little extra value, so that they are placed while partners remain. */
 const SOLO_SHARE = 0.07;
 
-export function worthOf(lots: readonly Lot[], values: Values): number {
-  return sumOf(lots, ({ shape, count }) => count * (values.get(shape) ?? 0));
+export function worthOf(contents: readonly ShapeCount[], values: Values): number {
+  return sumOf(contents, ({ shape, count }) => count * (values.get(shape) ?? 0));
 }
 
 export function dot(prices: Float64Array, amounts: Float64Array): number {
@@ -43,8 +43,8 @@ export function priceOfSize({ dimensions, sizes }: Shape, prices: Float64Array):
   return sum;
 }
 
-/** The price of a unit of each dimension, if pods could be poured across bins and bins bought in fractions. */
-export function fluidPrices(
+/** The price of a unit of each dimension, if pods could be split across bins and bins bought in fractions. */
+export function fractionalPrices(
   bins: readonly { cost: number; capacity: Float64Array }[],
   total: Float64Array,
 ): Float64Array {
@@ -57,7 +57,7 @@ export function fluidPrices(
     .filter((d) => total[d])
     .map((d) => ({ d, cost: leastCost(d) }))
     .sort((a, b) => b.cost - a.cost)
-    .slice(0, FLUID_ROWS);
+    .slice(0, FRACTIONAL_ROWS);
   const rows = [...dimensions.keys()];
   // Each target is scaled to the number of bins that it roughly needs, which keeps the entries near one.
   const scale = Math.max(1, (dimensions[0]?.cost ?? 0) / (bins[bins.length >> 1]?.cost ?? 1));
@@ -72,20 +72,20 @@ export function fluidPrices(
       amounts: dimensions.map(({ d }) => scale * Math.min(1e3, (capacity[d] ?? 0) / (total[d] ?? 1))),
     });
   }
-  program.optimise(new Budget(FLUID_STEPS));
+  program.optimise(new StepBudget(FRACTIONAL_STEPS));
   const prices = new Float64Array(total.length);
   for (const [row, { d }] of dimensions.entries())
     prices[d] = (Math.max(0, program.duals[row] ?? 0) * scale) / (total[d] ?? 1);
   return prices;
 }
 
-/** The load of this shape alone with the least cost per pod, if there were always enough of its pods. */
+/** The pattern of this shape alone with the least cost per pod, if there were always enough of its pods. */
 export function bestAlone(
   shape: Shape,
-  types: readonly Type[],
+  types: readonly ModelType[],
   most: number,
-): { type: Type; count: number } | undefined {
-  let best: { type: Type; count: number } | undefined;
+): { type: ModelType; count: number } | undefined {
+  let best: { type: ModelType; count: number } | undefined;
   for (const type of types) {
     if (!shape.fits[type.id]) continue;
     const count = Math.min(most, roomBySize(shape, type.capacity));
@@ -94,8 +94,8 @@ export function bestAlone(
   return best;
 }
 
-/** Each pod's size at these prices, marked up for the best type that it fits. No load is worth more than its bin. */
-export function fluidValues(shapes: readonly Shape[], types: readonly Type[], prices: Float64Array): Values {
+/** Each pod's size at these prices, marked up for the best type that it fits. No pattern is worth more than its bin. */
+export function fractionalValues(shapes: readonly Shape[], types: readonly ModelType[], prices: Float64Array): Values {
   const markups = types
     .map((type) => ({ type, markup: type.cost / dot(prices, type.capacity) }))
     .filter(({ markup }) => Number.isFinite(markup))
@@ -105,12 +105,12 @@ export function fluidValues(shapes: readonly Shape[], types: readonly Type[], pr
 }
 
 export function searchOf(model: Model): Search {
-  const prices = fluidPrices(model.types, totalSize(demandOf(model), model.dimensionCount));
+  const prices = fractionalPrices(model.types, totalSize(demandOf(model), model.dimensionCount));
   const values = estimateValues(model, prices);
   const usage = usageOf(model, values);
   const weights: Float64Array[] = [];
   // Weighing each dimension by its share of the bin's price makes them all fill at the same pace.
-  const weightsOf = ({ id, capacity }: Type): Float64Array => {
+  const weightsOf = ({ id, capacity }: ModelType): Float64Array => {
     if (weights[id]) return weights[id];
     const whole = dot(prices, capacity);
     weights[id] = usage.map(
@@ -118,18 +118,18 @@ export function searchOf(model: Model): Search {
     );
     return weights[id];
   };
-  const contenders = contendersOf(model, ({ cost, capacity }) => cost / (dot(prices, capacity) || 1));
-  return { model, values, contenders, weightsOf, random: fixedSequence() };
+  const trialTypes = trialTypesOf(model, ({ cost, capacity }) => cost / (dot(prices, capacity) || 1));
+  return { model, values, trialTypes, weightsOf, random: fixedSequence() };
 }
 
 function estimateValues({ shapes, types }: Model, prices: Float64Array): Values {
   const pods = sumOf(shapes, (shape) => shape.count);
-  const fluid = fluidValues(shapes, types, prices);
+  const fractional = fractionalValues(shapes, types, prices);
   return new Map(
     shapes.map((shape) => {
       const alone = bestAlone(shape, types, pods);
       const solo = alone ? alone.type.cost / alone.count : 0;
-      return [shape, (1 - SOLO_SHARE) * (fluid.get(shape) ?? 0) + SOLO_SHARE * solo];
+      return [shape, (1 - SOLO_SHARE) * (fractional.get(shape) ?? 0) + SOLO_SHARE * solo];
     }),
   );
 }

@@ -1,5 +1,5 @@
 // Free room is given out greedily, which cannot always repeat the packing that a node was launched for. So its claim
-// records how many buffer pods of each shape it was meant to hold, and those are tried first. Real pods never see this.
+// records how many buffer pods of each shape it was meant to have room for, and those are tried first. Real pods never see this.
 
 import type { Cache } from '../../model/cache.ts';
 import { remember } from '../../model/cache.ts';
@@ -8,8 +8,7 @@ import { groupBy, sumOf } from '../../model/collections.ts';
 import type { Pod } from '../../model/kube.ts';
 import { ExistingNode } from '../../scheduling/existing-node.ts';
 import { type NodeInfo, nodeInfoOf } from '../../scheduling/node-info.ts';
-import { unmetClause, untoleratedTaint } from '../../scheduling/node-rules.ts';
-import type { PodInfo } from '../../scheduling/pod-info.ts';
+import { nodeMisfit } from '../../scheduling/node-rules.ts';
 import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { groupByShape } from '../../scheduling/shape.ts';
 import { Topology, type TopologyCheck } from '../../scheduling/topology.ts';
@@ -22,7 +21,7 @@ export function plannedRoomOf({ claim }: Machine, cache: Cache): readonly [shape
 }
 
 interface PlannedRoom {
-  room: ExistingNode;
+  node: ExistingNode;
   shape: string;
   count: number;
   /** How many buffer pods can really have it. */
@@ -43,8 +42,8 @@ export function plannedRoomFor(snapshot: Snapshot, bufferPods: readonly Pod[]): 
         plannedRoomOf(machine, cache).length > 0 && machine.phase !== 'leaving' && machine.phase !== 'unusable',
     )
     .flatMap((machine) => {
-      const room = new ExistingNode(machine, snapshot);
-      return plannedRoomOf(machine, cache).map(([shape, count]): PlannedRoom => ({ room, shape, count, taken: 0 }));
+      const node = new ExistingNode(machine, snapshot);
+      return plannedRoomOf(machine, cache).map(([shape, count]): PlannedRoom => ({ node, shape, count, taken: 0 }));
     });
   if (allPlanned.length === 0) return undefined;
 
@@ -54,16 +53,19 @@ export function plannedRoomFor(snapshot: Snapshot, bufferPods: readonly Pod[]): 
   const topology = new Topology(snapshot, afterDrains);
   const checks = new Map<string, TopologyCheck>();
   const fill = (planned: PlannedRoom): boolean => {
-    const { room, shape, count, taken } = planned;
+    const { node, shape, count, taken } = planned;
     const alike = waiting.get(shape) ?? [];
     const [pod] = alike;
-    if (!pod || !suits(room, podInfoOf(pod, cache))) return false;
-    const check = remember(checks, shape, () => topology.checkFor(pod, podInfoOf(pod, cache).required));
-    const isTrusted = isAsPlanned(room.machine);
-    while (planned.taken < count && alike.length > 0 && (isTrusted || !room.misfit(pod)) && allows(check, room.host)) {
+    if (!pod) return false;
+    const { nodeRules, required } = podInfoOf(pod, cache);
+    // A booting node's labels and taints are not final.
+    if (node.machine.phase !== 'booting' && nodeMisfit(nodeRules, node.info)) return false;
+    const check = remember(checks, shape, () => topology.checkFor(pod, required));
+    const isTrusted = isAsPlanned(node.machine);
+    while (planned.taken < count && alike.length > 0 && (isTrusted || !node.misfit(pod)) && allows(check, node.info)) {
       alike.pop();
-      room.add(pod);
-      topology.add(pod, room.host);
+      node.add(pod);
+      topology.add(pod, node.info);
       planned.taken++;
     }
     return planned.taken > taken;
@@ -72,7 +74,7 @@ export function plannedRoomFor(snapshot: Snapshot, bufferPods: readonly Pod[]): 
   let open = allPlanned;
   while (open.filter(fill).length > 0) open = open.filter(({ taken, count }) => taken < count);
 
-  const byMachine = groupBy(allPlanned, ({ room }) => room.machine);
+  const byMachine = groupBy(allPlanned, ({ node }) => node.machine);
   return (machine) => {
     const plannedPods = byMachine
       .get(machine)
@@ -86,16 +88,8 @@ function isAsPlanned({ node, pods, plannedPods }: Machine): boolean {
   return !node && pods.length <= sumOf(plannedPods, (planned) => planned.pods.length);
 }
 
-/** A booting node's labels and taints are not final. */
-function suits({ machine, host }: ExistingNode, { tolerations, required }: PodInfo): boolean {
-  return (
-    machine.phase === 'booting' ||
-    !(untoleratedTaint(host.taints, tolerations) ?? unmetClause(required.node, host, false))
-  );
-}
-
 /** A domain that EC2 has yet to choose was left open because any would do. */
-function allows(check: TopologyCheck, host: NodeInfo): boolean {
-  const misfit = check(host);
-  return !misfit || ('key' in misfit && host.labels[misfit.key] === undefined && host.mayGain?.(misfit.key) === true);
+function allows(check: TopologyCheck, node: NodeInfo): boolean {
+  const misfit = check(node);
+  return !misfit || ('key' in misfit && node.labels[misfit.key] === undefined && node.mayGain?.(misfit.key) === true);
 }

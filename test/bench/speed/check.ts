@@ -1,7 +1,8 @@
 // Carries a plan out before the sandbox's scheduler, which shares no fitting code with the planner.
-import { groupDemand } from '../../../shared/packing/groups.ts';
-import { Market } from '../../../shared/packing/market.ts';
-import { bestOutcome } from '../../../shared/packing/outcome.ts';
+
+import { bestPlan } from '../../../shared/packing/best-plan.ts';
+import { OfferingFilter } from '../../../shared/packing/offering-filter.ts';
+import { groupDemand } from '../../../shared/packing/pod-groups.ts';
 import { newNode, World } from '../../shared/packing/proof/world.ts';
 
 /** Joins every new node, then offers each pod its node again and again until no further one is accepted. */
@@ -39,7 +40,7 @@ export function refusalsOf(snapshot, { launches, placements }) {
  */
 function plannedOrder(snapshot) {
   const { groups } = groupDemand(snapshot);
-  const market = new Market(snapshot, groups);
-  const { placements, steps } = bestOutcome({ snapshot, options: {}, groups, market: () => market }).attempt.board;
-  return [...[...placements.keys()].filter((pod) => !steps.has(pod)), ...steps.keys()];
+  const filter = new OfferingFilter(snapshot, groups);
+  const { onExistingNodes, inOrder } = bestPlan({ snapshot, options: {}, groups, filter: () => filter }).placed;
+  return [...[...onExistingNodes.keys()].filter((pod) => !inOrder.has(pod)), ...inOrder.keys()];
 }

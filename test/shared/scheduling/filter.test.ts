@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { describeRefusal } from '../../../shared/messages/refusals.ts';
-import { createFilter } from '../../../shared/scheduling/filter.ts';
+import { Filter } from '../../../shared/scheduling/filter.ts';
 import { daemonSet, minutesAgo, node, oneOf, pod, snapshotOf } from '../../builders.ts';
 import {
   awayFrom,
@@ -29,7 +29,7 @@ const terminating = (object) => withMetadata(object, { deletionTimestamp: minute
 function verdict(spec, others = [], nodeOptions = {}) {
   const subject = pod('web-9', spec);
   const snapshot = snapshotOf([node('a', nodeOptions), subject, others]);
-  const misfit = createFilter(snapshot).misfit(
+  const misfit = new Filter(snapshot).misfit(
     subject,
     snapshot.machines.find(({ name }) => name === 'a'),
   );
@@ -242,7 +242,7 @@ describe('volumes', () => {
 describe('a fitter', () => {
   const setUp = (...objects) => {
     const snapshot = snapshotOf([node('a'), node('b', { labels: inZone('b') }), objects]);
-    return { fitter: createFilter(snapshot), a: snapshot.machines[0], b: snapshot.machines[1] };
+    return { fitter: new Filter(snapshot), a: snapshot.machines[0], b: snapshot.machines[1] };
   };
 
   it('counts what it has placed, on copies of a machine too', () => {
@@ -268,7 +268,7 @@ describe('a fitter', () => {
     const web = on('a2', 'web-0', awayFrom(term(ZONE, 'web')));
     const snapshot = snapshotOf([node('a'), node('a2'), node('b', { labels: inZone('b') }), web]);
     const [a, , b] = snapshot.machines;
-    const fitter = createFilter(snapshot);
+    const fitter = new Filter(snapshot);
     expect(fitter.misfit(web, a)).toBeUndefined();
     fitter.place(web, b);
     expect(fitter.misfit(pod('web-1'), a)).toBeUndefined();

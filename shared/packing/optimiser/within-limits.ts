@@ -1,22 +1,22 @@
 // Chooses which pods to serve when the limits may not stretch to all of them.
 import { sumOf } from '../../model/collections.ts';
 import { roomBySize } from './bin.ts';
-import type { Budget } from './budget.ts';
+import type { StepBudget } from './budget.ts';
 import { MOST_ROWS, relax, roundOff } from './columns.ts';
-import { buildGreedily, THRIFTIEST } from './greedy.ts';
+import { buildGreedily, MOST_LIMIT_WEIGHT } from './greedy.ts';
 import {
+  type BinPlan,
   better,
+  contentsOf,
   demandOf,
-  type Fleet,
-  type Load,
-  type Lot,
-  lotsOf,
   type Model,
+  type ModelType,
+  type Pattern,
   type Shape,
-  type Type,
+  type ShapeCount,
   without,
 } from './model.ts';
-import { serveInTurn } from './top-up.ts';
+import { placeByPriority } from './top-up.ts';
 import { type Search, type Values, worthOf } from './values.ts';
 
 const FAR_BELOW = 1.2;
@@ -29,40 +29,40 @@ const LEAST_TRIES = 4;
  * Queues the pods by priority, and within one priority by how little of the limits they need. Finds the longest head of
  * the queue that can be served whole, then gives whatever room is left to the others in turn.
  */
-export function ration(search: Search, budget: Budget): Fleet {
+export function packWithinLimits(search: Search, budget: StepBudget): BinPlan {
   const needs = new Map(search.model.shapes.map((shape) => [shape, needOf(search, shape)]));
   const queue = demandOf(search.model).sort(
     (a, b) => b.shape.priority - a.shape.priority || (needs.get(a.shape) ?? 0) - (needs.get(b.shape) ?? 0),
   );
-  const loads = longestHead(search, queue, needs, budget.part(0.8));
-  return serveInTurn(search, loads, without(queue, lotsOf(loads)), budget);
+  const patterns = longestHead(search, queue, needs, budget.part(0.8));
+  return placeByPriority(search, patterns, without(queue, contentsOf(patterns)), budget);
 }
 
-/** A bisection that moves in short steps from its best guess, since each try builds a whole fleet. */
-function longestHead(search: Search, queue: Lot[], needs: Values, budget: Budget): Load[] {
-  const pods = sumOf(queue, (lot) => lot.count);
-  let loads: Load[] = [];
+/** A bisection that moves in short steps from its best guess, since each try builds a whole plan. */
+function longestHead(search: Search, queue: ShapeCount[], needs: Values, budget: StepBudget): Pattern[] {
+  const pods = sumOf(queue, (entry) => entry.count);
+  let patterns: Pattern[] = [];
   let served = 0;
   let tooMany = pods + 1;
   let step = FIRST_STEP;
-  for (let length = pods, tries = 0; length > served && (tries < LEAST_TRIES || !budget.spent); tries++) {
-    const fleet = serve(search, headOf(queue, length), budget.part(0.2));
+  for (let length = pods, tries = 0; length > served && (tries < LEAST_TRIES || !budget.isUsedUp); tries++) {
+    const plan = serve(search, headOf(queue, length), budget.part(0.2));
     const stride = Math.ceil(length * step);
-    if (fleet.left.length === 0) {
-      [loads, served] = [fleet.loads, length];
+    if (plan.left.length === 0) {
+      [patterns, served] = [plan.patterns, length];
       length = Math.min(served + stride, Math.floor((served + tooMany) / 2));
     } else {
       tooMany = length;
-      const guess = Math.min(tooMany - stride, podsNeeding(queue, needs, worthOf(lotsOf(fleet.loads), needs)));
+      const guess = Math.min(tooMany - stride, podsNeeding(queue, needs, worthOf(contentsOf(plan.patterns), needs)));
       length = guess > served ? guess : Math.floor((served + tooMany) / 2);
     }
     step *= 2;
   }
-  return loads;
+  return patterns;
 }
 
 /** The length of the queue's head that needs this share of the limits. */
-function podsNeeding(queue: Lot[], needs: Values, share: number): number {
+function podsNeeding(queue: ShapeCount[], needs: Values, share: number): number {
   let left = share;
   return sumOf(queue, ({ shape, count }) => {
     const need = needs.get(shape) ?? 0;
@@ -85,8 +85,8 @@ export function looksShort(parts: readonly Model[], limits: readonly number[]): 
   });
 }
 
-/** The least of some measure of a bin that one pod takes, in bins full of its like. */
-function leastPerPod(shape: Shape, types: readonly Type[], measure: (type: Type) => number): number {
+/** The least of some measure of a bin that one pod takes, in bins full of that shape. */
+function leastPerPod(shape: Shape, types: readonly ModelType[], measure: (type: ModelType) => number): number {
   let least = Infinity;
   for (const type of types) {
     if (shape.fits[type.id]) least = Math.min(least, measure(type) / roomBySize(shape, type.capacity));
@@ -96,12 +96,12 @@ function leastPerPod(shape: Shape, types: readonly Type[], measure: (type: Type)
 
 /** The share of the limits that a pod needs. Its value breaks ties. */
 function needOf({ model, values }: Search, shape: Shape): number {
-  const shareOf = ({ limitUse }: Type): number =>
+  const shareOf = ({ limitUse }: ModelType): number =>
     model.limits.reduce((sum, left, l) => (limitUse[l] ? sum + (limitUse[l] ?? 0) / left : sum), 0);
   return leastPerPod(shape, model.types, shareOf) + 1e-12 * (values.get(shape) ?? 0);
 }
 
-function headOf(queue: readonly Lot[], pods: number): Lot[] {
+function headOf(queue: readonly ShapeCount[], pods: number): ShapeCount[] {
   let left = pods;
   return queue.flatMap(({ shape, count }) => {
     const taken = Math.min(left, count);
@@ -111,12 +111,12 @@ function headOf(queue: readonly Lot[], pods: number): Lot[] {
 }
 
 /** Tries to serve all of the demand, whatever the cost. */
-function serve(search: Search, demand: Lot[], budget: Budget): Fleet {
+function serve(search: Search, demand: ShapeCount[], budget: StepBudget): BinPlan {
   const { limits } = search.model;
-  const greedy = buildGreedily(search, { demand, limits, thrift: THRIFTIEST }, budget);
-  if (greedy.left.length === 0 || demand.length > MOST_ROWS || budget.spent) return greedy;
-  const root = relax(search, demand, limits, greedy.loads, budget.part(0.5));
-  const covered = sumOf(root.parts, ({ load, amount }) => amount * sumOf(load.lots, (lot) => lot.count));
-  if (covered < sumOf(demand, (lot) => lot.count) - 1e-3) return greedy;
+  const greedy = buildGreedily(search, { demand, limits, limitWeight: MOST_LIMIT_WEIGHT }, budget);
+  if (greedy.left.length === 0 || demand.length > MOST_ROWS || budget.isUsedUp) return greedy;
+  const root = relax(search, demand, limits, greedy.patterns, budget.part(0.5));
+  const covered = sumOf(root.parts, ({ pattern, amount }) => amount * sumOf(pattern.contents, (entry) => entry.count));
+  if (covered < sumOf(demand, (entry) => entry.count) - 1e-3) return greedy;
   return better(greedy, roundOff(search, demand, root, Infinity, budget));
 }

@@ -10,35 +10,35 @@ import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex } from 
 import type { PodTerm } from './rules.ts';
 
 /** A bound pod, and the `Machine.pods` that it is in. Copies of a machine share that list. */
-export interface Resident {
+export interface BoundPod {
   pod: Pod;
   list: readonly Pod[];
 }
 
 /** One list's pods that have not finished, and their required anti-affinity terms. */
-interface Roll {
-  residents: Resident[];
-  repelling: { term: PodTerm; resident: Resident }[];
+interface PodList {
+  boundPods: BoundPod[];
+  terms: { term: PodTerm; bound: BoundPod }[];
 }
 
-/** The host that has a list of pods, among those of one version of the cluster. */
-export type HostFinder = (list: readonly Pod[]) => NodeInfo | undefined;
+/** Finds the node that has a list of pods, among those of one version of the cluster. */
+export type NodeFinder = (list: readonly Pod[]) => NodeInfo | undefined;
 
-export function residentsOf({ objects, cache }: Cluster): Residents {
-  return cache.get(residentsOf, objects, () => new Residents(objects, cache));
+export function boundPodsOf({ objects, cache }: Cluster): BoundPods {
+  return cache.get(boundPodsOf, objects, () => new BoundPods(objects, cache));
 }
 
 /** The bound pods by label and by anti-affinity term. It is built once and serves every copy of a snapshot. */
-export class Residents {
+export class BoundPods {
   readonly namespaceLabels: NamespaceLabels;
   /** Their required anti-affinity terms. */
-  readonly repellers: SelectorIndex<PodTerm>;
-  private readonly holders = new Map<string, Resident[]>();
+  readonly antiAffinities: SelectorIndex<PodTerm>;
+  private readonly owners = new Map<string, BoundPod[]>();
   private readonly seen = new WeakSet<readonly Pod[]>();
-  private readonly index = new PodIndex<Resident>(({ pod }) => pod);
+  private readonly index = new PodIndex<BoundPod>(({ pod }) => pod);
   /** Most plans have no selector, so the index by label waits for the first. */
-  private readonly unindexed: Roll[] = [];
-  /** The lists of the first hosts seen. A search's versions of the cluster differ from them in few places. */
+  private readonly unindexed: PodList[] = [];
+  /** The lists of the first nodes seen. Simulated versions of the cluster differ from them in few places. */
   private usual?: { lists: (readonly Pod[])[]; positions: Map<readonly Pod[], number> };
 
   constructor(
@@ -50,59 +50,59 @@ export class Residents {
       objects.namespaces.map(({ metadata }) => [metadata.name, { ...metadata.labels, ...named(metadata.name) }]),
     );
     this.namespaceLabels = (name) => remember(labels, name, () => named(name));
-    this.repellers = new SelectorIndex(this.namespaceLabels);
+    this.antiAffinities = new SelectorIndex(this.namespaceLabels);
   }
 
-  /** Takes in the pods of these hosts. */
-  house(hosts: readonly NodeInfo[]): HostFinder {
+  /** Also indexes the pods of these nodes. */
+  nodeFinderFor(nodes: readonly NodeInfo[]): NodeFinder {
     if (!this.usual) {
-      const lists = hosts.map(({ pods }) => pods);
+      const lists = nodes.map(({ pods }) => pods);
       for (const list of lists) this.include(list);
       this.usual = { lists, positions: new Map(lists.map((list, at) => [list, at])) };
     }
     const { lists, positions } = this.usual;
     const unusual = new Map<readonly Pod[], NodeInfo>();
-    hosts.forEach((host, at) => {
-      if (host.pods === lists[at] || host.pods.length === 0) return;
-      this.include(host.pods);
-      unusual.set(host.pods, host);
+    nodes.forEach((node, at) => {
+      if (node.pods === lists[at] || node.pods.length === 0) return;
+      this.include(node.pods);
+      unusual.set(node.pods, node);
     });
     return (list) => {
-      const host = hosts[positions.get(list) ?? hosts.length];
-      return host?.pods === list ? host : unusual.get(list);
+      const node = nodes[positions.get(list) ?? nodes.length];
+      return node?.pods === list ? node : unusual.get(list);
     };
   }
 
-  holding(term: PodTerm): readonly Resident[] {
-    return this.holders.get(term.id) ?? [];
+  ownersOf(term: PodTerm): readonly BoundPod[] {
+    return this.owners.get(term.id) ?? [];
   }
 
   /** Includes every pod that the selector selects. */
-  candidates(selector: PodSelector): readonly Resident[] {
-    for (const { residents } of this.unindexed.splice(0)) for (const resident of residents) this.index.add(resident);
+  candidates(selector: PodSelector): readonly BoundPod[] {
+    for (const { boundPods } of this.unindexed.splice(0)) for (const bound of boundPods) this.index.add(bound);
     return this.index.candidates(selector);
   }
 
   private include(list: readonly Pod[]): void {
     if (list.length === 0 || this.seen.has(list)) return;
     this.seen.add(list);
-    const roll = this.cache.get(rollOf, list, () => rollOf(list, this.cache));
-    this.unindexed.push(roll);
-    for (const { term, resident } of roll.repelling) {
-      if (!this.holders.has(term.id)) this.repellers.add(term.selector, term);
-      append(this.holders, term.id, resident);
+    const podList = this.cache.get(readPodList, list, () => readPodList(list, this.cache));
+    this.unindexed.push(podList);
+    for (const { term, bound } of podList.terms) {
+      if (!this.owners.has(term.id)) this.antiAffinities.add(term.selector, term);
+      append(this.owners, term.id, bound);
     }
   }
 }
 
-function rollOf(list: readonly Pod[], cache: Cache): Roll {
-  const roll: Roll = { residents: [], repelling: [] };
+function readPodList(list: readonly Pod[], cache: Cache): PodList {
+  const podList: PodList = { boundPods: [], terms: [] };
   for (const pod of list) {
     if (isFinished(pod)) continue;
-    const resident = { pod, list };
-    roll.residents.push(resident);
+    const bound = { pod, list };
+    podList.boundPods.push(bound);
     if (!pod.spec.affinity?.podAntiAffinity) continue;
-    for (const term of podInfoOf(pod, cache).required.antiAffinities) roll.repelling.push({ term, resident });
+    for (const term of podInfoOf(pod, cache).required.antiAffinities) podList.terms.push({ term, bound });
   }
-  return roll;
+  return podList;
 }

@@ -1,6 +1,7 @@
+import { remember } from '../../model/cache.ts';
 import type { OpenBin } from './bin.ts';
-import type { Budget } from './budget.ts';
-import type { Lot, Shape } from './model.ts';
+import type { StepBudget } from './budget.ts';
+import type { Shape, ShapeCount } from './model.ts';
 import { rebalance, sizeIn } from './rebalance.ts';
 
 /** How many bins one attempt at evening out looks at. */
@@ -9,28 +10,26 @@ const NEIGHBOURS = 24;
 const MOST_SWAPPED = 8;
 
 /** Pods in bins that are already bought, with the trades that spread an item over them. */
-export class Placement {
-  readonly bins: OpenBin[];
+export class BinTrader {
   /** The bins that hold each item. */
-  readonly homes = new Map<Shape, Set<OpenBin>>();
+  readonly binsByItem = new Map<Shape, Set<OpenBin>>();
   private cursor = 0;
 
-  constructor(bins: OpenBin[]) {
-    this.bins = bins;
+  constructor(readonly bins: OpenBin[]) {
     for (const bin of bins) for (const shape of bin.counts.keys()) this.record(shape, bin);
   }
 
   /** Splits an item that is all in one bin, by the simplest means that works. */
-  split(shape: Shape, from: OpenBin, budget: Budget): boolean {
+  split(shape: Shape, from: OpenBin, budget: StepBudget): boolean {
     if (from.countOf(shape) < 2) return false;
     const tries = this.bins.length;
     return (
       this.withSome(shape, from, tries, budget, (to) => this.move(shape, from, to)) ||
-      this.withSome(shape, from, tries, budget, (to) => !budget.spent && this.swap(shape, from, to, true, budget)) ||
+      this.withSome(shape, from, tries, budget, (to) => !budget.isUsedUp && this.swap(shape, from, to, true, budget)) ||
       this.withSome(shape, from, NEIGHBOURS, budget, (to) => {
         const confined = (other: Shape): boolean =>
-          [...(this.homes.get(other) ?? [])].every((bin) => bin === from || bin === to);
-        const moves = budget.spent ? undefined : rebalance(shape, from, to, confined, budget);
+          [...(this.binsByItem.get(other) ?? [])].every((bin) => bin === from || bin === to);
+        const moves = budget.isUsedUp ? undefined : rebalance(shape, from, to, confined, budget);
         if (moves) this.trade(moves, from, to);
         return moves !== undefined;
       })
@@ -38,7 +37,7 @@ export class Placement {
   }
 
   /** Shifts some of the item's pods to a bin that has fewer, leaving no other item less even. */
-  evenOut(shape: Shape, from: OpenBin, budget: Budget): boolean {
+  evenOut(shape: Shape, from: OpenBin, budget: StepBudget): boolean {
     if (from.countOf(shape) < 2) return false;
     return this.withSome(
       shape,
@@ -54,7 +53,7 @@ export class Placement {
     shape: Shape,
     from: OpenBin,
     tries: number,
-    budget: Budget,
+    budget: StepBudget,
     attempt: (to: OpenBin) => boolean,
   ): boolean {
     for (let looked = 0, tried = 0; looked < this.bins.length && tried < tries; looked++) {
@@ -75,11 +74,11 @@ export class Placement {
   }
 
   /** Some of the item's pods for some of one other item's. */
-  private swap(shape: Shape, from: OpenBin, to: OpenBin, splitting: boolean, budget: Budget): boolean {
+  private swap(shape: Shape, from: OpenBin, to: OpenBin, splitting: boolean, budget: StepBudget): boolean {
     if (!to.admits(shape)) return false;
     const most = Math.min(splitting ? from.countOf(shape) - 1 : surplus(shape, from, to), MOST_SWAPPED);
     for (const other of to.counts.keys()) {
-      const keptBack = from.countOf(other) > 0 && this.homes.get(other)?.size === 2 ? 1 : 0;
+      const keptBack = from.countOf(other) > 0 && this.binsByItem.get(other)?.size === 2 ? 1 : 0;
       const spare = to.countOf(other) - (splitting ? keptBack : Math.max(keptBack, from.countOf(other)));
       budget.spend(4);
       if (other === shape || spare < 1 || !from.admits(other)) continue;
@@ -103,7 +102,7 @@ export class Placement {
   }
 
   /** A negative count moves pods the other way. */
-  private trade(moves: Lot[], from: OpenBin, to: OpenBin): void {
+  private trade(moves: ShapeCount[], from: OpenBin, to: OpenBin): void {
     for (const { shape, count } of moves) {
       from.add(shape, -count);
       to.add(shape, count);
@@ -113,10 +112,9 @@ export class Placement {
   }
 
   private record(shape: Shape, bin: OpenBin): void {
-    const homes = this.homes.get(shape) ?? new Set();
-    if (bin.countOf(shape) > 0) homes.add(bin);
-    else homes.delete(bin);
-    this.homes.set(shape, homes);
+    const bins = remember(this.binsByItem, shape, () => new Set());
+    if (bin.countOf(shape) > 0) bins.add(bin);
+    else bins.delete(bin);
   }
 }
 
@@ -126,7 +124,7 @@ function surplus(shape: Shape, from: OpenBin, to: OpenBin): number {
 }
 
 /** How many pods of `leaving` must leave the bin before the arriving pods fit. */
-function podsToMakeRoom(leaving: Shape, { shape, count }: Lot, bin: OpenBin): number {
+function podsToMakeRoom(leaving: Shape, { shape, count }: ShapeCount, bin: OpenBin): number {
   let pods = 0;
   for (let k = 0; k < shape.dimensions.length; k++) {
     const dimension = shape.dimensions[k] ?? 0;

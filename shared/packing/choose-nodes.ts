@@ -1,0 +1,146 @@
+import { groupBy } from '../model/collections.ts';
+import type { Pod } from '../model/kube.ts';
+import { maxResources, minResources, type Resources } from '../model/resources.ts';
+import { shortResource, subtract } from '../scheduling/existing-node.ts';
+import type { LaunchContext } from './launch-offerings.ts';
+import { fewestOptions } from './launch-offerings.ts';
+import { mayShareNode } from './node-sharing.ts';
+import type { ItemPods, NewNode, NodeRequest, PodItem } from './pod-items.ts';
+import { needsOf } from './pod-items.ts';
+import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
+import { toProblem } from './to-problem.ts';
+import { solveForScheduler } from './uniform-nodes.ts';
+
+interface ChosenNodes {
+  nodes: NewNode[];
+  /** What no pool could take within its limits and `minValues`. */
+  left: ItemPods[];
+}
+
+/** Chooses new nodes for the items, and charges them to the limits. */
+export function chooseNodes(items: readonly PodItem[], context: LaunchContext): ChosenNodes {
+  const together = chooseByWeight(
+    items.map((item) => ({ item, podSets: item.podSets })),
+    context,
+  );
+  if (!invertsPriority(together, context)) return { ...together, left: fillGaps(together.nodes, together.left) };
+
+  for (const { options } of together.nodes) context.limits.refund(options);
+  const all: ChosenNodes = { nodes: [], left: [] };
+  for (const [, peers] of [...groupBy(items, ({ priority }) => priority)].sort(([a], [b]) => b - a)) {
+    const waiting = peers.map((item) => ({ item, podSets: item.podSets }));
+    const { nodes, left } = chooseByWeight(fillGaps(all.nodes, waiting), context);
+    all.nodes.push(...nodes);
+    all.left.push(...left);
+  }
+  return all;
+}
+
+/** The optimiser minds priority among pools of one weight. Across weights a lesser pod can use up the cluster's limit first. */
+function invertsPriority({ nodes, left }: ChosenNodes, { filter, limits }: LaunchContext): boolean {
+  if (filter.poolsByWeight.length < 2 || limits.all.every(({ poolName }) => poolName !== undefined)) return false;
+  const highest = Math.max(...left.map(({ item }) => item.priority));
+  return nodes.some(({ contents }) => contents.some(({ item }) => item.priority < highest));
+}
+
+function chooseByWeight(waiting: ItemPods[], context: LaunchContext): ChosenNodes {
+  let nodes: NewNode[] = [];
+  let left = waiting;
+  for (const pools of context.filter.poolsByWeight) {
+    const isAllowed = ({ item }: ItemPods): boolean => pools.some((pool) => item.allowed.has(pool));
+    if (!left.some(isAllowed)) continue;
+    const chosen = chooseFrom(pools, left.filter(isAllowed), context);
+    nodes = nodes.concat(chosen.nodes);
+    left = merge([...left.filter((entry) => !isAllowed(entry)), ...chosen.left]);
+  }
+  return { nodes, left };
+}
+
+function chooseFrom(
+  pools: readonly PoolOfferings[],
+  waiting: readonly ItemPods[],
+  context: LaunchContext,
+): ChosenNodes {
+  const { problem, options } = toProblem(waiting, pools, context);
+  const isLeftToScheduler = waiting.map(({ item }) => item.ruleSets.some(({ group }) => group.isLeftToScheduler));
+  const taken = waiting.map(() => 0);
+  const take = (at: number, count: number): ItemPods[] => {
+    const entry = waiting[at];
+    const from = taken[at] ?? 0;
+    taken[at] = from + count;
+    const podSets = entry?.podSets.slice(from, from + count) ?? [];
+    return entry && podSets.length > 0 ? [{ item: entry.item, podSets }] : [];
+  };
+  const { bins, uniform } = solveForScheduler(problem, isLeftToScheduler);
+  const minRoom = new Map<NodeOption, Resources>();
+  const planned = bins.flatMap((bin) => {
+    const option = options[bin.binType];
+    if (!option) return [];
+    const contents = bin.contents.flatMap(({ item, count }) => take(item, count));
+    if (uniform?.has(bin)) minRoom.set(option, maxResources([minRoom.get(option) ?? {}, needsOf(contents)]));
+    return { option, contents, isUniform: uniform?.has(bin) };
+  });
+  const chosen: ChosenNodes = { nodes: [], left: waiting.flatMap((_, at) => take(at, Infinity)) };
+
+  // All are charged first, so that one node's alternatives never take what the optimiser had set aside for another.
+  for (const { option } of planned) context.limits.charge([option]);
+  for (const { option, contents, isUniform } of planned) {
+    context.limits.refund([option]);
+    addNode({ pool: option.pool, contents, minRoom: isUniform ? minRoom.get(option) : undefined }, context, chosen);
+  }
+  return chosen;
+}
+
+/** A node with too few alternatives for `minValues` is halved until it has enough. */
+function addNode(request: NodeRequest, context: LaunchContext, chosen: ChosenNodes): void {
+  const options = fewestOptions(request, context);
+  if (options) {
+    context.limits.charge(options);
+    chosen.nodes.push({ ...request, options });
+    return;
+  }
+  const singles = request.contents
+    .flatMap(({ item, podSets }) => podSets.map((pods) => ({ item, podSets: [pods] })))
+    .sort(byPriority);
+  if (singles.length <= 1 && !request.minRoom) {
+    chosen.left.push(...singles);
+    return;
+  }
+  const middle = Math.ceil(singles.length / 2);
+  for (const half of [singles.slice(0, middle), singles.slice(middle)])
+    if (half.length > 0) addNode({ pool: request.pool, contents: merge(half) }, context, chosen);
+}
+
+/** Adds pods to the room that the nodes have to spare, and returns the pods that are still left. */
+export function fillGaps(nodes: readonly NewNode[], waiting: readonly ItemPods[]): ItemPods[] {
+  if (waiting.length === 0) return [];
+  const gaps = nodes.map((node) => ({
+    node,
+    free: subtract(minResources(node.options.map(({ size }) => size.room)), needsOf(node.contents)),
+  }));
+  return waiting.toSorted(byPriority).flatMap(({ item, podSets }) => {
+    let taken = 0;
+    for (const gap of gaps)
+      while (taken < podSets.length && !shortResource(item.needs, gap.free) && admits(gap.node, item)) {
+        gap.node.contents = merge([...gap.node.contents, { item, podSets: podSets.slice(taken, ++taken) }]);
+        gap.free = subtract(gap.free, item.needs);
+      }
+    return taken < podSets.length ? { item, podSets: podSets.slice(taken) } : [];
+  });
+}
+
+function admits({ pool, contents, options }: NewNode, item: PodItem): boolean {
+  if (!options.every((option) => item.allowed.get(pool)?.has(option))) return false;
+  const present = contents.flatMap((entry) => entry.podSets.flatMap(() => entry.item.ruleSets));
+  return mayShareNode(item.ruleSets, present);
+}
+
+function byPriority(a: ItemPods, b: ItemPods): number {
+  return b.item.priority - a.item.priority;
+}
+
+function merge(entries: readonly ItemPods[]): ItemPods[] {
+  const byItem = new Map<PodItem, Pod[][]>();
+  for (const { item, podSets } of entries) byItem.set(item, byItem.get(item)?.concat(podSets) ?? podSets);
+  return [...byItem].map(([item, podSets]) => ({ item, podSets }));
+}

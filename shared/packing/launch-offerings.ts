@@ -1,0 +1,147 @@
+// Which offerings a launch names to EC2.
+
+import type { CapacityType } from '../model/catalog.ts';
+import { maxResources } from '../model/resources.ts';
+import { MIN_SPOT_TYPES, spotCeiling } from './flexibility.ts';
+import type { Limits } from './limits.ts';
+import { unmetMinValues, valuesOf } from './min-values.ts';
+import type { OfferingFilter } from './offering-filter.ts';
+import type { OptionSet, OptionTest } from './option-set.ts';
+import { type NewNode, type NodeRequest, needsOf } from './pod-items.ts';
+import type { NodeOption, NodeOptions } from './pool-offerings.ts';
+import type { SpreadDomains } from './spread-domains.ts';
+
+const MAX_TYPES = 60;
+/** Spot types this near the planned price are all offered, beyond the first `MIN_SPOT_TYPES`. */
+const NEAR_SPOT = 1.2;
+const ON_DEMAND_RULE: PriceRule = { near: 1.15, least: 1, most: 8, ceiling: Infinity };
+
+interface PriceRule {
+  near: number;
+  least: number;
+  most: number;
+  ceiling: number;
+}
+
+/** What the choice of nodes and of their offerings depends on, in one round of a trial plan. */
+export interface LaunchContext {
+  filter: OfferingFilter;
+  limits: Limits;
+  spreads: SpreadDomains;
+  effort: number;
+}
+
+/** What may be offered for one node: those of `options` that pass `suits`. Few are ever tested, as the cheapest come first. */
+interface SuitableOptions {
+  options: readonly NodeOption[];
+  suits: OptionTest;
+}
+
+/** The fewest offerings that this node can be launched with, within what the limits have left. */
+export function fewestOptions(request: NodeRequest, context: LaunchContext): NodeOptions | undefined {
+  const { pool, contents } = request;
+  const open = suitableFor(request, pool.all, context);
+  const safe = context.spreads.safeOptions(pool);
+  const optionsOn = (capacityType?: CapacityType): NodeOptions | undefined => {
+    const suits = (option: NodeOption): boolean =>
+      (!capacityType || option.offering.capacityType === capacityType) && open.suits(option);
+    const planned = open.options.find((option) => safe.has(option) && suits(option)) ?? open.options.find(suits);
+    if (!planned || pool.minValues.length === 0) return planned && [planned];
+    const suitable = suitableFor(request, context.spreads.optionsLike(planned, contents), context);
+    return withMinValues([planned], suitable, context);
+  };
+  return optionsOn() ?? (pool.minValues.length > 0 ? optionsOn('on-demand') : undefined);
+}
+
+/** All the offerings of a launch. The node's charge to the limits must have been refunded, so that the limits say how large it may be. */
+export function allOptions(node: NewNode, context: LaunchContext): { options: NodeOptions; fallback: NodeOption[] } {
+  const [planned] = node.options;
+  const suitable = suitableFor(node, context.spreads.optionsLike(planned, node.contents), context);
+  const listOn = (capacityType: CapacityType): NodeOptions | undefined => {
+    const first = suitable.options.find(
+      (option) => option.offering.capacityType === capacityType && suitable.suits(option),
+    );
+    if (!first) return undefined;
+    const found = capacityType === 'spot' ? spotList(first, suitable) : nearby(first, suitable, ON_DEMAND_RULE);
+    return withMinValues(found, suitable, context);
+  };
+  const { capacityType } = planned.offering;
+  return {
+    options: listOn(capacityType) ?? node.options,
+    fallback: (capacityType === 'spot' && listOn('on-demand')) || [],
+  };
+}
+
+function suitableFor(
+  { pool, contents, minRoom = {} }: NodeRequest,
+  within: OptionSet,
+  { limits }: LaunchContext,
+): SuitableOptions {
+  const sets = [...new Set([within, ...contents.flatMap(({ item }) => item.allowed.get(pool) ?? [])])];
+  const [smallest = within, ...others] = sets.sort((a, b) => a.options.length - b.options.length);
+  const fits = limits.fitTest(maxResources([needsOf(contents), minRoom]));
+  return { options: smallest.options, suits: (option) => fits(option) && others.every((set) => set.has(option)) };
+}
+
+/**
+ * One Spot price can lie so far below the rest that too few types are near it. EC2 is then offered it all the same,
+ * but the plan counts on the cheapest offering that has enough others near.
+ */
+function spotList(cheapest: NodeOption, suitable: SuitableOptions): NodeOptions {
+  const ceilingOf = ({ offering }: NodeOption): number => spotCeiling(offering.pricePerHour);
+  const rule = { near: NEAR_SPOT, least: MIN_SPOT_TYPES, most: MAX_TYPES };
+  const hasEnough = (options: NodeOptions): boolean => new Set(options.map(({ type }) => type)).size >= MIN_SPOT_TYPES;
+  const close = nearby(cheapest, suitable, { ...rule, ceiling: ceilingOf(cheapest) });
+  if (hasEnough(close)) return close;
+  for (const planned of close.slice(1)) {
+    const wider = nearby(cheapest, suitable, { ...rule, ceiling: ceilingOf(planned) });
+    if (hasEnough(wider)) return [planned, ...wider.filter((option) => option !== planned)];
+  }
+  return close;
+}
+
+/** Every suitable offering within `near` times the first, and further ones until there are `least` types. */
+function nearby(first: NodeOption, { options, suits }: SuitableOptions, rule: PriceRule): NodeOptions {
+  const found: NodeOptions = [first];
+  const types = new Set([first.type]);
+  let bound = first.cost * rule.near;
+  for (const option of options) {
+    if (option.index <= first.index) continue;
+    // The order is by cost, which risk never raises to twice the price.
+    if (option.cost > bound && (types.size >= rule.least || option.cost > 2 * rule.ceiling)) break;
+    const { capacityType, pricePerHour } = option.offering;
+    if (capacityType !== first.offering.capacityType || pricePerHour > rule.ceiling || !suits(option)) continue;
+    if (types.size >= rule.most && !types.has(option.type)) continue;
+    types.add(option.type);
+    found.push(option);
+    bound = Math.max(bound, option.cost);
+  }
+  return found;
+}
+
+/** Adds the cheapest options that bring a missing value, whatever their price: the pool has asked for them. */
+function withMinValues(
+  found: NodeOptions,
+  { options, suits }: SuitableOptions,
+  context: LaunchContext,
+): NodeOptions | undefined {
+  const [first] = found;
+  const { pool } = first;
+  if (!unmetMinValues(pool, found)) return found;
+  const needed: NodeOptions = [first];
+  for (const { key, minValues = 0 } of pool.minValues) {
+    const values = valuesOf(needed, key);
+    for (const option of options) {
+      if (values.size >= minValues) break;
+      const value = option.labelOf(key);
+      if (value === undefined || values.has(value)) continue;
+      if (option.offering.capacityType !== first.offering.capacityType || !suits(option)) continue;
+      values.add(value);
+      needed.push(option);
+    }
+  }
+  const types = new Set([...new Set([...needed, ...found].map(({ type }) => type))].slice(0, MAX_TYPES));
+  const rest = [...new Set([...needed, ...found])].filter((option) => option !== first && types.has(option.type));
+  const all: NodeOptions = [first, ...rest.sort((a, b) => a.index - b.index)];
+  return context.filter.enforcesMinValues && unmetMinValues(pool, all) ? undefined : all;
+}

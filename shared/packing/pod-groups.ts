@@ -1,0 +1,164 @@
+import { append } from '../model/collections.ts';
+import { compareText } from '../model/hash.ts';
+import type { Pod } from '../model/kube.ts';
+import { keyOf } from '../model/pods.ts';
+import type { Resources } from '../model/resources.ts';
+import { bulkOf } from '../model/resources.ts';
+import { bindingScope } from '../scheduling/binding.ts';
+import { boundPodsOf } from '../scheduling/bound-pods.ts';
+import type { NodeRule } from '../scheduling/node-rules.ts';
+import { nodeRulesOf } from '../scheduling/node-rules.ts';
+import { type PodInfo, perPodLabelsSelected, podInfoOf } from '../scheduling/pod-info.ts';
+import type { PodSelector } from '../scheduling/pod-selector.ts';
+import { selects } from '../scheduling/pod-selector.ts';
+import { mergeRules, type Rules } from '../scheduling/rules.ts';
+import { EBS_DRIVER, storageOf, type Volumes } from '../scheduling/volumes.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { HostnameRule } from './node-sharing.ts';
+import { hostnameRulesOf } from './node-sharing.ts';
+import { sharingOf } from './shared-volumes.ts';
+import type { Unschedulable } from './types.ts';
+
+/** EBS attachments, counted like a resource on nodes that do not exist yet. */
+export const VOLUME_SLOTS = 'EBS volume attachments';
+
+/** Pods that any plan may swap for one another. */
+export class PodGroup {
+  /** Stands for them all. */
+  readonly pod: Pod;
+  readonly info: PodInfo;
+  /** Requests and volume slots. */
+  readonly needs: Resources;
+  /** The names of the claims that tie them to the node of other pods. */
+  readonly sharedClaims: string[];
+  /** They are on leaving machines, and the plan is for their replacements. */
+  readonly isMoving: boolean;
+  /** kube-scheduler will choose their nodes, as we may not bind them. */
+  readonly isLeftToScheduler: boolean;
+  /** With every preference first, then giving up the lightest each time. The last is `required`. */
+  readonly ruleSets: [RuleSet, ...RuleSet[]];
+  readonly required: RuleSet;
+  /** Whether a spread or an affinity term selects them. */
+  readonly matches: (term: { selector: PodSelector }) => boolean;
+
+  constructor(
+    readonly id: string,
+    readonly pods: Pod[],
+    snapshot: Snapshot,
+  ) {
+    const pod = pods.sort((a, b) => compareText(a.metadata.name, b.metadata.name))[0] as Pod;
+    const info = podInfoOf(pod, snapshot.cache);
+    const volumes = storageOf(snapshot).neededBy(pod);
+    const slots = volumes.attachments.filter(({ driver }) => driver === EBS_DRIVER).length;
+    const sharing = sharingOf(pod, snapshot);
+    const { namespaceLabels } = boundPodsOf(snapshot);
+    this.pod = pod;
+    this.info = info;
+    this.needs = slots > 0 ? { ...info.requests, [VOLUME_SLOTS]: slots } : info.requests;
+    this.sharedClaims = sharing?.claims ?? [];
+    this.isMoving = Boolean(pod.spec.nodeName);
+    this.isLeftToScheduler = bindingScope(pod, snapshot) === 'scheduler';
+    this.matches = ({ selector }) => selects(selector, pod, namespaceLabels);
+
+    const ofVolumes = { node: volumes.node, affinities: sharing ? [[sharing.term]] : [] };
+    const ruleSetOf = (kept: Partial<Rules>[], avoidsSoftTaints: boolean, relaxed?: RuleSet): RuleSet => {
+      const rules = mergeRules([info.required, ofVolumes, ...kept]);
+      const nodeRules = nodeRulesOf(info, rules.node, avoidsSoftTaints);
+      const hostnameRules = hostnameRulesOf(rules);
+      return { group: this, rules, nodeRules, hostnameRules, caps: hostnameRules.filter(this.matches), relaxed };
+    };
+    this.required = ruleSetOf([], false);
+    this.ruleSets = [this.required];
+    if (snapshot.policy.preferences === 'ignore') return;
+    const hasSoftTaints = snapshot.pools.some(({ taints }) =>
+      taints.some(({ effect }) => effect === 'PreferNoSchedule'),
+    );
+    for (const kept of [...(hasSoftTaints ? [[]] : []), ...preferenceSets(info.preferred)])
+      this.ruleSets.unshift(ruleSetOf(kept, hasSoftTaints, this.ruleSets[0]));
+  }
+}
+
+/** A group's rules and those of its volumes, with the preferences that it has not yet given up taken as required. */
+export interface RuleSet {
+  group: PodGroup;
+  rules: Rules;
+  nodeRules: NodeRule[];
+  hostnameRules: HostnameRule[];
+  /** The hostname rules that count the group's own pods. */
+  caps: HostnameRule[];
+  /** The one to try next, with fewer preferences. */
+  relaxed?: RuleSet;
+}
+
+/** Pods of one group that have no place yet. */
+export interface PodQueue {
+  ruleSet: RuleSet;
+  pods: Pod[];
+}
+
+/** Groups come most urgent first: by priority, then those tied to a zone by a volume, then by size. */
+export function groupDemand(snapshot: Snapshot): { groups: PodGroup[]; refused: Unschedulable[] } {
+  const storage = storageOf(snapshot);
+  const refused: Unschedulable[] = [];
+  const byId = new Map<string, Pod[]>();
+  const infos = snapshot.demand.map((pod) => podInfoOf(pod, snapshot.cache));
+  const perPodLabels = [...new Set(infos)].flatMap(perPodLabelsSelected);
+  const distinguishing = [...new Set(perPodLabels)].sort();
+  const claimants = exclusiveClaimants(snapshot);
+  for (const [at, pod] of snapshot.demand.entries()) {
+    const info = infos[at] ?? podInfoOf(pod, snapshot.cache);
+    const volumes = storage.neededBy(pod);
+    const taken = volumes.exclusive.find((claim) => claimants.get(claim) !== keyOf(pod));
+    const inUse = taken && ({ kind: 'claim-in-use', claim: taken, user: claimants.get(taken) ?? '' } as const);
+    const problem = info.problem ?? volumes.problem ?? inUse;
+    if (problem) {
+      refused.push({ pod, refusals: [problem] });
+      continue;
+    }
+    let id = pod.spec.nodeName ? `${info.id} moving` : info.id;
+    if (pod.spec.volumes?.length) id += volumesId(volumes) + (sharingOf(pod, snapshot)?.claims.join() ?? '');
+    for (const key of distinguishing) id += ` ${pod.metadata.labels?.[key]}`;
+    append(byId, id, pod);
+  }
+  const groups = [...byId].map(([id, pods]) => new PodGroup(id, pods, snapshot));
+  return { groups: groups.sort(byUrgency), refused };
+}
+
+/** Of the pods that want one ReadWriteOncePod claim, the first by key gets it. */
+function exclusiveClaimants(snapshot: Snapshot): Map<string, string> {
+  const storage = storageOf(snapshot);
+  const claimants = new Map<string, string>();
+  for (const pod of snapshot.demand)
+    for (const claim of storage.neededBy(pod).exclusive)
+      if (keyOf(pod) <= (claimants.get(claim) ?? keyOf(pod))) claimants.set(claim, keyOf(pod));
+  return claimants;
+}
+
+function volumesId({ node, attachments, unbound, exclusive }: Volumes): string {
+  if (node.length + attachments.length + exclusive.length === 0 && !unbound) return '';
+  return JSON.stringify([node, attachments.map(({ driver }) => driver), unbound, exclusive.length]);
+}
+
+/** This many of the heaviest are tried in every combination, so that one that cannot be met spares the others. */
+const COMBINED_PREFERENCES = 3;
+
+/** The sets of preferences worth trying, the least wanted first. */
+function preferenceSets<Preference>(heaviestFirst: readonly Preference[]): Preference[][] {
+  let sets: Preference[][] = [[]];
+  for (const preference of heaviestFirst.slice(0, COMBINED_PREFERENCES).reverse())
+    sets = [...sets, ...sets.map((lighter) => [preference, ...lighter])];
+  for (let count = COMBINED_PREFERENCES + 1; count <= heaviestFirst.length; count++)
+    sets.push(heaviestFirst.slice(0, count));
+  return sets.slice(1);
+}
+
+function byUrgency(a: PodGroup, b: PodGroup): number {
+  const isTied = ({ required }: PodGroup): number =>
+    Number(required.rules.node.some(({ source }) => source === 'volume'));
+  return (
+    b.info.priority - a.info.priority ||
+    isTied(b) - isTied(a) ||
+    bulkOf(b.needs) - bulkOf(a.needs) ||
+    compareText(a.id, b.id)
+  );
+}

@@ -1,0 +1,54 @@
+import type { Pod } from '../model/kube.ts';
+import type { Resources } from '../model/resources.ts';
+import type { AllowedOptions } from './offering-filter.ts';
+import type { RuleSet } from './pod-groups.ts';
+import type { NodeOption, NodeOptions, PoolOfferings } from './pool-offerings.ts';
+
+/** Pods that are alike and need new nodes in the same domains: one item of the optimiser's problem. */
+export interface PodItem {
+  /** One for each pod of a pod set. */
+  ruleSets: readonly RuleSet[];
+  /** A pod set goes on one node. It has several pods only where an affinity by hostname ties them together. */
+  podSets: Pod[][];
+  /** Of one pod set. */
+  needs: Resources;
+  priority: number;
+  /** As "key=value", for each topology key that matters to the pods. */
+  domains: string[];
+  /** The options in those domains. */
+  allowed: AllowedOptions;
+  /** The best of them for the first pod alone. */
+  cheapest: NodeOption;
+}
+
+/** Some of an item's pods. */
+export interface ItemPods {
+  item: PodItem;
+  podSets: Pod[][];
+}
+
+/** A new node, before its offerings are chosen. */
+export interface NodeRequest {
+  pool: PoolOfferings;
+  contents: ItemPods[];
+  /** Room that it must have whatever its own pods need, because the scheduler may give it others. */
+  minRoom?: Resources;
+}
+
+export interface NewNode extends NodeRequest {
+  /** The planned option, then any that `minValues` adds. The limits have been charged for the largest. */
+  options: NodeOptions;
+}
+
+export function needsOf(contents: readonly ItemPods[]): Resources {
+  const total: Record<string, number> = {};
+  for (const { item, podSets } of contents)
+    for (const name in item.needs) total[name] = (total[name] ?? 0) + (item.needs[name] ?? 0) * podSets.length;
+  return total;
+}
+
+export function podsOf(contents: readonly ItemPods[]): Pod[] {
+  const all: Pod[] = [];
+  for (const { podSets } of contents) for (const pods of podSets) all.push(...pods);
+  return all;
+}

@@ -1,0 +1,92 @@
+import { remember } from '../model/cache.ts';
+import { flexibleOptions } from './flexibility.ts';
+import type { LaunchContext } from './launch-offerings.ts';
+import { useOf } from './limits.ts';
+import { sharingRulesOf } from './node-sharing.ts';
+import type { AllowedOptions } from './offering-filter.ts';
+import { narrow } from './offering-filter.ts';
+import type { Problem } from './optimiser/problem.ts';
+import type { OptionSet } from './option-set.ts';
+import type { ItemPods } from './pod-items.ts';
+import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
+
+/** The optimiser's problem for these pods in these pools. Item i is `waiting[i]`, and bin type i is `options[i]`. */
+export function toProblem(
+  waiting: readonly ItemPods[],
+  pools: readonly PoolOfferings[],
+  context: LaunchContext,
+): { problem: Problem; options: NodeOption[] } {
+  const items = waiting.map(({ item }) => item);
+  const allowed = items.map((item) =>
+    narrow(item.allowed, (set) =>
+      pools.includes(set.pool) ? flexibleOptions(set, item.needs, context.limits) : undefined,
+    ),
+  );
+  const options = pools.flatMap((pool) => distinctOptions(pool, setsIn(pool, allowed)));
+  const binTypesOf = binTypeFinder(pools, options);
+  const dimensions = [
+    ...new Set(items.flatMap(({ needs }) => Object.keys(needs).filter((name) => needs[name]))),
+  ].sort();
+  const limits = [...new Set(pools.flatMap((pool) => context.limits.on(pool)))];
+  const { rules, sharedCaps } = sharingRulesOf(items, context.filter.namespaceLabels);
+  const problem: Problem = {
+    items: waiting.map(({ item, podSets }, index) => ({
+      count: podSets.length,
+      size: dimensions.map((name) => item.needs[name] ?? 0),
+      binTypes: binTypesOf(allowed[index] ?? item.allowed),
+      priority: item.priority,
+      ...rules[index],
+    })),
+    binTypes: options.map((option) => ({
+      price: option.cost,
+      capacity: dimensions.map((name) => Math.max(0, option.size.room[name] ?? 0)),
+      limitUse: limits.map((limit) => useOf(limit, option)),
+    })),
+    sharedCaps,
+    limits: limits.map(({ left }) => left),
+    effort: context.effort,
+  };
+  return { problem, options };
+}
+
+export function setsIn(pool: PoolOfferings, all: readonly AllowedOptions[]): OptionSet[] {
+  return [...new Set(all.flatMap((allowed) => allowed.get(pool) ?? []))];
+}
+
+/** Finds the indexes of the allowed options. The same sets give the same array, which the optimiser relies on for speed. */
+export function binTypeFinder(
+  pools: readonly PoolOfferings[],
+  options: readonly NodeOption[],
+): (allowed: AllowedOptions) => number[] {
+  const known = new Map<string, number[]>();
+  return (allowed) =>
+    remember(known, pools.map((pool) => allowed.get(pool)?.id).join(), () =>
+      options.flatMap((option, index) => (allowed.get(option.pool)?.has(option) ? index : [])),
+    );
+}
+
+/** Of options that have the same room and counts and suit the same items, only the cheapest is worth a bin type. */
+function distinctOptions(pool: PoolOfferings, sets: OptionSet[]): NodeOption[] {
+  const ids = sets.map(({ id }) => id).sort();
+  return remember(pool.distinctBySets, ids.join(), () => {
+    // A node too small for its own DaemonSets is never launched.
+    const usable = pool.all.options.filter(
+      ({ size: { room } }) => Math.min(room.cpu ?? 0, room.memory ?? 0, room.pods ?? 0) >= 0,
+    );
+    return firstOfEachKind(usable, sets, ({ offering }) => `${offering.counts ?? ''}`);
+  });
+}
+
+/** One option for each size, `detail` and combination of sets that it is in. Those in no set are left out. */
+export function firstOfEachKind(
+  options: readonly NodeOption[],
+  sets: readonly OptionSet[],
+  detail: (option: NodeOption) => string = () => '',
+): NodeOption[] {
+  const first = new Map<string, NodeOption>();
+  for (const option of options) {
+    const membership = sets.map((set) => Number(set.has(option))).join('');
+    if (membership.includes('1')) remember(first, `${option.size.id} ${membership} ${detail(option)}`, () => option);
+  }
+  return [...first.values()];
+}
