@@ -56,7 +56,7 @@ export function noteLaunch(ledger: Ledger, snapshot: Snapshot, poolName: string,
 }
 
 export function noteRemoval(ledger: Ledger, poolName: string, nowMs: number): Ledger {
-  const last = ledger.rhythms[poolName];
+  const last = Object.hasOwn(ledger.rhythms, poolName) && ledger.rhythms[poolName];
   return last ? withHistory(ledger, poolName, { ...last, shrankAtMs: nowMs }) : ledger;
 }
 
