@@ -18,15 +18,7 @@ export function readSettings(environment: Record<string, string | undefined>): S
     if (!value) throw new Error(`The function's environment lacks ${name}; deploy the stack again to restore it`);
     return value;
   };
-  return {
-    region: required('AWS_REGION'),
-    clusterName: required(ENV.clusterName),
-    planQueueUrl: required(ENV.planQueueUrl),
-    catalogQueueUrl: required(ENV.catalogQueueUrl),
-    catalogBucket: required(ENV.catalogBucket),
-    launchMachineArn: required(ENV.launchMachineArn),
-    disruptMachineArn: required(ENV.disruptMachineArn),
-    terminateMachineArn: required(ENV.terminateMachineArn),
-    policy: { ...DEFAULT_POLICY, ...decodeRecord(POLICY_FORMAT, required(ENV.policy)) },
-  };
+  const variables = Object.entries({ region: 'AWS_REGION', ...ENV });
+  const values = Object.fromEntries(variables.map(([key, name]) => [key, required(name)]));
+  return { ...values, policy: { ...DEFAULT_POLICY, ...decodeRecord(POLICY_FORMAT, values.policy) } } as Settings;
 }

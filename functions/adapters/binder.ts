@@ -1,5 +1,4 @@
-import type { Batch, Sequence } from '../../shared/lifecycle/binding/batches.ts';
-import { bindingBatchesOf } from '../../shared/lifecycle/binding/batches.ts';
+import { type Batch, bindingBatchesOf, type Sequence } from '../../shared/lifecycle/binding/batches.ts';
 import { type Binding, planBindings } from '../../shared/lifecycle/binding/plan.ts';
 import { uncordon } from '../../shared/lifecycle/node-patches.ts';
 import type { Catalog } from '../../shared/model/catalog.ts';

@@ -42,8 +42,6 @@ export interface LaunchInput {
   token: string;
 }
 
-export type { OfferingRef };
-
 /** Each is definite: any but `launched` means that this token bought nothing. An unclear result throws. */
 export type LaunchResult =
   | { kind: 'launched'; instance: Instance; unavailable: OfferingRef[] }
@@ -69,8 +67,6 @@ export interface Compute {
   list(claimUid?: string): Promise<DescribedInstance[]>;
   /** Running instances of the whole Region, ours or not, that fail a status check or have an event scheduled. */
   impaired(): Promise<Impairment[]>;
-  /** Undefined for a capacity reservation that has no end, or that EC2 does not know. */
-  reservationEndMs(reservationId: string): Promise<number | undefined>;
   /** `unknown` ended nothing: EC2 does not know the ID, which means "long gone" or "not yet". */
   terminate(instanceId: string): Promise<'ending' | 'unknown'>;
 }

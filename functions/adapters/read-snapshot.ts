@@ -19,14 +19,8 @@ export async function readSnapshot(
 ): Promise<Snapshot> {
   const ledger = await ledgerOf(kube);
   const objects = await refreshClusterObjects(ports, kube);
-  return buildSnapshot({
-    objects,
-    catalog,
-    ledger,
-    nowMs: ports.clock.now(),
-    policy: ports.settings.policy,
-    cache: ports.cache,
-  });
+  const { clock, settings, cache } = ports;
+  return buildSnapshot({ objects, catalog, ledger, nowMs: clock.now(), policy: settings.policy, cache });
 }
 
 /**

@@ -6,8 +6,7 @@ import { canonicalJson } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Condition } from '../../shared/model/kube.ts';
 import { describeFinding, type Finding } from '../../shared/validation/finding.ts';
-import type { KubeEvent } from '../adapters/kube/events.ts';
-import { normal, warning } from '../adapters/kube/events.ts';
+import { type KubeEvent, normal, warning } from '../adapters/kube/events.ts';
 import type { ClassStatus, Resolution } from './resolution.ts';
 
 const CONDITION_OF = {

@@ -12,7 +12,7 @@ import { cleanTemplates } from './clean-templates.ts';
 import { refreshCatalog } from './refresh.ts';
 import { resolveClass } from './resolve-class.ts';
 
-export type CatalogPorts = Ports<'ec2' | 'eks' | 'iam' | 'pricing' | 's3' | 'sqs' | 'ssm'>;
+type CatalogPorts = Ports<'ec2' | 'eks' | 'iam' | 'pricing' | 's3' | 'sqs' | 'ssm'>;
 
 /** A failed invocation blocks the queue for minutes, so a transient fault is waited out here, or left to the schedule. */
 const RETRY_DELAYS_MS = [3000, 10_000];

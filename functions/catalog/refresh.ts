@@ -41,11 +41,8 @@ export async function refreshCatalog(ports: PricePorts, store: CatalogStore): Pr
   if (!next) return false;
   await store.write(next);
   const hasChanged = !last || contentOf(next) !== contentOf(last);
-  ports.logger.info('Stored the catalog', {
-    instanceTypes: next.instanceTypes.length,
-    pricedAt: next.pricedAt,
-    hasChanged,
-  });
+  const { instanceTypes, pricedAt } = next;
+  ports.logger.info('Stored the catalog', { instanceTypes: instanceTypes.length, pricedAt, hasChanged });
   return hasChanged;
 }
 

@@ -2,8 +2,7 @@ import { canonicalJson } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import type { Cluster, ClusterFacts } from '../adapters/eks.ts';
-import type { KubeEvent } from '../adapters/kube/events.ts';
-import { recordEvent, warning } from '../adapters/kube/events.ts';
+import { type KubeEvent, recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLASSES } from '../adapters/kube/kinds.ts';
 import { errorCode, errorMessage, isTransientAwsError } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
@@ -14,7 +13,7 @@ import { resolveSecurityGroups, resolveSubnets } from './network.ts';
 import { resolvePlacementGroup } from './placement-group.ts';
 import { resolveReservations } from './reservations.ts';
 
-export type ClassPorts = Ports<'ec2' | 'ssm' | 'iam'>;
+type ClassPorts = Ports<'ec2' | 'ssm' | 'iam'>;
 
 /** Brings a class's status up to date. Gives false when a lookup failed and may succeed if it is tried again. */
 export async function resolveClass(

@@ -1,6 +1,6 @@
 export const METRIC_NAMESPACE = 'Dovetail';
 /** The only dimension beside Powertools' constant `service: dovetail`, since each combination of values is billed as a metric of its own. */
-export const METRIC_DIMENSION = 'Cluster';
+const METRIC_DIMENSION = 'Cluster';
 
 /** CloudWatch finds a metric only by its whole set of dimensions, so reporters and alarms share this one. */
 export function metricDimensions(clusterName: string): Record<string, string> {

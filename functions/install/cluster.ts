@@ -5,8 +5,7 @@ import { buildCrds, type Crd, INSTALLED_BY_US } from '../../shared/model/crds.ts
 import type { Condition, KubeObject } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import type { KubeClient } from '../adapters/kube/client.ts';
-import { unlessStatus } from '../adapters/kube/client.ts';
+import { type KubeClient, unlessStatus } from '../adapters/kube/client.ts';
 import { CRDS, type Kind, NAMESPACES, pathOf } from '../adapters/kube/kinds.ts';
 import type { Ports } from '../ports.ts';
 import { buildRbac } from './rbac.ts';

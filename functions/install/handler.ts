@@ -1,10 +1,11 @@
 import { DescribeClusterCommand } from '@aws-sdk/client-eks';
 import type { CloudFormationCustomResourceEvent as ResourceEvent } from 'aws-lambda';
+import { within } from '../adapters/concurrency.ts';
 import { clusterConnector } from '../adapters/eks.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
 import { callAws, errorCode } from '../adapters/retry.ts';
 import { type InstallRequest, readRequest } from '../contracts/installation.ts';
-import type { Handler, Invocation, Ports } from '../ports.ts';
+import type { Handler, Ports } from '../ports.ts';
 import { installInCluster } from './cluster.ts';
 import { authenticationProblem, endpointProblem } from './cluster-access.ts';
 import { addTags, findUntagged, removeOurTags } from './discovery-tags.ts';
@@ -29,14 +30,18 @@ export function createInstallHandler(ports: InstallPorts): Handler<ResourceEvent
     const request = readRequest(event.ResourceProperties);
     const isInVpc = request.FunctionSubnetIds.length > 0;
     let failure: string | undefined;
+    const over = new AbortController();
     try {
-      await beforeTimeout(ports, invocation, networkHint(isInVpc), (signal) =>
-        isDelete ? uninstall(ports, event, request) : install(ports, event, request, signal),
-      );
+      const work = isDelete ? uninstall(ports, event, request) : install(ports, event, request, over.signal);
+      const timeLeftMs = Math.max(0, invocation.getRemainingTimeInMillis() - REPLY_RESERVE_MS);
+      const finished = work.then(() => true);
+      if (!(await within(ports.clock, timeLeftMs, finished)))
+        throw new Error(`The installer ran out of time waiting for the cluster or AWS. ${networkHint(isInVpc)}`);
     } catch (error) {
       failure = explain(error, isInVpc);
       ports.logger.error(`${event.RequestType} failed`, { cause: failure });
     }
+    over.abort();
     // A failed Delete would block the stack's teardown, and the rollback of a Create that never reached the cluster.
     await sendReply(ports, event, failure === undefined || isDelete ? 'SUCCESS' : 'FAILED', failure);
   };
@@ -122,23 +127,5 @@ async function installOnceAdmitted(ports: InstallPorts, kube: KubeClient, signal
       await ports.clock.sleep(ACCESS_POLL_MS, signal);
       signal.throwIfAborted();
     }
-  }
-}
-
-async function beforeTimeout(
-  ports: InstallPorts,
-  invocation: Invocation,
-  hint: string,
-  work: (signal: AbortSignal) => Promise<void>,
-): Promise<void> {
-  const over = new AbortController();
-  const timeout = async (): Promise<never> => {
-    await ports.clock.sleep(Math.max(0, invocation.getRemainingTimeInMillis() - REPLY_RESERVE_MS), over.signal);
-    throw new Error(`The installer ran out of time waiting for the cluster or AWS. ${hint}`);
-  };
-  try {
-    await Promise.race([work(over.signal), timeout()]);
-  } finally {
-    over.abort();
   }
 }

@@ -26,19 +26,16 @@ export function noticesIn(body: string, nowMs: number): InstanceNotice[] {
   const about = (ids: readonly unknown[], notice: Omit<InstanceNotice, 'instanceId'>): InstanceNotice[] =>
     ids.flatMap((instanceId) => (typeof instanceId === 'string' && instanceId ? [{ instanceId, ...notice }] : []));
   const instance = [detail?.['instance-id']];
+  const deadlineMs = sentAtMs + SPOT_NOTICE_MS;
 
   switch (event['detail-type']) {
     case 'EC2 Spot Instance Interruption Warning':
-      return about(instance, {
-        kind: 'spot',
-        message: 'EC2 is reclaiming the Spot instance',
-        deadlineMs: sentAtMs + SPOT_NOTICE_MS,
-      });
+      return about(instance, { kind: 'spot', message: 'EC2 is reclaiming the Spot instance', deadlineMs });
     case 'EC2 Capacity Reservation Instance Interruption Warning':
       return about(instance, {
         kind: 'reservation',
         message: "EC2 is reclaiming the instance's capacity reservation",
-        deadlineMs: sentAtMs + SPOT_NOTICE_MS,
+        deadlineMs,
       });
     case 'EC2 Instance Rebalance Recommendation':
       return about(instance, {

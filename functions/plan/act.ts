@@ -1,5 +1,4 @@
-import type { Decision } from '../../shared/lifecycle/decide.ts';
-import { recordDecision, recordMove } from '../../shared/lifecycle/decide.ts';
+import { type Decision, recordDecision, recordMove } from '../../shared/lifecycle/decide.ts';
 import { chargeLaunches, launchDueMs } from '../../shared/lifecycle/launch-rate.ts';
 import { claimSummary, logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';

@@ -5,8 +5,7 @@ import { chunks } from '../../shared/model/collections.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
-import type { ClaimNotice } from '../interrupt/handle-notices.ts';
-import { handleNotices, withClaims } from '../interrupt/handle-notices.ts';
+import { type ClaimNotice, handleNotices, withClaims } from '../interrupt/handle-notices.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 
 /** Half of DescribeInstances' bucket. The next sweep takes the rest. */

@@ -15,6 +15,7 @@ import { timestamp } from '../../shared/model/duration.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
+import { findReservation } from '../adapters/ec2/reservations.ts';
 import { normal, recordEvent } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { updateLedger } from '../adapters/kube/ledger.ts';
@@ -55,7 +56,7 @@ export async function demoteNodes(
 
 /** Asks EC2 each time, since a block can be extended, and its class may no longer select it. */
 export async function drainEndingBlocks(context: PlanContext, snapshot: Snapshot): Promise<void> {
-  const { ports, compute } = context;
+  const { ports } = context;
   // A node that is draining without a deadline must get one too.
   const inBlocks = snapshot.machines.flatMap(({ ours, claim }) => {
     const blockId = claim && blockIdOf(claim);
@@ -63,10 +64,10 @@ export async function drainEndingBlocks(context: PlanContext, snapshot: Snapshot
   });
   const ends = listedEndsOf(snapshot.objects.nodeClasses);
   await forEachLimited([...new Set(inBlocks.map(({ blockId }) => blockId))], 1, async (blockId) => {
-    const endMs = await compute.reservationEndMs(blockId).catch((error: unknown) => {
+    const block = await findReservation(ports, blockId).catch((error: unknown) => {
       ports.logger.warn('Could not ask when a Capacity Block ends', { blockId, cause: errorMessage(error) });
     });
-    if (typeof endMs === 'number') ends.set(blockId, endMs);
+    if (block?.EndDate) ends.set(blockId, block.EndDate.getTime());
   });
   const notices = inBlocks.flatMap(({ blockId, claim }): ClaimNotice[] => {
     const [instanceId, endMs] = [instanceIdOf(providerIdOf(claim)), ends.get(blockId)];

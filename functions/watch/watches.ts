@@ -7,19 +7,8 @@ import type { Condition, KubeObject } from '../../shared/model/kube.ts';
 import { FINALIZER, LABEL, NAMESPACE } from '../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, needsRoom } from '../../shared/model/pods.ts';
 import { isPaused } from '../../shared/snapshot/pause.ts';
-import type { KubeClient } from '../adapters/kube/client.ts';
-import { unlessStatus } from '../adapters/kube/client.ts';
-import {
-  CAPACITY_BUFFERS,
-  type Kind,
-  NAMESPACES,
-  NODE_CLAIMS,
-  NODE_CLASSES,
-  NODE_OVERLAYS,
-  NODE_POOLS,
-  NODES,
-  PODS,
-} from '../adapters/kube/kinds.ts';
+import { type KubeClient, unlessStatus } from '../adapters/kube/client.ts';
+import * as kinds from '../adapters/kube/kinds.ts';
 import { UNFINISHED } from '../adapters/kube/read-cluster.ts';
 import { type ChangeType, type Follow, openWatch, type WatchScope } from '../adapters/kube/watch.ts';
 import type { RetryPorts } from '../adapters/retry.ts';
@@ -30,7 +19,7 @@ type Conditioned = KubeObject & { status?: { conditions?: Condition[] } };
 
 export function openWatches(kube: KubeClient, ports: RetryPorts, batcher: Batcher): Promise<Follow[]> {
   const watch = <T extends KubeObject>(
-    kind: Kind<T>,
+    kind: kinds.Kind<T>,
     scope: WatchScope,
     onEvent: (type: ChangeType, object: T) => void,
   ): Promise<Follow> =>
@@ -48,37 +37,35 @@ export function openWatches(kube: KubeClient, ports: RetryPorts, batcher: Batche
   const newNodes = new NewNodes(() => batcher.noteNewNode());
 
   return Promise.all([
-    watch(PODS, { fieldSelector: 'spec.nodeName=' }, (type, pod) => {
+    watch(kinds.PODS, { fieldSelector: 'spec.nodeName=' }, (type, pod) => {
       if (type !== 'DELETED' && needsRoom(pod)) reportOnce(pod, `pod ${keyOf(pod)} is pending`);
     }),
-    watch(PODS, { fieldSelector: `spec.nodeName!=,${UNFINISHED}` }, (type, pod) => {
+    watch(kinds.PODS, { fieldSelector: `spec.nodeName!=,${UNFINISHED}` }, (type, pod) => {
       newNodes.seePod(pod);
       const isWorkload = isWorkloadPod({ ...pod, status: undefined });
       if (type !== 'MODIFIED' && isWorkload && pod.spec.nodeName) batcher.notePodEvent(pod.spec.nodeName);
     }),
-    watch(NODES, { labelSelector: LABEL.nodePool }, (type, node) => {
+    watch(kinds.NODES, { labelSelector: LABEL.nodePool }, (type, node) => {
       newNodes.seeNode(type, node);
       if (isDeleting(node) && node.metadata.finalizers?.includes(FINALIZER))
         reportOnce(node, `node ${node.metadata.name} is being deleted`);
     }),
-    watch(NODE_CLAIMS, {}, (type, claim) => {
+    watch(kinds.NODE_CLAIMS, {}, (type, claim) => {
       const isUndrained = type !== 'DELETED' && isDeleting(claim) && !conditionOf(claim, 'Drained');
       if (isUndrained && isOurs(claim)) reportOnce(claim, `NodeClaim ${claim.metadata.name} is being deleted`);
     }),
-    watch(NODE_POOLS, {}, (type, pool) => {
+    watch(kinds.NODE_POOLS, {}, (type, pool) => {
       if (type === 'DELETED' || isUnobserved(pool)) batcher.wake('plan', `NodePool ${pool.metadata.name} changed`);
       if (isPaused(pool)) reportOnce(pool, `NodePool ${pool.metadata.name} is paused`);
     }),
-    watch(NAMESPACES, { fieldSelector: `metadata.name=${NAMESPACE}` }, (_type, namespace) => {
+    watch(kinds.NAMESPACES, { fieldSelector: `metadata.name=${NAMESPACE}` }, (_type, namespace) => {
       if (isPaused(namespace)) batcher.wake('plan', 'disruption is paused');
     }),
-    watch(NODE_CLASSES, {}, (type, nodeClass) => {
-      batcher.wake(
-        type !== 'DELETED' && isUnobserved(nodeClass) ? 'catalog' : 'plan',
-        `EC2NodeClass ${nodeClass.metadata.name} changed`,
-      );
+    watch(kinds.NODE_CLASSES, {}, (type, nodeClass) => {
+      const target = type !== 'DELETED' && isUnobserved(nodeClass) ? 'catalog' : 'plan';
+      batcher.wake(target, `EC2NodeClass ${nodeClass.metadata.name} changed`);
     }),
-    ...[NODE_OVERLAYS, CAPACITY_BUFFERS].map((kind: Kind<Conditioned>) =>
+    ...[kinds.NODE_OVERLAYS, kinds.CAPACITY_BUFFERS].map((kind: kinds.Kind<Conditioned>) =>
       ifInstalled(() =>
         watch(kind, {}, (type, { metadata, status }) => {
           const isObserved = status?.conditions?.some((each) => each.observedGeneration === metadata.generation);

@@ -15,7 +15,6 @@ import { failedLaunch, failuresOf, readReply } from './fleet-reply.ts';
 import { buildLaunch } from './fleet-request.ts';
 import { listImpairments } from './health.ts';
 import { describeInstance, listInstances, terminateInstance } from './instances.ts';
-import { findReservation } from './reservations.ts';
 import { SubnetAddresses } from './subnet-addresses.ts';
 import { TemplateCache } from './templates.ts';
 
@@ -36,7 +35,6 @@ export function ec2Compute(ports: Ports<'ec2'>): Compute {
     describe: (instanceId) => describeInstance(ports, instanceId),
     list: (claimUid) => listInstances(ports, claimUid),
     impaired: () => listImpairments(ports),
-    reservationEndMs: async (reservationId) => (await findReservation(ports, reservationId))?.EndDate?.getTime(),
     terminate: (instanceId) => terminateInstance(ports, instanceId),
   };
 }

@@ -8,13 +8,13 @@ import {
   sortFailure,
   sortFailures,
 } from '../../../shared/launch/failures.ts';
-import type { CapacityType } from '../../../shared/model/catalog.ts';
-import type { FleetRequest, Instance, LaunchResult, OfferingRef } from '../compute.ts';
+import type { CapacityType, OfferingRef } from '../../../shared/model/catalog.ts';
+import type { FleetRequest, Instance, LaunchResult } from '../compute.ts';
 
 /** EC2 reports only some of an override's fields, and none for a failure of the whole fleet. */
 type ReportedOverride = Pick<FleetLaunchTemplateOverrides, 'InstanceType' | 'SubnetId' | 'AvailabilityZone'>;
 
-export type FleetFailure = Failure & { reported?: ReportedOverride };
+type FleetFailure = Failure & { reported?: ReportedOverride };
 
 export function failuresOf(reply: CreateFleetResult): FleetFailure[] {
   return (reply.Errors ?? []).map((error) => ({
@@ -53,10 +53,8 @@ function instanceOf(request: FleetRequest, reply: CreateFleetResult): Instance |
   const id = launched?.InstanceIds?.[0];
   if (!launched || !id) return undefined;
   const reported = launched.LaunchTemplateAndOverrides?.Overrides;
-  const [choice, another] = choicesMatching(request, {
-    ...reported,
-    InstanceType: launched.InstanceType ?? reported?.InstanceType,
-  });
+  const InstanceType = launched.InstanceType ?? reported?.InstanceType;
+  const [choice, another] = choicesMatching(request, { ...reported, InstanceType });
   if (!choice || another) throw new Error(`EC2 launched ${id}, but its reply does not say from which offering`);
   return { id, ...choice };
 }

@@ -6,6 +6,7 @@ import {
 } from '@aws-sdk/client-ec2';
 import type { Hardware } from '../../../shared/catalog/prices.ts';
 import type { Catalog, InstanceType } from '../../../shared/model/catalog.ts';
+import { append } from '../../../shared/model/collections.ts';
 import { compareText } from '../../../shared/model/hash.ts';
 import type { Ports } from '../../ports.ts';
 import { callAws } from '../retry.ts';
@@ -37,15 +38,10 @@ export async function readHardware(ports: Ports<'ec2'>, known: readonly Instance
 }
 
 async function readZonesByType(ports: Ports<'ec2'>): Promise<Map<string, string[]>> {
-  const offerings = await describeAll(
-    ports,
-    DescribeInstanceTypeOfferingsCommand,
-    { LocationType: 'availability-zone', MaxResults: 1000 },
-    'InstanceTypeOfferings',
-  );
+  const input = { LocationType: 'availability-zone', MaxResults: 1000 } as const;
+  const offerings = await describeAll(ports, DescribeInstanceTypeOfferingsCommand, input, 'InstanceTypeOfferings');
   const zones = new Map<string, string[]>();
-  for (const { InstanceType: name, Location: zone } of offerings)
-    if (name && zone) zones.set(name, [...(zones.get(name) ?? []), zone]);
+  for (const { InstanceType: name, Location: zone } of offerings) if (name && zone) append(zones, name, zone);
   return zones;
 }
 

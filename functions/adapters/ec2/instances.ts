@@ -4,8 +4,7 @@ import { TAG } from '../../../shared/model/names.ts';
 import type { Ports } from '../../ports.ts';
 import type { DescribedInstance } from '../compute.ts';
 import { callAws, errorCode, unlessCode } from '../retry.ts';
-import type { Ec2Ports } from './paging.ts';
-import { describeAll } from './paging.ts';
+import { describeAll, type Ec2Ports } from './paging.ts';
 
 const NOT_FOUND = /^InvalidInstanceID\.NotFound$/;
 /** EC2 usually learns of a new instance within seconds. */

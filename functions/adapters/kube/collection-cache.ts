@@ -2,8 +2,7 @@ import { MINUTE_MS } from '../../../shared/model/duration.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import type { Clock } from '../../ports.ts';
 import { Changes, type Source, storageKey } from './catch-up.ts';
-import type { ListMetadata } from './client.ts';
-import { type KubeClient, relisting } from './client.ts';
+import { type KubeClient, type ListMetadata, relisting } from './client.ts';
 
 /** An old etcd sends no bookmarks. For this long after a wait for one has failed, larger collections are listed too. */
 const NO_BOOKMARKS_MS = 10 * MINUTE_MS;

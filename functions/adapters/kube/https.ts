@@ -1,4 +1,3 @@
-import type { IncomingMessage } from 'node:http';
 import * as http from 'node:http';
 import * as https from 'node:https';
 import { promisify } from 'node:util';
@@ -30,7 +29,7 @@ export function httpsTransport(endpoint: KubeEndpoint): KubeTransport {
 
 /** `options` supplies authentication and TLS, afresh for each request. */
 export function httpTransport(server: string, options: () => Promise<https.RequestOptions>): KubeTransport {
-  async function open(request: KubeRequest, signal: AbortSignal, encoding = 'identity'): Promise<IncomingMessage> {
+  async function open(request: KubeRequest, signal: AbortSignal, encoding = 'identity'): Promise<http.IncomingMessage> {
     const url = new URL(server.replace(/\/$/, '') + request.path);
     const base = await options();
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
@@ -56,7 +55,7 @@ export function httpTransport(server: string, options: () => Promise<https.Reque
     // The server compresses only large answers. A page of pods shrinks to a tenth or less.
     request: async (request) => readResponse(await open(request, AbortSignal.timeout(REQUEST_TIMEOUT_MS), 'gzip')),
     async *watch(path, signal): AsyncIterable<WatchEvent> {
-      let message: IncomingMessage | undefined;
+      let message: http.IncomingMessage | undefined;
       try {
         message = await open({ method: 'GET', path }, signal);
         if (message.statusCode === 200) yield* readEvents(message);
@@ -70,10 +69,8 @@ export function httpTransport(server: string, options: () => Promise<https.Reque
   };
 }
 
-async function readResponse(message: IncomingMessage): Promise<KubeResponse> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of message) chunks.push(chunk);
-  const bytes = Buffer.concat(chunks);
+async function readResponse(message: http.IncomingMessage): Promise<KubeResponse> {
+  const bytes = Buffer.concat(await message.toArray());
   const isCompressed = message.headers['content-encoding'] === 'gzip';
   const text = (isCompressed ? await inflate(bytes, { chunkSize: INFLATED_CHUNK_BYTES }) : bytes).toString();
   const status = message.statusCode ?? 0;
@@ -89,7 +86,7 @@ async function readResponse(message: IncomingMessage): Promise<KubeResponse> {
 }
 
 /** Reads no faster than its caller, so that a burst waits at the server and not in our memory. It skips no event. */
-async function* readEvents(message: IncomingMessage): AsyncIterable<WatchEvent> {
+async function* readEvents(message: http.IncomingMessage): AsyncIterable<WatchEvent> {
   let rest = '';
   try {
     for await (const chunk of message.setEncoding('utf8')) {

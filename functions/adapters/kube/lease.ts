@@ -10,11 +10,11 @@ export function isLeaseLive(lease: Lease | undefined, nowMs: number): boolean {
   return Boolean(holderIdentity) && Date.parse(renewTime) + leaseDurationSeconds * SECOND_MS > nowMs;
 }
 
-export interface LeaseRequest {
+interface LeaseRequest {
   name: string;
   holder: string;
   seconds: number;
-  /** Takes it even from a live holder, who is expected to notice and stop. */
+  /** Takes the Lease even from a live holder, which is expected to notice and stop. */
   preempt?: boolean;
 }
 

@@ -19,12 +19,7 @@ export type ReadPorts = Pick<Ports, 'clock' | 'memoryMb' | 'mostListed'>;
 /** A bookmark takes about a second to come, and so does a list of this many full-size objects. */
 const MOST_LISTED = 2000;
 /** These are a fraction of a pod's size, so more of them can be listed in that second. */
-const SMALL_KINDS: ReadonlySet<kinds.Kind> = new Set([
-  kinds.CSI_NODES,
-  kinds.VOLUME_CLAIMS,
-  kinds.VOLUMES,
-  kinds.NAMESPACES,
-]);
+const SMALL_KINDS: kinds.Kind[] = [kinds.CSI_NODES, kinds.VOLUME_CLAIMS, kinds.VOLUMES, kinds.NAMESPACES];
 const SMALL_PER_FULL_SIZE = 3;
 /** After this many reads in which some copy fell behind, everything is listed. */
 const WARM_ATTEMPTS = 2;
@@ -66,7 +61,7 @@ export async function refreshClusterObjects(ports: ReadPorts, kube: KubeClient):
         source.kind,
         () => new CollectionCache(kube, source),
       ) as CollectionCache<T>;
-      const mostListed = SMALL_KINDS.has(source.kind) ? fullSize * SMALL_PER_FULL_SIZE : fullSize;
+      const mostListed = SMALL_KINDS.includes(source.kind) ? fullSize * SMALL_PER_FULL_SIZE : fullSize;
       const onGrowth = source.kind.plural === kinds.PODS.plural ? checkPods : undefined;
       return collection.pin({ clock: ports.clock, signal: over.signal, mostListed, onGrowth });
     };

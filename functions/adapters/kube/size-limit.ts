@@ -8,7 +8,7 @@ const KB_PER_NODE = 30;
 const WARNING_SHARE = 0.8;
 const FIX = `Raise plannerMemoryMb: allow ${BASE_MB} MB, and ${KB_PER_NODE} KB for each node and ${KB_PER_POD} KB for each pod`;
 
-export interface ClusterSize {
+interface ClusterSize {
   pods: number;
   nodes: number;
 }

@@ -8,7 +8,7 @@ export type WatchScope = ListOptions & { resourceVersion?: string };
 /** Delivers events until the signal aborts. */
 export type Follow = (signal: AbortSignal) => Promise<void>;
 
-export interface WatchListener<T> {
+interface WatchListener<T> {
   onEvent(type: ChangeType, object: T): void;
   /** Some events are lost for good. */
   onGap(): void;
@@ -39,9 +39,8 @@ export async function openWatch<T extends KubeObject>(
         resourceVersion = await latest();
         return listener.onGap();
       } else {
-        throw new Error(
-          `Kubernetes answered ${event.object.code} to a watch on ${kind.plural}: ${event.object.message}`,
-        );
+        const { code, message } = event.object;
+        throw new Error(`Kubernetes answered ${code} to a watch on ${kind.plural}: ${message}`);
       }
     }
   }

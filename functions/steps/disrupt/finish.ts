@@ -11,8 +11,8 @@ import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { undoSurgesOn } from '../../adapters/kube/surge.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
 import { ensureWorkflow } from '../../adapters/workflows.ts';
-import type { Step } from '../step.ts';
-import { done, pollSeconds, recordClaimEvent, wait } from '../step.ts';
+import { done, pollSeconds, wait } from '../result.ts';
+import { recordClaimEvent, type Step } from '../step.ts';
 import { claimsNamed, moveOf } from './move-step.ts';
 
 const POLL_SECONDS = 10;

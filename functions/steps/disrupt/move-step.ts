@@ -4,8 +4,8 @@ import type { Ledger } from '../../../shared/model/ledger.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { NODE_CLAIMS } from '../../adapters/kube/kinds.ts';
 import { readLedger } from '../../adapters/kube/ledger.ts';
-import type { Step } from '../step.ts';
-import { failed, type Result, type StepContext } from '../step.ts';
+import { failed, type Result } from '../result.ts';
+import type { Step, StepContext } from '../step.ts';
 
 export async function moveOf(context: StepContext): Promise<Move | undefined> {
   return (await readLedger(context.kube)).moves.find((move) => move.id === context.input.subject.name);

@@ -20,17 +20,8 @@ import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { startLaunches } from '../../adapters/launches.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { failureOf } from '../launch/launch-step.ts';
-import type { Step } from '../step.ts';
-import {
-  done,
-  failed,
-  pollSeconds,
-  type Result,
-  recordClaimEvent,
-  type StepContext,
-  setConditions,
-  wait,
-} from '../step.ts';
+import { done, failed, pollSeconds, type Result, wait } from '../result.ts';
+import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
 import { cancelled, claimsNamed, preparingStep } from './move-step.ts';
 
 /** This wait lets bindings that began before the taint finish, and a burst of pods that needs the nodes appear. */
@@ -54,10 +45,9 @@ export const taintNodes: Step = preparingStep(async (context, move) => {
   return wait(SETTLE_SECONDS[move.reason === 'Empty' ? 'empty' : 'occupied'], 'Tainted the nodes');
 });
 
-export const recheck: Step = preparingStep(async (context, move) => {
-  if (move.stage !== 'checking') return done('Nothing has changed');
-  return advance(context, move, 'Nothing has changed');
-});
+export const recheck: Step = preparingStep(async (context, move) =>
+  move.stage === 'checking' ? advance(context, move, 'Nothing has changed') : done('Nothing has changed'),
+);
 
 export const launchReplacements: Step = preparingStep(async (context, move) => {
   const { kube, ports } = context;

@@ -2,7 +2,6 @@ import { STAGE_TIMEOUT_MS } from '../../../shared/lifecycle/binding/deadline.ts'
 import { backOffPool } from '../../../shared/lifecycle/ledger-changes.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { millisOf } from '../../../shared/model/duration.ts';
-import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { parseJson } from '../../../shared/model/stored.ts';
 import { deleteClaim } from '../../adapters/kube/claims.ts';
@@ -10,8 +9,8 @@ import { recordEvent, warning } from '../../adapters/kube/events.ts';
 import { NODE_POOLS } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
-import type { Step } from '../step.ts';
-import { claimStep, done, recordClaimEvent, type StepContext } from '../step.ts';
+import { done } from '../result.ts';
+import { claimStep, recordClaimEvent, type Step } from '../step.ts';
 import { failureOf, NO_CAPACITY, UNREADABLE } from './launch-step.ts';
 
 /** Failures that say nothing about the pool's next launch. */
@@ -22,7 +21,8 @@ export const abandonLaunch: Step = claimStep(async (context, claim) => {
   const failure = failureOf(claim);
   const message = failure?.message ?? causeOf(context.previous.note ?? 'the launch failed');
   // A task may have thrown because of an outage, which is no reason to give up a healthy node.
-  if (!failure && !isLaunchOverdue(context, claim)) {
+  const isOverdue = ports.clock.now() - millisOf(claim.metadata.creationTimestamp) > STAGE_TIMEOUT_MS;
+  if (!failure && (isTrue(claim, 'Launched') || !isOverdue)) {
     await recordClaimEvent(context, claim, warning('LaunchStalled', message));
     return done(`${message}. The planner starts this launch again`);
   }
@@ -46,10 +46,4 @@ export const abandonLaunch: Step = claimStep(async (context, claim) => {
 /** Step Functions passes a task's error on as Lambda's JSON, stack and all. */
 function causeOf(note: string): string {
   return (parseJson(note) as { errorMessage?: string } | null | undefined)?.errorMessage ?? note;
-}
-
-function isLaunchOverdue({ ports }: StepContext, claim: NodeClaim): boolean {
-  return (
-    !isTrue(claim, 'Launched') && ports.clock.now() - millisOf(claim.metadata.creationTimestamp) > STAGE_TIMEOUT_MS
-  );
 }

@@ -10,8 +10,8 @@ import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { registerNode } from '../../adapters/kube/registration.ts';
-import type { Step } from '../step.ts';
-import { done, pollSeconds, type Result, type StepContext, stop, wait } from '../step.ts';
+import { done, pollSeconds, type Result, stop, wait } from '../result.ts';
+import type { Step, StepContext } from '../step.ts';
 import { BOOT_POLL_SECONDS, failLaunch, launchStep, NO_CAPACITY, sinceConditionMs } from './launch-step.ts';
 
 /** Asking EC2 on every poll would drain its request bucket during a large launch. */

@@ -6,7 +6,7 @@ import { cordonRenewal, uncordon } from '../../../shared/lifecycle/node-patches.
 import { bounded, claimSummary } from '../../../shared/lifecycle/summaries.ts';
 import { cordonOf, launchRecordOf, orderOf } from '../../../shared/model/claim-records.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
-import { SECOND_MS, timestamp } from '../../../shared/model/duration.ts';
+import { millisOf, SECOND_MS, timestamp } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition, Node } from '../../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../../shared/model/names.ts';
@@ -18,8 +18,8 @@ import { NODES, PODS } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
 import { podsOnNode } from '../../adapters/kube/pods.ts';
 import { askPlannerToBind } from '../../adapters/queues.ts';
-import type { Step } from '../step.ts';
-import { done, pollSeconds, type Result, recordClaimEvent, type StepContext, setConditions, wait } from '../step.ts';
+import { done, pollSeconds, type Result, wait } from '../result.ts';
+import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
 import { BOOT_POLL_SECONDS, failLaunch, launchStep, sinceConditionMs } from './launch-step.ts';
 
 const POLL_SECONDS = 2;
@@ -78,10 +78,8 @@ async function initialize(context: StepContext, claim: NodeClaim, node: Node): P
   }
   await kube.update(NODES, node, () => ({ metadata: { labels: { [LABEL.initialized]: 'true' } } }));
   await updateLedger(kube, (ledger) => clearPoolBackoff(ledger, claim.metadata.labels?.[LABEL.nodePool] ?? ''));
-  await setConditions(context, claim, conditions, {
-    capacity: node.status?.capacity,
-    allocatable: node.status?.allocatable,
-  });
+  const { capacity, allocatable } = node.status ?? {};
+  await setConditions(context, claim, conditions, { capacity, allocatable });
   return undefined;
 }
 
@@ -103,10 +101,8 @@ async function putInService(context: StepContext, claim: NodeClaim, node: Node):
     [ANNOTATION.podsSeen]: podsHashOf(pods),
     [ANNOTATION.order]: JSON.stringify({ ...orderOf(claim), seats: [] }),
   });
-  const waits = pods.map(
-    ({ metadata }) => (context.ports.clock.now() - Date.parse(metadata.creationTimestamp ?? '')) / SECOND_MS,
-  );
-  if (waits.length > 0 && !launchRecordOf(claim).nodeName)
-    context.ports.metrics({ PodStartupSeconds: Math.max(...waits) });
+  const oldestMs = Math.min(...pods.map(({ metadata }) => millisOf(metadata.creationTimestamp)));
+  if (pods.length > 0 && !launchRecordOf(claim).nodeName)
+    context.ports.metrics({ PodStartupSeconds: (context.ports.clock.now() - oldestMs) / SECOND_MS });
   return done(message, { ...claimSummary(claim), pods: bounded(pods.map(keyOf)) });
 }

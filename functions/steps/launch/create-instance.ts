@@ -9,7 +9,7 @@ import {
   NO_CAPACITY_MS,
 } from '../../../shared/lifecycle/ledger-changes.ts';
 import { claimSummary } from '../../../shared/lifecycle/summaries.ts';
-import type { Offering, SizedType } from '../../../shared/model/catalog.ts';
+import type { Offering, OfferingRef, SizedType } from '../../../shared/model/catalog.ts';
 import { damageOf, type LaunchRecord, launchRecordOf, orderOf } from '../../../shared/model/claim-records.ts';
 import { pickEntries } from '../../../shared/model/collections.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
@@ -20,12 +20,12 @@ import { isDeleting } from '../../../shared/model/pods.ts';
 import { formatResources } from '../../../shared/model/resources.ts';
 import { typesOfClass } from '../../../shared/snapshot/pool-template.ts';
 import { problemOfClass } from '../../../shared/snapshot/pools.ts';
-import type { FleetRequest, Instance, OfferingRef } from '../../adapters/compute.ts';
+import type { FleetRequest, Instance } from '../../adapters/compute.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODE_CLASSES } from '../../adapters/kube/kinds.ts';
 import { readLedger, updateLedger } from '../../adapters/kube/ledger.ts';
-import type { Step } from '../step.ts';
-import { done, type Result, recordClaimEvent, type StepContext, setConditions, stop, wait } from '../step.ts';
+import { done, type Result, stop, wait } from '../result.ts';
+import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
 import { failLaunch, launchStep, NO_CAPACITY, UNREADABLE } from './launch-step.ts';
 
 /** With the waits between them, about three minutes of throttling or of a profile that EC2 cannot see. */

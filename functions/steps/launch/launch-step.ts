@@ -4,8 +4,8 @@ import { conditionOf } from '../../../shared/model/conditions.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
-import type { Step } from '../step.ts';
-import { claimStep, failed, type Result, type StepContext, setConditions, stop } from '../step.ts';
+import { failed, type Result, stop } from '../result.ts';
+import { claimStep, type Step, type StepContext, setConditions } from '../step.ts';
 
 const LAUNCH_CONDITIONS = ['Launched', 'Registered', 'Initialized'] as const;
 export type LaunchCondition = (typeof LAUNCH_CONDITIONS)[number];

@@ -29,8 +29,8 @@ import { stayingNodeCheck } from '../../adapters/kube/staying-nodes.ts';
 import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { errorMessage } from '../../adapters/retry.ts';
-import type { Step } from '../step.ts';
-import { done, pollSeconds, type Result, recordClaimEvent, type StepContext, setConditions, wait } from '../step.ts';
+import { done, pollSeconds, type Result, wait } from '../result.ts';
+import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
 import { terminateStep } from './terminate-step.ts';
 
 const POLL_SECONDS = 4;

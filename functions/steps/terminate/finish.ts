@@ -14,8 +14,8 @@ import { annotateClaim, nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES, VOLUME_ATTACHMENTS } from '../../adapters/kube/kinds.ts';
 import { wakePlanner } from '../../adapters/queues.ts';
-import type { Step } from '../step.ts';
-import { done, pollSeconds, type Result, recordClaimEvent, type StepContext, setConditions, wait } from '../step.ts';
+import { done, pollSeconds, type Result, wait } from '../result.ts';
+import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
 import { terminateStep } from './terminate-step.ts';
 
 const POLL_SECONDS = 5;

@@ -4,8 +4,7 @@ import { MINUTE_MS, millisOf, timestamp } from '../../model/duration.ts';
 import type { EC2NodeClass, NodeClaim } from '../../model/karpenter.ts';
 import type { KubeObject } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
-import type { Reservation } from './offerings.ts';
-import { BLOCK_DRAIN_MS, blockReclaimAtMs, RESERVATION_LABEL } from './offerings.ts';
+import { BLOCK_DRAIN_MS, blockReclaimAtMs, RESERVATION_LABEL, type Reservation } from './offerings.ts';
 
 export function isReserved(object: KubeObject | undefined): boolean {
   return object?.metadata.labels?.[LABEL.capacityType] === 'reserved';

@@ -8,8 +8,7 @@ import type { Candidate } from '../../snapshot/candidates.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
 import { doNotDisruptBlocker } from '../do-not-disrupt.ts';
 import { overridesPods } from '../node.ts';
-import type { Deployments } from './progress.ts';
-import { type Surge, surgeOf } from './progress.ts';
+import { type Deployments, type Surge, surgeOf } from './progress.ts';
 import { isSurged } from './record.ts';
 
 export function maySurge({ surgePods, mode }: Policy): boolean {
