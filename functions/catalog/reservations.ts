@@ -2,7 +2,7 @@
 
 import type { CapacityReservation } from '@aws-sdk/client-ec2';
 import { aliasOf, isWindows } from '../../shared/catalog/families.ts';
-import { endedStatusOf } from '../../shared/catalog/reservations/ending.ts';
+import { endedStatusOf } from '../../shared/catalog/reservations/nodes.ts';
 import { isEnding, type Reservation } from '../../shared/catalog/reservations/offerings.ts';
 import type { ClassCapacity } from '../../shared/catalog/reservations/record.ts';
 import { timestamp } from '../../shared/model/duration.ts';

@@ -4,7 +4,7 @@ import {
   demotion,
   isReserved,
   listedEndsOf,
-} from '../../shared/catalog/reservations/ending.ts';
+} from '../../shared/catalog/reservations/nodes.ts';
 import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations/offerings.ts';
 import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
 import { claimsInService } from '../../shared/lifecycle/health.ts';

@@ -26,9 +26,7 @@ export function audit(snapshot: Snapshot, { instances, onStep }: AuditOptions = 
   const { machines } = counted;
   const replanner = new Replanner(snapshot, machines);
   onStep?.('Planning a fresh fleet');
-  const fresh = replanner.plan(
-    machines.filter((machine) => isIncomparable(machine) || machine.capacityType === 'reserved'),
-  );
+  const fresh = replanner.plan(machines.filter((each) => isIncomparable(each) || each.capacityType === 'reserved'));
   onStep?.('Finding a lower bound');
   const lowerBound = costOf(fresh.kept) + boundOn(fresh.snapshot);
   onStep?.('Finding what blocks each node');
@@ -91,10 +89,8 @@ function explainExcess(
   for (const machine of machines.filter((each) => !fresh.kept.has(each))) {
     const cause = finder.causeOf(machine);
     // Where Dovetail runs, it leaves other nodes alone. Where it does not, the question is what it would save on them.
-    (cause || (isAutoscaled && !machine.isOurs) ? blocked : free).set(
-      machine,
-      cause ?? causeWhenUnblocked(machine, finder),
-    );
+    const stays = cause || (isAutoscaled && !machine.isOurs);
+    (stays ? blocked : free).set(machine, cause ?? causeWhenUnblocked(machine, finder));
   }
   // Consolidation does not count on the room of a node that is still changing.
   const open = [...blocked]

@@ -11,14 +11,12 @@ import type { SurgeObstacle } from '../guards/surge/obstacles.ts';
 import { describeBlocker } from '../messages/blockers.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import { workloadOf } from '../model/workloads.ts';
-import type { Candidate } from '../snapshot/candidates.ts';
-import { candidateOf } from '../snapshot/candidates.ts';
+import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { IN_FLIGHT_MS, isInFlight } from './compare.ts';
-import type { CountedMachine } from './recount.ts';
-import { isReschedulable } from './recount.ts';
+import { type CountedMachine, isReschedulable } from './recount.ts';
 import type { Cause } from './types.ts';
 
 /** Consolidation looks each minute, and its proposal takes a moment more to become a move. */

@@ -1,4 +1,4 @@
-// Where the recount and the planner's differ. Both are made from the same objects, so any difference is a fault.
+// Where the audit's count and the planner's differ. Both are made from the same objects, so any difference is a fault.
 
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';

@@ -10,8 +10,7 @@ import { controllerOf, keyOf } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { requirementsOfLabels, withoutTime } from '../model/selectors.ts';
 import { daemonKeyOf } from '../scheduling/daemons.ts';
-import type { PriceSources } from '../snapshot/prices.ts';
-import { instanceTypeOf } from '../snapshot/prices.ts';
+import { instanceTypeOf, type PriceSources } from '../snapshot/prices.ts';
 import type { ClusterObjects, Sources } from '../snapshot/types.ts';
 import type { CountedMachine } from './recount.ts';
 

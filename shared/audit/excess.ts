@@ -16,7 +16,7 @@ export interface Excess {
 }
 
 /** A core costs about as much as 8 GiB, and a GPU as 8 cores. A pod that asks for nothing still takes a slot. */
-function bulkOf(pod: Pod): number {
+function sizeOf(pod: Pod): number {
   const { cpu, memory, gpus } = requestedBy(pod);
   return cpu + memory / (8 * 1024 ** 3) + gpus * 8 + 0.01;
 }
@@ -25,8 +25,8 @@ function bulkOf(pod: Pod): number {
 export function wasteAgainst({ packing }: Replan): (machine: CountedMachine) => number {
   const costByPod = new Map<string, number>();
   for (const { pods, offerings } of packing.launches) {
-    const rate = (offerings[0]?.pricePerHour ?? 0) / sumOf(pods, bulkOf);
-    for (const pod of pods) costByPod.set(keyOf(pod), rate * bulkOf(pod));
+    const rate = (offerings[0]?.pricePerHour ?? 0) / sumOf(pods, sizeOf);
+    for (const pod of pods) costByPod.set(keyOf(pod), rate * sizeOf(pod));
   }
   return ({ pricePerHour = 0, pods }) =>
     Math.max(0, pricePerHour - sumOf(pods, (pod) => costByPod.get(keyOf(pod)) ?? 0));
@@ -38,8 +38,8 @@ export function apportion(
   causes: ReadonlyMap<CountedMachine, Cause>,
   wasteOf: (machine: CountedMachine) => number,
 ): Excess[] {
-  const weightOf =
-    sumOf(causes.keys(), wasteOf) > 0 ? wasteOf : (machine: CountedMachine): number => machine.pricePerHour ?? 0;
+  const isWasteful = sumOf(causes.keys(), wasteOf) > 0;
+  const weightOf: typeof wasteOf = isWasteful ? wasteOf : ({ pricePerHour = 0 }) => pricePerHour;
   const total = sumOf(causes.keys(), weightOf);
   return [...causes].map(([machine, cause]) => ({
     machine,

@@ -29,13 +29,8 @@ export function requestedBy(pod: Pod): Amounts {
 }
 
 export function addAmounts(all: readonly Amounts[]): Amounts {
-  const total = { cpu: 0, memory: 0, gpus: 0 };
-  for (const { cpu, memory, gpus } of all) {
-    total.cpu += cpu;
-    total.memory += memory;
-    total.gpus += gpus;
-  }
-  return total;
+  const sum = (name: keyof Amounts): number => all.reduce((total, amounts) => total + amounts[name], 0);
+  return { cpu: sum('cpu'), memory: sum('memory'), gpus: sum('gpus') };
 }
 
 function measure(read: (resource: string) => number): Amounts {

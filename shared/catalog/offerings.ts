@@ -22,7 +22,7 @@ export function isSameOffering(a: OfferingRef, b: OfferingRef): boolean {
 }
 
 /** Whether `keys`, which come from `offeringKey`, name the offering or one that includes it. */
-export function isAvoided(keys: ReadonlySet<string>, offering: OfferingRef): boolean {
+export function isUnavailable(keys: ReadonlySet<string>, offering: OfferingRef): boolean {
   return keys.has(offeringKey(offering)) || widerOfferingsOf(offering).some((wider) => keys.has(offeringKey(wider)));
 }
 

@@ -54,7 +54,7 @@ export function firstPrice(...sources: (PriceOf | undefined)[]): PriceOf {
     sources.reduce<number | undefined>((price, source) => price ?? source?.(instanceType, zone), undefined);
 }
 
-/** How many times dearer `local` is than `reference` for the median type, where they have types in common. */
+/** How many times more expensive `local` is than `reference` for the median type, where they have types in common. */
 export function priceLevel(hardware: readonly Hardware[], local: PriceOf, reference: PriceOf): number | undefined {
   const ratios = hardware
     .map(({ type, zones: [zone = ''] }) => (local(type.name, zone) ?? 0) / (reference(type.name, zone) ?? 0))

@@ -1,5 +1,4 @@
-import type { Cache } from '../model/cache.ts';
-import { remember } from '../model/cache.ts';
+import { type Cache, remember } from '../model/cache.ts';
 import type { Catalog, Offering, SizedOffering, SizedType } from '../model/catalog.ts';
 import { canonicalJson } from '../model/hash.ts';
 import type { EC2NodeClass } from '../model/karpenter.ts';

@@ -35,10 +35,8 @@ export function blockDevicesOf(spec: NodeClassSpec): BlockDevice[] {
 }
 
 function rootOf(devices: readonly BlockDevice[]): BlockDevice | undefined {
-  return (
-    devices.find((device) => device.rootVolume) ??
-    devices.find((device) => ROOT_DEVICES.includes(device.deviceName ?? ''))
-  );
+  const isRootDevice = ({ deviceName = '' }: BlockDevice): boolean => ROOT_DEVICES.includes(deviceName);
+  return devices.find((device) => device.rootVolume) ?? devices.find(isRootDevice);
 }
 
 /** EBS sells whole GiB, so a size such as 100G is rounded up. */

@@ -1,6 +1,6 @@
 import { imageFor } from '../catalog/images.ts';
 import { typeLabels, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
-import { placementDrift } from '../catalog/reservations/drift.ts';
+import { placementDrift } from '../catalog/reservations/nodes.ts';
 import type { Cache } from '../model/cache.ts';
 import type { Fingerprint } from '../model/claim-records.ts';
 import { launchRecordOf, orderOf, readRecord } from '../model/claim-records.ts';

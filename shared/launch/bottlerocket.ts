@@ -74,6 +74,8 @@ function kubernetesSettings(boot: Boot): Table {
   const { cluster } = boot;
   const { kubelet = {} } = boot.nodeClass.spec;
   const dns = dnsAddresses(boot);
+  // An address in the class's own TOML outranks one that we only worked out.
+  const hasOwnDns = !kubelet.clusterDNS?.length && kubernetesTable(boot.nodeClass.spec.userData)['cluster-dns-ip'];
   const taints = [...groupBy(plainTaints(boot), (taint) => taint.key)].map(([key, alike]) => [
     key,
     alike.map(({ value = '', effect }) => `${value}:${effect}`),
@@ -83,13 +85,7 @@ function kubernetesSettings(boot: Boot): Table {
     'cluster-name': cluster.name,
     'api-server': cluster.endpoint,
     'cluster-certificate': cluster.certificateAuthority,
-    // An address in the class's own TOML outranks one that we only worked out.
-    'cluster-dns-ip':
-      !kubelet.clusterDNS?.length && kubernetesTable(boot.nodeClass.spec.userData)['cluster-dns-ip']
-        ? undefined
-        : dns.length === 1
-          ? dns[0]
-          : dns,
+    'cluster-dns-ip': hasOwnDns ? undefined : dns.length === 1 ? dns[0] : dns,
     'max-pods': BigInt(boot.maxPods),
     'node-labels': Object.fromEntries(bootLabels(boot)),
     'node-taints': Object.fromEntries(taints),

@@ -1,4 +1,4 @@
-import { isAvoided, offeringKey, refOf } from '../catalog/offerings.ts';
+import { isUnavailable, offeringKey, refOf } from '../catalog/offerings.ts';
 import { RESERVATION_LABEL, reservedOfferingOf } from '../catalog/reservations/offerings.ts';
 import type { OfferingRef } from '../model/catalog.ts';
 import { pickEntries } from '../model/collections.ts';
@@ -52,7 +52,7 @@ export function availableOfferings<T extends OfferingRef>(
   nowMs: number,
 ): T[] {
   const avoided = new Set(shunned.filter(({ untilMs }) => untilMs > nowMs).map(offeringKey));
-  return offerings.filter((offering) => !isAvoided(avoided, offering));
+  return offerings.filter((offering) => !isUnavailable(avoided, offering));
 }
 
 export function finishIntents(ledger: Ledger, created: readonly NodeClaim[], atMs: number): Ledger {

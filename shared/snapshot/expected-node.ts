@@ -7,8 +7,7 @@ import type { NodeClaim } from '../model/karpenter.ts';
 import type { Labels } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { maxResources, minResources, parseResources } from '../model/resources.ts';
-import type { PriceSources } from './prices.ts';
-import { priceOf } from './prices.ts';
+import { type PriceSources, priceOf } from './prices.ts';
 import type { Machine } from './types.ts';
 
 type ExpectedNode = Pick<Machine, 'labels' | 'allocatable' | 'limitUsage' | 'pricePerHour' | 'volumeLimit'>;

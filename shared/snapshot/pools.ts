@@ -1,7 +1,7 @@
 import { withCurrentKeys } from '../catalog/labels.ts';
-import { isAvoided, offeringKey } from '../catalog/offerings.ts';
+import { isUnavailable, offeringKey } from '../catalog/offerings.ts';
 import { isGroupUnresolved } from '../catalog/reservations/placement-groups.ts';
-import type { SizedOffering, SizedType } from '../model/catalog.ts';
+import type { OfferingRef, SizedOffering, SizedType } from '../model/catalog.ts';
 import { groupBy } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
@@ -16,8 +16,7 @@ import { checkNodeClass } from '../validation/node-class.ts';
 import { checkNodePool } from '../validation/node-pool.ts';
 import { hasRebalanceRecommendation } from './machines.ts';
 import { withOverlays } from './overlays/instance-types.ts';
-import type { PoolTemplate } from './pool-template.ts';
-import { NO_TYPES, poolTemplateOf } from './pool-template.ts';
+import { NO_TYPES, type PoolTemplate, poolTemplateOf } from './pool-template.ts';
 import type { Machine, Pool, Snapshot, SnapshotInput, Sources } from './types.ts';
 
 /** EKS Auto Mode keeps its own NodePools in the same API. */
@@ -25,30 +24,26 @@ const AUTO_MODE_GROUP = 'eks.amazonaws.com';
 
 export function buildPools(sources: Sources, machines: readonly Machine[]): Pool[] {
   const machinesByPool = groupBy(machines, (machine) => machine.poolName);
-  const avoided = avoidedOfferings(sources, machines);
+  const unavailable = unavailableOfferings(sources, machines);
   return sources.objects.nodePools
     .filter((object) => object.spec?.template?.spec?.nodeClassRef?.group !== AUTO_MODE_GROUP)
-    .map((object) => buildPool(sources, object, machinesByPool.get(object.metadata.name) ?? [], avoided))
+    .map((object) => buildPool(sources, object, machinesByPool.get(object.metadata.name) ?? [], unavailable))
     .sort((a, b) => b.weight - a.weight || compareText(a.name, b.name));
 }
 
-/** An offering is avoided while any node of it has a rebalance recommendation, so that rebalancing cannot loop. */
-function avoidedOfferings({ ledger, nowMs }: Sources, machines: readonly Machine[]): Set<string> {
-  const atRisk = machines.filter(hasRebalanceRecommendation).map(({ labels }) =>
-    offeringKey({
-      instanceType: labels[LABEL.instanceType] ?? '',
-      zone: labels[LABEL.zone] ?? '',
-      capacityType: 'spot',
-    }),
-  );
-  return new Set([...ledger.shunned.filter(({ untilMs }) => untilMs > nowMs).map(offeringKey), ...atRisk]);
+/** An offering is also unavailable while a node of it has a rebalance recommendation, or rebalancing could loop. */
+function unavailableOfferings({ ledger, nowMs }: Sources, machines: readonly Machine[]): Set<string> {
+  const atRisk = machines.filter(hasRebalanceRecommendation).map(({ labels }): OfferingRef => {
+    return { instanceType: labels[LABEL.instanceType] ?? '', zone: labels[LABEL.zone] ?? '', capacityType: 'spot' };
+  });
+  return new Set([...ledger.shunned.filter(({ untilMs }) => untilMs > nowMs), ...atRisk].map(offeringKey));
 }
 
 function buildPool(
   sources: Sources,
   object: NodePool,
   machines: readonly Machine[],
-  avoided: ReadonlySet<string>,
+  unavailable: ReadonlySet<string>,
 ): Pool {
   const { name } = object.metadata;
   const usage = sumResources(machines.map((machine) => machine.limitUsage));
@@ -84,11 +79,11 @@ function buildPool(
     startupTaints: spec.startupTaints ?? [],
     requirements: withCurrentKeys(spec.requirements),
     limits: parseResources(object.spec.limits),
-    types: classProblem ? NO_TYPES : selectTypes(sources, template, avoided),
+    types: classProblem ? NO_TYPES : selectTypes(sources, template, unavailable),
   };
 }
 
-/** Why a class cannot launch. A preview assumes that a class which nothing has resolved yet can. */
+/** Why a class cannot launch. A preview assumes that a class that is not resolved yet can launch. */
 export function problemOfClass(
   sources: Pick<SnapshotInput, 'ownsEveryClaim'>,
   name: string,
@@ -114,14 +109,14 @@ function problemOfPool(sources: Sources, object: NodePool): string | undefined {
   return `it backs off until ${timestamp(backoff.untilMs)} after a failed launch: ${backoff.cause}`;
 }
 
-function selectTypes(sources: Sources, template: PoolTemplate, avoided: ReadonlySet<string>): readonly SizedType[] {
+function selectTypes(sources: Sources, template: PoolTemplate, unavailable: ReadonlySet<string>): readonly SizedType[] {
   const { typeRequirements } = template;
   const types = withOverlays(sources, template);
   const allows = (type: SizedType, offering: SizedOffering): boolean =>
     typeRequirements.every((requirement) =>
       meetsRequirement(requirement, offering.labels[requirement.key] ?? type.labels[requirement.key]),
-    ) && !isAvoided(avoided, offering);
-  return sources.cache.getByText(selectTypes, types, JSON.stringify([typeRequirements, [...avoided]]), () =>
+    ) && !isUnavailable(unavailable, offering);
+  return sources.cache.getByText(selectTypes, types, JSON.stringify([typeRequirements, [...unavailable]]), () =>
     types
       .map((type) => ({ ...type, offerings: type.offerings.filter((offering) => allows(type, offering)) }))
       .filter((type) => type.offerings.length > 0),

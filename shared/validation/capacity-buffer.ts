@@ -11,7 +11,7 @@ export function isObjectName(name: unknown): name is string {
   return typeof name === 'string' && OBJECT_NAME.test(name);
 }
 
-/** Never throws, whatever the spec holds. */
+/** Never throws, whatever the spec contains. */
 export function checkCapacityBuffer({ spec }: CapacityBuffer): Finding[] {
   const malformed = checkSchema(capacityBufferSpec, spec, 'spec');
   if (malformed.length > 0) return malformed;

@@ -18,7 +18,7 @@ const LARGEST_VOLUME_BYTES = 64 * 1024 ** 4;
 const RESERVED_TAGS: string[] = [TAG.eksCluster, TAG.nodePool, TAG.nodeClass, TAG.nodeClaim];
 const RESERVED_TAG_PREFIX = /^(kubernetes\.io\/cluster|dovetail\/|aws:)/i;
 
-/** Never throws, whatever the spec holds. */
+/** Never throws, whatever the spec contains. */
 export function checkNodeClass(nodeClass: EC2NodeClass): Finding[] {
   return [
     ...checkSpec(nodeClass.spec),

@@ -18,7 +18,7 @@ const FIXED_RESOURCES = [
 /** Far above any instance's price, and far below where sums of prices lose their cents. */
 const LARGEST_AMOUNT = 1e6;
 
-/** Never throws, whatever the spec holds. Conflicts between overlays are found in snapshot/overlays/. */
+/** Never throws, whatever the spec contains. Conflicts between overlays are found in snapshot/overlays/. */
 export function checkNodeOverlay({ spec }: NodeOverlay): Finding[] {
   const malformed = checkSchema(nodeOverlaySpec, spec, 'spec');
   const ifValid = validParts(malformed);

@@ -17,7 +17,7 @@ const METADATA = 'spec.template.metadata';
 const TEMPLATE = 'spec.template.spec';
 const PLAIN_RESOURCES = ['cpu', 'memory', 'ephemeral-storage', 'pods', 'nodes'];
 
-/** Never throws, whatever the spec holds. */
+/** Never throws, whatever the spec contains. */
 export function checkNodePool(pool: NodePool): Finding[] {
   return [...checkSpec(pool.spec), ...checkNameFitsLabel(pool), ...checkPoolAnnotations(pool.metadata?.annotations)];
 }

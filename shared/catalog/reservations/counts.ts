@@ -7,10 +7,8 @@ import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
 import { labelsOfOffering } from '../offerings.ts';
-import type { Reservation } from './offerings.ts';
-import { isEnding, RESERVATION_LABEL, reservationsOf } from './offerings.ts';
-import type { PlacementGroup } from './placement-groups.ts';
-import { PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
+import { isEnding, RESERVATION_LABEL, type Reservation, reservationsOf } from './offerings.ts';
+import { PLACEMENT_LABEL, type PlacementGroup, placementGroupOf } from './placement-groups.ts';
 import { classCapacityOf } from './record.ts';
 
 export interface Count {

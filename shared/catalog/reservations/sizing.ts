@@ -4,8 +4,7 @@ import type { InstanceType, Offering, SizedOffering } from '../../model/catalog.
 import type { EC2NodeClass } from '../../model/karpenter.ts';
 import type { Labels } from '../../model/kube.ts';
 import { countNamesOf } from './counts.ts';
-import type { Reservation } from './offerings.ts';
-import { RESERVATION_LABEL, reservationOf, reservationsOf, reservedPrice } from './offerings.ts';
+import { RESERVATION_LABEL, type Reservation, reservationOf, reservationsOf, reservedPrice } from './offerings.ts';
 import { placementGroupOf } from './placement-groups.ts';
 
 /** All that the functions below read of a class. Counts and dates change often, and are left to `countsOf`. */

@@ -17,8 +17,7 @@ import { typesOfClass } from '../pool-template.ts';
 import { capacityTypeOf, instanceTypeOf } from '../prices.ts';
 import type { Machine, Sources, TypeSources } from '../types.ts';
 import { overlaysOn } from './instance-types.ts';
-import type { Overlay } from './overlay.ts';
-import { addedCapacity, adjustedPrice, allocatableWith, isPriceable } from './overlay.ts';
+import { addedCapacity, adjustedPrice, allocatableWith, isPriceable, type Overlay } from './overlay.ts';
 import { resolveOverlays } from './resolve.ts';
 
 /** A machine at its overlaid price. Until it is initialized it is trusted to have the overlays' resources too. */
@@ -50,7 +49,7 @@ function expectedSize(sources: Sources, machine: Machine, claim: NodeClaim): Par
     .map((type) => addedCapacity(overlaysOn(sources, poolLabels, type).overlays));
   const most = maxResources(additions);
   const least = minResources(candidates.map((type, at) => allocatableWith(type.allocatable, additions[at] ?? {})));
-  // A node that reports too little keeps its pods until its launch fails, or each boot would buy them another.
+  // A node that reports too little keeps its planned pods until its launch fails, or each boot would buy another node.
   // Reported memory is kept, because it already leaves out the huge pages.
   const reported = parseResources(machine.node?.status?.allocatable);
   const awaited = pickEntries(least, (amount, name) =>

@@ -9,8 +9,7 @@ import { isDeleting } from '../../model/pods.ts';
 import { errorsIn } from '../../validation/finding.ts';
 import { checkNodeOverlay } from '../../validation/node-overlay.ts';
 import { checkNodePool } from '../../validation/node-pool.ts';
-import type { PoolTemplate } from '../pool-template.ts';
-import { poolTemplateOf } from '../pool-template.ts';
+import { type PoolTemplate, poolTemplateOf } from '../pool-template.ts';
 import type { TypeSources } from '../types.ts';
 import { isPriceable, matchingOfferings, type Overlay, overlaysForPool, parseOverlay } from './overlay.ts';
 

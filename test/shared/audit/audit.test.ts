@@ -150,20 +150,20 @@ describe('the excess', () => {
 });
 
 describe('node groups', () => {
-  const member = (name, type, { labels, ...options } = {}) =>
+  const groupNode = (name, type, { labels, ...options } = {}) =>
     node(name, {
       ...options,
       labels: { 'eks.amazonaws.com/nodegroup': name, 'node.kubernetes.io/instance-type': type, ...labels },
     });
 
-  it('keep each pod on its architecture, market, GPU model, labels and taints', () => {
+  it('keep each pod on its architecture, capacity type, GPU model, labels and taints', () => {
     const taints = [{ key: 'team', value: 'ml', effect: 'NoSchedule' }];
     const report = auditOf([
-      member('intel', 'm5.4xlarge'),
-      member('arm', 'm6g.4xlarge', {
+      groupNode('intel', 'm5.4xlarge'),
+      groupNode('arm', 'm6g.4xlarge', {
         labels: { 'kubernetes.io/arch': 'arm64', 'eks.amazonaws.com/capacityType': 'SPOT' },
       }),
-      member('gpu', 'g5.4xlarge', { labels: { team: 'ml' }, taints, allocatable: { 'nvidia.com/gpu': '1' } }),
+      groupNode('gpu', 'g5.4xlarge', { labels: { team: 'ml' }, taints, allocatable: { 'nvidia.com/gpu': '1' } }),
       pod('web-1', { nodeName: 'intel' }),
       pod('batch-1', { nodeName: 'arm' }),
       pod('train-1', {
@@ -186,7 +186,7 @@ describe('node groups', () => {
   });
 
   it('make room for DaemonSets that a dump shows only by their pods', () => {
-    const objects = [member('a', 'm5.4xlarge'), pod('web-1', { nodeName: 'a' })];
+    const objects = [groupNode('a', 'm5.4xlarge'), pod('web-1', { nodeName: 'a' })];
     const agent = pod('logs-1', { nodeName: 'a', owner: 'DaemonSet', cpu: '3' });
     const inferred = auditOf([objects, agent]).costPerHour.freshPlan;
     expect(inferred).toBe(auditOf([objects, agent, daemonSet('logs', { cpu: '3' })]).costPerHour.freshPlan);
@@ -195,7 +195,7 @@ describe('node groups', () => {
 
   it('claim no saving on a node that a pod is tied to, or that has no price', () => {
     const report = auditOf([
-      member('tied', 'm5.4xlarge'),
+      groupNode('tied', 'm5.4xlarge'),
       pod('db-1', { nodeName: 'tied', nodeSelector: { 'kubernetes.io/hostname': 'tied' } }),
       node('fargate'),
       pod('web-1', { nodeName: 'fargate' }),
@@ -208,7 +208,7 @@ describe('node groups', () => {
     const objects = [nodePool(), ourNode('a'), pod('web-1', { nodeName: 'a', cpu: '3500m', memory: '13Gi' })];
     const report = auditOf([
       objects,
-      member('system', 'm6i.4xlarge', { allocatable: { cpu: '3' } }),
+      groupNode('system', 'm6i.4xlarge', { allocatable: { cpu: '3' } }),
       pod('dns-1', { nodeName: 'system' }),
     ]);
     expect(causesIn(report)).toEqual(['unmanaged system']);

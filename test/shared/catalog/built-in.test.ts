@@ -4,7 +4,7 @@ import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 const typeNamed = (name) => builtInCatalog().instanceTypes.find((type) => type.name === name);
 
 describe('the built-in catalog', () => {
-  it('has 1,152 distinct types, each with sound figures', () => {
+  it('has 1,152 distinct types, each with plausible figures', () => {
     const { instanceTypes, zones } = builtInCatalog();
     expect(new Set(instanceTypes.map((type) => type.name)).size).toBe(1152);
     const unsound = instanceTypes.filter(

@@ -116,7 +116,7 @@ describe('the volume limit', () => {
 describe('what a class can boot', () => {
   const offeringLabels = (types) => [...new Set(types.flatMap((type) => type.offerings.map((each) => each.labels)))];
 
-  it('is in zones a, b and c until it is resolved, with one set of labels for each zone and market', () => {
+  it('is in zones a, b and c until it is resolved, with one set of labels for each zone and capacity type', () => {
     const labels = offeringLabels(sizeTypes(catalog, { ...nodeClass(), status: undefined }, {}, cache));
     expect(labels.map((each) => each['topology.kubernetes.io/zone'].at(-1)).sort()).toEqual([...'aabbcc']);
   });

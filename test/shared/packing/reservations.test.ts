@@ -3,7 +3,7 @@ import { seededRandom } from '../../../sandbox/random.ts';
 import { audit } from '../../../shared/audit/audit.ts';
 import { builtInCatalog } from '../../../shared/catalog/built-in.ts';
 import { priceTypes } from '../../../shared/catalog/prices.ts';
-import { blockDeadlineMs } from '../../../shared/catalog/reservations/ending.ts';
+import { blockDeadlineMs } from '../../../shared/catalog/reservations/nodes.ts';
 import { isEnding } from '../../../shared/catalog/reservations/offerings.ts';
 import { admitProposals } from '../../../shared/disruption/admission.ts';
 import { Pass } from '../../../shared/disruption/pass.ts';

@@ -16,7 +16,7 @@ import { bought, host } from '../disruption/previews.ts';
 import { family, overlay } from './overlay-builders.ts';
 
 const ZONE = 'topology.kubernetes.io/zone';
-const MARKET = 'karpenter.sh/capacity-type';
+const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
 const FUSE = 'example.com/fuse';
 const MIB = 2 ** 20;
 const catalog = {
@@ -48,9 +48,9 @@ describe('prices', () => {
   ])('%o makes an offering, a running node and its second count cost %d', (spec, price) => {
     const snapshot = view(nodePool(), overlay('o', [family('m6i')], spec), ourNode('a', { type: 'm6i.large' }));
     expect([priceIn(snapshot), snapshot.machines[0].pricePerHour]).toEqual([price, price]);
-    const census = recount(snapshot, priceList(snapshot));
-    expect(census.units[0].pricePerHour).toBeCloseTo(price, 9);
-    expect(disagreementsWith(snapshot, census)).toEqual([]);
+    const counted = recount(snapshot, priceList(snapshot));
+    expect(counted.machines[0].pricePerHour).toBeCloseTo(price, 9);
+    expect(disagreementsWith(snapshot, counted)).toEqual([]);
     expect(priceIn(snapshot, 'c6i.large')).toBe(0.085);
   });
 
@@ -79,7 +79,7 @@ describe('prices', () => {
 
   it('reach the nodes of a node group, as a Savings Plan does', () => {
     const labels = { 'node.kubernetes.io/instance-type': 'm6i.large', 'eks.amazonaws.com/capacityType': 'ON_DEMAND' };
-    const plan = overlay('plan', [family('m6i'), oneOf(MARKET, 'on-demand')], { priceAdjustment: '-50%' });
+    const plan = overlay('plan', [family('m6i'), oneOf(CAPACITY_TYPE, 'on-demand')], { priceAdjustment: '-50%' });
     expect(view(plan, node('a', { labels })).machines[0].pricePerHour).toBe(0.048);
   });
 
@@ -156,32 +156,35 @@ describe('capacity', () => {
     ['none', wanting(2), 0, /offers no example.com\/fuse/],
     ['enough for one of two pods', wanting(2), 1, undefined],
     ['too little for its one pod', wanting(1, 2), 1, /offers 1 of example.com\/fuse, too little .* NodeOverlay/],
-  ])('holds up a node that reports %s, or not', (_, pods, offered, message) => {
+  ])('keeps waiting for a node that reports %s, or not', (_, pods, offered, message) => {
     const claim = claimFor(view(nodePool(), fuses, pods));
     const obstacle = initializationObstacle(claim, node('new', { allocatable: { [FUSE]: String(offered) } }));
     expect(obstacle?.message).toEqual(message && expect.stringMatching(message));
   });
 
   it.each([
-    ['too little for its one chunk', 0, 1, 2, 1, true],
-    ['enough for each of a pod and three chunks', 1, 3, 4, 1, false],
-  ])('holds up a node of headroom that reports %s, or not', (_, pods, chunks, asked, offered, isHeldUp) => {
-    const snapshot = view(nodePool(), fuses, wanting(1));
-    const claim = newClaim('new', snapshot.pools[0], {
-      ...plannedClaimOf(packPods(snapshot).launches[0], cache),
-      requests: { [FUSE]: asked },
-      seats: [{ shape: 'pod', pods: Array(pods).fill('default/web-0') }],
-      headroom: { chunk: chunks },
-    });
-    const obstacle = initializationObstacle(claim, node('new', { allocatable: { [FUSE]: String(offered) } }));
-    expect(obstacle !== undefined).toBe(isHeldUp);
-  });
+    ['too little for its one buffer pod', 0, 1, 2, 1, true],
+    ['enough for each of a pod and three buffer pods', 1, 3, 4, 1, false],
+  ])(
+    'keeps waiting for a node of headroom that reports %s, or not',
+    (_, pods, bufferPods, asked, offered, isWaiting) => {
+      const snapshot = view(nodePool(), fuses, wanting(1));
+      const claim = newClaim('new', snapshot.pools[0], {
+        ...plannedClaimOf(packPods(snapshot).launches[0], cache),
+        requests: { [FUSE]: asked },
+        seats: [{ shape: 'pod', pods: Array(pods).fill('default/web-0') }],
+        headroom: { buffer: bufferPods },
+      });
+      const obstacle = initializationObstacle(claim, node('new', { allocatable: { [FUSE]: String(offered) } }));
+      expect(obstacle !== undefined).toBe(isWaiting);
+    },
+  );
 
   it.each([
     ['nvidia.com/gpu', 4],
     ['vpc.amazonaws.com/efa', 1],
     ['vpc.amazonaws.com/pod-eni', 9],
-  ])('never holds up a node that has all the %s that it was bought for', (name, amount) => {
+  ])('never waits for a node that has all the %s that it was bought for', (name, amount) => {
     const seats = [{ shape: 'pod', pods: ['default/web-0'] }];
     const [joined, claim] = ourNode('new', { seats, allocatable: { [name]: String(amount) } });
     claim.spec.resources = { requests: { [name]: String(amount) } };

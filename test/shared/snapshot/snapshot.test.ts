@@ -40,7 +40,7 @@ it('counts a claim that is committed to, whether or not it exists yet, and so bu
   }
 });
 
-it('takes a pod on a leaving node as demand only until its successor exists', () => {
+it('takes a pod on a leaving node as demand only until its replacement exists', () => {
   const [object, claim] = ourNode('a');
   const pods = [
     pod('running', { nodeName: 'a' }),
@@ -63,7 +63,7 @@ it('does not join a claim to a later node that took its name', () => {
   ]);
 });
 
-it('does not take the taint of a cordon that was just lifted for a lack of room', () => {
+it('does not take the taint of a cordon that was just removed for a lack of room', () => {
   const lagging = node('a', { taints: [{ key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' }] });
   expect(packPods(snapshotOf([nodePool(), lagging, pod('web')])).launches).toEqual([]);
 });

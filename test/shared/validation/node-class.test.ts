@@ -38,7 +38,7 @@ const FULL = nodeClass({
 });
 
 describe('checkNodeClass', () => {
-  it('accepts every honoured field', () => {
+  it('accepts every supported field', () => {
     expect(checkNodeClass(FULL)).toEqual([]);
   });
 

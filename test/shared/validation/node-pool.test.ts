@@ -33,7 +33,7 @@ const FULL = nodePool({
 });
 
 describe('checkNodePool', () => {
-  it('accepts every honoured field', () => {
+  it('accepts every supported field', () => {
     expect(checkNodePool(FULL)).toEqual([]);
   });
 

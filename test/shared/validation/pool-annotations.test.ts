@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { checkNodePool } from '../../../shared/validation/node-pool.ts';
 import { nodePool } from '../../builders.ts';
 
-// One spec for all, so that a remembered verdict on it must not stand in for the annotations.
+// One spec for all, so that findings cached for the spec would hide those of the annotations.
 const { spec } = nodePool();
 
 it.each([

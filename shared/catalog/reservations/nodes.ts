@@ -1,10 +1,11 @@
-// What becomes of nodes when their capacity reservation ends.
+// What becomes of running nodes when their reservation ends, or their class selects another reservation or group.
 
 import { MINUTE_MS, millisOf, timestamp } from '../../model/duration.ts';
 import type { EC2NodeClass, NodeClaim } from '../../model/karpenter.ts';
-import type { KubeObject } from '../../model/kube.ts';
+import type { KubeObject, Labels } from '../../model/kube.ts';
 import { LABEL } from '../../model/names.ts';
-import { BLOCK_DRAIN_MS, blockReclaimAtMs, RESERVATION_LABEL, type Reservation } from './offerings.ts';
+import { BLOCK_DRAIN_MS, blockReclaimAtMs, RESERVATION_LABEL, type Reservation, reservationOf } from './offerings.ts';
+import { isGroupUnresolved, PLACEMENT_LABEL, placementGroupOf } from './placement-groups.ts';
 
 export function isReserved(object: KubeObject | undefined): boolean {
   return object?.metadata.labels?.[LABEL.capacityType] === 'reserved';
@@ -45,4 +46,24 @@ export function listedEndsOf(nodeClasses: readonly EC2NodeClass[]): Map<string, 
 export function blockDeadlineMs(claim: NodeClaim, endMs: number, nowMs: number): number | undefined {
   const deadlineMs = blockReclaimAtMs(claim.metadata.labels?.[LABEL.instanceType] ?? '', endMs);
   return nowMs < deadlineMs - BLOCK_DRAIN_MS ? undefined : deadlineMs;
+}
+
+/** A node whose reservation has ended does not drift: the class lists that one until the node is relabelled On-Demand. */
+export function placementDrift(
+  labels: Labels,
+  nodeClass: EC2NodeClass,
+): { reason: string; message: string } | undefined {
+  // Without a status, as in files, nothing is known of what the selectors find.
+  if (!nodeClass.status) return undefined;
+  const reservationId = labels[RESERVATION_LABEL.id];
+  if (reservationId && !reservationOf(nodeClass, reservationId))
+    return {
+      reason: 'CapacityReservationDrift',
+      message: `the class no longer selects its reservation ${reservationId}`,
+    };
+
+  const wanted = placementGroupOf(nodeClass);
+  if (isGroupUnresolved(nodeClass) || wanted?.id === labels[PLACEMENT_LABEL.id]) return undefined;
+  const selection = wanted ? `the placement group "${wanted.name}"` : 'no placement group';
+  return { reason: 'PlacementGroupDrift', message: `the class now selects ${selection}` };
 }
