@@ -77,7 +77,7 @@ function whyNotPlanned({ machines }: Snapshot, pod: Pod): string {
 
 /** One line for each reason why the pod is on no existing node, the commonest first. */
 function nodeMisfits(snapshot: Snapshot, pod: Pod): string[] {
-  const filter = new Filter(snapshot);
+  const filter = Filter.without(pod, snapshot);
   const refusals = snapshot.machines
     .filter(({ node, name }) => node && name !== pod.spec.nodeName)
     .map((machine) => {

@@ -1,12 +1,12 @@
 import type { Cache } from '../model/cache.ts';
 import type { SizedType } from '../model/catalog.ts';
-import { usedBy } from '../scheduling/existing-node.ts';
+import { usageOf } from '../scheduling/existing-node.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 
 /** The node's price, less what its pods would cost as a share of the type that suits them best. It only orders the search. */
 export function wasteOf({ machine, pool: { types } }: Candidate, cache: Cache): number {
   const shares = new Float64Array(types.length);
-  for (const [name, amount] of Object.entries(usedBy(machine.pods, cache))) {
+  for (const [name, amount] of Object.entries(usageOf(machine.pods, cache).used)) {
     if (amount <= 0) continue;
     const prices = unitPricesOf(types, name, cache);
     for (let at = 0; at < shares.length; at++) shares[at] = Math.max(shares[at] ?? 0, amount * (prices[at] ?? 0));

@@ -1,8 +1,7 @@
 import { increase } from '../model/collections.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
 import type { PodGroup } from './pod-groups.ts';
-import type { Corrections, PackInput } from './trial-plan.ts';
-import { TrialPlan } from './trial-plan.ts';
+import { type Corrections, type PackInput, TrialPlan } from './trial-plan.ts';
 
 const MAX_TRIALS = 5;
 /** Each further trial asks for at most this share of the pods that did not fit the limits evenly. */

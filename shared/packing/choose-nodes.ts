@@ -2,11 +2,9 @@ import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { maxResources, minResources, type Resources } from '../model/resources.ts';
 import { shortResource, subtract } from '../scheduling/existing-node.ts';
-import type { LaunchContext } from './launch-offerings.ts';
-import { fewestOptions } from './launch-offerings.ts';
+import { fewestOptions, type LaunchContext } from './launch-offerings.ts';
 import { mayShareNode } from './node-sharing.ts';
-import type { ItemPods, NewNode, NodeRequest, PodItem } from './pod-items.ts';
-import { needsOf } from './pod-items.ts';
+import { type ItemPods, type NewNode, type NodeRequest, needsOf, type PodItem } from './pod-items.ts';
 import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
 import { toProblem } from './to-problem.ts';
 import { solveForScheduler } from './uniform-nodes.ts';
@@ -19,24 +17,20 @@ interface ChosenNodes {
 
 /** Chooses new nodes for the items, and charges them to the limits. */
 export function chooseNodes(items: readonly PodItem[], context: LaunchContext): ChosenNodes {
-  const together = chooseByWeight(
-    items.map((item) => ({ item, podSets: item.podSets })),
-    context,
-  );
+  const together = chooseByWeight(items.map(allPodsOf), context);
   if (!invertsPriority(together, context)) return { ...together, left: fillGaps(together.nodes, together.left) };
 
   for (const { options } of together.nodes) context.limits.refund(options);
   const all: ChosenNodes = { nodes: [], left: [] };
   for (const [, peers] of [...groupBy(items, ({ priority }) => priority)].sort(([a], [b]) => b - a)) {
-    const waiting = peers.map((item) => ({ item, podSets: item.podSets }));
-    const { nodes, left } = chooseByWeight(fillGaps(all.nodes, waiting), context);
+    const { nodes, left } = chooseByWeight(fillGaps(all.nodes, peers.map(allPodsOf)), context);
     all.nodes.push(...nodes);
     all.left.push(...left);
   }
   return all;
 }
 
-/** The optimiser minds priority among pools of one weight. Across weights a lesser pod can use up the cluster's limit first. */
+/** The optimiser sees one weight at a time, so a pod of low priority in a heavy pool can use up the cluster's limit. */
 function invertsPriority({ nodes, left }: ChosenNodes, { filter, limits }: LaunchContext): boolean {
   if (filter.poolsByWeight.length < 2 || limits.all.every(({ poolName }) => poolName !== undefined)) return false;
   const highest = Math.max(...left.map(({ item }) => item.priority));
@@ -133,6 +127,10 @@ function admits({ pool, contents, options }: NewNode, item: PodItem): boolean {
   if (!options.every((option) => item.allowed.get(pool)?.has(option))) return false;
   const present = contents.flatMap((entry) => entry.podSets.flatMap(() => entry.item.ruleSets));
   return mayShareNode(item.ruleSets, present);
+}
+
+function allPodsOf(item: PodItem): ItemPods {
+  return { item, podSets: item.podSets };
 }
 
 function byPriority(a: ItemPods, b: ItemPods): number {

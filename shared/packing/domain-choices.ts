@@ -4,8 +4,7 @@ import { SelectorIndex } from '../scheduling/pod-selector.ts';
 import { podTermsOf, spansNodes } from '../scheduling/rules.ts';
 import type { Topology } from '../scheduling/topology.ts';
 import type { Limits } from './limits.ts';
-import type { OfferingFilter } from './offering-filter.ts';
-import { narrow } from './offering-filter.ts';
+import { narrow, type OfferingFilter } from './offering-filter.ts';
 import type { PodGroup, RuleSet } from './pod-groups.ts';
 import type { PodItem } from './pod-items.ts';
 

@@ -8,7 +8,7 @@ import type { NodeOption, NodeSize } from './pool-offerings.ts';
 
 export const MIN_SPOT_TYPES = 15;
 
-/** The most expensive Spot alternative worth offering. The fixed margin is for the smallest nodes, whose prices vary most. */
+/** The most expensive Spot alternative worth offering. The fixed margin is for small nodes, whose prices vary most. */
 export function spotCeiling(plannedPrice: number): number {
   return Math.max(2 * plannedPrice, plannedPrice + 0.04);
 }

@@ -31,7 +31,7 @@ export interface LaunchContext {
   effort: number;
 }
 
-/** What may be offered for one node: those of `options` that pass `suits`. Few are ever tested, as the cheapest come first. */
+/** What may be offered for one node: those of `options` that pass `suits`. The cheapest come first. */
 interface SuitableOptions {
   options: readonly NodeOption[];
   suits: OptionTest;
@@ -53,7 +53,7 @@ export function fewestOptions(request: NodeRequest, context: LaunchContext): Nod
   return optionsOn() ?? (pool.minValues.length > 0 ? optionsOn('on-demand') : undefined);
 }
 
-/** All the offerings of a launch. The node's charge to the limits must have been refunded, so that the limits say how large it may be. */
+/** All the offerings of a launch. The node's charge to the limits must have been refunded first. */
 export function allOptions(node: NewNode, context: LaunchContext): { options: NodeOptions; fallback: NodeOption[] } {
   const [planned] = node.options;
   const suitable = suitableFor(node, context.spreads.optionsLike(planned, node.contents), context);

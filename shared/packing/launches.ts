@@ -1,4 +1,5 @@
 import { refOf } from '../catalog/offerings.ts';
+import { PLACEMENT_LABEL } from '../catalog/reservations/placement-groups.ts';
 import { remember } from '../model/cache.ts';
 import type { Offering } from '../model/catalog.ts';
 import { increase, sumOf } from '../model/collections.ts';
@@ -7,13 +8,10 @@ import { namespaceOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
 import { podInfoOf } from '../scheduling/pod-info.ts';
 import type { Machine } from '../snapshot/types.ts';
-import type { LaunchContext } from './launch-offerings.ts';
-import { allOptions } from './launch-offerings.ts';
+import { allOptions, type LaunchContext } from './launch-offerings.ts';
 import { limitUsageOf } from './limits.ts';
-import { isInSamePlace, partitionBalancer } from './partitions.ts';
 import type { PodGroup } from './pod-groups.ts';
-import type { NewNode } from './pod-items.ts';
-import { podsOf } from './pod-items.ts';
+import { type NewNode, podsOf } from './pod-items.ts';
 import type { NodeOption, NodeOptions } from './pool-offerings.ts';
 import type { PlannedLaunch } from './types.ts';
 
@@ -79,4 +77,30 @@ function zoneBalancer(): (node: NewNode, options: NodeOptions) => NodeOption {
     increase(nodesByZone, chosen.offering.zone, 1);
     return chosen;
   };
+}
+
+/** Finds the option like `first` in the partition of its placement group that has the fewest nodes. */
+function partitionBalancer(machines: readonly Machine[]): (first: NodeOption, options: NodeOptions) => NodeOption {
+  const nodesByPartition = new Map<string, number>();
+  return (first, options) => {
+    if (!first.offering.partition) return first;
+    if (nodesByPartition.size === 0)
+      for (const { labels } of machines) increase(nodesByPartition, partitionOf(labels), 1);
+    const nodes = ({ offering }: NodeOption): number => nodesByPartition.get(partitionOf(offering.labels)) ?? 0;
+    const [chosen = first] = options
+      .filter(({ type, cost }) => type === first.type && cost === first.cost)
+      .filter(({ offering }) => offering.zone === first.offering.zone)
+      .sort((a, b) => nodes(a) - nodes(b));
+    increase(nodesByPartition, partitionOf(chosen.offering.labels), 1);
+    return chosen;
+  };
+}
+
+/** One request launches into one reservation, one partition, and one zone of a group whose room is counted. */
+function isInSamePlace({ offering: a }: NodeOption, { offering: b }: NodeOption): boolean {
+  return a.partition === b.partition && a.counts?.join() === b.counts?.join();
+}
+
+function partitionOf(labels: Machine['labels']): string {
+  return [labels[PLACEMENT_LABEL.id], labels[PLACEMENT_LABEL.partition]].join();
 }

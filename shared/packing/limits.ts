@@ -1,9 +1,7 @@
 import { type Count, countsOf } from '../catalog/reservations/counts.ts';
-import type { Resources } from '../model/resources.ts';
-import { maxResources, parseResources, sumResources } from '../model/resources.ts';
+import { maxResources, parseResources, type Resources, sumResources } from '../model/resources.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { OptionTest } from './option-set.ts';
-import { roomTest } from './option-set.ts';
+import { type OptionTest, roomTest } from './option-set.ts';
 import type { NodeOption, NodeOptions, PoolOfferings } from './pool-offerings.ts';
 
 export interface Limit {

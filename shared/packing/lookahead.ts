@@ -4,8 +4,7 @@ import { remember } from '../model/cache.ts';
 import { append } from '../model/collections.ts';
 import type { NodeInfo } from '../scheduling/node-info.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
-import type { PodTerm } from '../scheduling/rules.ts';
-import { spansNodes } from '../scheduling/rules.ts';
+import { type PodTerm, spansNodes } from '../scheduling/rules.ts';
 import type { Topology, TopologyCheck } from '../scheduling/topology.ts';
 import type { PodGroup } from './pod-groups.ts';
 

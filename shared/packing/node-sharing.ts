@@ -4,11 +4,9 @@
 import { remember } from '../model/cache.ts';
 import { append, distinctBy, increase } from '../model/collections.ts';
 import { namespaceOf } from '../model/pods.ts';
-import type { NamespaceLabels, PodSelector } from '../scheduling/pod-selector.ts';
-import { SelectorIndex } from '../scheduling/pod-selector.ts';
+import { type NamespaceLabels, type PodSelector, SelectorIndex } from '../scheduling/pod-selector.ts';
 import { clashingPort } from '../scheduling/ports.ts';
-import type { Rules } from '../scheduling/rules.ts';
-import { spansNodes } from '../scheduling/rules.ts';
+import { type Rules, spansNodes } from '../scheduling/rules.ts';
 import type { Item } from './optimiser/problem.ts';
 import type { RuleSet } from './pod-groups.ts';
 import type { PodItem } from './pod-items.ts';

@@ -1,18 +1,13 @@
-import type { Cache } from '../model/cache.ts';
-import { remember } from '../model/cache.ts';
+import { type Cache, remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Resources } from '../model/resources.ts';
 import { boundPodsOf } from '../scheduling/bound-pods.ts';
-import type { Daemon } from '../scheduling/daemons.ts';
-import { daemonsOf } from '../scheduling/daemons.ts';
-import type { NodeRule } from '../scheduling/node-rules.ts';
-import { labelRule } from '../scheduling/node-rules.ts';
+import { type Daemon, daemonsOf } from '../scheduling/daemons.ts';
+import { labelRule, type NodeRule } from '../scheduling/node-rules.ts';
 import { podInfoOf } from '../scheduling/pod-info.ts';
-import type { NamespaceLabels } from '../scheduling/pod-selector.ts';
-import { selects } from '../scheduling/pod-selector.ts';
+import { type NamespaceLabels, selects } from '../scheduling/pod-selector.ts';
 import { clashingPort } from '../scheduling/ports.ts';
-import type { PodTerm } from '../scheduling/rules.ts';
-import { countingTermsOf, spansNodes } from '../scheduling/rules.ts';
+import { countingTermsOf, type PodTerm, spansNodes } from '../scheduling/rules.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 import { customLabelSets } from './custom-labels.ts';
@@ -21,8 +16,7 @@ import { canMeetMinValues } from './min-values.ts';
 import type { OptionSet, OptionTest } from './option-set.ts';
 import type { PodGroup, RuleSet } from './pod-groups.ts';
 import type { PodItem } from './pod-items.ts';
-import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
-import { poolOfferingsOf } from './pool-offerings.ts';
+import { type NodeOption, type PoolOfferings, poolOfferingsOf } from './pool-offerings.ts';
 import type { Refusal } from './types.ts';
 
 /** The options that some pods may use, size aside. Heaviest pool first; no set is empty. */

@@ -1,10 +1,8 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';
-import type { NodeInfo } from '../scheduling/node-info.ts';
-import { afterDrain, nodeInfoOf } from '../scheduling/node-info.ts';
-import type { TopologyCheck } from '../scheduling/topology.ts';
-import { Topology } from '../scheduling/topology.ts';
+import { afterDrain, type NodeInfo, nodeInfoOf } from '../scheduling/node-info.ts';
+import { Topology, type TopologyCheck } from '../scheduling/topology.ts';
 import { FreeRoomScan, fullestFirst } from './free-room.ts';
 import { placePlannedPods } from './planned-pods.ts';
 import type { PodGroup, PodQueue, RuleSet } from './pod-groups.ts';

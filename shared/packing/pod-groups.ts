@@ -2,20 +2,16 @@ import { append } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
-import type { Resources } from '../model/resources.ts';
-import { bulkOf } from '../model/resources.ts';
+import { bulkOf, type Resources } from '../model/resources.ts';
 import { bindingScope } from '../scheduling/binding.ts';
 import { boundPodsOf } from '../scheduling/bound-pods.ts';
-import type { NodeRule } from '../scheduling/node-rules.ts';
-import { nodeRulesOf } from '../scheduling/node-rules.ts';
+import { type NodeRule, nodeRulesOf } from '../scheduling/node-rules.ts';
 import { type PodInfo, perPodLabelsSelected, podInfoOf } from '../scheduling/pod-info.ts';
-import type { PodSelector } from '../scheduling/pod-selector.ts';
-import { selects } from '../scheduling/pod-selector.ts';
+import { type PodSelector, selects } from '../scheduling/pod-selector.ts';
 import { mergeRules, type Rules } from '../scheduling/rules.ts';
-import { EBS_DRIVER, storageOf, type Volumes } from '../scheduling/volumes.ts';
+import { EBS_DRIVER, storageOf, type Volumes, volumesProblem } from '../scheduling/volumes.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { HostnameRule } from './node-sharing.ts';
-import { hostnameRulesOf } from './node-sharing.ts';
+import { type HostnameRule, hostnameRulesOf } from './node-sharing.ts';
 import { sharingOf } from './shared-volumes.ts';
 import type { Unschedulable } from './types.ts';
 
@@ -108,9 +104,7 @@ export function groupDemand(snapshot: Snapshot): { groups: PodGroup[]; refused: 
   for (const [at, pod] of snapshot.demand.entries()) {
     const info = infos[at] ?? podInfoOf(pod, snapshot.cache);
     const volumes = storage.neededBy(pod);
-    const taken = volumes.exclusive.find((claim) => claimants.get(claim) !== keyOf(pod));
-    const inUse = taken && ({ kind: 'claim-in-use', claim: taken, user: claimants.get(taken) ?? '' } as const);
-    const problem = info.problem ?? volumes.problem ?? inUse;
+    const problem = info.problem ?? volumesProblem(pod, volumes, claimants);
     if (problem) {
       refused.push({ pod, refusals: [problem] });
       continue;

@@ -6,15 +6,11 @@ import type { SizedOffering, SizedType } from '../model/catalog.ts';
 import { compareText } from '../model/hash.ts';
 import type { Labels, Requirement, Taint } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import type { Resources } from '../model/resources.ts';
-import { bulkOf, sumResources } from '../model/resources.ts';
-import type { Daemon } from '../scheduling/daemons.ts';
-import { daemonsOf, runsOn } from '../scheduling/daemons.ts';
+import { bulkOf, type Resources, sumResources } from '../model/resources.ts';
+import { type Daemon, daemonsOf, runsOn } from '../scheduling/daemons.ts';
 import { subtract } from '../scheduling/existing-node.ts';
-import type { NodeInfo } from '../scheduling/node-info.ts';
-import { LIFECYCLE_LABELS, labelOf } from '../scheduling/node-info.ts';
-import type { NodeView } from '../scheduling/node-rules.ts';
-import { NODE_NAME } from '../scheduling/node-rules.ts';
+import { LIFECYCLE_LABELS, labelOf, type NodeInfo } from '../scheduling/node-info.ts';
+import { NODE_NAME, type NodeView } from '../scheduling/node-rules.ts';
 import type { Cluster, Pool } from '../snapshot/types.ts';
 import { OptionSet } from './option-set.ts';
 import { VOLUME_SLOTS } from './pod-groups.ts';
@@ -43,13 +39,13 @@ const RISK_WEIGHT = 0.5;
 const UNKNOWN_NAME = '(new node)';
 
 export function poolOfferingsOf(pool: Pool, customLabels: Labels, cluster: Cluster): PoolOfferings {
-  const known = cluster.cache.getWhile(knownOfferings, pool.types, [daemonsOf(cluster)], knownOfferings);
+  const known = knownOfferingsOf(pool, cluster);
   const key = JSON.stringify([pool.name, pool.weight, pool.labels, pool.taints, pool.requirements, customLabels]);
   return remember(known, key, () => new PoolOfferings(pool, customLabels, cluster));
 }
 
-function knownOfferings(): Map<string, PoolOfferings> {
-  return new Map();
+function knownOfferingsOf({ types }: Pool, cluster: Cluster): Map<string, PoolOfferings> {
+  return cluster.cache.getWhile(knownOfferingsOf, types, [daemonsOf(cluster)], () => new Map());
 }
 
 /** A pool's offerings under one choice of its custom labels. It keeps nothing that changes as a plan is made. */

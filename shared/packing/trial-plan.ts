@@ -10,12 +10,10 @@ import { Limits } from './limits.ts';
 import type { OfferingFilter } from './offering-filter.ts';
 import { PlacedPods } from './placed-pods.ts';
 import type { PodGroup, PodQueue, RuleSet } from './pod-groups.ts';
-import type { ItemPods, NewNode, PodItem } from './pod-items.ts';
-import { podsOf } from './pod-items.ts';
+import { type ItemPods, type NewNode, type PodItem, podsOf } from './pod-items.ts';
 import { SpreadDomains } from './spread-domains.ts';
 import type { PackOptions } from './types.ts';
-import type { Unbindable } from './verify.ts';
-import { verify } from './verify.ts';
+import { type Unbindable, verify } from './verify.ts';
 
 /** A round that a limit cuts short is followed by one that tries other domains, and then by ones without preferences. */
 const ROUNDS_WITH_PREFERENCES = 2;

@@ -114,7 +114,7 @@ function leastPrice(problem: Problem, binType: number, items: readonly Item[]): 
  * Offers a node to each waiting pod in turn, with the workloads evenly interleaved, and takes them from `left`.
  * It reads only the numbers of the problem, which the differential test covers.
  */
-function fillAsScheduler(problem: Problem, bin: Bin, left: number[]): Bin {
+export function fillAsScheduler(problem: Problem, bin: Bin, left: number[]): Bin {
   const free = [...(problem.binTypes[bin.binType]?.capacity ?? [])];
   const caps = [...problem.sharedCaps];
   const contents = new Map<number, number>();

@@ -5,13 +5,11 @@ import type { Pod } from '../model/kube.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
 import type { NodeInfo } from '../scheduling/node-info.ts';
 import { podTermsOf } from '../scheduling/rules.ts';
-import type { TopologyCheck } from '../scheduling/topology.ts';
-import { Topology } from '../scheduling/topology.ts';
+import { Topology, type TopologyCheck } from '../scheduling/topology.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { PlacedPods } from './placed-pods.ts';
 import type { PodGroup } from './pod-groups.ts';
-import type { NewNode } from './pod-items.ts';
-import { podsOf } from './pod-items.ts';
+import { type NewNode, podsOf } from './pod-items.ts';
 
 /** The placed pods that the scheduler would refuse once every new node has joined. */
 export type Unbindable = Map<Pod, { group: PodGroup; misfit: Misfit }>;

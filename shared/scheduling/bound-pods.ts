@@ -1,5 +1,4 @@
-import type { Cache } from '../model/cache.ts';
-import { remember } from '../model/cache.ts';
+import { type Cache, remember } from '../model/cache.ts';
 import { append } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { isFinished } from '../model/pods.ts';
@@ -10,15 +9,9 @@ import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex } from 
 import type { PodTerm } from './rules.ts';
 
 /** A bound pod, and the `Machine.pods` that it is in. Copies of a machine share that list. */
-export interface BoundPod {
+interface BoundPod {
   pod: Pod;
   list: readonly Pod[];
-}
-
-/** One list's pods that have not finished, and their required anti-affinity terms. */
-interface PodList {
-  boundPods: BoundPod[];
-  terms: { term: PodTerm; bound: BoundPod }[];
 }
 
 /** Finds the node that has a list of pods, among those of one version of the cluster. */
@@ -37,7 +30,7 @@ export class BoundPods {
   private readonly seen = new WeakSet<readonly Pod[]>();
   private readonly index = new PodIndex<BoundPod>(({ pod }) => pod);
   /** Most plans have no selector, so the index by label waits for the first. */
-  private readonly unindexed: PodList[] = [];
+  private readonly unindexed: (readonly Pod[])[] = [];
   /** The lists of the first nodes seen. Simulated versions of the cluster differ from them in few places. */
   private usual?: { lists: (readonly Pod[])[]; positions: Map<readonly Pod[], number> };
 
@@ -79,30 +72,24 @@ export class BoundPods {
 
   /** Includes every pod that the selector selects. */
   candidates(selector: PodSelector): readonly BoundPod[] {
-    for (const { boundPods } of this.unindexed.splice(0)) for (const bound of boundPods) this.index.add(bound);
+    for (const list of this.unindexed.splice(0))
+      for (const pod of list) if (!isFinished(pod)) this.index.add({ pod, list });
     return this.index.candidates(selector);
   }
 
   private include(list: readonly Pod[]): void {
     if (list.length === 0 || this.seen.has(list)) return;
     this.seen.add(list);
-    const podList = this.cache.get(readPodList, list, () => readPodList(list, this.cache));
-    this.unindexed.push(podList);
-    for (const { term, bound } of podList.terms) {
-      if (!this.owners.has(term.id)) this.antiAffinities.add(term.selector, term);
-      append(this.owners, term.id, bound);
-    }
+    this.unindexed.push(list);
+    for (const pod of list)
+      for (const term of antiAffinitiesOf(pod, this.cache)) {
+        if (!this.owners.has(term.id)) this.antiAffinities.add(term.selector, term);
+        append(this.owners, term.id, { pod, list });
+      }
   }
 }
 
-function readPodList(list: readonly Pod[], cache: Cache): PodList {
-  const podList: PodList = { boundPods: [], terms: [] };
-  for (const pod of list) {
-    if (isFinished(pod)) continue;
-    const bound = { pod, list };
-    podList.boundPods.push(bound);
-    if (!pod.spec.affinity?.podAntiAffinity) continue;
-    for (const term of podInfoOf(pod, cache).required.antiAffinities) podList.terms.push({ term, bound });
-  }
-  return podList;
+/** The required terms of a pod that has not finished. Few pods have any, and the others are not read in full. */
+export function antiAffinitiesOf(pod: Pod, cache: Cache): readonly PodTerm[] {
+  return pod.spec.affinity?.podAntiAffinity && !isFinished(pod) ? podInfoOf(pod, cache).required.antiAffinities : [];
 }

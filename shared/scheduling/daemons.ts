@@ -3,8 +3,15 @@ import type { DaemonSet, LimitRange, Pod, ResourceList, Toleration } from '../mo
 import { controllerOf, isDaemonPod, isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import { maxResources, type Resources } from '../model/resources.ts';
 import type { Cluster } from '../snapshot/types.ts';
-import type { NodeView } from './node-rules.ts';
-import { type Clause, clausesOf, labelClause, NODE_NAME, unmetClause, untoleratedTaint } from './node-rules.ts';
+import {
+  type Clause,
+  clausesOf,
+  labelClause,
+  NODE_NAME,
+  type NodeView,
+  unmetClause,
+  untoleratedTaint,
+} from './node-rules.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { requestsOf, requestsOfSpec } from './requests.ts';
 

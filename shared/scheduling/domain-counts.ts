@@ -1,8 +1,7 @@
 import { increase } from '../model/collections.ts';
 import { LABEL } from '../model/names.ts';
 import type { NodeInfo } from './node-info.ts';
-import type { NodeView } from './node-rules.ts';
-import { unmetClause, untoleratedTaint } from './node-rules.ts';
+import { type NodeView, unmetClause, untoleratedTaint } from './node-rules.ts';
 import type { EligibleNodes } from './rules.ts';
 
 /** Pods counted by the value of one topology key. */

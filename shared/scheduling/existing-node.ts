@@ -1,5 +1,4 @@
-import type { Cache } from '../model/cache.ts';
-import { remember } from '../model/cache.ts';
+import { type Cache, remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { isDeleting, isFinished, isWorkloadPod, keyOf, podPriorityOf } from '../model/pods.ts';
@@ -135,7 +134,7 @@ function availableOn(machine: Machine, cluster: Cluster): Available {
   };
 }
 
-function usageOf(list: readonly Pod[], cache: Cache): Usage {
+export function usageOf(list: readonly Pod[], cache: Cache): Usage {
   return cache.get(usageOf, list, () => {
     const pods = list.filter((pod) => !isFinished(pod));
     return {
@@ -144,11 +143,6 @@ function usageOf(list: readonly Pod[], cache: Cache): Usage {
       daemons: new Set(pods.map(daemonKeyOf)),
     };
   });
-}
-
-/** The requests of a machine's pods. */
-export function usedBy(pods: readonly Pod[], cache: Cache): Resources {
-  return usageOf(pods, cache).used;
 }
 
 function nominatedPods({ objects, cache }: Cluster): Map<string | undefined, Pod[]> {

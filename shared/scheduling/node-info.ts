@@ -4,8 +4,7 @@ import type { Labels, Pod } from '../model/kube.ts';
 import { LABEL, TAINT } from '../model/names.ts';
 import { isWorkloadPod } from '../model/pods.ts';
 import type { Machine } from '../snapshot/types.ts';
-import type { NodeView } from './node-rules.ts';
-import { NODE_NAME } from './node-rules.ts';
+import { NODE_NAME, type NodeView } from './node-rules.ts';
 
 /** A node as the rules see it: one that exists, one that is booting, or one that is only planned. */
 export interface NodeInfo extends NodeView {

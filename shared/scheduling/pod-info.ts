@@ -1,5 +1,4 @@
-import type { Cache } from '../model/cache.ts';
-import { BoundedCache, remember } from '../model/cache.ts';
+import { BoundedCache, type Cache, remember } from '../model/cache.ts';
 import { pickEntries } from '../model/collections.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Labels, Pod, PodSpec, Toleration } from '../model/kube.ts';
@@ -7,8 +6,7 @@ import { LABEL } from '../model/names.ts';
 import { controllerOf, namespaceOf } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import type { PodProblem } from './misfit.ts';
-import type { NodeRule } from './node-rules.ts';
-import { nodeRulesOf } from './node-rules.ts';
+import { type NodeRule, nodeRulesOf } from './node-rules.ts';
 import { type HostPort, hostPortsOf } from './ports.ts';
 import { containersOf, quantityProblem, requestsOfSpec } from './requests.ts';
 import { mergeRules, podTermsOf, preferredRules, type Rules, requiredRules } from './rules.ts';

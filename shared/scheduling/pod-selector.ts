@@ -9,16 +9,16 @@ import { matchesSelector } from '../model/selectors.ts';
 export interface PodSelector {
   /** Equal for selectors that say the same. */
   id: string;
-  labels: LabelSelector | undefined;
+  labels?: LabelSelector;
   namespaces: string[];
-  namespaceSelector: LabelSelector | undefined;
+  namespaceSelector?: LabelSelector;
   /** If set, it selects the pods that mount one of these claims and are not terminating, whatever their labels. */
   claims?: string[];
   indexKey: IndexKey;
 }
 
 /** A label or a claim that every selected pod has, or `ANY_POD`. Indexes are keyed by it. */
-export interface IndexKey {
+interface IndexKey {
   key: string;
   value: string;
 }
@@ -30,7 +30,7 @@ const ANY_POD: IndexKey = { key: 'any pod', value: '' };
 const CLAIM_KEY = 'mounted claim';
 const NO_VALUES: readonly string[] = [];
 
-/** The API server merges `matchLabelKeys` when it admits a pod. Doing so again changes nothing, and pods read from files need it. */
+/** The API server merges `matchLabelKeys` when it admits a pod. Pods from files need it merged here. */
 export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner: KubeObject): PodSelector {
   const fromOwner = (keys: string[] | undefined, operator: 'In' | 'NotIn'): Requirement[] =>
     (keys ?? []).flatMap((key) => {
@@ -50,24 +50,19 @@ export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner:
   const namespaceSelector = term.namespaceSelector ?? undefined;
   const namespaces = term.namespaces?.length || namespaceSelector ? (term.namespaces ?? []) : [namespaceOf(owner)];
   const exact = distinct.findLast(({ operator, values }) => operator === 'In' && values?.length === 1);
+  const indexKey = exact ? { key: exact.key, value: exact.values?.[0] ?? '' } : ANY_POD;
   return {
     id: canonicalJson([labels, namespaces, namespaceSelector]),
     labels,
     namespaces,
     namespaceSelector,
-    indexKey: exact ? { key: exact.key, value: exact.values?.[0] ?? '' } : ANY_POD,
+    indexKey,
   };
 }
 
 export function claimSelectorOf(namespace: string, claims: string[]): PodSelector {
-  return {
-    id: canonicalJson([namespace, claims]),
-    labels: undefined,
-    namespaces: [namespace],
-    namespaceSelector: undefined,
-    claims,
-    indexKey: claims.length === 1 ? { key: CLAIM_KEY, value: claims[0] ?? '' } : ANY_POD,
-  };
+  const indexKey = claims.length === 1 ? { key: CLAIM_KEY, value: claims[0] ?? '' } : ANY_POD;
+  return { id: canonicalJson([namespace, claims]), namespaces: [namespace], claims, indexKey };
 }
 
 export function selects(selector: PodSelector, pod: Pod, namespaceLabels: NamespaceLabels): boolean {
@@ -90,7 +85,7 @@ function valuesOf(pod: Pod, key: string): readonly string[] {
   return value === undefined ? NO_VALUES : [value];
 }
 
-function claimsOf({ spec }: Pod): string[] {
+export function claimsOf({ spec }: Pod): string[] {
   if (!spec.volumes?.length) return [];
   return [...new Set(spec.volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []))];
 }

@@ -43,15 +43,14 @@ export function requiredRules(pod: Pod): Rules {
   const { podAffinity, podAntiAffinity } = pod.spec.affinity ?? {};
   const hard = (pod.spec.topologySpreadConstraints ?? []).filter((constraint) => !isSoft(constraint));
   const keys = hard.map((constraint) => constraint.topologyKey);
-  const affinity = (podAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map((term) => termOf(term, pod));
+  const termsOf = (terms: PodAffinityTerm[] | undefined): PodTerm[] => (terms ?? []).map((term) => termOf(term, pod));
+  const affinity = termsOf(podAffinity?.requiredDuringSchedulingIgnoredDuringExecution);
   return {
     // kube-scheduler ignores `os`, but the kubelet refuses a pod that names another.
     node: [...clausesOf(pod.spec), ...(pod.spec.os?.name ? [labelClause(LABEL.os, pod.spec.os.name)] : [])],
     spreads: hard.map((constraint) => spreadOf(constraint, keys, pod)),
     affinities: affinity.length > 0 ? [affinity] : [],
-    antiAffinities: (podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? []).map((term) =>
-      termOf(term, pod),
-    ),
+    antiAffinities: termsOf(podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution),
   };
 }
 

@@ -1,4 +1,4 @@
-/** Whether two JSON values are equal. A key that is undefined in one and absent from the other may count as a difference. */
+/** Whether two JSON values are equal. A key that is undefined may count as different from an absent one. */
 export function sameData(a: unknown, b: unknown): boolean {
   if (a === b) return true;
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return false;

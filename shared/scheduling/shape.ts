@@ -5,8 +5,8 @@ import type { Pod } from '../model/kube.ts';
 import { podInfoOf } from './pod-info.ts';
 
 /**
- * A stable hash of what decides a pod's scheduling: pods of one shape can take the room planned for each other. Replicas with
- * claims of their own differ, since each volume may lie in another zone.
+ * A stable hash of what decides a pod's scheduling: pods of one shape can take the room planned for each other.
+ * Replicas with claims of their own differ, since each volume may lie in another zone.
  */
 export function shapeOf(pod: Pod, cache: Cache): string {
   return cache.get(shapeOf, pod, () => {

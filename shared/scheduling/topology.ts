@@ -11,16 +11,10 @@ import { DomainCounts, Domains, isHostnameOfTemplate, SpreadCounts } from './dom
 import type { Misfit } from './misfit.ts';
 import type { NodeInfo } from './node-info.ts';
 import { podInfoOf } from './pod-info.ts';
-import type { NamespaceLabels } from './pod-selector.ts';
-import { PodIndex, type PodSelector, SelectorIndex, selects } from './pod-selector.ts';
+import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex, selects } from './pod-selector.ts';
 import type { PodTerm, Rules, Spread } from './rules.ts';
 
 export type TopologyCheck = (node: NodeInfo) => Misfit | undefined;
-
-interface Counter {
-  counts: DomainCounts;
-  selectors: PodSelector[];
-}
 
 /** Counts are made when a rule first asks for them, and kept up as pods are added. */
 export class Topology {
@@ -34,8 +28,10 @@ export class Topology {
   private readonly domains = new Map<string, Domains>();
   private readonly spreads = new Map<string, SpreadCounts>();
   private readonly matches = new Map<string, DomainCounts>();
+  /** By anti-affinity term, where the pods are that have it. */
   private readonly owners = new Map<string, DomainCounts>();
-  private readonly counters: SelectorIndex<Counter>;
+  /** The counts to keep up, by the pods that they count. */
+  private readonly counters: SelectorIndex<{ counts: DomainCounts; selectors: PodSelector[] }>;
   private readonly addedAntiAffinities: SelectorIndex<PodTerm>;
   private readonly addedTerms = new Set<string>();
   private readonly countsByPod = new Map<Pod, DomainCounts[]>();
@@ -52,10 +48,6 @@ export class Topology {
     this.nodeWith = this.boundPods.nodeFinderFor(nodes);
   }
 
-  selects(selector: PodSelector, pod: Pod): boolean {
-    return selects(selector, pod, this.namespaceLabels);
-  }
-
   /** One pod may stand for all its replicas. An amount of -1 takes one back. */
   add(pod: Pod, node: NodeInfo, amount = 1): void {
     for (const term of podInfoOf(pod, this.cluster.cache).required.antiAffinities) {
@@ -67,11 +59,8 @@ export class Topology {
     }
     for (const counts of this.countsWith(pod)) counts.add(node, amount);
     if (!this.added.has(pod)) this.addedIndex.add(pod);
-    increase(
-      remember(this.added, pod, () => new Map()),
-      node,
-      amount,
-    );
+    const amounts = remember(this.added, pod, () => new Map());
+    increase(amounts, node, amount);
   }
 
   /** The check also counts pods that are added after it is made. */
@@ -117,7 +106,7 @@ export class Topology {
   /** Whether these terms are met only because the pod would be the first to match them. */
   isFirstToMatch(pod: Pod, terms: readonly PodTerm[]): boolean {
     const selectors = terms.map((term) => term.selector);
-    return terms.every((term) => this.matchesOf(term.key, selectors).total === 0 && this.selects(term.selector, pod));
+    return terms.every((term) => this.matchesOf(term.key, selectors).total === 0) && this.selects(selectors, pod);
   }
 
   /** Gives up the domains that were expected but that no pod could open. Says whether there were any. */
@@ -128,10 +117,14 @@ export class Topology {
     return dropped;
   }
 
+  private selects(selectors: readonly PodSelector[], pod: Pod): boolean {
+    return selectors.every((selector) => selects(selector, pod, this.namespaceLabels));
+  }
+
   private spreadCheck(pod: Pod, spread: Spread): TopologyCheck {
     const { key, maxSkew, minDomains } = spread;
     const counts = this.spreadOf(spread);
-    const self = this.selects(spread.selector, pod) ? 1 : 0;
+    const self = this.selects([spread.selector], pod) ? 1 : 0;
     const misfit: Misfit = { kind: 'spread', key, maxSkew };
     return (node) => {
       if (isHostnameOfTemplate(node, key)) return undefined;
@@ -146,7 +139,7 @@ export class Topology {
   private affinityCheck(pod: Pod, terms: readonly PodTerm[]): TopologyCheck {
     const selectors = terms.map((term) => term.selector);
     const allCounts = terms.map((term) => this.matchesOf(term.key, selectors));
-    const matchesItself = selectors.every((selector) => this.selects(selector, pod));
+    const matchesItself = this.selects(selectors, pod);
     return (node) => {
       const unlabelled = allCounts.find(({ key }) => node.labels[key] === undefined);
       if (unlabelled) return { kind: 'topology-label', key: unlabelled.key };
@@ -178,13 +171,13 @@ export class Topology {
   private startCounting(counts: DomainCounts, selectors: PodSelector[], countsTerminating: boolean): void {
     const [first] = selectors;
     if (!first) return;
-    const isSelected = (pod: Pod): boolean => selectors.every((selector) => this.selects(selector, pod));
+
     for (const { pod, list } of this.boundPods.candidates(first)) {
       const node = this.nodeWith(list);
-      if (node && (countsTerminating || !isDeleting(pod)) && isSelected(pod)) counts.add(node, 1);
+      if (node && (countsTerminating || !isDeleting(pod)) && this.selects(selectors, pod)) counts.add(node, 1);
     }
     for (const pod of this.addedIndex.candidates(first)) {
-      if (!isSelected(pod)) continue;
+      if (!this.selects(selectors, pod)) continue;
       for (const [node, count] of this.added.get(pod) ?? []) counts.add(node, count);
       this.countsByPod.get(pod)?.push(counts);
     }
@@ -195,7 +188,7 @@ export class Topology {
     return remember(this.countsByPod, pod, () =>
       this.counters
         .selecting(pod)
-        .filter(({ selectors }) => selectors.every((selector) => this.selects(selector, pod)))
+        .filter(({ selectors }) => this.selects(selectors, pod))
         .map(({ counts }) => counts),
     );
   }

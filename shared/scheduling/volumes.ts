@@ -7,10 +7,11 @@ import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import type { Cluster, ClusterObjects } from '../snapshot/types.ts';
 import type { PodProblem } from './misfit.ts';
 import { type Clause, clauseOf, labelClause, NODE_NAME } from './node-rules.ts';
+import { claimsOf } from './pod-selector.ts';
 
 export const EBS_DRIVER = 'ebs.csi.aws.com';
 
-export interface Attachment {
+interface Attachment {
   driver: string;
   id: string;
 }
@@ -36,7 +37,7 @@ export function storageOf({ objects, cache }: Cluster): Storage {
   return cache.get(storageOf, objects, () => new Storage(objects));
 }
 
-export class Storage {
+class Storage {
   private readonly claims: Map<string, PersistentVolumeClaim>;
   private readonly volumes: Map<string, PersistentVolume>;
   private readonly limits = new Map<string, number>();
@@ -151,17 +152,21 @@ export class Storage {
   }
 
   private userOf(claimKey: string): string | undefined {
-    this.users ??= new Map(
-      this.objects.pods
-        .filter((pod) => pod.spec.nodeName && !isFinished(pod))
-        .flatMap((pod) =>
-          (pod.spec.volumes ?? []).flatMap(({ persistentVolumeClaim: used }): [string, string][] =>
-            used ? [[`${namespaceOf(pod)}/${used.claimName}`, keyOf(pod)]] : [],
-          ),
-        ),
-    );
+    const usesOf = (pod: Pod): [string, string][] =>
+      claimsOf(pod).map((name) => [`${namespaceOf(pod)}/${name}`, keyOf(pod)]);
+    this.users ??= new Map(this.objects.pods.filter((pod) => pod.spec.nodeName && !isFinished(pod)).flatMap(usesOf));
     return this.users.get(claimKey);
   }
+}
+
+/** Why the pod's volumes keep it off every node, if so. `users` has the key of the pod that gets each exclusive claim. */
+export function volumesProblem(
+  pod: Pod,
+  { problem, exclusive }: Volumes,
+  users: ReadonlyMap<string, string>,
+): PodProblem | undefined {
+  const claim = exclusive.find((each) => users.has(each) && users.get(each) !== keyOf(pod));
+  return problem ?? (claim ? { kind: 'claim-in-use', claim, user: users.get(claim) ?? '' } : undefined);
 }
 
 /** Drivers that attach nothing, such as EFS's, do not enforce ReadWriteOnce. */

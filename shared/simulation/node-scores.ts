@@ -1,4 +1,5 @@
 // The free room of every machine as plain numbers, since each pod of each simulation scores hundreds of them.
+// This rules nodes out by CPU, memory and pod count before `Filter` is asked. The differential test covers it.
 
 import type { Resources } from '../model/resources.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';

@@ -1,5 +1,6 @@
 import { increase } from '../../model/collections.ts';
-import { affordable, type Model, type ModelType, type Pattern, type Shape, type ShapeCount } from './model.ts';
+import { affordable } from './limit-use.ts';
+import type { Model, Pattern, Shape, ShapeCount, Type } from './model.ts';
 
 /** How many pods of the shape the free room holds, by size alone. */
 export function roomBySize({ dimensions, sizes }: Shape, free: Float64Array): number {
@@ -9,6 +10,19 @@ export function roomBySize({ dimensions, sizes }: Shape, free: Float64Array): nu
     if (pods < room) room = pods;
   }
   return Math.floor(room);
+}
+
+/** The least of some measure of a bin that one pod takes, in bins that are full of its shape or have `most` of it. */
+export function leastPerPod(
+  shape: Shape,
+  types: readonly Type[],
+  measure: (type: Type) => number,
+  most = Infinity,
+): number {
+  let least = Infinity;
+  for (const type of types)
+    if (shape.fits[type.id]) least = Math.min(least, measure(type) / Math.min(most, roomBySize(shape, type.capacity)));
+  return least;
 }
 
 /** Adds the size of `count` pods to the amounts; a negative count takes it off. */
@@ -25,13 +39,13 @@ export function totalSize(contents: readonly ShapeCount[], dimensionCount: numbe
   return total;
 }
 
-function hasRoom(type: ModelType, total: Float64Array): boolean {
+function hasRoom(type: Type, total: Float64Array): boolean {
   for (let d = 0; d < total.length; d++) if ((total[d] ?? 0) > (type.capacity[d] ?? 0)) return false;
   return true;
 }
 
 /** Whether all the pods may use the type, and it has room for `total`, which is their size. */
-export function suits(type: ModelType | undefined, contents: readonly ShapeCount[], total: Float64Array): boolean {
+export function suits(type: Type | undefined, contents: readonly ShapeCount[], total: Float64Array): boolean {
   return type !== undefined && hasRoom(type, total) && contents.every(({ shape }) => shape.fits[type.id]);
 }
 
@@ -48,14 +62,32 @@ export function cheapestType(
   model: Model,
   contents: readonly ShapeCount[],
   limits: readonly number[],
-): ModelType | undefined {
+): Type | undefined {
   const total = totalSize(contents, model.dimensionCount);
   return model.types.find((type) => suits(type, contents, total) && affordable(type, limits) >= 1);
 }
 
+/** Puts pods into the first bins that have room, and returns those that found none. */
+export function intoGaps(
+  bins: readonly OpenBin[],
+  { shape, count }: ShapeCount,
+  onAdd?: (bin: OpenBin, count: number) => void,
+): ShapeCount {
+  let left = count;
+  for (const bin of bins) {
+    const placed = Math.min(left, bin.roomFor(shape));
+    if (placed === 0) continue;
+    bin.add(shape, placed);
+    onAdd?.(bin, placed);
+    left -= placed;
+    if (left === 0) break;
+  }
+  return { shape, count: left };
+}
+
 /** A bin that pods move into and out of. */
 export class OpenBin {
-  readonly type: ModelType;
+  readonly type: Type;
   readonly free: Float64Array;
   readonly counts = new Map<Shape, number>();
 

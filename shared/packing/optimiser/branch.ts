@@ -1,26 +1,23 @@
 // The most valuable pattern for one bin by branch and bound, with all dimensions folded into one for the bound.
+
 import { addSize, roomBySize } from './bin.ts';
 import type { StepBudget } from './budget.ts';
-import type { ModelType, Shape, ShapeCount } from './model.ts';
+import type { Shape, ShapeCount, Type, ValuedPods } from './model.ts';
 import { dot, priceOfSize } from './values.ts';
-
-export interface ValuedPods extends ShapeCount {
-  value: number;
-}
 
 interface FoldedItem extends ValuedPods {
   /** Its size in the folded dimension. */
   bulk: number;
 }
 
-/** How a bin's dimensions fold into one, and the entries by falling value per bulk. */
+/** How a bin's dimensions fold into one, and the items by falling value per bulk. */
 interface Fold {
   rates: Float64Array;
   foldedItems: FoldedItem[];
   ceiling: number;
 }
 
-export interface BranchResult {
+interface BranchResult {
   /** The best pattern found that is worth more than the floor, and its value; or none, and the floor. */
   contents: ShapeCount[];
   value: number;
@@ -31,7 +28,7 @@ export interface BranchResult {
 const ADJUSTMENTS = [8, 3, 1.7, 1.3, 1.1, 1.03];
 
 export function branchAndBound(
-  type: ModelType,
+  type: Type,
   items: readonly ValuedPods[],
   floor: number,
   budget: StepBudget,
@@ -64,7 +61,7 @@ export function branchAndBound(
   return { ...best, ceiling: budget.isUsedUp ? Math.max(best.value, ceiling) : best.value };
 }
 
-/** The value that the entries from `start` on would bring, if the last could be cut to fit. */
+/** The value that the items from `start` on would bring, if the last could be cut to fit. */
 function fractionalValue(foldedItems: readonly FoldedItem[], start: number, room: number): number {
   let value = 0;
   let left = Math.max(0, room);
@@ -79,7 +76,7 @@ function fractionalValue(foldedItems: readonly FoldedItem[], start: number, room
 }
 
 /** Any rates give a valid ceiling, so this only tries each up and down, by ever smaller factors. */
-function tightestFold(type: ModelType, items: readonly ValuedPods[], floor: number, budget: StepBudget): Fold {
+function tightestFold(type: Type, items: readonly ValuedPods[], floor: number, budget: StepBudget): Fold {
   const most = (shape: Shape): number => Math.min(shape.maxPerBin, roomBySize(shape, type.capacity));
   const suited = items
     .filter(({ shape, value }) => value > 0 && shape.fits[type.id])

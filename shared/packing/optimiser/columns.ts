@@ -1,26 +1,24 @@
 // The cutting-stock linear program, solved by column generation and rounded to whole bins.
 
 import { sumOf } from '../../model/collections.ts';
-import { cheapestType } from './bin.ts';
+import { cheapestType, roomBySize } from './bin.ts';
 import { branchAndBound } from './branch.ts';
 import { Progress, type StepBudget } from './budget.ts';
 import { fill, knapsackItemOf } from './fill.ts';
 import { buildGreedily } from './greedy.ts';
+import { affordable, charged, limitsAfter } from './limit-use.ts';
 import {
-  affordable,
   type BinPlan,
   better,
-  charged,
   contentsOf,
   costOf,
-  limitsAfter,
-  type ModelType,
   type Pattern,
   type ShapeCount,
+  type Type,
   without,
 } from './model.ts';
 import { type Column, CoveringProgram } from './simplex.ts';
-import { bestAlone, type Search, type Values, worthOf } from './values.ts';
+import { type Search, type Values, worthOf } from './values.ts';
 
 export interface Relaxation {
   /** Fractions of bins that cover the demand. */
@@ -45,7 +43,7 @@ const COLUMNS_PER_ROW = 4;
 const EMPTY_ROUNDS = 2;
 /** Rounds in a row that may gain next to nothing before it counts as solved. */
 const FLAT_ROUNDS = 40;
-/** Leaving a pod out costs this many of the most expensive bin. */
+/** Leaving a pod out costs this many times the most expensive bin. */
 const UNPLACED_PENALTY = 100;
 
 export function relax(
@@ -63,7 +61,7 @@ export function relax(
   const targets = [...demand.map((entry) => entry.count), ...limitRows.map(({ left, unit }) => -left / unit)];
   const program = new CoveringProgram<PatternColumn>(targets, UNPLACED_PENALTY * (types.at(-1)?.cost ?? 1));
   const rowOf = new Map(demand.map(({ shape }, row) => [shape, row]));
-  const limitAmounts = (type: ModelType): number[] => limitRows.map(({ l, unit }) => -(type.limitUse[l] ?? 0) / unit);
+  const limitAmounts = (type: Type): number[] => limitRows.map(({ l, unit }) => -(type.limitUse[l] ?? 0) / unit);
   const add = (pattern: Pattern): void =>
     program.add({
       pattern,
@@ -74,7 +72,7 @@ export function relax(
       ],
       amounts: [...pattern.contents.map(({ count }) => count), ...limitAmounts(pattern.type)],
     });
-  const fullCost = (type: ModelType): number =>
+  const fullCost = (type: Type): number =>
     limitAmounts(type).reduce((sum, amount, at) => sum - amount * (program.duals[demand.length + at] ?? 0), type.cost);
 
   for (const pattern of initialPatterns(search, types, demand, limits, start, budget)) add(pattern);
@@ -101,10 +99,10 @@ export function relax(
   };
 }
 
-/** Earlier patterns cut down to the demand, and a pattern of each shape alone. */
+/** Earlier patterns cut down to the demand, and for each shape alone the pattern with the least cost per pod. */
 function initialPatterns(
   search: Search,
-  types: ModelType[],
+  types: Type[],
   demand: readonly ShapeCount[],
   limits: readonly number[],
   start: readonly Pattern[],
@@ -113,8 +111,12 @@ function initialPatterns(
   const counts = new Map(demand.map(({ shape, count }) => [shape, count]));
   const patterns = [...new Set(start)].flatMap((pattern) => cutDown(search, pattern, counts, limits) ?? []);
   for (const { shape, count } of demand) {
-    const alone = bestAlone(shape, types, Math.min(count, shape.maxPerBin));
-    if (alone) patterns.push({ type: alone.type, contents: [{ shape, count: alone.count }] });
+    let best: { type: Type; count: number } | undefined;
+    for (const type of types) {
+      const most = shape.fits[type.id] ? Math.min(count, shape.maxPerBin, roomBySize(shape, type.capacity)) : 0;
+      if (most > 0 && (!best || type.cost / most < best.type.cost / best.count)) best = { type, count: most };
+    }
+    if (best) patterns.push({ type: best.type, contents: [{ shape, count: best.count }] });
   }
   budget.spend(patterns.length * (types.length + 50));
   return patterns;
@@ -133,9 +135,9 @@ function cutDown(search: Search, pattern: Pattern, counts: Values, limits: reado
 interface Pricer {
   search: Search;
   demand: readonly ShapeCount[];
-  estimates: { type: ModelType; ratio: number }[];
+  estimates: { type: Type; ratio: number }[];
   /** A type's cost, with what its use of the limits is worth. */
-  fullCost: (type: ModelType) => number;
+  fullCost: (type: Type) => number;
 }
 
 /** The types that showed most promise last time, when not all are tried. */
@@ -154,7 +156,7 @@ function improvingPatterns(
   const items = demand.map((entry, row) => knapsackItemOf(entry, duals[row] ?? 0));
   const byShape = new Map(items.map((item) => [item.shape, item]));
   const patterns: Pattern[] = [];
-  const attempt = (type: ModelType, seeded: boolean): number => {
+  const attempt = (type: Type, seeded: boolean): number => {
     const weights = search.weightsOf(type).map((weight) => weight * (0.1 + search.random()) ** 2);
     const first = seeded ? items[Math.floor(search.random() * items.length)] : undefined;
     const filled = fill(type, items, weights, budget, first);

@@ -1,6 +1,6 @@
 import { remember } from '../../model/cache.ts';
 import { sameData } from '../../scheduling/same-data.ts';
-import { affordable } from './model.ts';
+import { affordable } from './limit-use.ts';
 import type { BinType, Problem } from './problem.ts';
 
 /** Which bin types each item may use, with equal lists counted once. */

@@ -1,16 +1,15 @@
 // The optimum for a few pods, by dynamic programming over every subset of them.
 import { addSize, canShare, suits, totalSize } from './bin.ts';
 import type { StepBudget } from './budget.ts';
+import { affordable, charged } from './limit-use.ts';
 import {
-  affordable,
   type BinPlan,
-  charged,
   compareUnplaced,
   type Model,
-  type ModelType,
   type Pattern,
   ROUNDING,
   type ShapeCount,
+  type Type,
 } from './model.ts';
 
 /** Roughly the steps that `packExactly` takes: the ways to split each subset in two, and a look at each subset. */
@@ -76,11 +75,7 @@ class Subsets {
 }
 
 /** Ignores the limits. */
-export function packExactly(
-  model: Model,
-  demand: readonly ShapeCount[],
-  costOf: (type: ModelType) => number,
-): Pattern[] {
+export function packExactly(model: Model, demand: readonly ShapeCount[], costOf: (type: Type) => number): Pattern[] {
   const subsets = new Subsets(demand);
   const { types } = model;
   const typeAt = new Int32Array(subsets.count);

@@ -1,11 +1,10 @@
 // The knapsack behind every search: the most valuable pattern for one bin, found greedily and improved by exchanges.
+
 import { addSize, roomBySize } from './bin.ts';
 import type { StepBudget } from './budget.ts';
-import type { ModelType, Pattern, Shape, ShapeCount } from './model.ts';
+import type { Pattern, Shape, ShapeCount, Type, ValuedPods } from './model.ts';
 
-/** Pods on offer to a bin, each worth `value`. */
-export interface KnapsackItem extends ShapeCount {
-  value: number;
+export interface KnapsackItem extends ValuedPods {
   /** Scratch for `fill`: how many are in the bin, and how many more may follow. */
   taken: number;
   spare: number;
@@ -26,7 +25,7 @@ const EXCHANGED_SHAPES = 10;
 const EXCHANGE_SWEEPS = 3;
 /** What setting up a fill costs, in steps. */
 const SETUP_STEPS = 60;
-/** Out of steps and among more shapes than this, one scan picks all that are nearly the best, up to a share of the free room. */
+/** Out of steps and among more shapes than this, one scan picks all that are nearly the best, up to `BATCH_SHARE`. */
 const MANY_SHAPES = 128;
 const NEARLY = 0.98;
 const BATCH_SHARE = 0.15;
@@ -41,7 +40,7 @@ interface Knapsack {
 
 /** `weights` says how much each dimension matters. `first`, if it fits, goes in before the rest. */
 export function fill(
-  type: ModelType,
+  type: Type,
   items: readonly KnapsackItem[],
   weights: Float64Array,
   budget: StepBudget,

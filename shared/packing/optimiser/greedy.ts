@@ -2,16 +2,8 @@
 import { canShare, cheapestType } from './bin.ts';
 import type { StepBudget } from './budget.ts';
 import { type Filled, fill, type KnapsackItem, knapsackItemOf } from './fill.ts';
-import {
-  affordable,
-  type BinPlan,
-  better,
-  charged,
-  type ModelType,
-  type Pattern,
-  type Shape,
-  type ShapeCount,
-} from './model.ts';
+import { affordable, charged } from './limit-use.ts';
+import { type BinPlan, better, type Pattern, type Shape, type ShapeCount, type Type } from './model.ts';
 import type { Search } from './values.ts';
 
 export interface GreedyTask {
@@ -20,7 +12,7 @@ export interface GreedyTask {
   /** How much using up a limit counts against a type; at 1, about as much as its cost. */
   limitWeight: number;
   /** The types to try first. Any other is still used where it holds a pattern for less, or nothing else fits. */
-  shortlist?: readonly ModelType[];
+  shortlist?: readonly Type[];
 }
 
 /** The weight at which sparing the limits counts for far more than cost. */
@@ -33,7 +25,7 @@ const CLOSE_ENOUGH = 0.999;
 const LOOKS_WITHOUT_STEPS = 3;
 
 interface TypeEstimate {
-  type: ModelType;
+  type: Type;
   /** The value of its last fill. That seldom rises as pods run out, so most types need no second look. */
   value: number;
   /** The most value for its weighted cost that it is likely to give now. */
@@ -79,7 +71,7 @@ export function buildGreedily(search: Search, task: GreedyTask, budget: StepBudg
   return ending ? better(plan, { patterns: [...patterns.slice(0, ending.after), ending.pattern], left: [] }) : plan;
 }
 
-function estimatesOf(types: readonly ModelType[]): TypeEstimate[] {
+function estimatesOf(types: readonly Type[]): TypeEstimate[] {
   return types.map((type) => ({ type, value: Infinity, likelyRatio: 0 }));
 }
 
@@ -102,7 +94,7 @@ function bestPattern(
   const { limits, limitWeight } = task;
   let valueLeft = 0;
   for (const item of items) valueLeft += item.value * item.count;
-  const weightedCost = ({ cost, limitUse }: ModelType): number =>
+  const weightedCost = ({ cost, limitUse }: Type): number =>
     limits.reduce(
       (sum, left, l) => (limitUse[l] ? sum + (limitWeight * valueLeft * (limitUse[l] ?? 0)) / left : sum),
       cost,
@@ -138,7 +130,7 @@ function bestPattern(
 }
 
 /** The first shapes, which are the most pressing, and an even sample of the rest with enough pods to choose from. */
-function sample(search: Search, items: KnapsackItem[], type: ModelType, budget: StepBudget): KnapsackItem[] {
+function sample(search: Search, items: KnapsackItem[], type: Type, budget: StepBudget): KnapsackItem[] {
   if (items.length <= WINDOW) return items;
   budget.spend(items.length / 2);
   const suited: KnapsackItem[] = [];

@@ -1,8 +1,11 @@
 // Local search on a valid plan. It never changes which pods are served.
-import { cheapestType, OpenBin } from './bin.ts';
+
+import { cheapestType, intoGaps, OpenBin } from './bin.ts';
 import { Progress, type StepBudget } from './budget.ts';
-import { charged, contentsOf, costOf, limitsAfter, type Pattern, ROUNDING, type ShapeCount } from './model.ts';
-import { rebuild } from './rebuild.ts';
+import { exactSteps, packExactly } from './exact.ts';
+import { buildGreedily } from './greedy.ts';
+import { charged, limitsAfter } from './limit-use.ts';
+import { contentsOf, costOf, type Pattern, ROUNDING, type ShapeCount, type Type } from './model.ts';
 import { type Search, worthOf } from './values.ts';
 
 const MOST_BINS = 6;
@@ -38,6 +41,38 @@ export function repack(search: Search, start: readonly Pattern[], floor: number,
     progress.note(cost, stepsBefore - budget.left);
   }
   return patterns;
+}
+
+interface Rebuild {
+  demand: ShapeCount[];
+  limits: readonly number[];
+  /** What the pods cost now. */
+  ceiling: number;
+  /** The types that have been part of the plan. */
+  proven: ReadonlySet<Type>;
+}
+
+/** Pods are repacked exactly if that takes no more steps than this. */
+const EXACT_STEPS = 6000;
+
+/** A packing of all the pods within the limits, at any cost, or undefined. Random values and types vary it. */
+function rebuild(search: Search, task: Rebuild, budget: StepBudget): Pattern[] | undefined {
+  const { model, random } = search;
+  const { demand, limits } = task;
+  const steps = exactSteps(demand);
+  if (steps <= EXACT_STEPS) {
+    budget.spend(steps);
+    const patterns = packExactly(model, demand, (type) => type.cost);
+    if (limitsAfter(limits, patterns).every((left) => left >= 0)) return patterns;
+  }
+  const noise = 0.3 * random() ** 2;
+  const values = new Map(demand.map(({ shape }) => [shape, (search.values.get(shape) ?? 0) * (1 + noise * random())]));
+  const shortlist = model.types.filter(
+    (type) => type.cost <= task.ceiling && random() < (task.proven.has(type) ? 0.6 : 8 / model.types.length),
+  );
+  const limitWeight = limits.length > 0 && random() < 0.5 ? random() : 0;
+  const plan = buildGreedily({ ...search, values }, { demand, limits, limitWeight, shortlist }, budget);
+  return plan.left.length === 0 ? plan.patterns : undefined;
 }
 
 function takeSome({ random, values }: Search, patterns: Pattern[]): Pattern[] {
@@ -76,18 +111,11 @@ export function emptyIntoGaps({ model, values }: Search, start: readonly Pattern
       .toPattern()
       .contents.toSorted((a, b) => (values.get(b.shape) ?? 0) - (values.get(a.shape) ?? 0));
     const moves: (ShapeCount & { to: OpenBin })[] = [];
-    for (const { shape, count } of contents) {
-      let left = count;
-      for (const to of bins) {
-        const moved = Math.min(left, to.roomFor(shape));
-        if (moved === 0) continue;
-        to.add(shape, moved);
-        bin.add(shape, -moved);
-        moves.push({ shape, count: moved, to });
-        left -= moved;
-        if (left === 0) break;
-      }
-    }
+    for (const entry of contents)
+      intoGaps(bins, entry, (to, count) => {
+        bin.add(entry.shape, -count);
+        moves.push({ shape: entry.shape, count, to });
+      });
     budget.spend(2 * contents.length * bins.length + model.types.length);
     limits = charged(limits, bin.type, -1);
     const rest = bin.toPattern().contents;

@@ -1,12 +1,13 @@
 // If no pattern is worth more than its bin's price, no plan costs less than all the pods are worth.
 // Each bound below is one way to give the pods such values.
+
 import { sumOf } from '../../model/collections.ts';
-import { roomBySize, totalSize } from './bin.ts';
+import { leastPerPod, totalSize } from './bin.ts';
 import { branchAndBound } from './branch.ts';
 import { StepBudget } from './budget.ts';
 import { MOST_ROWS, relax } from './columns.ts';
 import { exactSteps, packExactly } from './exact.ts';
-import { demandOf, type Model, ROUNDING } from './model.ts';
+import { demandOf, type Model, ROUNDING, type Shape } from './model.ts';
 import { prepare } from './prepare.ts';
 import type { Problem } from './problem.ts';
 import { fractionalPrices, fractionalValues, searchOf, worthOf } from './values.ts';
@@ -50,16 +51,9 @@ function fractionalBound(model: Model): number {
 
 /** The most expensive shape by itself, which matters when its pods must each have a bin. */
 function loneShapeBound({ shapes, types }: Model): number {
-  let bound = 0;
-  for (const shape of shapes) {
-    let least = Infinity;
-    for (const type of types) {
-      if (!shape.fits[type.id]) continue;
-      least = Math.min(least, type.price / Math.min(shape.count, shape.maxPerBin, roomBySize(shape, type.capacity)));
-    }
-    bound = Math.max(bound, least * shape.count);
-  }
-  return bound;
+  const costOf = (shape: Shape): number =>
+    leastPerPod(shape, types, ({ price }) => price, Math.min(shape.count, shape.maxPerBin)) * shape.count;
+  return shapes.reduce((bound, shape) => Math.max(bound, costOf(shape)), 0);
 }
 
 /** The duals of the cutting-stock program, scaled down until no pattern can beat its price: Farley's bound. */

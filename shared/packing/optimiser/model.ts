@@ -14,11 +14,11 @@ export interface Shape {
   maxPerBin: number;
   /** By `Shape.id`. */
   conflicts: ReadonlySet<number> | undefined;
-  /** By `ModelType.id`: 1 where it is allowed and one pod fits. */
+  /** By `Type.id`: 1 where it is allowed and one pod fits. */
   fits: Uint8Array;
 }
 
-export interface ModelType {
+export interface Type {
   id: number;
   /** Its index in `Problem.binTypes`. */
   binType: number;
@@ -32,7 +32,7 @@ export interface ModelType {
 export interface Model {
   shapes: Shape[];
   /** Cheapest first. */
-  types: ModelType[];
+  types: Type[];
   limits: readonly number[];
   dimensionCount: number;
 }
@@ -42,9 +42,14 @@ export interface ShapeCount {
   count: number;
 }
 
+/** Pods that may go into a bin, each worth `value`. */
+export interface ValuedPods extends ShapeCount {
+  value: number;
+}
+
 /** A cutting pattern: one bin with its pods. Never changed, so the copies of a bin in a plan may be one object. */
 export interface Pattern {
-  type: ModelType;
+  type: Type;
   contents: readonly ShapeCount[];
 }
 
@@ -78,25 +83,6 @@ export function contentsOf(patterns: readonly Pattern[]): ShapeCount[] {
 
 export function without(contents: readonly ShapeCount[], taken: readonly ShapeCount[]): ShapeCount[] {
   return mergeCounts([...contents, ...taken.map(({ shape, count }) => ({ shape, count: -count }))]);
-}
-
-/** How many bins of the type the limits have room for. */
-export function affordable(type: Pick<ModelType, 'limitUse'>, limits: readonly number[]): number {
-  let most = Infinity;
-  for (let l = 0; l < limits.length; l++) {
-    const use = type.limitUse[l] ?? 0;
-    if (use > 0) most = Math.min(most, Math.floor((limits[l] ?? 0) / use));
-  }
-  return Math.max(0, most);
-}
-
-/** What is left of the limits after buying `copies` bins, or after selling them if that is negative. */
-export function charged(limits: readonly number[], type: ModelType, copies = 1): readonly number[] {
-  return limits.length === 0 ? limits : limits.map((left, l) => left - copies * (type.limitUse[l] ?? 0));
-}
-
-export function limitsAfter(limits: readonly number[], patterns: readonly Pattern[]): readonly number[] {
-  return patterns.reduce((left, pattern) => charged(left, pattern.type), limits);
 }
 
 /** Negative if `a` leaves fewer pods unplaced, judged at the highest priority where the two differ. */

@@ -1,11 +1,11 @@
 import { remember } from '../../model/cache.ts';
 import { type DimensionDemand, demandByDimension, type IndexedType, Permissions, undominated } from './dominance.ts';
-import type { Model, ModelType, Shape } from './model.ts';
+import type { Model, Shape, Type } from './model.ts';
 import type { Item, Problem } from './problem.ts';
 
 /** Cost is price to this power, so two bins of half the price win unless together they cost 0.28% more. */
 const PRICE_EXPONENT = 1.004;
-/** Of the cheapest price. A free bin needs some cost, or there would be no reason to fill it. */
+/** As a share of the cheapest price. A free bin needs some cost, or there would be no reason to fill it. */
 const FREE_BIN_COST = 1e-4;
 
 /**
@@ -53,7 +53,7 @@ function layoutOf(problem: Problem, demands: DimensionDemand[], indexedTypes: In
   return { dimensions, caps: new Map(caps.map(([cap], at) => [cap, dimensions.length + at])) };
 }
 
-function typesOf(problem: Problem, indexedTypes: IndexedType[], layout: Layout): ModelType[] {
+function typesOf(problem: Problem, indexedTypes: IndexedType[], layout: Layout): Type[] {
   const unit = indexedTypes.find(({ type }) => type.price > 0)?.type.price ?? 1;
   const caps = [...layout.caps.keys()].map((cap) => problem.sharedCaps[cap] ?? 0);
   return indexedTypes.map(({ index, type }, id) => ({

@@ -3,7 +3,7 @@
 /** Identical pods. */
 export interface Item {
   count: number;
-  /** One whole number per dimension. Host ports, volume slots and per-node caps are dimensions too. */
+  /** One whole number per dimension. Volume slots are a dimension too. */
   size: readonly number[];
   /** Indexes of the bin types that it may use, ascending. Items may share one array. */
   binTypes: readonly number[];

@@ -1,6 +1,10 @@
+// The way in to the optimiser. prepare.ts splits a problem into parts, search.ts chooses the methods for each part, and
+// spread-replicas.ts then spreads each item over the chosen bins.
+
 import { sumOf } from '../../model/collections.ts';
 import { StepBudget } from './budget.ts';
-import { affordable, charged, type Model, type Pattern } from './model.ts';
+import { affordable, charged } from './limit-use.ts';
+import type { Model, Pattern } from './model.ts';
 import { prepare } from './prepare.ts';
 import type { Problem, Solution } from './problem.ts';
 import { findPlan } from './search.ts';

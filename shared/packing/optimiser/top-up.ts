@@ -1,8 +1,9 @@
 // Gives whatever room the limits still allow to pods that were left unplaced.
-import { cheapestType, OpenBin } from './bin.ts';
+import { cheapestType, intoGaps, OpenBin } from './bin.ts';
 import type { StepBudget } from './budget.ts';
 import { buildGreedily, MOST_LIMIT_WEIGHT } from './greedy.ts';
-import { type BinPlan, charged, limitsAfter, mergeCounts, type Pattern, type Shape, type ShapeCount } from './model.ts';
+import { charged, limitsAfter } from './limit-use.ts';
+import { type BinPlan, mergeCounts, type Pattern, type Shape, type ShapeCount } from './model.ts';
 import type { Search } from './values.ts';
 
 /** In a plan this small, every trade is tried even when the steps have run out. */
@@ -34,18 +35,6 @@ export function placeByPriority(search: Search, start: Pattern[], queue: ShapeCo
     }
   }
   return { patterns: bins.map((bin) => bin.toPattern()), left: mergeCounts(left) };
-}
-
-/** Returns the pods that found no gap. */
-function intoGaps(bins: readonly OpenBin[], { shape, count }: ShapeCount): ShapeCount {
-  let left = count;
-  for (const bin of bins) {
-    const placed = Math.min(left, bin.roomFor(shape));
-    if (placed > 0) bin.add(shape, placed);
-    left -= placed;
-    if (left === 0) break;
-  }
-  return { shape, count: left };
 }
 
 /** The bin's pods in the cheapest type that has room for one more of the shape, if the limits allow the trade. */

@@ -30,7 +30,7 @@ export class BinTrader {
         const confined = (other: Shape): boolean =>
           [...(this.binsByItem.get(other) ?? [])].every((bin) => bin === from || bin === to);
         const moves = budget.isUsedUp ? undefined : rebalance(shape, from, to, confined, budget);
-        if (moves) this.trade(moves, from, to);
+        if (moves) this.trade(from, to, ...moves);
         return moves !== undefined;
       })
     );
@@ -39,13 +39,8 @@ export class BinTrader {
   /** Shifts some of the item's pods to a bin that has fewer, leaving no other item less even. */
   evenOut(shape: Shape, from: OpenBin, budget: StepBudget): boolean {
     if (from.countOf(shape) < 2) return false;
-    return this.withSome(
-      shape,
-      from,
-      NEIGHBOURS,
-      budget,
-      (to) => this.move(shape, from, to) || this.swap(shape, from, to, false, budget),
-    );
+    const shift = (to: OpenBin): boolean => this.move(shape, from, to) || this.swap(shape, from, to, false, budget);
+    return this.withSome(shape, from, NEIGHBOURS, budget, shift);
   }
 
   /** Tries bins in rotation, among those that the item may use and that hold at least two fewer of it. */
@@ -69,7 +64,7 @@ export class BinTrader {
 
   private move(shape: Shape, from: OpenBin, to: OpenBin): boolean {
     const count = Math.min(surplus(shape, from, to), to.roomFor(shape));
-    if (count > 0) this.trade([{ shape, count }], from, to);
+    if (count > 0) this.trade(from, to, { shape, count });
     return count > 0;
   }
 
@@ -87,14 +82,7 @@ export class BinTrader {
         budget.spend(4);
         if (back > spare || from.countOf(other) + back > other.maxPerBin) break;
         if (podsToMakeRoom(shape, { shape: other, count: back }, from) > count) continue;
-        this.trade(
-          [
-            { shape, count },
-            { shape: other, count: -back },
-          ],
-          from,
-          to,
-        );
+        this.trade(from, to, { shape, count }, { shape: other, count: -back });
         return true;
       }
     }
@@ -102,7 +90,7 @@ export class BinTrader {
   }
 
   /** A negative count moves pods the other way. */
-  private trade(moves: ShapeCount[], from: OpenBin, to: OpenBin): void {
+  private trade(from: OpenBin, to: OpenBin, ...moves: ShapeCount[]): void {
     for (const { shape, count } of moves) {
       from.add(shape, -count);
       to.add(shape, count);

@@ -1,8 +1,9 @@
 // First estimates of what each pod costs to place, before any search has run.
+
 import { sumOf } from '../../model/collections.ts';
-import { roomBySize, totalSize } from './bin.ts';
+import { leastPerPod, totalSize } from './bin.ts';
 import { fixedSequence, StepBudget } from './budget.ts';
-import { demandOf, type Model, type ModelType, type Shape, type ShapeCount } from './model.ts';
+import { demandOf, type Model, type Shape, type ShapeCount, type Type } from './model.ts';
 import { type Column, CoveringProgram } from './simplex.ts';
 import { trialTypesOf } from './trial-types.ts';
 
@@ -13,9 +14,9 @@ export interface Search {
   model: Model;
   values: Values;
   /** The types worth filling on trial. */
-  trialTypes: readonly ModelType[];
+  trialTypes: readonly Type[];
   /** How much each dimension matters when a bin of this type is filled. */
-  weightsOf: (type: ModelType) => Float64Array;
+  weightsOf: (type: Type) => Float64Array;
   random: () => number;
 }
 
@@ -79,23 +80,8 @@ export function fractionalPrices(
   return prices;
 }
 
-/** The pattern of this shape alone with the least cost per pod, if there were always enough of its pods. */
-export function bestAlone(
-  shape: Shape,
-  types: readonly ModelType[],
-  most: number,
-): { type: ModelType; count: number } | undefined {
-  let best: { type: ModelType; count: number } | undefined;
-  for (const type of types) {
-    if (!shape.fits[type.id]) continue;
-    const count = Math.min(most, roomBySize(shape, type.capacity));
-    if (!best || type.cost / count < best.type.cost / best.count) best = { type, count };
-  }
-  return best;
-}
-
 /** Each pod's size at these prices, marked up for the best type that it fits. No pattern is worth more than its bin. */
-export function fractionalValues(shapes: readonly Shape[], types: readonly ModelType[], prices: Float64Array): Values {
+export function fractionalValues(shapes: readonly Shape[], types: readonly Type[], prices: Float64Array): Values {
   const markups = types
     .map((type) => ({ type, markup: type.cost / dot(prices, type.capacity) }))
     .filter(({ markup }) => Number.isFinite(markup))
@@ -110,7 +96,7 @@ export function searchOf(model: Model): Search {
   const usage = usageOf(model, values);
   const weights: Float64Array[] = [];
   // Weighing each dimension by its share of the bin's price makes them all fill at the same pace.
-  const weightsOf = ({ id, capacity }: ModelType): Float64Array => {
+  const weightsOf = ({ id, capacity }: Type): Float64Array => {
     if (weights[id]) return weights[id];
     const whole = dot(prices, capacity);
     weights[id] = usage.map(
@@ -127,8 +113,7 @@ function estimateValues({ shapes, types }: Model, prices: Float64Array): Values 
   const fractional = fractionalValues(shapes, types, prices);
   return new Map(
     shapes.map((shape) => {
-      const alone = bestAlone(shape, types, pods);
-      const solo = alone ? alone.type.cost / alone.count : 0;
+      const solo = leastPerPod(shape, types, ({ cost }) => cost, pods);
       return [shape, (1 - SOLO_SHARE) * (fractional.get(shape) ?? 0) + SOLO_SHARE * solo];
     }),
   );

@@ -1,6 +1,7 @@
 // Chooses which pods to serve when the limits may not stretch to all of them.
+
 import { sumOf } from '../../model/collections.ts';
-import { roomBySize } from './bin.ts';
+import { leastPerPod } from './bin.ts';
 import type { StepBudget } from './budget.ts';
 import { MOST_ROWS, relax, roundOff } from './columns.ts';
 import { buildGreedily, MOST_LIMIT_WEIGHT } from './greedy.ts';
@@ -10,10 +11,10 @@ import {
   contentsOf,
   demandOf,
   type Model,
-  type ModelType,
   type Pattern,
   type Shape,
   type ShapeCount,
+  type Type,
   without,
 } from './model.ts';
 import { placeByPriority } from './top-up.ts';
@@ -85,18 +86,9 @@ export function looksShort(parts: readonly Model[], limits: readonly number[]): 
   });
 }
 
-/** The least of some measure of a bin that one pod takes, in bins full of that shape. */
-function leastPerPod(shape: Shape, types: readonly ModelType[], measure: (type: ModelType) => number): number {
-  let least = Infinity;
-  for (const type of types) {
-    if (shape.fits[type.id]) least = Math.min(least, measure(type) / roomBySize(shape, type.capacity));
-  }
-  return least;
-}
-
 /** The share of the limits that a pod needs. Its value breaks ties. */
 function needOf({ model, values }: Search, shape: Shape): number {
-  const shareOf = ({ limitUse }: ModelType): number =>
+  const shareOf = ({ limitUse }: Type): number =>
     model.limits.reduce((sum, left, l) => (limitUse[l] ? sum + (limitUse[l] ?? 0) / left : sum), 0);
   return leastPerPod(shape, model.types, shareOf) + 1e-12 * (values.get(shape) ?? 0);
 }

@@ -1,8 +1,7 @@
 // Free room is given out greedily, which cannot always repeat the packing that a node was launched for. So its claim
-// records how many buffer pods of each shape it was meant to have room for, and those are tried first. Real pods never see this.
+// records how many buffer pods of each shape it has room for, and those are tried first. Real pods never see this.
 
-import type { Cache } from '../../model/cache.ts';
-import { remember } from '../../model/cache.ts';
+import { type Cache, remember } from '../../model/cache.ts';
 import { orderOf } from '../../model/claim-records.ts';
 import { groupBy, sumOf } from '../../model/collections.ts';
 import type { Pod } from '../../model/kube.ts';

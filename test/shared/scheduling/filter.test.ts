@@ -26,7 +26,7 @@ const on = (nodeName, name, spec = {}) => pod(name, { nodeName, cpu: '100m', ...
 const terminating = (object) => withMetadata(object, { deletionTimestamp: minutesAgo(1) });
 
 /** What keeps "web-9" off the node "a", which has 4 CPUs and is in zone a. */
-function verdict(spec, others = [], nodeOptions = {}) {
+function misfitKind(spec, others = [], nodeOptions = {}) {
   const subject = pod('web-9', spec);
   const snapshot = snapshotOf([node('a', nodeOptions), subject, others]);
   const misfit = new Filter(snapshot).misfit(
@@ -37,7 +37,8 @@ function verdict(spec, others = [], nodeOptions = {}) {
   return misfit?.kind ?? 'fits';
 }
 
-const check = (cases) => it.each(cases)('%s: %s', (_, expected, ...setup) => expect(verdict(...setup)).toBe(expected));
+const check = (cases) =>
+  it.each(cases)('%s: %s', (_, expected, ...setup) => expect(misfitKind(...setup)).toBe(expected));
 
 describe('resources', () => {
   const nominee = (priority) => ({ ...pod('vip', { cpu: '3', priority }), status: { nominatedNodeName: 'a' } });
@@ -239,39 +240,32 @@ describe('volumes', () => {
   ]);
 });
 
-describe('a fitter', () => {
-  const setUp = (...objects) => {
-    const snapshot = snapshotOf([node('a'), node('b', { labels: inZone('b') }), objects]);
-    return { fitter: new Filter(snapshot), a: snapshot.machines[0], b: snapshot.machines[1] };
+describe('a filter', () => {
+  const setUp = () => {
+    const snapshot = snapshotOf([node('a'), node('b', { labels: inZone('b') })]);
+    return { filter: new Filter(snapshot), a: snapshot.machines[0], b: snapshot.machines[1] };
   };
 
-  it('counts what it has placed, on copies of a machine too', () => {
-    const { fitter, a, b } = setUp();
+  it('counts what it has placed', () => {
+    const { filter, a, b } = setUp();
     const [first, second] = [0, 1].map((index) => pod(`web-${index}`, { cpu: '1', ...spread(ZONE, 'web') }));
-    expect(fitter.misfit(first, a)).toBeUndefined();
-    fitter.place(first, { ...a });
-    expect(fitter.misfit(second, a)?.kind).toBe('spread');
-    expect(fitter.misfit(pod('big', { cpu: '3001m' }), { ...a })?.kind).toBe('short');
-    fitter.place(second, b);
-    expect(fitter.misfit(pod('web-2', spread(ZONE, 'web')), a)).toBeUndefined();
+    expect(filter.misfit(first, a)).toBeUndefined();
+    filter.place(first, a);
+    expect(filter.misfit(second, a)?.kind).toBe('spread');
+    expect(filter.misfit(pod('big', { cpu: '3001m' }), a)?.kind).toBe('short');
+    filter.place(second, b);
+    expect(filter.misfit(pod('web-2', spread(ZONE, 'web')), a)).toBeUndefined();
   });
 
-  it('judges a changed copy, and then forgets it', () => {
-    const { fitter, a, b } = setUp(on('a', 'db'));
-    const web = pod('web-0', awayFrom(term(ZONE, 'db')));
-    expect(fitter.misfit(web, { ...b, labels: { ...b.labels, ...inZone('a') } })?.kind).toBe('anti-affinity');
-    expect(fitter.misfit(web, { ...a, pods: [] })).toBeUndefined();
-    expect(fitter.misfit(web, a)?.kind).toBe('anti-affinity');
-  });
-
-  it('judges a bound pod as its successor, which the pod does not repel', () => {
+  it('judges a bound pod as its replacement, which the pod does not repel', () => {
     const web = on('a2', 'web-0', awayFrom(term(ZONE, 'web')));
     const snapshot = snapshotOf([node('a'), node('a2'), node('b', { labels: inZone('b') }), web]);
     const [a, , b] = snapshot.machines;
-    const fitter = new Filter(snapshot);
-    expect(fitter.misfit(web, a)).toBeUndefined();
-    fitter.place(web, b);
-    expect(fitter.misfit(pod('web-1'), a)).toBeUndefined();
-    expect(fitter.misfit(pod('web-1'), b)?.kind).toBe('repelled');
+    expect(new Filter(snapshot).misfit(web, a)?.kind).toBe('anti-affinity');
+    const filter = Filter.without(web, snapshot);
+    expect(filter.misfit(web, a)).toBeUndefined();
+    filter.place(web, b);
+    expect(filter.misfit(pod('web-1'), a)).toBeUndefined();
+    expect(filter.misfit(pod('web-1'), b)?.kind).toBe('repelled');
   });
 });
