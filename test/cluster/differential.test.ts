@@ -1,4 +1,4 @@
-// kube-scheduler, the planner's fitter and the sandbox's scheduler must agree on whether a pod fits a node.
+// kube-scheduler, the planner's filter and the sandbox's scheduler must agree on whether a pod fits a node.
 // DOVETAIL_SEED gives other cases.
 import { beforeAll, describe, expect, it } from 'vitest';
 import { startRealCluster } from '../../sandbox/cluster/real.ts';
@@ -10,11 +10,11 @@ import { NOW } from '../builders.ts';
 import { generateCases } from './differential/cases.ts';
 import { CLUSTER_RULES } from './differential/cluster-rules.ts';
 import { NODE_RULES } from './differential/node-rules.ts';
-import { askScheduler, clientOf, setStage } from './differential/stage.ts';
+import { askScheduler, clientOf, createObjects } from './differential/real-scheduler.ts';
 
 const RULES = { ...NODE_RULES, ...CLUSTER_RULES };
 const PER_RULE = 24;
-const FEWEST_OF_EACH_VERDICT = 7;
+const FEWEST_OF_EACH_ANSWER = 7;
 
 const cases = generateCases(RULES, PER_RULE, Number(process.env.DOVETAIL_SEED ?? 1));
 let results = [];
@@ -23,22 +23,22 @@ async function tryOnRealCluster() {
   const cluster = await startRealCluster({ authenticate: () => undefined });
   try {
     const kube = clientOf(cluster);
-    return { objects: await setStage(kube, cases), verdicts: await askScheduler(kube, cases) };
+    return { objects: await createObjects(kube, cases), answers: await askScheduler(kube, cases) };
   } finally {
     await cluster.stop();
   }
 }
 
 beforeAll(async () => {
-  const { objects, verdicts } = await tryOnRealCluster();
+  const { objects, answers } = await tryOnRealCluster();
   const snapshot = buildSnapshot({ objects, catalog: builtInCatalog(), nowMs: NOW });
-  const fitter = new Filter(snapshot);
+  const filter = new Filter(snapshot);
   results = cases.map(({ id, rule, target, pod: written }) => {
     const machine = snapshot.machines.find(({ name }) => name === target.metadata.name);
-    const { pod, refusal } = verdicts.get(id);
+    const { pod, refusal } = answers.get(id);
     // Files give pods as they were written, without the API server's defaults.
     const ours = [pod, JSON.parse(JSON.stringify(written))].flatMap((each) => [
-      fitter.misfit(each, machine),
+      filter.misfit(each, machine),
       whyNot(each, machine.node, objects),
     ]);
     return { id, rule, refusal, ours };
@@ -48,13 +48,13 @@ beforeAll(async () => {
 describe.each(Object.keys(RULES))('%s', (rule) => {
   const own = () => results.filter((result) => result.rule === rule);
 
-  it('gets the same verdict from all three', () => {
+  it('gets the same answer from all three', () => {
     const disputed = own().filter(({ refusal, ours }) => ours.some((misfit) => Boolean(misfit) !== Boolean(refusal)));
     expect(disputed).toEqual([]);
   });
 
   it('is often met and often not', () => {
     const refused = own().filter(({ refusal }) => refusal).length;
-    expect(Math.min(refused, PER_RULE - refused)).toBeGreaterThanOrEqual(FEWEST_OF_EACH_VERDICT);
+    expect(Math.min(refused, PER_RULE - refused)).toBeGreaterThanOrEqual(FEWEST_OF_EACH_ANSWER);
   });
 });

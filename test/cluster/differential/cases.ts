@@ -65,9 +65,9 @@ class Case {
   }
 
   /** `status` and `isTerminating` are brought about once the pod exists. */
-  addResident(on, { status, isTerminating, ...spec } = {}) {
+  addBoundPod(on, { status, isTerminating, ...spec } = {}) {
     const tolerations = [{ operator: 'Exists' }];
-    const made = this.podOf(`resident-${this.objects.length}`, { nodeName: on.metadata.name, tolerations, ...spec });
+    const made = this.podOf(`bound-${this.objects.length}`, { nodeName: on.metadata.name, tolerations, ...spec });
     this.objects.push({ ...made, status, isTerminating });
   }
 
@@ -94,7 +94,7 @@ function looksRefused({ pod, target, nodes, objects }) {
   return Boolean(whyNot(pod, target, viewOf([...nodes, ...objects])));
 }
 
-/** Draws again a few times, aiming at each verdict in turn, so that every seed has enough of both. */
+/** Draws again a few times, aiming at each answer in turn, so that every seed has enough of both. */
 export function generateCases(rules, perRule, seed) {
   return Object.entries(rules).flatMap(([rule, build], ruleIndex) =>
     Array.from({ length: perRule }, (_, index) => {

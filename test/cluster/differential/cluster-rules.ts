@@ -27,13 +27,13 @@ function spread(optionsOf) {
   return (c) => {
     addNeighbours(c);
     const other = c.addNamespace(`${c.id}-other`);
-    const resident = () => ({
+    const boundPod = () => ({
       labels: labelsOf(c),
       namespace: c.sometimes(other, 0.1),
       isTerminating: c.sometimes(true, 0.1),
     });
     for (const node of c.nodes)
-      c.several(node === c.target ? [1, 2, 3, 3] : [0, 0, 1, 2], () => c.addResident(node, resident()));
+      c.several(node === c.target ? [1, 2, 3, 3] : [0, 0, 1, 2], () => c.addBoundPod(node, boundPod()));
     const keys = c.pick([c.area], [c.area], [c.area, c.rack], [HOST, c.area]);
     const constraints = keys.map((topologyKey) => {
       const base = { topologyKey, maxSkew: c.pick(1, 1, 1, 2), whenUnsatisfiable: 'DoNotSchedule' };
@@ -62,11 +62,11 @@ function affinity(roles) {
     };
     const rules = (kind) => kind && { [kind]: required(c.several([1, 1, 2], term)) };
     c.several([1, 2, 3, 4], () =>
-      c.addResident(c.pick(c.target, c.target, ...c.nodes), {
+      c.addBoundPod(c.pick(c.target, c.target, ...c.nodes), {
         labels: labelsOf(c),
         namespace: c.sometimes(other, 0.25),
         isTerminating: c.sometimes(true, 0.15),
-        affinity: rules(roles.residents),
+        affinity: rules(roles.boundPods),
       }),
     );
     c.ask({ labels: labelsOf(c), affinity: rules(roles.asked) });
@@ -130,7 +130,7 @@ function attachments(c) {
   c.add('CSINode', name, { spec: { drivers } }, STORAGE);
   const volume = () => addVolume(c, { driver: c.sometimes('efs.csi.aws.com', 0.15) });
   const held = c.several([1, 2, 2], volume);
-  for (const claim of held) c.addResident(c.target, { ...mounts(claim), isTerminating: c.sometimes(true, 0.2) });
+  for (const claim of held) c.addBoundPod(c.target, { ...mounts(claim), isTerminating: c.sometimes(true, 0.2) });
   const fresh = () => (c.random() < 0.25 ? addUnboundClaim(c) : volume());
   c.ask(mounts(...c.several([0, 1, 1, 2], fresh), ...held.slice(0, c.pick(0, 1))));
 }
@@ -138,7 +138,7 @@ function attachments(c) {
 function exclusiveClaims(c) {
   const claim = addVolume(c, { accessModes: [c.sometimes('ReadWriteOncePod', 0.75) ?? 'ReadWriteOnce'] });
   const state = c.pick({}, {}, { isTerminating: true }, { status: { phase: 'Succeeded' } });
-  c.addResident(c.pick(c.target, c.addNode()), { ...mounts(claim), ...state });
+  c.addBoundPod(c.pick(c.target, c.addNode()), { ...mounts(claim), ...state });
   c.ask(mounts(claim));
 }
 
@@ -156,7 +156,7 @@ export const CLUSTER_RULES = {
   })),
   'pod affinity': affinity({ asked: 'podAffinity' }),
   'own anti-affinity': affinity({ asked: 'podAntiAffinity' }),
-  "others' anti-affinity": affinity({ residents: 'podAntiAffinity' }),
+  "others' anti-affinity": affinity({ boundPods: 'podAntiAffinity' }),
   'volume zones': volumeZones,
   'unbound claims': unboundClaims,
   'attachment limits': attachments,

@@ -21,7 +21,7 @@ function container(c, name, resource, forms = ['requests']) {
 
 const containers = (c, resource, forms) => c.several([1, 2], (at) => container(c, `app-${at}`, resource, forms));
 
-/** The node has just enough or one unit too little, by our sum, so a sum that is off either way changes a verdict. */
+/** The node has just enough or one unit too little, by our sum, so a sum that is off either way changes a answer. */
 function askAtTheEdge(c, resource, spec, overhead) {
   c.ask(spec);
   const pods = [{ ...c.pod, spec: { ...c.pod.spec, overhead } }, ...c.objects.filter(({ kind }) => kind === 'Pod')];
@@ -36,7 +36,7 @@ function sized(resources, specOf) {
     const resource = c.pick(...resources);
     const spec = specOf(c, resource);
     if (c.random() < 0.7) return askAtTheEdge(c, resource, spec);
-    c.addResident(c.target, spec);
+    c.addBoundPod(c.target, spec);
     askAtTheEdge(c, resource, { containers: containers(c, resource, ['limits']) });
   };
 }
@@ -66,13 +66,13 @@ function resize(c) {
     conditions: [{ type: 'PodResizePending', status: 'True', reason: c.pick('Deferred', 'Infeasible') }],
     containerStatuses: [{ ...reported, resources: { requests: held() }, allocatedResources: c.sometimes(held()) }],
   };
-  c.addResident(c.target, { containers: [container(c, 'app', resource)], status });
+  c.addBoundPod(c.target, { containers: [container(c, 'app', resource)], status });
   askAtTheEdge(c, resource, { containers: containers(c, resource) });
 }
 
 function podCount(c) {
   const states = [{}, {}, { isTerminating: true }, { status: { phase: 'Succeeded' } }];
-  c.several([1, 2, 3], () => c.addResident(c.target, c.pick(...states)));
+  c.several([1, 2, 3], () => c.addBoundPod(c.target, c.pick(...states)));
   c.ask();
   c.setAllocatable({ pods: c.pick('1', '2', '2', '3') });
 }
@@ -126,7 +126,7 @@ function ports(c) {
     if (c.random() < 0.7) return { hostNetwork, containers: [holder] };
     return { hostNetwork, initContainers: [{ ...holder, restartPolicy: c.sometimes('Always', 0.6) }] };
   };
-  c.several([1, 2], () => c.addResident(c.target, listener()));
+  c.several([1, 2], () => c.addBoundPod(c.target, listener()));
   c.ask(listener());
 }
 

@@ -6,7 +6,7 @@ import { awayFrom, HOST, inZone, nodeAffinity, replicas, spread, term, ZONE, zon
 import { countsByZone, draining, names, placed, plan, refused, toySnapshot } from './plans.ts';
 
 /** A 4-CPU machine that has no node yet, and whose zone EC2 has still to choose. */
-function withBooting(snapshot, seated, rest = {}) {
+function withBooting(snapshot, planned, rest = {}) {
   const booting = {
     name: 'new',
     ours: true,
@@ -17,8 +17,8 @@ function withBooting(snapshot, seated, rest = {}) {
     limitUsage: { cpu: 4000, nodes: 1 },
     pricePerHour: 2,
     pods: [],
-    plannedPods: seated.length
-      ? [{ shape: shapeOf(seated[0], cache), pods: names(seated).map((name) => `default/${name}`) }]
+    plannedPods: planned.length
+      ? [{ shape: shapeOf(planned[0], cache), pods: names(planned).map((name) => `default/${name}`) }]
       : [],
     ...rest,
   };
@@ -27,7 +27,7 @@ function withBooting(snapshot, seated, rest = {}) {
 
 const launched = ({ launches }) => launches.flatMap(({ pods }) => names(pods));
 
-describe('seats', () => {
+describe('planned pods', () => {
   const choosy = nodeAffinity([oneOf(ZONE, zone('a'), zone('b'))]);
   const [first, second, third] = replicas('web', 3, choosy);
 
@@ -42,12 +42,12 @@ describe('seats', () => {
   });
 
   it.each(['web-0', 'web-7'])('are taken once %s is on the machine', (name) => {
-    const held = {
+    const cordoned = {
       phase: 'cordoned',
       node: node('new'),
       pods: [pod(name, { ...choosy, nodeName: 'new' })],
     };
-    expect(launched(packPods(withBooting(toySnapshot([second]), [first], held)))).toEqual(['web-1']);
+    expect(launched(packPods(withBooting(toySnapshot([second]), [first], cordoned)))).toEqual(['web-1']);
   });
 
   it('are void on a node that came with too little memory', () => {

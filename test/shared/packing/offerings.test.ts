@@ -4,12 +4,16 @@ import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { daemonSet, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, HOST, replicas, spread, term, ZONE } from '../scheduling/builders.ts';
-import { costOf, MARKET, names, plan, refused, TYPE, typesBought, zonesOf } from './plans.ts';
+import { CAPACITY_TYPE, costOf, names, plan, refused, TYPE, typesBought, zonesOf } from './plans.ts';
 
 const FAMILY = 'karpenter.k8s.aws/instance-family';
-const broad = (markets, extra = [], spec = {}) =>
+const broad = (capacityTypes, extra = [], spec = {}) =>
   nodePool({
-    requirements: [oneOf(MARKET, ...markets), oneOf('karpenter.k8s.aws/instance-category', 'c', 'm', 'r'), ...extra],
+    requirements: [
+      oneOf(CAPACITY_TYPE, ...capacityTypes),
+      oneOf('karpenter.k8s.aws/instance-category', 'c', 'm', 'r'),
+      ...extra,
+    ],
     ...spec,
   });
 const BOTH = ['spot', 'on-demand'];
@@ -47,13 +51,13 @@ describe('a Spot launch', () => {
 
   it.each([
     ['the pool', broad(['spot']), {}],
-    ['a pod', broad(BOTH), { nodeSelector: { [MARKET]: 'spot' } }],
+    ['a pod', broad(BOTH), { nodeSelector: { [CAPACITY_TYPE]: 'spot' } }],
   ])('has no fallback when %s allows only Spot', (_, pool, spec) => {
     expect(pack([pool, pod('web', spec)]).launches[0].fallback).toEqual([]);
   });
 
-  it('keeps to the market and zone that a spread needs', () => {
-    const { launches } = pack([broad(BOTH), replicas('web', 2, spread(MARKET, 'web'))]);
+  it('keeps to the capacity type and zone that a spread needs', () => {
+    const { launches } = pack([broad(BOTH), replicas('web', 2, spread(CAPACITY_TYPE, 'web'))]);
     expect(launches.map(({ offerings, fallback }) => [offerings[0].capacityType, fallback]).sort()).toEqual([
       ['on-demand', []],
       ['spot', []],
@@ -136,15 +140,15 @@ describe('pods that the scheduler will place', () => {
 
   it('get nodes of one type, since it would put the wrong pods on nodes cut to fit', () => {
     const pool = broad(['on-demand'], [oneOf(TYPE, 'c6i.4xlarge', 'm6i.4xlarge', 'r6i.4xlarge')]);
-    const [seated, unseated] = [true, false].map((seatPods) => pack([pool, pods], { seatPods }));
-    expect(new Set(typesBought(seated)).size).toBeGreaterThan(1);
-    expect(new Set(typesBought(unseated)).size).toBe(1);
-    expect(refused(unseated)).toEqual([]);
+    const [bound, leftToScheduler] = [true, false].map((seatPods) => pack([pool, pods], { seatPods }));
+    expect(new Set(typesBought(bound)).size).toBeGreaterThan(1);
+    expect(new Set(typesBought(leftToScheduler)).size).toBe(1);
+    expect(refused(leftToScheduler)).toEqual([]);
   });
 
   it('cost no more when they are all alike', () => {
-    const [seated, unseated] = [true, false].map((seatPods) => pack([nodePool(), pods[0]], { seatPods }));
-    expect(costOf(unseated)).toBe(costOf(seated));
+    const [bound, leftToScheduler] = [true, false].map((seatPods) => pack([nodePool(), pods[0]], { seatPods }));
+    expect(costOf(leftToScheduler)).toBe(costOf(bound));
   });
 });
 

@@ -1,4 +1,4 @@
-// Packing in a toy shop, whose sums can be done in the head: small, medium and large have 2, 4 and 8 CPUs at $1, $2
+// Packing with a toy catalog, whose sums can be done in the head: small, medium and large have 2, 4 and 8 CPUs at $1, $2
 // and $4, On-Demand in zones a, b and c.
 import { WELL_KNOWN_LABELS } from '../../../shared/catalog/labels.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
@@ -9,7 +9,7 @@ import { inZone, zone } from '../scheduling/builders.ts';
 
 export const CPUS = 'karpenter.k8s.aws/instance-cpu';
 export const TYPE = 'node.kubernetes.io/instance-type';
-export const MARKET = 'karpenter.sh/capacity-type';
+export const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
 
 function toyType(name, cpus) {
   const size = { cpu: cpus * 1000, memory: 2 ** 40, pods: 110 };
@@ -18,7 +18,7 @@ function toyType(name, cpus) {
     zone: zone(letter),
     capacityType: 'on-demand',
     pricePerHour: cpus / 2,
-    labels: { ...inZone(letter), [MARKET]: 'on-demand' },
+    labels: { ...inZone(letter), [CAPACITY_TYPE]: 'on-demand' },
   }));
   const labels = { [TYPE]: name, [CPUS]: String(cpus), 'kubernetes.io/arch': 'amd64' };
   return { name, labels, capacity: size, allocatable: size, volumeLimit: 2, offerings };

@@ -205,7 +205,7 @@ describe('an unschedulable pod', () => {
     [{ cpu: '2 cores' }, 'its cpu "2 cores" is not a quantity'],
     [{ resourceClaims: [{ name: 'gpu' }] }, 'dynamic resource allocation is not supported'],
     [{ volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'gone' } }] }, '"gone" does not exist'],
-  ])('with %j is told why, and holds up no other', (spec, reason) => {
+  ])('with %j is told why, and blocks no other', (spec, reason) => {
     const packing = packPods(snapshotOf([teams, pod('odd', spec), pod('web')]));
     expect(packing.unschedulable).toMatchObject([{ refusals: [{ kind: expect.any(String) }] }]);
     expect(describeRefusals(packing.unschedulable[0].refusals)[0]).toMatch(reason);

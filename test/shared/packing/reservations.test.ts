@@ -20,8 +20,8 @@ const ZONE = 'topology.kubernetes.io/zone';
 const PARTITION = `${AWS}placement-group-partition`;
 const TYPES = oneOf('node.kubernetes.io/instance-type', 'm6i.large', 'c6i.large', 'm6i.xlarge', 'm6i.2xlarge');
 const LARGE = oneOf('node.kubernetes.io/instance-type', 'm6i.large');
-const markets = (...names) => oneOf('karpenter.sh/capacity-type', ...names);
-const pool = (options) => nodePool({ requirements: [TYPES, markets('reserved', 'on-demand')], ...options });
+const capacityTypes = (...names) => oneOf('karpenter.sh/capacity-type', ...names);
+const pool = (options) => nodePool({ requirements: [TYPES, capacityTypes('reserved', 'on-demand')], ...options });
 const pods = (count, spec) => Array.from({ length: count }, (_, at) => pod(`web-${at}`, { cpu: '1500m', ...spec }));
 const firsts = ({ launches }) => launches.map(({ offerings }) => offerings[0]);
 const tally = (values) =>
@@ -78,7 +78,7 @@ describe('a capacity reservation', () => {
     expect(places(pack(reserving(1), pool({ requirements }), pods(2)))).toEqual({ 'cr-1': 1, spot: 1 });
   });
 
-  it('can be a Capacity Block of a type that no market has a price for', () => {
+  it('can be a Capacity Block of a type that has no Spot or On-Demand price', () => {
     const { offerings: _, ...type } = builtInCatalog().instanceTypes.find(({ name }) => name === 'm6i.large');
     const hardware = [{ type: { ...type, isSoldInBlocks: true }, zones: ['us-east-1b'], capacityTypes: [] }];
     const catalog = { ...builtInCatalog(), instanceTypes: priceTypes(hardware, {}) };
@@ -99,7 +99,7 @@ describe('a capacity reservation', () => {
   ])('gives no node with %j, and says why', ({ count, ...rest }, reason) => {
     const { launches, unschedulable } = pack(
       reserving(count, rest),
-      pool({ requirements: [markets('reserved')] }),
+      pool({ requirements: [capacityTypes('reserved')] }),
       pods(1),
     );
     expect([launches, describeRefusals(unschedulable[0].refusals)]).toEqual([[], [expect.stringMatching(reason)]]);
@@ -150,7 +150,10 @@ describe('a capacity reservation', () => {
     const busy = (name) => [ourNode(name, { type: 'm6i.large' }), pod(`${name}-0`, { cpu: '1500m', nodeName: name })];
     const objects = (...names) => [
       reserving(1),
-      pool({ requirements: [LARGE, markets('reserved', 'on-demand')], disruption: { budgets: [{ nodes: '100%' }] } }),
+      pool({
+        requirements: [LARGE, capacityTypes('reserved', 'on-demand')],
+        disruption: { budgets: [{ nodes: '100%' }] },
+      }),
       names.map((name) => busy(name)),
     ];
     const proposalsFor = (snapshot) => searchMoves(snapshot, packPods(snapshot)).proposals;
@@ -182,11 +185,11 @@ describe('a capacity reservation', () => {
 
   it('is a saving in the audit only as far as it has places that no node or claim holds', () => {
     const busy = (name) => [ourNode(name, { type: 'm6i.large' }), pod(`${name}-0`, { cpu: '1500m', nodeName: name })];
-    const fleet = [pool({ requirements: [LARGE, markets('reserved', 'on-demand')] }), busy('a'), busy('b')];
+    const fleet = [pool({ requirements: [LARGE, capacityTypes('reserved', 'on-demand')] }), busy('a'), busy('b')];
     const freshCost = (...more) => audit(snapshotOf([fleet, more])).costPerHour.freshPlan;
-    const [held, claim] = reservedNode('cordoned');
+    const [cordoned, claim] = reservedNode('cordoned');
     expect(freshCost(reserving(1))).toBe(0.096);
-    expect(freshCost(reserving(1), held, claim)).toBe(0.192);
+    expect(freshCost(reserving(1), cordoned, claim)).toBe(0.192);
     expect(freshCost(reserving(1), claim)).toBe(0.192);
   });
 
@@ -196,14 +199,14 @@ describe('a capacity reservation', () => {
     expect(report.excessDollarsPerMonth).toBe(0);
   });
 
-  const onlyReserved = (template) => pool({ requirements: [markets('reserved')], template });
+  const onlyReserved = (template) => pool({ requirements: [capacityTypes('reserved')], template });
   const reasonsToStay = (...objects) => {
     const snapshot = snapshotOf([objects, pod('web-0', { nodeName: 'a' })]);
     return searchMoves(snapshot, packPods(snapshot)).kept.flatMap(({ blockers }) => blockers.map(describeBlocker));
   };
 
-  it('that is full holds up a drifted node, which says so', () => {
-    const drifted = pool({ requirements: [markets('reserved'), oneOf(ZONE, 'us-east-1b')] });
+  it('that is full blocks a drifted node, which says so', () => {
+    const drifted = pool({ requirements: [capacityTypes('reserved'), oneOf(ZONE, 'us-east-1b')] });
     expect(reasonsToStay(reserving(1), drifted, reservedNode('a'))).toEqual([
       expect.stringMatching(/drifted.*cr-1 is full.*enlarge it/),
     ]);

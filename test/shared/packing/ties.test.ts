@@ -129,7 +129,7 @@ describe('pods that share a claim', () => {
       0,
     ],
     ['too many for a node', [bound, users(5)], [4], 1],
-    ['that shun each other', [bound, users(2, apart)], [1], 1],
+    ['that avoid each other', [bound, users(2, apart)], [1], 1],
     ['with a pod on a full node', [bound, home('4'), holder, users(1)], [], 1],
     ['with a pod that is terminating', [bound, home('4'), leaving, users(1)], [1], 0],
     ['ReadWriteMany', [unbound({}, { accessModes: ['ReadWriteMany'] }), users(2, apart)], [1, 1], 0],
@@ -168,7 +168,7 @@ describe('spec.os', () => {
       expect(describeRefusals(refusals)[0]).toContain('kubernetes.io/os=windows');
   });
 
-  it("keeps a pod out of another's seat", () => {
+  it('keeps a pod out of the room planned for another', () => {
     expect(shapeOf(on('windows'), cache)).not.toBe(shapeOf(pod('web'), cache));
   });
 });

@@ -205,7 +205,7 @@ describe('affinity', () => {
 });
 
 describe('on new nodes', () => {
-  it('a host port is held once', () => {
+  it('a host port is used once', () => {
     expect(podCounts(plan([replicas('web', 2, hostPort(80)), pod('api', hostPort(80))]))).toEqual([1, 1, 1]);
     expect(podCounts(plan([pod('web', hostPort(80)), pod('dns', hostPort(80, { protocol: 'UDP' }))]))).toEqual([2]);
   });

@@ -54,7 +54,7 @@ describe('bindingScope', () => {
     boundVolume('bound', 'a'),
     claim('fresh', { storageClassName: 'gp3' }),
     storageClass('gp3'),
-    pod('loner', awayFrom(term(ZONE, 'shunned'))),
+    pod('loner', awayFrom(term(ZONE, 'avoided'))),
   ];
 
   it.each([
@@ -67,7 +67,7 @@ describe('bindingScope', () => {
     ['a host spread', spread(HOST, 'web'), 'cluster'],
     ['affinity', near(term(HOST, 'web')), 'cluster'],
     ['anti-affinity in the zone', awayFrom(term(ZONE, 'web')), 'scheduler'],
-    ["another pod's anti-affinity in the zone", { labels: { app: 'shunned' } }, 'scheduler'],
+    ["another pod's anti-affinity in the zone", { labels: { app: 'avoided' } }, 'scheduler'],
     ['an unbound volume', mounts('fresh'), 'scheduler'],
     ['a resource claim', { resourceClaims: [{ name: 'gpu' }] }, 'scheduler'],
     ['another scheduler', { schedulerName: 'volcano' }, 'scheduler'],
@@ -76,7 +76,7 @@ describe('bindingScope', () => {
     expect(bindingScope(web, snapshotOf([web, others]))).toBe(scope);
   });
 
-  it('is the scheduler for every pod when seating is off', () => {
+  it('is the scheduler for every pod when pre-binding is off', () => {
     const snapshot = snapshotOf([], { policy: { ...DEFAULT_POLICY, seatPods: false } });
     expect(bindingScope(pod('web-0'), snapshot)).toBe('scheduler');
   });

@@ -51,7 +51,7 @@ function takesOneMore(problem, { binType, contents }, item) {
 }
 
 /** Items whose replicas all share one bin, though another bin has room for one of them. */
-export function huddled(problem, { bins }) {
+export function unspreadItems(problem, { bins }) {
   return [...problem.items.keys()].filter((item) => {
     const homes = bins.filter((bin) => bin.contents.some((entry) => entry.item === item));
     if (homes.length !== 1 || homes[0].contents.find((entry) => entry.item === item).count < 2) return false;
@@ -60,7 +60,7 @@ export function huddled(problem, { bins }) {
 }
 
 /** Unplaced pods for each priority, highest first. */
-export function shutOut({ items }, unplaced) {
+export function unplacedByPriority({ items }, unplaced) {
   const priorities = [...new Set(items.map((item) => item.priority))].sort((a, b) => b - a);
   return priorities.map((priority) =>
     sum([...items.entries()], ([i, item]) => (item.priority === priority ? unplaced[i] : 0)),
@@ -72,7 +72,7 @@ export function bruteForce(problem) {
   const pods = problem.items.flatMap(({ count }, item) => Array(count).fill(item));
   let best: number[] | undefined;
   const visit = (at, bins, unplaced, limits) => {
-    const score = [...shutOut(problem, unplaced), priceOf(problem, { bins })];
+    const score = [...unplacedByPriority(problem, unplaced), priceOf(problem, { bins })];
     if (best && !((score.map((part, k) => part - best[k]).find(Boolean) ?? 0) < 0)) return;
     if (at === pods.length) {
       best = score;
@@ -98,5 +98,5 @@ export function bruteForce(problem) {
     problem.items.map(() => 0),
     problem.limits,
   );
-  return { shutOut: best.slice(0, -1), price: best.at(-1) };
+  return { unplacedByPriority: best.slice(0, -1), price: best.at(-1) };
 }

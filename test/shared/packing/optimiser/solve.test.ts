@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { lowerBound } from '../../../../shared/packing/optimiser/lower-bound.ts';
 import { solve } from '../../../../shared/packing/optimiser/solve.ts';
-import { bruteForce, faultsOf, huddled, priceOf, shutOut } from './check.ts';
+import { bruteForce, faultsOf, priceOf, unplacedByPriority, unspreadItems } from './check.ts';
 import { generate, seeded } from './generate.ts';
 
 const seeds = (count) => [...Array(count).keys()];
@@ -35,7 +35,7 @@ describe('generated problems', () => {
       const problem = generate(seed, options);
       const solution = solve(problem);
       expect(faultsOf(problem, solution), `seed ${seed}`).toEqual([]);
-      expect(huddled(problem, solution), `seed ${seed}`).toEqual([]);
+      expect(unspreadItems(problem, solution), `seed ${seed}`).toEqual([]);
       expect(lowerBound(problem), `seed ${seed}`).toBeLessThanOrEqual(priceOf(problem, solution));
     }
   });
@@ -53,7 +53,7 @@ describe('generated problems', () => {
       const solution = solve(problem);
       const best = bruteForce(problem);
       expect(faultsOf(problem, solution), `seed ${seed}`).toEqual([]);
-      expect(shutOut(problem, solution.unplaced), `seed ${seed}`).toEqual(best.shutOut);
+      expect(unplacedByPriority(problem, solution.unplaced), `seed ${seed}`).toEqual(best.unplacedByPriority);
       expect(priceOf(problem, solution), `seed ${seed}`).toBeLessThanOrEqual(best.price * 1.005);
       if (!limited) expect(lowerBound(problem), `seed ${seed}`).toBeCloseTo(best.price, 6);
     }

@@ -8,7 +8,7 @@ import { TYPE } from './sketches.ts';
 
 const sketchOf = ({ workload, pool, ...rest }) => ({
   workloads: [{ replicas: 1, cpu: '1500m', memory: '128Mi', tier: 'front', ...workload }],
-  pools: [{ markets: ['on-demand'], ...pool }],
+  pools: [{ capacityTypes: ['on-demand'], ...pool }],
   ...rest,
 });
 
@@ -32,7 +32,7 @@ describe('the checker', () => {
     ['a pod bought twice', {}, (plan) => ({ ...plan, launches: [...plan.launches, ...plan.launches] }), /^accounting/],
     ['a small type', { workload: { cpu: '3' } }, alsoOffering({ instanceType: 'm5.large' }), /Insufficient cpu/],
     ['no room for a DaemonSet', { daemons: [{ cpu: '600m' }] }, alsoOffering({ instanceType: 'm5.large' }), /cpu/],
-    ['a market that the pool lacks', {}, alsoOffering({ capacityType: 'spot' }), /pool does not have it/],
+    ['a capacity type that the pool lacks', {}, alsoOffering({ capacityType: 'spot' }), /pool does not have it/],
     [
       'a zone without the volume',
       { workload: { volumes: { kind: 'bound', count: 1, from: 0 } } },
@@ -55,7 +55,7 @@ describe('the checker', () => {
     ],
     ['a broken limit', { pool: { limits: { cpu: '8' } } }, alsoOffering({ instanceType: 'm5.4xlarge' }), /^limit/],
     ['unmet minValues', { pool: { minValues: { key: TYPE, minValues: 5 } } }, onlyOffering({}), /^minValues/],
-    ['too few Spot types', { pool: { markets: ['spot'] } }, onlyOffering({}), /^spot/],
+    ['too few Spot types', { pool: { capacityTypes: ['spot'] } }, onlyOffering({}), /^spot/],
     [
       'a needless refusal',
       {},

@@ -15,7 +15,7 @@ import {
   ZONE,
   zone,
 } from '../../scheduling/builders.ts';
-import { MARKET, RACK } from './sketches.ts';
+import { CAPACITY_TYPE, RACK } from './sketches.ts';
 import { boundTo, daemonPodsOn, viewOf } from './world.ts';
 
 const SOME_TYPES = /^([cmr](5|6i|6a|7i|7g)|g5)\.(large|xlarge|2xlarge|4xlarge)$/;
@@ -69,9 +69,9 @@ function objectsOf({ pools, daemons = [], nodes = [], workloads }) {
   return JSON.parse(JSON.stringify(objects));
 }
 
-function poolOf({ markets, weight, limits, taint, labels, racks, zones, types, minValues }, index) {
+function poolOf({ capacityTypes, weight, limits, taint, labels, racks, zones, types, minValues }, index) {
   const requirements = [
-    oneOf(MARKET, ...markets),
+    oneOf(CAPACITY_TYPE, ...capacityTypes),
     types,
     zones && oneOf(ZONE, ...zones),
     racks && oneOf(RACK, ...racks),

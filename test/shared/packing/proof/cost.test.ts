@@ -9,7 +9,10 @@ import { runsOf } from './sketches.ts';
 
 const MOST_PODS = 6;
 const ROUNDING = 1e-9;
-const POOL = { markets: ['on-demand'], types: oneOf('karpenter.k8s.aws/instance-family', 'c6a', 'm6a', 'r6a', 'm5') };
+const POOL = {
+  capacityTypes: ['on-demand'],
+  types: oneOf('karpenter.k8s.aws/instance-family', 'c6a', 'm6a', 'r6a', 'm5'),
+};
 /** They make each zone a domain, and have no room. */
 const NODES = [...'abc'].map((letter) => ({ letter, cpu: '0', volumeLimit: 25 }));
 

@@ -4,13 +4,13 @@ import { oneOf, pod } from '../../../builders.ts';
 import { boundVolume, HOST, mounts, ZONE, zone } from '../../scheduling/builders.ts';
 import { plan as planFor, refused } from '../plans.ts';
 import { examine, examineInTwoWaves } from './properties.ts';
-import { MARKET, TYPE } from './sketches.ts';
+import { CAPACITY_TYPE, TYPE } from './sketches.ts';
 
 const ARCH = 'kubernetes.io/arch';
 const FIVE_TYPES = { key: TYPE, minValues: 5 };
 
 const workload = (fields) => ({ replicas: 1, cpu: '100m', memory: '128Mi', tier: 'front', ...fields });
-const pool = (fields) => ({ markets: ['on-demand'], ...fields });
+const pool = (fields) => ({ capacityTypes: ['on-demand'], ...fields });
 const node = (letter, fields) => ({ letter, cpu: '8', volumeLimit: 2, ...fields });
 const over = (topologyKey, fields) => ({ topologyKey, target: 'self', maxSkew: 1, ...fields });
 
@@ -18,7 +18,7 @@ it.each([
   {
     name: 'a cheaper pool that cannot meet its minValues leaves the pod to another',
     workloads: [workload({ requests: { 'nvidia.com/gpu': '1' } })],
-    pools: [pool(), pool({ markets: ['spot'], minValues: FIVE_TYPES })],
+    pools: [pool(), pool({ capacityTypes: ['spot'], minValues: FIVE_TYPES })],
     left: [],
   },
   {
@@ -30,7 +30,7 @@ it.each([
   {
     name: 'a pool whose limit leaves too few types for minValues leaves the pod to another',
     workloads: [workload({ replicas: 2, port: 9100 }), workload({ memory: '10Gi' })],
-    pools: [pool({ markets: ['spot'], limits: { cpu: '8' }, minValues: FIVE_TYPES }), pool()],
+    pools: [pool({ capacityTypes: ['spot'], limits: { cpu: '8' }, minValues: FIVE_TYPES }), pool()],
     daemons: [{ cpu: '600m', nodeSelector: { [ARCH]: 'amd64' }, port: 9100 }],
     left: [],
   },
@@ -39,7 +39,7 @@ it.each([
     workloads: [workload({ replicas: 4, runsOn: [0], spreads: [over(ZONE, { maxSkew: 2 }), over(HOST)] })],
     pools: [
       pool({ zones: [zone('c')] }),
-      pool({ markets: ['spot'], weight: 50, limits: { nodes: '3' }, types: oneOf(ARCH, 'amd64') }),
+      pool({ capacityTypes: ['spot'], weight: 50, limits: { nodes: '3' }, types: oneOf(ARCH, 'amd64') }),
     ],
     nodes: [node('a', { state: 'leaving' })],
     left: [],
@@ -61,7 +61,7 @@ it.each([
         volumes: { kind: 'bound', count: 9, from: 0 },
       }),
     ],
-    pools: [pool({ markets: ['spot', 'on-demand'] })],
+    pools: [pool({ capacityTypes: ['spot', 'on-demand'] })],
     nodes: [node('c')],
     left: ['w1-2'],
   },
@@ -71,14 +71,17 @@ it.each([
   expect(refused(plan)).toEqual(left);
 });
 
-it.each([ZONE, ARCH, MARKET])('waits for EC2 to decide the %s of a booting node whose pods it must avoid', (key) => {
-  const { plan, faults } = examineInTwoWaves({
-    workloads: [workload(), workload({ awayFrom: [{ topologyKey: key, target: 0 }] })],
-    pools: [pool({ markets: ['spot', 'on-demand'] })],
-  });
-  expect(faults).toEqual([]);
-  expect(refused(plan)).toEqual(['w1-0']);
-});
+it.each([ZONE, ARCH, CAPACITY_TYPE])(
+  'waits for EC2 to decide the %s of a booting node whose pods it must avoid',
+  (key) => {
+    const { plan, faults } = examineInTwoWaves({
+      workloads: [workload(), workload({ awayFrom: [{ topologyKey: key, target: 0 }] })],
+      pools: [pool({ capacityTypes: ['spot', 'on-demand'] })],
+    });
+    expect(faults).toEqual([]);
+    expect(refused(plan)).toEqual(['w1-0']);
+  },
+);
 
 it.each([
   ['Bound', []],

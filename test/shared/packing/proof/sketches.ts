@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { oneOf } from '../../../builders.ts';
 import { HOST, ZONE, zone } from '../../scheduling/builders.ts';
 
-export const MARKET = 'karpenter.sh/capacity-type';
+export const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
 export const TYPE = 'node.kubernetes.io/instance-type';
 export const RACK = 'example.com/rack';
 const TEAM = 'example.com/team';
@@ -21,21 +21,26 @@ const record = (fields) => fc.record(fields, { noNullPrototype: true });
 const letter = pick('a', 'b', 'c');
 const zones = fc.subarray([...'abc'].map(zone), { minLength: 1, maxLength: 2 });
 const taint = record({ key: pick('dedicated', 'batch'), effect: pick('NoSchedule', 'NoExecute', 'PreferNoSchedule') });
-const topologyKey = pick(ZONE, ZONE, ZONE, HOST, HOST, HOST, MARKET, RACK, ARCH);
+const topologyKey = pick(ZONE, ZONE, ZONE, HOST, HOST, HOST, CAPACITY_TYPE, RACK, ARCH);
 
 const requirement = fc.oneof(
   record({ key: pick(ZONE, 'failure-domain.beta.kubernetes.io/zone'), operator: pick('In', 'NotIn'), values: zones }),
   record({ key: pick(CPUS), operator: pick('Gt', 'Lt'), values: pick(['3'], ['7']) }),
   record({ key: pick(RACK, TEAM), operator: pick('Exists', 'DoesNotExist') }),
   record({ key: pick(RACK), operator: pick('In', 'NotIn'), values: pick(['r1'], ['r2']) }),
-  pick(oneOf(ARCH, 'arm64'), oneOf(MARKET, 'spot'), oneOf(MARKET, 'on-demand'), oneOf(FAMILY, 'm6i', 'c6a')),
+  pick(
+    oneOf(ARCH, 'arm64'),
+    oneOf(CAPACITY_TYPE, 'spot'),
+    oneOf(CAPACITY_TYPE, 'on-demand'),
+    oneOf(FAMILY, 'm6i', 'c6a'),
+  ),
 );
 
 const nodeSelector = pick(
   { [ARCH]: 'amd64' },
   { [ZONE]: zone('a') },
   { [ZONE]: zone('b') },
-  { [MARKET]: 'on-demand' },
+  { [CAPACITY_TYPE]: 'on-demand' },
   { [TEAM]: 'red' },
   { [RACK]: 'r2' },
 );
@@ -85,7 +90,7 @@ const workload = record({
 const limits = pick({ cpu: '8' }, { cpu: '20' }, { nodes: '1' }, { nodes: '3' }, { memory: '64Gi', nodes: '5' });
 
 const pool = record({
-  markets: pick(['on-demand'], ['spot', 'on-demand'], ['spot']),
+  capacityTypes: pick(['on-demand'], ['spot', 'on-demand'], ['spot']),
   weight: oneIn(2, pick(10, 50)),
   limits: oneIn(4, limits),
   taint: oneIn(4, taint),
@@ -109,7 +114,7 @@ const node = record({
   cpu: pick('2', '4', '8'),
   state: oneIn(3, pick('cordoned', 'leaving', 'ours')),
   taint: oneIn(5, taint),
-  labels: oneIn(2, pick({ [TEAM]: 'red' }, { [RACK]: 'r1' }, { [MARKET]: 'on-demand' })),
+  labels: oneIn(2, pick({ [TEAM]: 'red' }, { [RACK]: 'r1' }, { [CAPACITY_TYPE]: 'on-demand' })),
   volumeLimit: pick(25, 2),
 });
 

@@ -1,4 +1,4 @@
-// Puts the cases on a real control plane, and reads kube-scheduler's verdicts.
+// Puts the cases on a real control plane, and reads kube-scheduler's answers.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { KubeClient } from '../../../functions/adapters/kube/client.ts';
 import * as kinds from '../../../functions/adapters/kube/kinds.ts';
@@ -45,7 +45,7 @@ async function create(kube, { status, isTerminating, ...object }) {
 }
 
 /** Creates all but the pods in question, and gives what the API server then holds. */
-export async function setStage(kube, cases) {
+export async function createObjects(kube, cases) {
   const objects = cases.flatMap((each) => each.objects);
   const namespaces = objects.filter((object) => object.kind === 'Namespace');
   await inParallel(
@@ -79,18 +79,18 @@ export async function setStage(kube, cases) {
 export async function askScheduler(kube, cases) {
   const admitted = new Map();
   await inParallel(cases, async ({ id, pod }) => admitted.set(id, await kube.create(PODS, pod)));
-  return until("the scheduler's verdicts", async () => {
+  return until("the scheduler's answers", async () => {
     const pods = await kube.list(PODS, { fieldSelector: 'metadata.name=asked' });
     // With no provisioner, a pod with an unbound claim is never bound. The claim shows the node that was chosen.
     const chosen = (await kube.list(VOLUME_CLAIMS))
       .filter(({ metadata }) => metadata.annotations?.['volume.kubernetes.io/selected-node'])
       .map(({ metadata }) => metadata.namespace);
-    const verdicts = pods.flatMap(({ metadata: { namespace: id }, spec, status }) => {
+    const answers = pods.flatMap(({ metadata: { namespace: id }, spec, status }) => {
       const pod = admitted.get(id);
       if (spec.nodeName || chosen.includes(id)) return [[id, { pod }]];
       const refusal = status.conditions?.find(({ reason }) => reason === 'Unschedulable')?.message;
       return refusal ? [[id, { pod, refusal }]] : [];
     });
-    return verdicts.length === cases.length && new Map(verdicts);
+    return answers.length === cases.length && new Map(answers);
   });
 }
