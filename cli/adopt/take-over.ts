@@ -1,11 +1,6 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
-import {
-  changeHandover,
-  OBSERVE_SETTING,
-  readHandoverStatus,
-  reasonToObserve,
-} from '../../functions/adapters/handover.ts';
-import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
+import { changeHandover, readHandoverStatus, reasonToObserve } from '../../functions/adapters/handover.ts';
+import { isDeployedToObserve, OBSERVE_SETTING } from '../../functions/adapters/kube/heartbeat.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import {
   adoptedAnnotations,
@@ -60,7 +55,7 @@ async function preview(adopter: Adopter, found: Survey): Promise<HandoverReport>
     blockers.unshift("Karpenter's Lease is live; scale its Deployment to zero, and wait for the Lease to lapse");
   if (!found.isPlannerAlive)
     blockers.push('Dovetail\'s planner has not reported for five minutes; deploy the stack, or run "dovetail doctor"');
-  else if ((await readHeartbeat(adopter.kube))?.reason === OBSERVE_SETTING)
+  else if (await isDeployedToObserve(adopter.kube))
     blockers.push(`Nothing would scale the cluster, as ${OBSERVE_SETTING}; deploy it without that setting first`);
   return {
     ...empty,

@@ -1,6 +1,5 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
-import { OBSERVE_SETTING } from '../../functions/adapters/handover.ts';
-import { readHeartbeat } from '../../functions/adapters/kube/heartbeat.ts';
+import { isDeployedToObserve, OBSERVE_SETTING } from '../../functions/adapters/kube/heartbeat.ts';
 import { NODES } from '../../functions/adapters/kube/kinds.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
 import type { Assessment } from '../../shared/handover/common.ts';
@@ -60,7 +59,7 @@ async function preview(migrator: Migrator, found: FoundGroup, snapshot: Snapshot
   const classes = objects.nodeClasses.map(({ metadata }) => metadata.name);
   const nodeClass = classes.includes('default') ? 'default' : (classes[0] ?? 'default');
   const pool = proposePool(template, nodes, nodeClass);
-  const isObserving = (await readHeartbeat(migrator.kube))?.reason === OBSERVE_SETTING;
+  const isObserving = await isDeployedToObserve(migrator.kube);
   const blockers = [
     isObserving ? `Dovetail only observes, because ${OBSERVE_SETTING}` : await whyNoPlanner(migrator, snapshot),
     /^(ACTIVE|DEGRADED)$/.test(status) ? undefined : `The node group is ${status}; wait until it is ACTIVE`,

@@ -5,13 +5,12 @@ import type { ConfigMap, Lease } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import type { Ports } from '../ports.ts';
 import type { KubeClient } from './kube/client.ts';
+import { OBSERVE_SETTING } from './kube/heartbeat.ts';
 import { CONFIG_MAPS, LEASES } from './kube/kinds.ts';
 import { isLeaseLive } from './kube/lease.ts';
 import { checkRecord } from './stored-record.ts';
 
 export const KARPENTER_LEASE = 'karpenter-leader-election';
-/** The status ConfigMap stores this text and the CLI compares it, so it keeps its spelling. */
-export const OBSERVE_SETTING = 'the stack is deployed with mode: "observe"';
 
 /** The handover is not part of the ledger, so that deleting the ledger cannot undo it. */
 const RECORD = { name: 'handover', namespace: NAMESPACE };

@@ -69,6 +69,7 @@ describe('a live cluster with only node groups', () => {
   const items = (...all) => all.map((each) => `<item>${each}</item>`).join('');
   const instance = (id) =>
     `<instanceId>${id}</instanceId><instanceType>m6i.xlarge</instanceType><launchTime>2026-01-01T00:00:00Z</launchTime>
+    <instanceState><name>running</name></instanceState>
     <placement><availabilityZone>eu-west-1b</availabilityZone></placement>
     <tagSet>${items('<key>kubernetes.io/cluster/shop</key><value>owned</value>')}</tagSet>`;
   const type = (name, cores) =>

@@ -17,6 +17,9 @@ const heartbeatSchema = z.object({
 /** What the planner last said of itself, for `dovetail status` and kubectl. */
 export type Heartbeat = z.infer<typeof heartbeatSchema>;
 
+/** This `reason` is part of the stored format: it is all that tells a reader how the stack was deployed. */
+export const OBSERVE_SETTING = 'the stack is deployed with mode: "observe"';
+
 const REF = { name: 'status', namespace: NAMESPACE };
 const FORMAT = {
   schema: heartbeatSchema,
@@ -33,4 +36,8 @@ export async function writeHeartbeat(kube: KubeClient, heartbeat: Heartbeat): Pr
 export async function readHeartbeat(kube: KubeClient): Promise<Heartbeat | undefined> {
   const stored = await kube.get(CONFIG_MAPS, REF);
   return stored && checkRecord(FORMAT, stored.data);
+}
+
+export async function isDeployedToObserve(kube: KubeClient): Promise<boolean> {
+  return (await readHeartbeat(kube))?.reason === OBSERVE_SETTING;
 }
