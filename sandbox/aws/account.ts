@@ -18,88 +18,52 @@ import { PlacementGroups } from './placement-groups.ts';
 import { pricingService } from './pricing.ts';
 import type { Tags } from './query.ts';
 import { Reservations } from './reservations.ts';
-import { type FakeService, fakeService } from './service.ts';
 import { DISKS, systemOf } from './systems.ts';
 import { type TaggedKind, tagRoutes } from './tags.ts';
-import { throttled } from './throttle.ts';
+import { throttledService } from './throttle.ts';
 import type { Credentials } from './token.ts';
 
 export function createAccount(options: AccountOptions): Account {
-  return new Account(new Context(options));
+  return new Account(options);
 }
 
 /** A region of one AWS account with one EKS cluster: its services, and the controls that a scenario uses. */
-export class Account {
-  readonly ec2: FakeService;
-  readonly ssm: FakeService;
-  readonly iam: FakeService;
-  readonly pricing: FakeService;
-  readonly eks: FakeService;
-  readonly clusterName: string;
-  readonly region: string;
-  readonly permissive: boolean;
-  readonly network: Network;
-  readonly images: Images;
-  readonly inventory: Inventory;
-  readonly reservations: Reservations;
-  readonly placementGroups: PlacementGroups;
-  private readonly events: Events;
-  private readonly ec2Instances: Instances;
-  private readonly health: Health;
-  private readonly profiles: InstanceProfiles;
-  private readonly templates: LaunchTemplates;
-  private readonly fleets: Fleets;
-  private readonly controlPlane: Eks;
+export class Account extends Context {
+  private readonly events = new Events(this);
+  private readonly ec2Instances = new Instances(this, this.events);
+  private readonly health = new Health(this, this.ec2Instances);
+  private readonly templates = new LaunchTemplates(this);
 
-  constructor(context: Context) {
-    this.clusterName = context.clusterName;
-    this.region = context.region;
-    this.permissive = context.permissive;
-    this.inventory = new Inventory(context.region, context.instanceTypes);
-    this.network = new Network(context, this.inventory);
-    this.images = new Images(context);
-    this.events = new Events(context);
-    this.ec2Instances = new Instances(context, this.events);
-    this.health = new Health(context, this.ec2Instances);
-    this.profiles = new InstanceProfiles(context);
-    this.templates = new LaunchTemplates(context);
-    this.controlPlane = new Eks(context, this.network);
-    this.reservations = new Reservations(context, this.ec2Instances, this.events);
-    this.placementGroups = new PlacementGroups(context, this.ec2Instances);
-    const { inventory, network, images, profiles, reservations, placementGroups } = this;
-    const services = { inventory, network, images, profiles, reservations, placementGroups };
-    this.fleets = new Fleets(context, services, this.templates, this.ec2Instances);
-    const routes = [
-      ...instanceTypeRoutes(context, inventory),
-      ...network.routes(),
-      images.describeRoute(),
-      ...this.templates.routes(),
-      this.fleets.route(),
-      ...instanceRoutes(context, this.ec2Instances),
-      this.health.route(),
-      reservations.route(),
-      placementGroups.route(),
-      ...tagRoutes(this.taggedKinds()),
-    ];
-    this.ec2 = fakeService(routes.map((route) => throttled(context, route)));
-    this.ssm = images.ssmService();
-    this.iam = profiles.service();
-    this.pricing = pricingService(context, inventory);
-    this.eks = this.controlPlane.service();
-  }
+  readonly inventory = new Inventory(this.region, this.instanceTypes);
+  readonly network = new Network(this, this.inventory);
+  readonly images = new Images(this);
+  readonly profiles = new InstanceProfiles(this);
+  readonly reservations = new Reservations(this, this.ec2Instances);
+  readonly placementGroups = new PlacementGroups(this, this.ec2Instances);
+  readonly controlPlane = new Eks(this, this.network);
+  private readonly fleets: Fleets = new Fleets(this, this.templates, this.ec2Instances);
+
+  readonly ec2 = throttledService(this, [
+    ...instanceTypeRoutes(this, this.inventory),
+    ...this.network.routes(),
+    this.images.describeRoute(),
+    ...this.templates.routes(),
+    this.fleets.route(),
+    ...instanceRoutes(this, this.ec2Instances),
+    this.health.route(),
+    this.reservations.route(),
+    this.placementGroups.route(),
+    ...tagRoutes(this.taggedKinds()),
+  ]);
+  readonly ssm = this.images.ssmService();
+  readonly iam = this.profiles.service();
+  readonly pricing = pricingService(this, this.inventory);
+  readonly eks = this.controlPlane.service();
 
   readonly authenticate: Authenticate = (token) => this.controlPlane.authenticate(token);
 
-  cluster(): ClusterDetails | undefined {
-    return this.controlPlane.cluster;
-  }
-
   setCluster({ endpoint, certificateAuthority, version }: ClusterDetails): void {
     this.controlPlane.cluster = { endpoint, certificateAuthority, version };
-  }
-
-  serviceCidr(): string {
-    return this.controlPlane.serviceCidr;
   }
 
   /** Call this before any node exists. A warm function takes five minutes to notice. */
@@ -118,10 +82,6 @@ export class Account {
 
   removeAccessEntry(principalArn: string): void {
     this.controlPlane.removeAccessEntry(principalArn);
-  }
-
-  admitsNodeRole(roleName: string, isWindows = false): boolean {
-    return this.controlPlane.admitsNodeRole(roleName, isWindows);
   }
 
   addInstanceProfile(name: string, roleName: string): void {
@@ -156,7 +116,7 @@ export class Account {
   }
 
   recommendRebalance(instanceId: string): void {
-    this.events.rebalance(this.ec2Instances.get(instanceId).id);
+    this.events.fromEc2('rebalance', this.ec2Instances.get(instanceId).id);
   }
 
   scheduleMaintenance(instanceId: string): void {

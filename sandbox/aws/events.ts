@@ -14,29 +14,19 @@ export interface AccountEvent {
   detail: Record<string, unknown>;
 }
 
-const MAINTENANCE_NOTICE_MS = 14 * 86_400_000;
+const EC2_DETAIL_TYPES = {
+  stateChange: 'EC2 Instance State-change Notification',
+  spotWarning: 'EC2 Spot Instance Interruption Warning',
+  reservationWarning: 'EC2 Capacity Reservation Instance Interruption Warning',
+  rebalance: 'EC2 Instance Rebalance Recommendation',
+};
+
+export const MAINTENANCE_NOTICE_MS = 14 * 86_400_000;
 
 export class Events {
   readonly listeners: ((event: AccountEvent) => void)[] = [];
 
   constructor(private readonly context: Context) {}
-
-  stateChange(instanceId: string, state: string): void {
-    this.fromEc2('EC2 Instance State-change Notification', instanceId, { state });
-  }
-
-  spotWarning(instanceId: string): void {
-    this.fromEc2('EC2 Spot Instance Interruption Warning', instanceId, { 'instance-action': 'terminate' });
-  }
-
-  reservationWarning(instanceId: string): void {
-    const detailType = 'EC2 Capacity Reservation Instance Interruption Warning';
-    this.fromEc2(detailType, instanceId, { 'instance-action': 'terminate' });
-  }
-
-  rebalance(instanceId: string): void {
-    this.fromEc2('EC2 Instance Rebalance Recommendation', instanceId, {});
-  }
 
   maintenance(instanceId: string): void {
     const eventTypeCode = 'AWS_EC2_INSTANCE_RETIREMENT_SCHEDULED';
@@ -50,9 +40,9 @@ export class Events {
     });
   }
 
-  private fromEc2(detailType: string, instanceId: string, detail: Record<string, unknown>): void {
+  fromEc2(type: keyof typeof EC2_DETAIL_TYPES, instanceId: string, detail: object = {}): void {
     const arn = `arn:aws:ec2:${this.context.region}:${this.context.accountId}:instance/${instanceId}`;
-    this.emit('aws.ec2', detailType, arn, { 'instance-id': instanceId, ...detail });
+    this.emit('aws.ec2', EC2_DETAIL_TYPES[type], arn, { 'instance-id': instanceId, ...detail });
   }
 
   private emit(source: string, detailType: string, resource: string, detail: Record<string, unknown>): void {

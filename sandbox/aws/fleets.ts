@@ -40,8 +40,7 @@ export class Fleets {
   private readonly launches: TokenBucket;
 
   constructor(
-    private readonly context: Context,
-    private readonly services: LaunchServices,
+    private readonly context: Context & LaunchServices,
     private readonly templates: LaunchTemplates,
     private readonly instances: Instances,
   ) {
@@ -83,7 +82,7 @@ export class Fleets {
     for (const choice of this.ranked(viable, strategyOf(request, capacityType))) {
       const pool = isThrottled
         ? failure('RequestLimitExceeded', 'Request limit exceeded.')
-        : withPlacement(this.services, choice.pool, choice.template.data, marketTypeOf(request));
+        : withPlacement(this.context, choice.pool, choice.template.data, marketTypeOf(request));
       const outcome = 'offering' in pool ? (this.shortage(pool) ?? pool) : pool;
       if ('offering' in outcome) {
         const InstanceIds = [this.launch({ ...choice, pool: outcome }, request, FleetId, token)];
@@ -104,7 +103,7 @@ export class Fleets {
     return overrides.map((override) => ({
       template,
       override,
-      pool: poolOf(this.services, template.data, override, capacityType),
+      pool: poolOf(this.context, template.data, override, capacityType),
     }));
   }
 
@@ -138,7 +137,7 @@ export class Fleets {
       );
     if (subnet.freeAddresses <= 16 * ipv4Prefixes)
       return failure('InsufficientCidrBlocks', `There are not enough free cidr blocks in subnet '${subnet.id}'`);
-    const code = reservation ? undefined : this.services.inventory.shortage(offering);
+    const code = reservation ? undefined : this.context.inventory.shortage(offering);
     const { instanceType, capacityType, zone } = offering;
     return code ? failure(code, `EC2 cannot supply ${capacityType} ${instanceType} capacity in ${zone}.`) : undefined;
   }

@@ -1,10 +1,10 @@
 import { DescribeInstanceStatusCommand } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
+import { MAINTENANCE_NOTICE_MS } from './events.ts';
 import type { FakeInstance, Instances } from './instances.ts';
 import { matcher, pageOf } from './query.ts';
 import { notSimulated, type Route, route } from './service.ts';
 
-const EVENT_NOTICE_MS = 14 * 86_400_000;
 const INITIALIZING_MS = 120_000;
 
 export type StatusCheck = 'system' | 'instance';
@@ -32,7 +32,7 @@ export class Health {
   }
 
   schedule({ id }: FakeInstance, Code: string): () => void {
-    const NotBefore = new Date(this.context.now() + EVENT_NOTICE_MS);
+    const NotBefore = new Date(this.context.now() + MAINTENANCE_NOTICE_MS);
     const event = { Code, NotBefore, Description: 'The instance is running on degraded hardware' };
     this.events.set(id, [...(this.events.get(id) ?? []), event]);
     return () => {

@@ -33,8 +33,9 @@ export interface FakeInstance {
   terminatedBy?: string;
 }
 
-const SPOT_NOTICE_MS = 120_000;
+export const NOTICE_MS = 120_000;
 const LISTED_AFTER_TERMINATION_MS = 3_600_000;
+const SPOT_RECLAIMED = 'Server.SpotInstanceTermination: Spot instance termination';
 const BY_USER = 'Client.UserInitiatedShutdown: User initiated shutdown';
 
 export function isAlive({ state }: FakeInstance): boolean {
@@ -117,12 +118,15 @@ export class Instances {
   interrupt(instance: FakeInstance): void {
     if (instance.capacityType !== 'spot')
       throw new Error(`Instance ${instance.id} is On-Demand; only Spot is reclaimed`);
-    if (!isAlive(instance) || instance.interruptedAtMs !== undefined) return;
+    if (isAlive(instance) && instance.interruptedAtMs === undefined)
+      this.reclaim(instance, 'spotWarning', SPOT_RECLAIMED);
+  }
+
+  /** Sends the warning, and terminates the instance when the notice is over. */
+  reclaim(instance: FakeInstance, warning: 'spotWarning' | 'reservationWarning', reason: string): void {
     instance.interruptedAtMs = this.context.now();
-    this.events.spotWarning(instance.id);
-    this.context.after(SPOT_NOTICE_MS, () =>
-      this.terminate(instance, 'Server.SpotInstanceTermination: Spot instance termination'),
-    );
+    this.events.fromEc2(warning, instance.id, { 'instance-action': 'terminate' });
+    this.context.after(NOTICE_MS, () => this.terminate(instance, reason));
   }
 
   private shutDown(instance: FakeInstance, state: InstanceState, reason: string): void {
@@ -145,7 +149,7 @@ export class Instances {
       instance.launch.subnet.freeAddresses += addressesOf(instance.launch);
     }
     for (const listener of this.listeners) listener(instance);
-    this.events.stateChange(instance.id, state);
+    this.events.fromEc2('stateChange', instance.id, { state });
   }
 }
 

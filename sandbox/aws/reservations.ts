@@ -3,15 +3,13 @@
 import { DescribeCapacityReservationsCommand, type RequestLaunchTemplateData } from '@aws-sdk/client-ec2';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Context } from './context.ts';
-import type { Events } from './events.ts';
-import { type FakeInstance, type Instances, isAlive } from './instances.ts';
+import { type FakeInstance, type Instances, isAlive, NOTICE_MS } from './instances.ts';
 import type { CapacityPool, Failure, FakeReservation, ReservationOptions } from './launch.ts';
 import { failure } from './launch.ts';
 import { type Fields, matcher, pageOf, tagList } from './query.ts';
 import { awsError, type Route, route } from './service.ts';
 
 const BLOCK_RECLAIM_MS = 30 * MINUTE_MS;
-const WARNING_MS = 2 * MINUTE_MS;
 const RECLAIMED = 'Server.CapacityReservationInterruption: The capacity reservation was reclaimed';
 
 export class Reservations {
@@ -20,7 +18,6 @@ export class Reservations {
   constructor(
     private readonly context: Context,
     private readonly instances: Instances,
-    private readonly events: Events,
   ) {}
 
   add(options: ReservationOptions): FakeReservation {
@@ -44,7 +41,7 @@ export class Reservations {
         if (reservation.endsAtMs === endsAtMs && reservation.state === 'active') action();
       });
     at(0, () => this.end(reservation, 'expired'));
-    if (reservation.marketType === 'capacity-block') at(BLOCK_RECLAIM_MS + WARNING_MS, () => this.reclaim(reservation));
+    if (reservation.marketType === 'capacity-block') at(BLOCK_RECLAIM_MS + NOTICE_MS, () => this.reclaim(reservation));
   }
 
   /** The instances of an On-Demand reservation run on, at the usual price. */
@@ -64,11 +61,8 @@ export class Reservations {
   /** Its owner takes the capacity back: each instance gets a warning, and two minutes. */
   reclaim(reservation: FakeReservation): void {
     reservation.count = 0;
-    for (const instance of this.instancesIn(reservation).filter(isAlive)) {
-      instance.interruptedAtMs = this.context.now();
-      this.events.reservationWarning(instance.id);
-      this.context.after(WARNING_MS, () => this.instances.terminate(instance, RECLAIMED));
-    }
+    for (const instance of this.instancesIn(reservation).filter(isAlive))
+      this.instances.reclaim(instance, 'reservationWarning', RECLAIMED);
   }
 
   /** The reservation that a launch would go into, if any, or why it cannot launch. */

@@ -3,30 +3,22 @@ export interface FakeService {
   send(command: object, caller: string): Promise<unknown>;
 }
 
-/** An error in the shape that the SDK throws. */
-export interface AwsError extends Error {
-  $fault: 'client' | 'server';
-  $metadata: { httpStatusCode: number };
-}
-
 type CommandClass<Input> = new (input: never) => { input: Input };
 
 export type Route = readonly [command: CommandClass<unknown>, handle: (input: never, caller: string) => unknown];
 
-export function awsError(name: string, message: string, httpStatus = 400): AwsError {
+/** An error in the shape that the SDK throws. */
+export function awsError(name: string, message: string, httpStatus = 400): Error {
   return Object.assign(new Error(message), {
     name,
-    $fault: httpStatus >= 500 ? ('server' as const) : ('client' as const),
+    $fault: httpStatus >= 500 ? 'server' : 'client',
     $metadata: { httpStatusCode: httpStatus },
   });
 }
 
-export function accessDenied(caller: string, action: string, resource: string): AwsError {
-  return awsError(
-    'AccessDenied',
-    `User: ${caller} is not authorized to perform: ${action} on resource: ${resource}`,
-    403,
-  );
+export function accessDenied(caller: string, action: string, resource: string): Error {
+  const message = `User: ${caller} is not authorized to perform: ${action} on resource: ${resource}`;
+  return awsError('AccessDenied', message, 403);
 }
 
 /** Pairs a command with its handler. A request that sets an `unsimulated` parameter fails instead of being misread. */

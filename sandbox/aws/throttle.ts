@@ -8,7 +8,8 @@ import {
   TerminateInstancesCommand,
 } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
-import { awsError, type Route } from './service.ts';
+import type { FakeService } from './service.ts';
+import { awsError, fakeService, type Route, route } from './service.ts';
 
 type Limit = readonly [burst: number, refillPerSecond: number];
 
@@ -51,17 +52,18 @@ export function requestLimitExceeded(): Error {
   return awsError('RequestLimitExceeded', 'Request limit exceeded.', 503);
 }
 
-/** Gives an EC2 action its own token bucket, and honours DryRun. */
-export function throttled(context: Context, [command, handle]: Route): Route {
-  const bucket = new TokenBucket(context, LIMITS.get(command) ?? DESCRIBE);
+/** Gives each EC2 action its own token bucket, and honours DryRun. */
+export function throttledService(context: Context, routes: readonly Route[]): FakeService {
   const unfiltered = new TokenBucket(context, UNFILTERED_DESCRIBE);
-  return [
-    command,
-    (input: { DryRun?: boolean }, caller: string): unknown => {
+  const throttled = ([command, handle]: Route): Route => {
+    const bucket = new TokenBucket(context, LIMITS.get(command) ?? DESCRIBE);
+    return route(command, (given, caller) => {
+      const input = given as { DryRun?: boolean };
       const isUnfiltered = command === DescribeInstancesCommand && Object.keys(input).length === 0;
       if (!(isUnfiltered ? unfiltered : bucket).take()) throw requestLimitExceeded();
       if (input.DryRun) throw awsError('DryRunOperation', 'Request would have succeeded, but DryRun flag is set.', 412);
       return handle(input as never, caller);
-    },
-  ];
+    });
+  };
+  return fakeService(routes.map(throttled));
 }

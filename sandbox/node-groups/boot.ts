@@ -5,7 +5,7 @@ import { SERVICE_CIDR } from '../aws/eks.ts';
 
 /** User data with which someone else's instance joins the account's cluster. */
 export function joiningUserData(account: Account, labels: Labels, taints: readonly Taint[] = []): string {
-  const details = account.cluster();
+  const details = account.controlPlane.cluster;
   const cluster = {
     name: account.clusterName,
     apiServerEndpoint: details?.endpoint,

@@ -1,7 +1,8 @@
 import { NODES, STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES } from '../../functions/adapters/kube/kinds.ts';
-import type { PersistentVolume, PersistentVolumeClaim, ResourceList, StorageClass } from '../../shared/model/kube.ts';
+import type { PersistentVolume, PersistentVolumeClaim, ResourceList } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import type { Agent } from '../client/agent.ts';
+import { allowedZones, claimRefOf, RESCHEDULE, volumeFor } from '../client/volumes.ts';
 import { EBS_DRIVER, SELECTED_NODE } from '../scheduler/volumes.ts';
 
 const PROVISIONER = 'volume.kubernetes.io/storage-provisioner';
@@ -21,28 +22,14 @@ export async function provision(agent: Agent, claim: PersistentVolumeClaim, defa
   if (!selected && storageClass.volumeBindingMode === 'WaitForFirstConsumer') return;
   const zone = selected
     ? (await agent.kube.get(NODES, { name: selected }))?.metadata.labels?.[LABEL.zone]
-    : (firstAllowedZone(storageClass) ?? defaultZone);
-  if (zone) await agent.kube.create(VOLUMES, volumeFor(claim, zone));
-  else await agent.kube.patch(VOLUME_CLAIMS, claim.metadata, { metadata: { annotations: { [SELECTED_NODE]: null } } });
+    : (allowedZones(storageClass)[0] ?? defaultZone);
+  if (zone) await agent.kube.create(VOLUMES, claimedVolume(claim, zone));
+  else await agent.kube.patch(VOLUME_CLAIMS, claim.metadata, RESCHEDULE);
 }
 
-function firstAllowedZone({ allowedTopologies = [] }: StorageClass): string | undefined {
-  const expressions = allowedTopologies.flatMap((topology) => topology.matchLabelExpressions ?? []);
-  return expressions.find(({ key }) => key.endsWith('/zone'))?.values[0];
-}
-
-function volumeFor(claim: PersistentVolumeClaim, zone: string): PersistentVolume {
-  const { name, namespace, uid = '' } = claim.metadata;
-  const { accessModes, resources, storageClassName, volumeMode }: ClaimSpec = claim.spec;
-  const matchExpressions = [{ key: LABEL.zone, operator: 'In' as const, values: [zone] }];
-  const spec = {
-    accessModes,
-    storageClassName,
-    volumeMode,
-    capacity: resources?.requests,
-    claimRef: { apiVersion: 'v1', kind: VOLUME_CLAIMS.kind, name, namespace, uid },
-    csi: { driver: EBS_DRIVER, volumeHandle: `vol-${uid.replaceAll('-', '').slice(-17)}` },
-    nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions }] } },
-  };
-  return { metadata: { name: `pvc-${uid}` }, spec };
+function claimedVolume(claim: PersistentVolumeClaim, zone: string): PersistentVolume {
+  const { resources, volumeMode }: ClaimSpec = claim.spec;
+  const volume = volumeFor(claim, EBS_DRIVER, zone);
+  const spec = { ...volume.spec, volumeMode, capacity: resources?.requests, claimRef: claimRefOf(claim) };
+  return { ...volume, spec };
 }

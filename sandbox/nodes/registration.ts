@@ -45,7 +45,7 @@ export function nodeOf(account: Account, instance: FakeInstance, memoryBytes: nu
   checkCluster(account, config, system);
   const os = system === 'windows' ? 'windows' : 'linux';
   if (!launch.roleName) throw new BootFailure('it has no instance profile');
-  if (!account.admitsNodeRole(launch.roleName, os === 'windows'))
+  if (!account.controlPlane.admitsNodeRole(launch.roleName, os === 'windows'))
     throw new BootFailure(`its role ${launch.roleName} has no EC2_${os.toUpperCase()} access entry`);
 
   const { arch } = launch.hardware;
@@ -74,7 +74,7 @@ export function nodeOf(account: Account, instance: FakeInstance, memoryBytes: nu
       architecture: arch,
       operatingSystem: os,
       osImage: SYSTEMS[system].osImage,
-      kubeletVersion: `v${launch.image?.kubernetesVersion ?? account.cluster()?.version}.0-sandbox`,
+      kubeletVersion: `v${launch.image?.kubernetesVersion ?? account.controlPlane.cluster?.version}.0-sandbox`,
     },
   };
   return {
@@ -106,22 +106,22 @@ export function cloudLabels(account: Account, { type, zone }: FakeInstance): Lab
 function checkHardware(account: Account, { hardware, image, hasIpv6 }: Launch): void {
   if (image && account.images.isBroken(image)) throw new BootFailure(`image ${image.name} is broken`);
   if (image?.system === 'al2023' && hardware.name.startsWith('a1.')) throw new BootFailure('AL2023 does not run on A1');
-  if (account.serviceCidr().includes(':') && (!hasIpv6 || hardware.hypervisor === 'xen'))
+  if (account.controlPlane.serviceCidr.includes(':') && (!hasIpv6 || hardware.hypervisor === 'xen'))
     throw new BootFailure('an IPv6 cluster needs Nitro instances with an IPv6 address');
 }
 
 function checkCluster(account: Account, { cluster: given }: BootConfig, system: System): void {
-  const real = account.cluster();
+  const real = account.controlPlane.cluster;
   // Given a name alone, the scripts ask EKS for the rest.
   const asksEks = (system === 'al2' || system === 'windows') && !given.apiServerEndpoint;
   if (asksEks && (given.name === account.clusterName || (given.name && account.permissive))) return;
   const authority = Buffer.from(String(given.certificateAuthority), 'base64').toString();
-  const needsCidr = system === 'al2023' || (system === 'al2' && account.serviceCidr().includes(':'));
+  const needsCidr = system === 'al2023' || (system === 'al2' && account.controlPlane.serviceCidr.includes(':'));
   const checks = {
     name: given.name === account.clusterName,
     apiServerEndpoint: real !== undefined && given.apiServerEndpoint === real.endpoint,
     certificateAuthority: authority.trim() === real?.certificateAuthority.trim(),
-    cidr: given.cidr === undefined ? !needsCidr : given.cidr === account.serviceCidr(),
+    cidr: given.cidr === undefined ? !needsCidr : given.cidr === account.controlPlane.serviceCidr,
   };
   const wrong = Object.entries(checks).find(([, isRight]) => !isRight);
   if (wrong)

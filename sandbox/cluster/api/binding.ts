@@ -1,6 +1,6 @@
 import { PODS, type Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
-import { withPodCondition } from '../kinds/pod.ts';
+import { statusWith } from '../kinds/pod.ts';
 import { conflict, invalid } from '../storage/errors.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
 
@@ -24,6 +24,6 @@ export function bind(registry: Registry, ref: Ref, { metadata, target }: Binding
     ? { ...pod.metadata.annotations, ...metadata.annotations }
     : pod.metadata.annotations;
   const bound = { ...pod, metadata: { ...pod.metadata, annotations }, spec: { ...pod.spec, nodeName: target.name } };
-  const scheduled = withPodCondition(bound, { type: 'PodScheduled', status: 'True' }, registry.store.clock.now());
-  registry.store.put(registry.resourceOf(PODS), scheduled);
+  const status = statusWith(pod, { type: 'PodScheduled', status: 'True' }, registry.store.clock.now());
+  registry.store.put(registry.resourceOf(PODS), { ...bound, status });
 }

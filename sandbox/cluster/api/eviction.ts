@@ -3,7 +3,7 @@ import { isTrue } from '../../../shared/model/conditions.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { KubeObject, Pod, PodDisruptionBudget } from '../../../shared/model/kube.ts';
 import { matchesSelector } from '../../../shared/model/selectors.ts';
-import { withPodCondition } from '../kinds/pod.ts';
+import { statusWith } from '../kinds/pod.ts';
 import { ApiError } from '../storage/errors.ts';
 import type { DeleteOptions } from './deletion.ts';
 import { checkPreconditions, type Registry } from './registry.ts';
@@ -21,7 +21,10 @@ export function evict(registry: Registry, ref: Ref, { deleteOptions = {} }: Evic
   if (budget) decrementPdb(registry, budget, pod);
   checkPreconditions(PODS, pod, deleteOptions.preconditions);
   const condition = { type: 'DisruptionTarget', status: 'True', reason: 'EvictionByEvictionAPI' } as const;
-  registry.store.put(registry.resourceOf(PODS), withPodCondition(pod, condition, registry.store.clock.now()));
+  registry.store.put(registry.resourceOf(PODS), {
+    ...pod,
+    status: statusWith(pod, condition, registry.store.clock.now()),
+  });
   registry.delete(PODS, ref, { ...deleteOptions, preconditions: undefined });
 }
 

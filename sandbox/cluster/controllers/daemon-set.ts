@@ -5,36 +5,33 @@ import { keyOf } from '../../client/informer.ts';
 import { toleratesTaint, wantsNode } from '../../scheduler/matching.ts';
 import type { DaemonSet } from '../kinds/types.ts';
 import { Groups } from './indexes.ts';
-import { Controller, type Manager } from './manager.ts';
-import { countOf, podFor, REVISION_LABEL, revisionOf, watchOwner } from './owned.ts';
+import type { Manager } from './manager.ts';
+import { countOf, podFor, REVISION_LABEL, reconcileWorkload, revisionOf } from './owned.ts';
 
 /** A kubelet that keeps refusing a daemon pod must not cause a hot loop. */
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_BACKOFF_MS = 15 * 60_000;
 
 export function runDaemonSets(manager: Manager): void {
-  const controller = new Controller(manager, 'daemon-set-controller');
   const backoffs = new Map<string, { delayMs: number; untilMs: number }>();
-  const enqueue = controller.reconcile(DAEMON_SETS as Kind<DaemonSet>, (set) => {
-    if (isDeleting(set)) return;
+  const enqueue = reconcileWorkload(manager, DAEMON_SETS as Kind<DaemonSet>, PODS, (set) => {
     const spec = withDaemonTolerations(set.spec.template.spec);
     const byNode = new Groups<Pod>();
     for (const pod of manager.indexes.controlledBy(set, PODS)) {
       const nodeName = targetOf(pod);
       if (manager.store.get(NODES, nodeName)) byNode.add(nodeName, pod);
-      else if (!pod.spec.nodeName && !isDeleting(pod)) controller.delete(PODS, pod);
+      else if (!pod.spec.nodeName && !isDeleting(pod)) manager.delete(PODS, pod);
     }
     const wanted = manager.store
       .list(NODES)
       .flatMap((node) => syncNode(set, spec, node, byNode.get(node.metadata.name)));
     replaceOutdated(set, wanted);
-    controller.setStatus(DAEMON_SETS, set, {
+    manager.setStatus(DAEMON_SETS, set, {
       observedGeneration: set.metadata.generation,
       desiredNumberScheduled: wanted.length,
       numberReady: wanted.filter(isReady).length,
     });
   });
-  watchOwner(manager, DAEMON_SETS, PODS, enqueue);
   manager.watch(NODES, (before, after) => {
     if (before?.metadata.labels === after?.metadata.labels && before?.spec === after?.spec) return;
     for (const set of manager.store.list(DAEMON_SETS)) enqueue(keyOf(set));
@@ -46,11 +43,11 @@ export function runDaemonSets(manager: Manager): void {
     const isSelected = (spec.nodeName ?? node.metadata.name) === node.metadata.name && wantsNode(template, node);
     const mayStay = isSelected && toleratesAll(template, node, 'NoExecute');
     for (const pod of pods)
-      if (!isDeleting(pod) && (!mayStay || (isFinished(pod) && isRetryDue(set, node)))) controller.delete(PODS, pod);
+      if (!isDeleting(pod) && (!mayStay || (isFinished(pod) && isRetryDue(set, node)))) manager.delete(PODS, pod);
     if (!mayStay || !toleratesAll(template, node, 'NoSchedule')) return [];
     if (pods.length > 0) return pods.slice(0, 1);
     const pod = podFor(DAEMON_SETS, set, { [REVISION_LABEL]: revisionOf(set) });
-    return [controller.create(PODS, { ...pod, spec: pinnedTo(spec, node.metadata.name) })];
+    return [manager.create(PODS, { ...pod, spec: pinnedTo(spec, node.metadata.name) })];
   }
 
   function isRetryDue(set: DaemonSet, node: Node): boolean {
@@ -72,7 +69,7 @@ export function runDaemonSets(manager: Manager): void {
     let spare = allowed - pods.filter((pod) => !isReady(pod)).length;
     for (const pod of pods) {
       if (pod.metadata.labels?.[REVISION_LABEL] === revisionOf(set) || isDeleting(pod) || isFinished(pod)) continue;
-      if (!isReady(pod) || spare-- > 0) controller.delete(PODS, pod);
+      if (!isReady(pod) || spare-- > 0) manager.delete(PODS, pod);
     }
   }
 }

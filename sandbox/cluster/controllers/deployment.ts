@@ -1,30 +1,26 @@
 import { PODS } from '../../../functions/adapters/kube/kinds.ts';
 import { sumOf } from '../../../shared/model/collections.ts';
-import { isDeleting, isFinished } from '../../../shared/model/pods.ts';
+import { LABEL } from '../../../shared/model/names.ts';
+import { isFinished } from '../../../shared/model/pods.ts';
 import { DEPLOYMENTS, type Deployment, REPLICA_SETS, type ReplicaSet } from '../kinds/types.ts';
-import { Controller, type Manager } from './manager.ts';
-import { countOf, ownedBy, revisionOf, watchOwner } from './owned.ts';
-
-const HASH_LABEL = 'pod-template-hash';
+import type { Manager } from './manager.ts';
+import { countOf, ownedBy, reconcileWorkload, revisionOf } from './owned.ts';
 
 type Sizes = Map<ReplicaSet, number>;
 
 export function runDeployments(manager: Manager): void {
-  const controller = new Controller(manager, 'deployment-controller');
-  const enqueue = controller.reconcile(DEPLOYMENTS, (deployment) => {
-    if (isDeleting(deployment)) return;
+  const enqueue = reconcileWorkload(manager, DEPLOYMENTS, REPLICA_SETS, (deployment) => {
     const sets = manager.indexes.controlledBy(deployment, REPLICA_SETS);
     const current =
-      sets.find(({ metadata }) => metadata.labels?.[HASH_LABEL] === revisionOf(deployment)) ??
-      (deployment.spec.paused ? sets.at(-1) : controller.create(REPLICA_SETS, replicaSetFor(deployment)));
+      sets.find(({ metadata }) => metadata.labels?.[LABEL.podTemplateHash] === revisionOf(deployment)) ??
+      (deployment.spec.paused ? sets.at(-1) : manager.create(REPLICA_SETS, replicaSetFor(deployment)));
     if (!current) return;
     const old = sets.filter((set) => set !== current);
     const isRecreated = deployment.spec.strategy?.type === 'Recreate';
     const sizes = isRecreated ? recreate(deployment, current, old) : roll(deployment, current, old);
     for (const [set, replicas] of sizes)
-      if (replicas !== set.spec.replicas)
-        controller.update(REPLICA_SETS, set, (latest) => ({ ...latest, spec: { ...latest.spec, replicas } }));
-    controller.setStatus(DEPLOYMENTS, deployment, {
+      if (replicas !== set.spec.replicas) manager.patch(REPLICA_SETS, set, { spec: { replicas } });
+    manager.setStatus(DEPLOYMENTS, deployment, {
       observedGeneration: deployment.metadata.generation,
       replicas: sumOf(sets, ({ status }) => status?.replicas ?? 0) || undefined,
       readyReplicas: sumOf(sets, ({ status }) => status?.readyReplicas ?? 0) || undefined,
@@ -32,7 +28,6 @@ export function runDeployments(manager: Manager): void {
       updatedReplicas: current.status?.replicas || undefined,
     });
   });
-  watchOwner(manager, DEPLOYMENTS, REPLICA_SETS, enqueue);
   // Recreate waits for terminating pods, which no ReplicaSet's status counts.
   manager.watch(PODS, (_before, after, { metadata }) => {
     if (after && !isFinished(after)) return;
@@ -76,13 +71,13 @@ function replicaSetFor(deployment: Deployment): ReplicaSet {
   const { selector, template, minReadySeconds } = deployment.spec;
   const { name, namespace } = deployment.metadata;
   const hash = revisionOf(deployment);
-  const labels = { ...template.metadata?.labels, [HASH_LABEL]: hash };
+  const labels = { ...template.metadata?.labels, [LABEL.podTemplateHash]: hash };
   return {
     metadata: { name: `${name}-${hash}`, namespace, labels, ownerReferences: ownedBy(DEPLOYMENTS, deployment) },
     spec: {
       replicas: 0,
       minReadySeconds,
-      selector: { ...selector, matchLabels: { ...selector?.matchLabels, [HASH_LABEL]: hash } },
+      selector: { ...selector, matchLabels: { ...selector?.matchLabels, [LABEL.podTemplateHash]: hash } },
       template: { ...template, metadata: { ...template.metadata, labels } },
     },
   };

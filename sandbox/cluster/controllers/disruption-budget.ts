@@ -1,12 +1,12 @@
 import { DISRUPTION_BUDGETS, PODS } from '../../../functions/adapters/kube/kinds.ts';
-import { sumOf } from '../../../shared/model/collections.ts';
+import { increase, sumOf } from '../../../shared/model/collections.ts';
 import type { Pod, PodDisruptionBudget } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting, isReady } from '../../../shared/model/pods.ts';
 import { matchesSelector } from '../../../shared/model/selectors.ts';
 import { keyOf } from '../../client/informer.ts';
 import { DEPLOYMENTS, REPLICA_SETS, type ReplicaSet, STATEFUL_SETS } from '../kinds/types.ts';
-import { Counts, type Indexes } from './indexes.ts';
-import { Controller, type Manager } from './manager.ts';
+import type { Indexes } from './indexes.ts';
+import type { Manager } from './manager.ts';
 import { countOf } from './owned.ts';
 
 /** How long an evicted pod counts as gone although its deletion has not been seen. */
@@ -17,22 +17,21 @@ const SCALED_KINDS = [DEPLOYMENTS.kind, REPLICA_SETS.kind, STATEFUL_SETS.kind];
 class Coverage {
   pods = 0;
   ready = 0;
-  readonly controllers = new Counts();
+  readonly controllers = new Map<string, number>();
 
   count(pod: Pod, amount: number): void {
     this.pods += amount;
     if (isReady(pod)) this.ready += amount;
     const controller = controllerOf(pod);
-    if (controller) this.controllers.add(controller.uid, amount);
+    if (controller) increase(this.controllers, controller.uid, amount);
   }
 }
 
 export function runDisruptionBudgets(manager: Manager): void {
-  const controller = new Controller(manager, 'disruption-controller');
   const coverages = new Map<string, Coverage>();
   /** Siblings share one labels object. Dropped whenever a selector changes. */
   let budgetsByLabels = new WeakMap<object, string[]>();
-  const enqueue = controller.reconcile(DISRUPTION_BUDGETS, (budget) => {
+  const enqueue = manager.reconcile(DISRUPTION_BUDGETS, (budget) => {
     const coverage = coverages.get(keyOf(budget)) ?? new Coverage();
     const disrupted = stillDisrupted(budget);
     const expected = expectation(budget, coverage, manager.indexes);
@@ -44,7 +43,7 @@ export function runDisruptionBudgets(manager: Manager): void {
       disruptionsAllowed: expected.expectedPods > 0 ? Math.max(0, currentHealthy - expected.desiredHealthy) : 0,
       observedGeneration: budget.metadata.generation,
     };
-    controller.setStatus(DISRUPTION_BUDGETS, budget, status ?? { ...budget.status, disruptionsAllowed: 0 });
+    manager.setStatus(DISRUPTION_BUDGETS, budget, status ?? { ...budget.status, disruptionsAllowed: 0 });
   });
 
   manager.watch(DISRUPTION_BUDGETS, (before, after, budget) => {

@@ -4,10 +4,9 @@ import { isDeleting } from '../../../shared/model/pods.ts';
 import { FOREGROUND, ORPHAN } from '../api/deletion.ts';
 import { groupOf } from '../storage/errors.ts';
 import type { Entry } from './indexes.ts';
-import { Controller, type Manager } from './manager.ts';
+import type { Manager } from './manager.ts';
 
 export function runGarbageCollector(manager: Manager): void {
-  const controller = new Controller(manager, 'generic-garbage-collector');
   const { indexes, store } = manager;
   const enqueue = (uid: string | undefined): void =>
     manager.queue(`garbage ${uid}`, () => {
@@ -38,16 +37,13 @@ export function runGarbageCollector(manager: Manager): void {
     return !store.resources().some((resource) => resource.kind === owner.kind && groupOf(resource) === groupOf(owner));
   }
 
-  function collect(entry: Entry): void {
-    const owners = entry.object.metadata.ownerReferences ?? [];
+  function collect({ resource, object }: Entry): void {
+    const owners = object.metadata.ownerReferences ?? [];
     const live = owners.filter(isLiveOwner);
     if (live.length === owners.length) return;
-    if (live.length > 0) {
-      setOwners(entry, live);
-      return;
-    }
-    const isAwaited = owners.some(({ uid }) => indexes.find(uid)) && indexes.dependentsOf(entry.object).length > 0;
-    controller.delete(entry.resource, entry.object, { propagationPolicy: isAwaited ? 'Foreground' : 'Background' });
+    const isAwaited = owners.some(({ uid }) => indexes.find(uid)) && indexes.dependentsOf(object).length > 0;
+    if (live.length > 0) manager.patch(resource, object, { metadata: { ownerReferences: live } });
+    else manager.delete(resource, object, { propagationPolicy: isAwaited ? 'Foreground' : 'Background' });
   }
 
   function finishDeletion({ resource, object }: Entry): void {
@@ -55,24 +51,16 @@ export function runGarbageCollector(manager: Manager): void {
     const ownersOf = (entry: Entry): OwnerReference[] => entry.object.metadata.ownerReferences ?? [];
     const dependents = indexes.dependentsOf(object);
     if (isDeletingWith(object, ORPHAN)) {
-      for (const each of dependents)
-        setOwners(
-          each,
-          ownersOf(each).filter((owner) => !isThis(owner)),
-        );
-      controller.removeFinalizer(resource, object, ORPHAN);
+      for (const each of dependents) {
+        const ownerReferences = ownersOf(each).filter((owner) => !isThis(owner));
+        manager.patch(each.resource, each.object, { metadata: { ownerReferences } });
+      }
+      manager.removeFinalizer(resource, object, ORPHAN);
     } else if (
       isDeletingWith(object, FOREGROUND) &&
       !dependents.some((each) => ownersOf(each).find(isThis)?.blockOwnerDeletion)
     )
-      controller.removeFinalizer(resource, object, FOREGROUND);
-  }
-
-  function setOwners({ resource, object }: Entry, ownerReferences: OwnerReference[]): void {
-    controller.update(resource, object, (current) => ({
-      ...current,
-      metadata: { ...current.metadata, ownerReferences },
-    }));
+      manager.removeFinalizer(resource, object, FOREGROUND);
   }
 }
 

@@ -1,4 +1,5 @@
 import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
+import { increase } from '../../../shared/model/collections.ts';
 import type { KubeObject, Pod } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting, isFinished, isReady } from '../../../shared/model/pods.ts';
 import type { ApiObject, Resource } from '../storage/resource.ts';
@@ -31,22 +32,13 @@ export function isActive(pod: Pod): boolean {
   return !isDeleting(pod) && !isFinished(pod);
 }
 
-/** Counts by key. A key whose count is back at zero is forgotten. */
-export class Counts extends Map<string, number> {
-  add(key: string, amount: number): void {
-    const count = (this.get(key) ?? 0) + amount;
-    if (count === 0) this.delete(key);
-    else this.set(key, count);
-  }
-}
-
 /** Lookups that spare the controllers a pass over every pod. */
 export class Indexes {
   private readonly byUid = new Map<string | undefined, Entry>();
   private readonly byOwner = new Groups<Entry>();
   private readonly byNode = new Groups<Entry>();
-  private readonly activePods = new Counts();
-  private readonly readyPods = new Counts();
+  private readonly activePods = new Map<string, number>();
+  private readonly readyPods = new Map<string, number>();
 
   constructor(store: Store) {
     store.onChange(({ before, after }, resource) => {
@@ -90,8 +82,8 @@ export class Indexes {
   private count(pod: Pod, amount: number): void {
     const uid = controllerOf(pod)?.uid;
     if (!uid || !isActive(pod)) return;
-    this.activePods.add(uid, amount);
-    if (isReady(pod)) this.readyPods.add(uid, amount);
+    increase(this.activePods, uid, amount);
+    if (isReady(pod)) increase(this.readyPods, uid, amount);
   }
 
   podsOn(nodeName: string): Pod[] {

@@ -2,12 +2,12 @@ import { PODS } from '../../../functions/adapters/kube/kinds.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { Pod } from '../../../shared/model/kube.ts';
-import { controllerOf, isDeleting } from '../../../shared/model/pods.ts';
+import { controllerOf } from '../../../shared/model/pods.ts';
 import { keyOf } from '../../client/informer.ts';
 import { JOBS, type Job } from '../kinds/types.ts';
 import { isActive } from './indexes.ts';
-import { Controller, type Manager } from './manager.ts';
-import { podFor, watchOwner } from './owned.ts';
+import type { Manager } from './manager.ts';
+import { podFor, reconcileWorkload } from './owned.ts';
 import { inRemovalOrder } from './removal-order.ts';
 
 const FIRST_BACKOFF_MS = 10_000;
@@ -22,22 +22,20 @@ interface Tally {
 }
 
 export function runJobs(manager: Manager): void {
-  const controller = new Controller(manager, 'job-controller');
   const tallies = new Map<string | undefined, Tally>();
   const scaledDown = new Set<string | undefined>();
-  const enqueue = controller.reconcile(JOBS, (job) => {
+  const enqueue = reconcileWorkload(manager, JOBS, PODS, (job) => {
     const tally = tallies.get(job.metadata.uid);
-    if (!tally || isDeleting(job) || isTrue(job, 'Complete') || isTrue(job, 'Failed')) return;
+    if (!tally || isTrue(job, 'Complete') || isTrue(job, 'Failed')) return;
     const active = scale(job, tally);
     const outcome = outcomeOf(job, tally, active);
-    controller.setStatus(JOBS, job, {
+    manager.setStatus(JOBS, job, {
       active: active || undefined,
       succeeded: tally.succeeded || undefined,
       failed: tally.failed || undefined,
       conditions: outcome && [{ type: outcome, status: 'True', lastTransitionTime: timestamp(manager.now()) }],
     });
   });
-  watchOwner(manager, JOBS, PODS, enqueue);
   manager.watch(JOBS, (before, after, { metadata }) => {
     if (!before) tallies.set(metadata.uid, { succeeded: 0, failed: 0, failedInARow: 0, notBeforeMs: 0 });
     if (!after) tallies.delete(metadata.uid);
@@ -69,14 +67,14 @@ export function runJobs(manager: Manager): void {
       const pods = manager.indexes.controlledBy(job, PODS).filter(isActive);
       for (const pod of inRemovalOrder(pods, [], manager.now()).slice(0, active - wanted)) {
         scaledDown.add(pod.metadata.uid);
-        controller.delete(PODS, pod);
+        manager.delete(PODS, pod);
       }
     }
     if (active < wanted && manager.now() < tally.notBeforeMs) {
       enqueue(keyOf(job), tally.notBeforeMs);
       return active;
     }
-    for (let count = active; count < wanted; count++) controller.create(PODS, podFor(JOBS, job));
+    for (let count = active; count < wanted; count++) manager.create(PODS, podFor(JOBS, job));
     return wanted;
   }
 }

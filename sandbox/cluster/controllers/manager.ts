@@ -1,9 +1,10 @@
 import { EVENTS, type Kind } from '../../../functions/adapters/kube/kinds.ts';
+import { append } from '../../../shared/model/collections.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
-import { keyOf } from '../../client/informer.ts';
 import type { Timers } from '../../timers.ts';
 import type { DeleteOptions } from '../api/deletion.ts';
 import type { Registry } from '../api/registry.ts';
+import { mergePatch } from '../json.ts';
 import type { ClusterEvent } from '../kinds/types.ts';
 import { ApiError } from '../storage/errors.ts';
 import type { ApiObject } from '../storage/resource.ts';
@@ -15,18 +16,22 @@ const LAG_MS = 20;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 1_000_000;
 
+/** Queues an object's key, now or at a later time. */
+export type Enqueue = (key: string, atMs?: number) => void;
+
 type Watcher<T> = (before: T | undefined, after: T | undefined, either: T) => void;
 
-/** Runs the controllers' work queues. An idle cluster holds no timer. */
+/** Runs the controllers' work queues, and makes their writes. An idle cluster holds no timer. */
 export class Manager {
   readonly store: Store;
   readonly indexes: Indexes;
   private readonly watchers = new Map<string, Watcher<never>[]>();
   private readonly work = new Map<string, () => void>();
   private isDue = false;
+  private controllers = 0;
 
   constructor(
-    readonly registry: Registry,
+    private readonly registry: Registry,
     readonly timers: Timers,
   ) {
     this.store = registry.store;
@@ -43,7 +48,7 @@ export class Manager {
 
   /** A watcher runs within the write, so it may only take notes and queue work. */
   watch<T extends KubeObject>({ apiVersion, kind }: Kind<T>, watcher: Watcher<T>): void {
-    this.watchers.set(`${apiVersion}/${kind}`, [...(this.watchers.get(`${apiVersion}/${kind}`) ?? []), watcher]);
+    append(this.watchers, `${apiVersion}/${kind}`, watcher);
   }
 
   /** Work with the same id runs once, however often it was queued. */
@@ -59,80 +64,61 @@ export class Manager {
       this.isDue = false;
     });
   }
-}
 
-/** One controller's work queue, and its writes. */
-export class Controller {
-  private readonly delayed = new Map<string, { atMs: number; cancel(): void }>();
-  private readonly failures = new Map<string, number>();
+  /** Starts a controller's work queue. A sync that the API server refuses is tried again, with a back-off. */
+  reconcile<T extends KubeObject>(kind: Kind<T>, sync: (object: T) => void): Enqueue {
+    const controller = this.controllers++;
+    const delayed = new Map<string, { atMs: number; cancel(): void }>();
+    const failures = new Map<string, number>();
 
-  constructor(
-    private readonly manager: Manager,
-    private readonly name: string,
-  ) {}
+    const attempt = (key: string): void => {
+      const object = this.store.get(kind, key);
+      try {
+        if (object) sync(object);
+        failures.delete(key);
+      } catch (error) {
+        if (!(error instanceof ApiError) || !object) throw error;
+        const count = failures.get(key) ?? 0;
+        failures.set(key, count + 1);
+        if (count === 0) this.warn(kind, object, error.message);
+        enqueue(key, this.now() + Math.min(FIRST_RETRY_MS * 2 ** count, LONGEST_RETRY_MS));
+      }
+    };
 
-  /** Gives the function that queues an object's key for `sync`, now or at a later time. */
-  reconcile<T extends KubeObject>(kind: Kind<T>, sync: (object: T) => void): (key: string, atMs?: number) => void {
-    const enqueue = (key: string, atMs?: number): void => {
-      const id = `${this.name} ${kind.plural} ${key}`;
-      if (atMs !== undefined) this.runAt(id, atMs, () => enqueue(key));
-      else this.manager.queue(id, () => this.attempt(id, kind, key, sync, enqueue));
+    const enqueue: Enqueue = (key, atMs) => {
+      if (atMs === undefined) return this.queue(`${controller} ${key}`, () => attempt(key));
+      const earlier = delayed.get(key);
+      if (earlier && earlier.atMs <= atMs) return;
+      earlier?.cancel();
+      const cancel = this.timers.after(atMs - this.now(), () => {
+        delayed.delete(key);
+        enqueue(key);
+      });
+      delayed.set(key, { atMs, cancel });
     };
     return enqueue;
   }
 
   create<T extends KubeObject>(kind: Kind<T>, object: T): T {
-    return this.manager.registry.create(kind, object);
+    return this.registry.create(kind, object);
   }
 
-  update<T extends KubeObject>(kind: Kind<T>, { metadata }: KubeObject, change: (current: T) => T): T {
-    return this.manager.registry.update(kind, metadata, change);
+  /** Applies a JSON merge patch to the latest version. */
+  patch(kind: Kind, { metadata }: KubeObject, patch: object): void {
+    this.registry.update(kind, metadata, (current) => mergePatch(current, patch) as KubeObject);
   }
 
-  setStatus<T extends KubeObject>(kind: Kind<T>, { metadata }: KubeObject, status: object | undefined): void {
-    this.manager.registry.update(kind, metadata, (current) => ({ ...current, status }), 'status');
+  setStatus(kind: Kind, { metadata }: KubeObject, status: object | undefined): void {
+    this.registry.update(kind, metadata, (current) => ({ ...current, status }), 'status');
   }
 
   removeFinalizer(kind: Kind, object: KubeObject, finalizer: string): void {
-    this.update(kind, object, (current) => ({
-      ...current,
-      metadata: { ...current.metadata, finalizers: current.metadata.finalizers?.filter((name) => name !== finalizer) },
-    }));
+    const finalizers = object.metadata.finalizers?.filter((name) => name !== finalizer);
+    this.patch(kind, object, { metadata: { finalizers } });
   }
 
   delete(kind: Kind, { metadata }: KubeObject, options: DeleteOptions = {}): void {
-    this.manager.registry.delete(kind, metadata, options);
-  }
-
-  private runAt(id: string, atMs: number, run: () => void): void {
-    const earlier = this.delayed.get(id);
-    if (earlier && earlier.atMs <= atMs) return;
-    earlier?.cancel();
-    const cancel = this.manager.timers.after(atMs - this.manager.now(), () => {
-      this.delayed.delete(id);
-      run();
-    });
-    this.delayed.set(id, { atMs, cancel });
-  }
-
-  private attempt<T extends KubeObject>(
-    id: string,
-    kind: Kind<T>,
-    key: string,
-    sync: (object: T) => void,
-    enqueue: (key: string, atMs: number) => void,
-  ): void {
-    const object = this.manager.store.get(kind, key);
-    try {
-      if (object) sync(object);
-      this.failures.delete(id);
-    } catch (error) {
-      if (!(error instanceof ApiError) || !object) throw error;
-      const failures = this.failures.get(id) ?? 0;
-      this.failures.set(id, failures + 1);
-      if (failures === 0) this.warn(kind, object, error.message);
-      enqueue(keyOf(object), this.manager.now() + Math.min(FIRST_RETRY_MS * 2 ** failures, LONGEST_RETRY_MS));
-    }
+    this.registry.delete(kind, metadata, options);
   }
 
   /** The only place where a user can learn why a workload has no pods. */

@@ -4,16 +4,14 @@ import { withConditions } from '../../../shared/model/conditions.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
 import { CLEANUP_FINALIZER, DEFINITIONS, resourceOf } from '../kinds/definition.ts';
-import type { Namespace } from '../kinds/types.ts';
 import { qualifiedName } from '../storage/errors.ts';
-import { Controller, type Manager } from './manager.ts';
+import type { Manager } from './manager.ts';
 
 export function runNamespaces(manager: Manager): void {
-  const controller = new Controller(manager, 'namespace-controller');
-  const enqueue = controller.reconcile(NAMESPACES, (namespace) => {
+  const enqueue = manager.reconcile(NAMESPACES, (namespace) => {
     const kinds = manager.store.resources().filter(({ namespaced }) => namespaced);
-    if (isDeleting(namespace) && deleteAll(manager, controller, kinds, namespace.metadata.name))
-      controller.update(NAMESPACES as Kind<Namespace>, namespace, (current) => ({ ...current, spec: {} }));
+    if (isDeleting(namespace) && deleteAll(manager, kinds, namespace.metadata.name))
+      manager.patch(NAMESPACES, namespace, { spec: { finalizers: null } });
   });
   manager.store.onChange(({ before, after }, resource) => {
     const name = resource.kind === NAMESPACES.kind ? after?.metadata.name : !after && before?.metadata.namespace;
@@ -22,19 +20,18 @@ export function runNamespaces(manager: Manager): void {
 }
 
 export function runDefinitions(manager: Manager): void {
-  const controller = new Controller(manager, 'crd-controller');
-  const enqueue = controller.reconcile(DEFINITIONS, (definition) => {
+  const enqueue = manager.reconcile(DEFINITIONS, (definition) => {
     const resource = resourceOf(definition);
     manager.store.define(resource);
     const types = ['NamesAccepted', 'Established', ...(isDeleting(definition) ? ['Terminating'] : [])];
     const conditions = types.map((type): Condition => ({ type, status: 'True' }));
-    controller.setStatus(DEFINITIONS, definition, {
+    manager.setStatus(DEFINITIONS, definition, {
       acceptedNames: definition.spec.names,
       storedVersions: definition.spec.versions.filter(({ storage }) => storage).map(({ name }) => name),
       conditions: withConditions(definition.status?.conditions, conditions, manager.now()),
     });
-    if (isDeleting(definition) && deleteAll(manager, controller, [resource]))
-      controller.removeFinalizer(DEFINITIONS, definition, CLEANUP_FINALIZER);
+    if (isDeleting(definition) && deleteAll(manager, [resource]))
+      manager.removeFinalizer(DEFINITIONS, definition, CLEANUP_FINALIZER);
   });
   manager.watch(DEFINITIONS, (before, after, definition) => {
     if (!after) manager.store.undefine(resourceOf(definition));
@@ -46,9 +43,9 @@ export function runDefinitions(manager: Manager): void {
 }
 
 /** Deletes the objects, and gives whether none is left. */
-function deleteAll({ store }: Manager, controller: Controller, kinds: readonly Kind[], namespace?: string): boolean {
+function deleteAll(manager: Manager, kinds: readonly Kind[], namespace?: string): boolean {
   for (const kind of kinds)
-    for (const object of store.list(kind, namespace))
-      if (!isDeleting(object)) controller.delete(kind, object, { propagationPolicy: 'Background' });
-  return kinds.every((kind) => store.list(kind, namespace).length === 0);
+    for (const object of manager.store.list(kind, namespace))
+      if (!isDeleting(object)) manager.delete(kind, object, { propagationPolicy: 'Background' });
+  return kinds.every((kind) => manager.store.list(kind, namespace).length === 0);
 }

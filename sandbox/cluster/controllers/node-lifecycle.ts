@@ -1,28 +1,27 @@
 // Taints that follow a node's conditions. Heartbeats are not watched: whoever runs a node reports its conditions.
+
 import { NODES, PODS } from '../../../functions/adapters/kube/kinds.ts';
 import { conditionOf, isTrue } from '../../../shared/model/conditions.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { Node, Taint } from '../../../shared/model/kube.ts';
-import { isSameTaint, NOT_READY_TAINT } from '../kinds/node.ts';
-import { withPodCondition } from '../kinds/pod.ts';
-import { Controller, type Manager } from './manager.ts';
+import { TAINT } from '../../../shared/model/names.ts';
+import { isSameTaint } from '../kinds/node.ts';
+import { statusWith } from '../kinds/pod.ts';
+import type { Manager } from './manager.ts';
 
 /** The real controller adds NoExecute taints on a periodic pass. */
 const MONITOR_PERIOD_MS = 5000;
-const UNREACHABLE_TAINT = 'node.kubernetes.io/unreachable';
-const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 const CONDITION_TAINTS = {
   MemoryPressure: 'node.kubernetes.io/memory-pressure',
   DiskPressure: 'node.kubernetes.io/disk-pressure',
   PIDPressure: 'node.kubernetes.io/pid-pressure',
   NetworkUnavailable: 'node.kubernetes.io/network-unavailable',
 };
-const MANAGED_KEYS = [NOT_READY_TAINT, UNREACHABLE_TAINT, CORDON_TAINT, ...Object.values(CONDITION_TAINTS)];
+const MANAGED_KEYS = [TAINT.notReady, TAINT.unreachable, TAINT.cordon, ...Object.values(CONDITION_TAINTS)];
 
 export function runNodeLifecycle(manager: Manager): void {
-  const controller = new Controller(manager, 'node-controller');
   const unreadySince = new Map<string | undefined, number>();
-  const enqueue = controller.reconcile(NODES, (node) => {
+  const enqueue = manager.reconcile(NODES, (node) => {
     const wanted = schedulingTaints(node);
     const key = unreadyKey(node);
     const evictsAtMs = (unreadySince.get(node.metadata.uid) ?? 0) + MONITOR_PERIOD_MS;
@@ -45,27 +44,23 @@ export function runNodeLifecycle(manager: Manager): void {
     const kept = current.filter((a) => !MANAGED_KEYS.includes(a.key) || wanted.some((b) => isSameTaint(a, b)));
     const added = wanted.filter((a) => !current.some((b) => isSameTaint(a, b)));
     if (kept.length < current.length || added.length > 0)
-      controller.update(NODES, node, () => ({ ...node, spec: { ...node.spec, taints: [...kept, ...added] } }));
+      manager.patch(NODES, node, { spec: { taints: [...kept, ...added] } });
   }
 
   function markPodsUnready(node: Node): void {
     for (const pod of manager.indexes.podsOn(node.metadata.name))
       if (isTrue(pod, 'Ready'))
-        controller.setStatus(
-          PODS,
-          pod,
-          withPodCondition(pod, { type: 'Ready', status: 'False' }, manager.now()).status,
-        );
+        manager.setStatus(PODS, pod, statusWith(pod, { type: 'Ready', status: 'False' }, manager.now()));
   }
 }
 
 function unreadyKey(node: Node): string | undefined {
   const status = conditionOf(node, 'Ready')?.status;
-  return status === 'False' ? NOT_READY_TAINT : status === 'Unknown' ? UNREACHABLE_TAINT : undefined;
+  return status === 'False' ? TAINT.notReady : status === 'Unknown' ? TAINT.unreachable : undefined;
 }
 
 function schedulingTaints(node: Node): Taint[] {
   const pressures = Object.entries(CONDITION_TAINTS).map(([type, key]) => isTrue(node, type) && key);
-  const keys = [unreadyKey(node), ...pressures, node.spec?.unschedulable && CORDON_TAINT];
+  const keys = [unreadyKey(node), ...pressures, node.spec?.unschedulable && TAINT.cordon];
   return keys.flatMap((key) => (key ? { key, effect: 'NoSchedule' } : []));
 }

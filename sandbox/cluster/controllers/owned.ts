@@ -1,11 +1,12 @@
 // What the workload controllers share.
+
 import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
 import { hashOf } from '../../../shared/model/hash.ts';
 import type { KubeObject, Labels, OwnerReference, Pod } from '../../../shared/model/kube.ts';
-import { controllerOf } from '../../../shared/model/pods.ts';
+import { controllerOf, isDeleting } from '../../../shared/model/pods.ts';
 import { keyOf } from '../../client/informer.ts';
 import type { CountOrPercent, Workload } from '../kinds/types.ts';
-import type { Manager } from './manager.ts';
+import type { Enqueue, Manager } from './manager.ts';
 
 export const REVISION_LABEL = 'controller-revision-hash';
 
@@ -42,8 +43,16 @@ export function countOf(value: CountOrPercent, total: number, round: (value: num
   return typeof value === 'number' ? value : round((Number.parseInt(value, 10) * total) / 100);
 }
 
-/** Queues an owner when it, or an object that it controls, changes. A change of its own status is ignored. */
-export function watchOwner(manager: Manager, owner: Kind, child: Kind, enqueue: (key: string) => void): void {
+/** Syncs a workload that is not being deleted when its spec, or an object that it controls, changes. */
+export function reconcileWorkload<T extends KubeObject>(
+  manager: Manager,
+  owner: Kind<T>,
+  child: Kind,
+  sync: (workload: T) => void,
+): Enqueue {
+  const enqueue = manager.reconcile(owner, (workload) => {
+    if (!isDeleting(workload)) sync(workload);
+  });
   manager.watch(owner, (before, after) => {
     if (after && before?.metadata.generation !== after.metadata.generation) enqueue(keyOf(after));
   });
@@ -51,4 +60,5 @@ export function watchOwner(manager: Manager, owner: Kind, child: Kind, enqueue: 
     const controller = controllerOf(before ?? object) ?? (after && controllerOf(after));
     if (controller?.kind === owner.kind) enqueue(`${object.metadata.namespace}/${controller.name}`);
   });
+  return enqueue;
 }

@@ -4,14 +4,13 @@ import type { Pod, Taint } from '../../../shared/model/kube.ts';
 import { isDeleting, isFinished } from '../../../shared/model/pods.ts';
 import { tolerates } from '../../../shared/model/selectors.ts';
 import { keyOf } from '../../client/informer.ts';
-import { withPodCondition } from '../kinds/pod.ts';
-import { Controller, type Manager } from './manager.ts';
+import { statusWith } from '../kinds/pod.ts';
+import type { Manager } from './manager.ts';
 
 /** The real collector looks every 20 seconds, and then waits 40 in case the node comes back. */
 const MISSING_NODE_MS = 50_000;
 
 export function runPodCollector(manager: Manager): void {
-  const controller = new Controller(manager, 'pod-garbage-collector');
   const missingNodes = new Set<string>();
   manager.watch(NODES, (_before, after, { metadata }) => {
     if (!after) collectLater(metadata.name);
@@ -29,8 +28,8 @@ export function runPodCollector(manager: Manager): void {
       if (manager.store.get(NODES, nodeName)) return;
       for (const pod of manager.indexes.podsOn(nodeName)) {
         const status = disruptedStatus(pod, 'DeletionByPodGC', manager.now());
-        if (!isFinished(pod)) controller.setStatus(PODS, pod, { ...status, phase: 'Failed' });
-        controller.delete(PODS, pod, { gracePeriodSeconds: 0 });
+        if (!isFinished(pod)) manager.setStatus(PODS, pod, { ...status, phase: 'Failed' });
+        manager.delete(PODS, pod, { gracePeriodSeconds: 0 });
       }
     });
   }
@@ -38,11 +37,10 @@ export function runPodCollector(manager: Manager): void {
 
 /** NoExecute taints delete pods outright: no budget is asked. */
 export function runTaintEviction(manager: Manager): void {
-  const controller = new Controller(manager, 'taint-eviction-controller');
   const taintedSince = new Map<string | undefined, number>();
   const noExecuteTaintsOf = ({ spec }: Pod): Taint[] =>
     manager.store.get(NODES, spec.nodeName ?? '')?.spec?.taints?.filter(({ effect }) => effect === 'NoExecute') ?? [];
-  const enqueue = controller.reconcile(PODS, (pod) => {
+  const enqueue = manager.reconcile(PODS, (pod) => {
     const seconds = Math.min(...noExecuteTaintsOf(pod).map((taint) => toleratedSeconds(pod, taint)));
     if (isDeleting(pod) || seconds === Number.POSITIVE_INFINITY) {
       taintedSince.delete(pod.metadata.uid);
@@ -54,8 +52,8 @@ export function runTaintEviction(manager: Manager): void {
       enqueue(keyOf(pod), sinceMs + seconds * 1000);
       return;
     }
-    controller.setStatus(PODS, pod, disruptedStatus(pod, 'DeletionByTaintManager', manager.now()));
-    controller.delete(PODS, pod);
+    manager.setStatus(PODS, pod, disruptedStatus(pod, 'DeletionByTaintManager', manager.now()));
+    manager.delete(PODS, pod);
   });
   const consider = (pod: Pod): void => {
     if (taintedSince.has(pod.metadata.uid) || noExecuteTaintsOf(pod).length > 0) enqueue(keyOf(pod));
@@ -75,5 +73,5 @@ function toleratedSeconds({ spec }: Pod, taint: Taint): number {
 }
 
 function disruptedStatus(pod: Pod, reason: string, nowMs: number): Pod['status'] {
-  return withPodCondition(pod, { type: 'DisruptionTarget', status: 'True', reason }, nowMs).status;
+  return statusWith(pod, { type: 'DisruptionTarget', status: 'True', reason }, nowMs);
 }

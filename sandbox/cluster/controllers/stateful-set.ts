@@ -2,18 +2,16 @@ import { PODS, VOLUME_CLAIMS } from '../../../functions/adapters/kube/kinds.ts';
 import type { Pod, Volume } from '../../../shared/model/kube.ts';
 import { isDeleting, isFinished, isReady } from '../../../shared/model/pods.ts';
 import { STATEFUL_SETS, type StatefulSet } from '../kinds/types.ts';
-import { Controller, type Manager } from './manager.ts';
-import { podFor, REVISION_LABEL, revisionOf, watchOwner } from './owned.ts';
+import type { Manager } from './manager.ts';
+import { podFor, REVISION_LABEL, reconcileWorkload, revisionOf } from './owned.ts';
 
 const INDEX_LABEL = 'apps.kubernetes.io/pod-index';
 
 export function runStatefulSets(manager: Manager): void {
-  const controller = new Controller(manager, 'statefulset-controller');
-  const enqueue = controller.reconcile(STATEFUL_SETS, (set) => {
-    if (isDeleting(set)) return;
+  reconcileWorkload(manager, STATEFUL_SETS, PODS, (set) => {
     const pods = manager.indexes.controlledBy(set, PODS).sort((a, b) => ordinalOf(b) - ordinalOf(a));
     if (grow(set, pods) && shrink(set, pods)) replaceOutdated(set, pods);
-    controller.setStatus(STATEFUL_SETS, set, {
+    manager.setStatus(STATEFUL_SETS, set, {
       observedGeneration: set.metadata.generation,
       replicas: pods.length,
       readyReplicas: pods.filter(isReady).length || undefined,
@@ -21,7 +19,6 @@ export function runStatefulSets(manager: Manager): void {
       updatedReplicas: pods.filter((pod) => isCurrent(set, pod)).length || undefined,
     });
   });
-  watchOwner(manager, STATEFUL_SETS, PODS, enqueue);
 
   /** Like `shrink`, gives whether the next step may go ahead. */
   function grow(set: StatefulSet, pods: Pod[]): boolean {
@@ -29,7 +26,7 @@ export function runStatefulSets(manager: Manager): void {
     for (let ordinal = 0; ordinal < set.spec.replicas; ordinal++) {
       const pod = byOrdinal.get(ordinal);
       if (!pod) createPod(set, ordinal);
-      else if (isFinished(pod) && !isDeleting(pod)) controller.delete(PODS, pod);
+      else if (isFinished(pod) && !isDeleting(pod)) manager.delete(PODS, pod);
       if (isOrdered(set) && !(pod && isReady(pod))) return false;
     }
     return true;
@@ -40,8 +37,7 @@ export function runStatefulSets(manager: Manager): void {
     // In order, an unready pod is removed only when no pod below it is unready too.
     const unready = surplus.filter((pod) => !isReady(pod));
     if (isOrdered(set) && unready.length > 1 && unready[0] === surplus[0]) return false;
-    for (const pod of isOrdered(set) ? surplus.slice(0, 1) : surplus)
-      if (!isDeleting(pod)) controller.delete(PODS, pod);
+    for (const pod of isOrdered(set) ? surplus.slice(0, 1) : surplus) if (!isDeleting(pod)) manager.delete(PODS, pod);
     return surplus.length === 0;
   }
 
@@ -50,7 +46,7 @@ export function runStatefulSets(manager: Manager): void {
     if (type === 'OnDelete' || pods.length < set.spec.replicas) return;
     const next = pods.find((pod) => !isCurrent(set, pod) || !isReady(pod));
     if (next && !isCurrent(set, next) && !isDeleting(next) && ordinalOf(next) >= (rollingUpdate?.partition ?? 0))
-      controller.delete(PODS, next);
+      manager.delete(PODS, next);
   }
 
   function createPod(set: StatefulSet, ordinal: number): void {
@@ -65,7 +61,7 @@ export function runStatefulSets(manager: Manager): void {
       ...claimed,
       ...(spec.volumes ?? []).filter((own) => !claimed.some((each) => each.name === own.name)),
     ];
-    controller.create(PODS, { metadata: { ...metadata, name }, spec: { ...spec, volumes } });
+    manager.create(PODS, { metadata: { ...metadata, name }, spec: { ...spec, volumes } });
   }
 
   /** Claims outlive their pod, which is what ties its replacement to a zone. */
@@ -73,7 +69,7 @@ export function runStatefulSets(manager: Manager): void {
     return (set.spec.volumeClaimTemplates ?? []).map((template) => {
       const ref = { name: `${template.metadata.name}-${podName}`, namespace: set.metadata.namespace };
       const metadata = { ...template.metadata, ...ref, labels: set.spec.selector?.matchLabels };
-      if (!manager.store.get(VOLUME_CLAIMS, ref)) controller.create(VOLUME_CLAIMS, { metadata, spec: template.spec });
+      if (!manager.store.get(VOLUME_CLAIMS, ref)) manager.create(VOLUME_CLAIMS, { metadata, spec: template.spec });
       return { name: template.metadata.name, persistentVolumeClaim: { claimName: ref.name } };
     });
   }

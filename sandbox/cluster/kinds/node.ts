@@ -1,9 +1,8 @@
 import type { Node, Taint } from '../../../shared/model/kube.ts';
+import { TAINT } from '../../../shared/model/names.ts';
 import { withoutEmpty } from '../json.ts';
 import { isLabelKey, isLabelValue } from '../storage/metadata.ts';
 import type { Strategy } from '../storage/resource.ts';
-
-export const NOT_READY_TAINT = 'node.kubernetes.io/not-ready';
 
 const EFFECTS = ['NoSchedule', 'PreferNoSchedule', 'NoExecute'];
 
@@ -19,7 +18,7 @@ export const nodeStrategy: Strategy<Node> = {
 
   admit(node): Node {
     const taints = node.spec?.taints ?? [];
-    const notReady: Taint = { key: NOT_READY_TAINT, effect: 'NoSchedule' };
+    const notReady: Taint = { key: TAINT.notReady, effect: 'NoSchedule' };
     if (taints.some((taint) => isSameTaint(taint, notReady))) return node;
     return { ...node, spec: { ...node.spec, taints: [...taints, notReady] } };
   },

@@ -12,11 +12,8 @@ export const podStrategy: Strategy<Pod> = {
   admit(given, store): Pod {
     const pod: Pod = { ...given, spec: admittedSpec(given, store), status: { phase: 'Pending' } };
     if (!pod.spec.schedulingGates) return pod;
-    return withPodCondition(
-      pod,
-      { type: 'PodScheduled', status: 'False', reason: 'SchedulingGated' },
-      store.clock.now(),
-    );
+    const gated: Condition = { type: 'PodScheduled', status: 'False', reason: 'SchedulingGated' };
+    return { ...pod, status: statusWith(pod, gated, store.clock.now()) };
   },
 
   problems(pod, before): string[] {
@@ -42,6 +39,6 @@ function fixedPart(spec: PodSpec, before: Pod): object {
   };
 }
 
-export function withPodCondition(pod: Pod, condition: Condition, nowMs: number): Pod {
-  return { ...pod, status: { ...pod.status, conditions: setConditions(pod.status?.conditions, [condition], nowMs) } };
+export function statusWith({ status }: Pod, condition: Condition, nowMs: number): Pod['status'] {
+  return { ...status, conditions: setConditions(status?.conditions, [condition], nowMs) };
 }
