@@ -107,8 +107,9 @@ export class Images {
       const missing = input.ImageIds?.filter((id) => !this.find(id));
       if (missing?.length) throw awsError('InvalidAMIID.NotFound', `The image id '[${missing}]' does not exist`);
       const passes = matcher(input.Filters, FIELDS, ({ tags }) => tags);
+      const owners = input.Owners?.map((name) => this.accountOf(name));
       const matches = (image: Image): boolean =>
-        passes(image) && (input.ImageIds?.includes(image.id) ?? true) && this.isOwnedBy(image, input.Owners);
+        passes(image) && (input.ImageIds?.includes(image.id) ?? true) && (owners?.includes(image.owner) ?? true);
       if (this.context.permissive && !this.all.some(matches)) this.createMatching(input);
       const { items, NextToken } = pageOf(this.all, (image) => matches(image) && this.isAvailable(image), input);
       return { Images: items.map(describeImage), NextToken };
@@ -117,10 +118,6 @@ export class Images {
 
   private isAvailable({ id, release = id }: Image): boolean {
     return !this.withdrawn.has(id) && !this.withdrawn.has(release);
-  }
-
-  private isOwnedBy({ owner }: Image, owners: string[] | undefined): boolean {
-    return owners?.some((name) => this.accountOf(name) === owner) ?? true;
   }
 
   private accountOf(owner: string): string {

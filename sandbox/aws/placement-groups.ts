@@ -2,8 +2,14 @@ import { DescribePlacementGroupsCommand, type RequestLaunchTemplateData } from '
 import type { Context } from './context.ts';
 import { strategiesOf } from './instance-types.ts';
 import { type Instances, isAlive } from './instances.ts';
-import type { CapacityPool, Failure, FakePlacementGroup, Launch, Strategy } from './launch.ts';
-import { failure } from './launch.ts';
+import {
+  type CapacityPool,
+  type Failure,
+  type FakePlacementGroup,
+  failure,
+  type Launch,
+  type Strategy,
+} from './launch.ts';
 import { awsError, notSimulated, type Route, route } from './service.ts';
 
 const MOST_SPREAD_IN_ZONE = 7;

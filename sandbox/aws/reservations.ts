@@ -4,8 +4,7 @@ import { DescribeCapacityReservationsCommand, type RequestLaunchTemplateData } f
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Context } from './context.ts';
 import { type FakeInstance, type Instances, isAlive, NOTICE_MS } from './instances.ts';
-import type { CapacityPool, Failure, FakeReservation, ReservationOptions } from './launch.ts';
-import { failure } from './launch.ts';
+import { type CapacityPool, type Failure, type FakeReservation, failure, type ReservationOptions } from './launch.ts';
 import { type Fields, matcher, pageOf, tagList } from './query.ts';
 import { awsError, type Route, route } from './service.ts';
 

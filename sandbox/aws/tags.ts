@@ -1,4 +1,5 @@
 import { CreateTagsCommand, DeleteTagsCommand, DescribeTagsCommand, type Tag } from '@aws-sdk/client-ec2';
+import { pickEntries } from '../../shared/model/collections.ts';
 import { type Fields, filterValues, matcher, pageOf, type Tags } from './query.ts';
 import { awsError, notSimulated, type Route, route } from './service.ts';
 
@@ -57,10 +58,10 @@ export function tagRoutes(kinds: readonly TaggedKind[]): Route[] {
       for (const { tagged, tags } of changes) tagged.tags = tags;
     }),
     route(DeleteTagsCommand, ({ Resources = [], Tags }) => {
-      const goes = ([key, value]: [string, string]): boolean =>
+      const goes = (key: string, value: string): boolean =>
         Tags?.some((tag) => tag.Key === key && (tag.Value ?? value) === value) ?? !key.startsWith('aws:');
       for (const tagged of Resources.map(resource))
-        tagged.tags = Object.fromEntries(Object.entries(tagged.tags).filter((entry) => !goes(entry)));
+        tagged.tags = pickEntries(tagged.tags, (value, key) => !goes(key, value));
     }),
     route(DescribeTagsCommand, (input) => {
       for (const id of filterValues(input.Filters, 'resource-id')) kindOf(id)?.find(id);

@@ -8,8 +8,7 @@ import {
   TerminateInstancesCommand,
 } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
-import type { FakeService } from './service.ts';
-import { awsError, fakeService, type Route, route } from './service.ts';
+import { awsError, type FakeService, fakeService, type Route, route } from './service.ts';
 
 type Limit = readonly [burst: number, refillPerSecond: number];
 

@@ -1,5 +1,6 @@
+import type { Patch } from '../../functions/adapters/kube/client.ts';
 import { timestamp } from '../../shared/model/duration.ts';
-import type { Condition } from '../../shared/model/kube.ts';
+import type { Condition, Node, Pod } from '../../shared/model/kube.ts';
 
 /** Sets conditions by type and leaves the others as they are. One whose status stays keeps its transition time. */
 export function setConditions(current: readonly Condition[] = [], changes: Condition[], nowMs: number): Condition[] {
@@ -10,4 +11,8 @@ export function setConditions(current: readonly Condition[] = [], changes: Condi
     byType.set(change.type, { ...change, lastTransitionTime: since ?? timestamp(nowMs) });
   }
   return [...byType.values()];
+}
+
+export function conditionPatch({ status }: Pod | Node, condition: Condition, nowMs: number): Patch {
+  return { status: { conditions: setConditions(status?.conditions, [condition], nowMs) } };
 }

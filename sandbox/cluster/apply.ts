@@ -1,6 +1,8 @@
 // What `kubectl apply` and `kubectl delete --wait=false --ignore-not-found` do, on either cluster.
+
 import { CRDS, type Kind, pathOf, type Ref } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeResponse, KubeTransport, Status } from '../../functions/adapters/kube/transport.ts';
+import { isTrue } from '../../shared/model/conditions.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { isRecord } from './json.ts';
 import type { Definition } from './kinds/definition.ts';
@@ -108,8 +110,7 @@ async function awaitEstablished(transport: KubeTransport, name: string): Promise
   const done = new AbortController();
   try {
     for await (const event of transport.watch(`${pathOf(CRDS)}?${query}`, done.signal)) {
-      const conditions = event.type === 'ERROR' ? [] : (event.object as Definition).status?.conditions;
-      if (conditions?.some(({ type, status }) => type === 'Established' && status === 'True')) return;
+      if (event.type !== 'ERROR' && isTrue(event.object as Definition, 'Established')) return;
     }
   } finally {
     done.abort();

@@ -2,8 +2,7 @@
 import type { Labels, Taint } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import type { Account } from '../aws/account.ts';
-import type { FakeInstance } from '../aws/instances.ts';
-import { isAlive } from '../aws/instances.ts';
+import { type FakeInstance, isAlive } from '../aws/instances.ts';
 import { awsError } from '../aws/service.ts';
 import { joiningUserData } from './boot.ts';
 

@@ -39,11 +39,8 @@ export class Attachments {
       const volume = this.volumes.get(claim?.spec.volumeName ?? '');
       const disk = volume && diskOfVolume(volume);
       if (!disk || claim?.spec.accessModes?.some((mode) => SHARED_MODES.includes(mode))) continue;
-      for (
-        let other = this.blockingAttachment(volume, nodeName);
-        other;
-        other = this.blockingAttachment(volume, nodeName)
-      )
+      const blocking = (): Attachment | undefined => this.blockingAttachment(volume, nodeName);
+      for (let other = blocking(); other; other = blocking())
         await new Promise<void>((resolve) => other?.onDetached.push(resolve));
       if (!isWanted()) return;
       const name = `csi-${sha256(disk.id + disk.driver + nodeName)}`;

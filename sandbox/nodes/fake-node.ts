@@ -3,10 +3,10 @@ import { CSI_NODES, LEASES, NODE_CLAIMS, NODE_POOLS, NODES } from '../../functio
 import type { Condition, Node, OwnerReference, Taint } from '../../shared/model/kube.ts';
 import { LABEL, TAG, TAINT } from '../../shared/model/names.ts';
 import type { Account } from '../aws/account.ts';
-import type { FakeInstance } from '../aws/instances.ts';
-import { isAlive } from '../aws/instances.ts';
+import { type FakeInstance, isAlive } from '../aws/instances.ts';
 import type { Agent } from '../client/agent.ts';
-import { setConditions } from '../client/conditions.ts';
+import { conditionPatch } from '../client/conditions.ts';
+import { isSameTaint } from '../cluster/kinds/node.ts';
 import type { SecondsRange } from '../random.ts';
 import { EBS_DRIVER } from '../scheduler/volumes.ts';
 import type { Kubelet } from './kubelet.ts';
@@ -140,10 +140,7 @@ export class FakeNode {
   }
 
   private setCondition(condition: Condition): Promise<unknown> {
-    return this.update(
-      ({ status }) => ({ status: { conditions: setConditions(status?.conditions, [condition], this.agent.now()) } }),
-      'status',
-    );
+    return this.update((node) => conditionPatch(node, condition, this.agent.now()), 'status');
   }
 
   private update(change: (node: Node) => Patch, subresource?: 'status'): Promise<unknown> {
@@ -157,5 +154,5 @@ export class FakeNode {
 }
 
 function taintsWithout(node: Node, unwanted: readonly Taint[]): Taint[] {
-  return (node.spec?.taints ?? []).filter((a) => !unwanted.some((b) => a.key === b.key && a.effect === b.effect));
+  return (node.spec?.taints ?? []).filter((a) => !unwanted.some((b) => isSameTaint(a, b)));
 }

@@ -4,7 +4,7 @@ import { timestamp } from '../../shared/model/duration.ts';
 import type { Container, Node, Pod } from '../../shared/model/kube.ts';
 import { controllerOf } from '../../shared/model/pods.ts';
 import type { Agent } from '../client/agent.ts';
-import { setConditions } from '../client/conditions.ts';
+import { conditionPatch } from '../client/conditions.ts';
 import type { SecondsRange } from '../random.ts';
 import { hasEnded, idOf } from '../scheduler/matching.ts';
 import { type Refusal, refusalOf } from './admission.ts';
@@ -81,11 +81,9 @@ export class Kubelet {
   /** Does what the node controller does once a kubelet stops reporting. */
   async markPodsUnready(): Promise<void> {
     const { agent } = this.parts;
-    const unready = ({ status }: Pod): Patch | undefined =>
-      status?.phase === 'Running'
-        ? {
-            status: { conditions: setConditions(status.conditions, [{ type: 'Ready', status: 'False' }], agent.now()) },
-          }
+    const unready = (pod: Pod): Patch | undefined =>
+      pod.status?.phase === 'Running'
+        ? conditionPatch(pod, { type: 'Ready', status: 'False' }, agent.now())
         : undefined;
     for (const { pod } of [...this.workers.values()]) await agent.update(PODS, pod, unready, 'status');
   }
@@ -112,12 +110,8 @@ export class Kubelet {
   }
 
   private async admit(worker: Worker): Promise<Refusal | undefined> {
-    const check = (node: Node): Refusal | undefined =>
-      refusalOf(
-        worker.pod,
-        node,
-        [...this.workers.values()].flatMap(({ pod, holdsResources }) => (holdsResources ? [pod] : [])),
-      );
+    const admitted = (): Pod[] => [...this.workers.values()].flatMap((each) => (each.holdsResources ? each.pod : []));
+    const check = (node: Node): Refusal | undefined => refusalOf(worker.pod, node, admitted());
     let refusal = check(this.node);
     // Pods and Nodes come by separate watches, and a refusal must not be down to the lag between them.
     if (refusal) refusal = check((await this.parts.agent.kube.get(NODES, this.node.metadata)) ?? this.node);

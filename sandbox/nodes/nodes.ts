@@ -2,9 +2,9 @@ import { hasStatus } from '../../functions/adapters/kube/client.ts';
 import { NODES, PODS, VOLUME_CLAIMS, VOLUMES } from '../../functions/adapters/kube/kinds.ts';
 import type { Node, Pod } from '../../shared/model/kube.ts';
 import type { Account } from '../aws/account.ts';
-import type { FakeInstance } from '../aws/instances.ts';
-import { isAlive } from '../aws/instances.ts';
+import { type FakeInstance, isAlive } from '../aws/instances.ts';
 import { Agent, type AgentOptions } from '../client/agent.ts';
+import type { Informer } from '../client/informer.ts';
 import type { SecondsRange } from '../random.ts';
 import { Attachments } from './attachments.ts';
 import { FakeNode } from './fake-node.ts';
@@ -46,8 +46,6 @@ export class Nodes {
   private readonly kubelets = new Map<string, Kubelet>();
   /** By instance ID. */
   private readonly fakeNodes = new Map<string, FakeNode>();
-  private podsOn: (nodeName: string) => Pod[] = () => [];
-  private latest: (node: Node) => Node = (node) => node;
 
   constructor(
     private readonly options: NodesOptions,
@@ -67,12 +65,11 @@ export class Nodes {
       if (after) kubelet?.onPod(after);
       else if (before) kubelet?.onPodGone(before);
     });
-    this.latest = (node) => nodes.get(node.metadata.name) ?? node;
-    this.podsOn = (nodeName) => pods.list().filter((pod) => pod.spec.nodeName === nodeName);
+    const boot = (instance: FakeInstance): void => this.agent.spawn(() => this.boot(instance, nodes, pods));
     const { account } = this.options;
-    for (const instance of account.instances().filter(isAlive)) this.agent.spawn(() => this.boot(instance));
+    for (const instance of account.instances().filter(isAlive)) boot(instance);
     account.onInstance((instance) => {
-      if (instance.state === 'pending') this.agent.spawn(() => this.boot(instance));
+      if (instance.state === 'pending') boot(instance);
       else if (!isAlive(instance)) this.onShutdown(instance);
     });
   }
@@ -116,18 +113,18 @@ export class Nodes {
     this.agent.spawn(() => fakeNode.stopKubelet());
   }
 
-  private async boot(instance: FakeInstance): Promise<void> {
+  private async boot(instance: FakeInstance, nodes: Informer<Node>, pods: Informer<Pod>): Promise<void> {
     const { agent, options } = this;
     await agent.pause(options.bootSeconds);
     const node = isAlive(instance) ? await this.register(instance) : undefined;
     if (!node) return;
-    const kubelet = new Kubelet(this.latest(node), this.parts);
+    const kubelet = new Kubelet(nodes.get(node.metadata.name) ?? node, this.parts);
     const fakeNode = new FakeNode(agent, options.account, instance, kubelet);
     this.kubelets.set(node.metadata.name, kubelet);
     this.fakeNodes.set(instance.id, fakeNode);
     // Either may have happened while the Node was being created.
     if (!isAlive(instance)) this.onShutdown(instance);
-    for (const pod of this.podsOn(node.metadata.name)) kubelet.onPod(pod);
+    for (const pod of pods.list()) if (pod.spec.nodeName === node.metadata.name) kubelet.onPod(pod);
     if (options.renewLeases) agent.spawn(() => fakeNode.renewLease());
     await fakeNode.comeUp();
   }

@@ -2,7 +2,7 @@ import { NODES, STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES } from '../../functions/
 import type { PersistentVolume, PersistentVolumeClaim, ResourceList } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import type { Agent } from '../client/agent.ts';
-import { allowedZones, claimRefOf, RESCHEDULE, volumeFor } from '../client/volumes.ts';
+import { allowedZones, claimRefOf, RESCHEDULE, volumeFor } from '../cluster/provisioning.ts';
 import { EBS_DRIVER, SELECTED_NODE } from '../scheduler/volumes.ts';
 
 const PROVISIONER = 'volume.kubernetes.io/storage-provisioner';

@@ -17,24 +17,13 @@ export const SYSTEMS: Record<System, { osImage: string; read(userData: string): 
   windows: { osImage: 'Windows Server', read: readPowershellUserData },
 };
 
-export const NOT_READY: Condition = {
-  type: 'Ready',
-  status: 'False',
-  reason: 'KubeletNotReady',
-  message: 'the network plugin is not ready',
-};
-export const READY: Condition = {
-  type: 'Ready',
-  status: 'True',
-  reason: 'KubeletReady',
-  message: 'the kubelet is ready',
-};
-export const UNKNOWN: Condition = {
-  type: 'Ready',
-  status: 'Unknown',
-  reason: 'NodeStatusUnknown',
-  message: 'Kubelet stopped posting node status.',
-};
+export const NOT_READY = readyCondition('False', 'KubeletNotReady', 'the network plugin is not ready');
+export const READY = readyCondition('True', 'KubeletReady', 'the kubelet is ready');
+export const UNKNOWN = readyCondition('Unknown', 'NodeStatusUnknown', 'Kubelet stopped posting node status.');
+
+function readyCondition(status: Condition['status'], reason: string, message: string): Condition {
+  return { type: 'Ready', status, reason, message };
+}
 
 /** The Node that the instance's kubelet creates. Throws a BootFailure if it never gets that far. */
 export function nodeOf(account: Account, instance: FakeInstance, memoryBytes: number, nowMs: number): Node {
@@ -54,12 +43,7 @@ export function nodeOf(account: Account, instance: FakeInstance, memoryBytes: nu
     [LABEL.arch]: arch,
     ...(image?.windowsBuild && { 'node.kubernetes.io/windows-build': image.windowsBuild }),
   };
-  const labels = {
-    [LABEL.hostname]: name,
-    ...platform,
-    'beta.kubernetes.io/os': os,
-    'beta.kubernetes.io/arch': arch,
-  };
+  const labels = { [LABEL.hostname]: name, ...platform, 'beta.kubernetes.io/os': os, 'beta.kubernetes.io/arch': arch };
   const pressures = ['MemoryPressure', 'DiskPressure', 'PIDPressure'].map(
     (type): Condition => ({ type, status: 'False' }),
   );

@@ -1,7 +1,8 @@
 // What a node reports, worked out apart from the planner's estimate so that the two can disagree.
+
 import type { InstanceType } from '../../shared/model/catalog.ts';
-import type { ResourceList } from '../../shared/model/kube.ts';
-import { formatQuantity, parseQuantity } from '../../shared/model/resources.ts';
+import type { Node, ResourceList } from '../../shared/model/kube.ts';
+import { formatResources, parseQuantity } from '../../shared/model/resources.ts';
 import type { Launch } from '../aws/launch.ts';
 import { type BootConfig, BootFailure } from './user-data.ts';
 
@@ -16,18 +17,17 @@ const EVICTION_SIGNALS: Record<string, [signal: string, standard: string]> = {
   'ephemeral-storage': ['nodefs.available', '10%'],
 };
 
-export interface NodeSize {
-  capacity: Record<string, string>;
-  allocatable: Record<string, string>;
-}
-
 /** The kernel keeps 6.5% of a small machine, falling towards 4% of a large one. */
 export function usualMemoryBytes({ memoryMib, arch }: InstanceType): number {
   const kept = 0.04 + 0.025 * Math.min(1, 2048 / memoryMib);
   return Math.floor((memoryMib - (arch === 'arm64' ? 64 : 0)) * (1 - kept) * 1024) * 1024;
 }
 
-export function nodeSize({ hardware, rootDiskGib, system }: Launch, config: BootConfig, memoryBytes: number): NodeSize {
+export function nodeSize(
+  { hardware, rootDiskGib, system }: Launch,
+  config: BootConfig,
+  memoryBytes: number,
+): Node['status'] {
   const { kubelet } = config;
   const addressablePods = system === 'windows' ? 110 : hardware.maxEnis * (hardware.ipv4PerEni - 1) + 2;
   const reservedPods = (system === 'bottlerocket' && kubelet.maxPods) || addressablePods;
@@ -48,15 +48,14 @@ export function nodeSize({ hardware, rootDiskGib, system }: Launch, config: Boot
     }),
     ...kubelet.kubeReserved,
   };
-  const size: NodeSize = { capacity: {}, allocatable: {} };
+  const allocatable: Record<string, number> = {};
   for (const [name, amount] of Object.entries(capacity)) {
     const reserved = quantity(name, kubeReserved[name]) + quantity(name, kubelet.systemReserved?.[name]);
     const left = amount - reserved - evictionMargin(name, amount, thresholds);
     if (left < 0) throw new BootFailure(`its kubelet reserves more ${name} than ${hardware.name} has`);
-    size.capacity[name] = formatQuantity(name, amount);
-    size.allocatable[name] = formatQuantity(name, left);
+    allocatable[name] = left;
   }
-  return size;
+  return { capacity: formatResources(capacity), allocatable: formatResources(allocatable) };
 }
 
 /** What device plugins and the VPC resource controller add once the node is up. A device needs its driver. */

@@ -1,4 +1,5 @@
 // Promises 1 and 7 for CapacityBuffers: their room is bought once, and is there once all has settled.
+
 import { CAPACITY_BUFFERS, NODE_CLAIMS, POD_TEMPLATES, PODS, SCALABLES } from '../../functions/adapters/kube/kinds.ts';
 import { orderOf } from '../../shared/model/claim-records.ts';
 import { sumOf } from '../../shared/model/collections.ts';
@@ -7,8 +8,9 @@ import type { CapacityBuffer, NodeClaim } from '../../shared/model/karpenter.ts'
 import type { Pod } from '../../shared/model/kube.ts';
 import { isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { parseResources } from '../../shared/model/resources.ts';
-import { filterFor, stateOf } from '../scheduler/filters.ts';
+import { nodeFor } from '../scheduler/filters.ts';
 import { podRequests } from '../scheduler/requests.ts';
+import { stateOf } from '../scheduler/state.ts';
 import type { Check, WorldView } from './check.ts';
 import { isClaimLeaving, schedulerView } from './queries.ts';
 import { whereItCouldRun } from './schedulable.ts';
@@ -51,14 +53,11 @@ export function fillableBuffers(world: WorldView): string[] {
   return world.objects(CAPACITY_BUFFERS).flatMap((buffer) => {
     const asked = askedBy(world, buffer);
     if (!asked) return [];
-    const view = schedulerView(world);
-    const state = stateOf(view);
-    const hosts = view.nodes.filter((node) => isTrue(node, 'Ready')).map((node) => state.setNode(node));
+    const state = stateOf(schedulerView(world));
     const placed: Pod[] = [];
     while (placed.length < asked.count) {
       const pod = { ...asked.pod, metadata: { ...asked.pod.metadata, name: `buffer-pod-${placed.length}` } };
-      const filter = filterFor(pod, state);
-      const nodeName = hosts.find((host) => !filter(host))?.node.metadata.name;
+      const nodeName = nodeFor(pod, state, (node) => isTrue(node, 'Ready'));
       if (!nodeName) {
         const place = whereItCouldRun(world, pod, placed);
         const room = `has room for ${placed.length} of ${asked.count} buffer pods`;

@@ -1,15 +1,15 @@
 // Promise 1: one claim never gets two instances, and one pod's need is never bought twice.
 
 import { NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
-import { orderOf } from '../../shared/model/claim-records.ts';
+import { isInterrupted, orderOf } from '../../shared/model/claim-records.ts';
 import { groupBy } from '../../shared/model/collections.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import { isBeingMigrated } from '../../shared/model/migration.ts';
-import { ANNOTATION, TAG } from '../../shared/model/names.ts';
+import { TAG } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, isFinished, keyOf } from '../../shared/model/pods.ts';
 import type { Check, WorldView } from './check.ts';
-import { instanceOfClaim, isClaimLeaving, isNodeLeaving, named, nodeOfInstance } from './queries.ts';
+import { isClaimLeaving, isNodeLeaving, named, nodeOfClaim } from './queries.ts';
 
 export function oneInstancePerClaim(): Check {
   const launched = new Map<string, string>();
@@ -57,9 +57,7 @@ export function podRoomBoughtOnce(world: WorldView): Check {
   }
 
   function check(bought: NodeClaim): string[] {
-    const booting = world
-      .objects(NODE_CLAIMS)
-      .filter((claim) => !isClaimLeaving(claim) && !nodeOfInstance(world, instanceOfClaim(world, claim)));
+    const booting = world.objects(NODE_CLAIMS).filter((claim) => !isClaimLeaving(claim) && !nodeOfClaim(world, claim));
     const moving = new Set(booting.flatMap((claim) => (orderOf(claim)?.move ? claim : [])));
     const needingNode = new Set(podsNeedingNode(world).map(keyOf));
     const plannedPods = booting.flatMap((claim) =>
@@ -111,10 +109,8 @@ function podsNeedingNode(world: WorldView): Pod[] {
   const leavingNodes = new Set(leavingClaims.map((claim) => claim.status?.nodeName));
   const staying = world
     .objects(NODES)
-    .filter((node) => !isNodeLeaving(node) && !node.metadata.annotations?.[ANNOTATION.interruptedAt])
-    .filter((node) => !isBeingMigrated(node, world.now()))
-    .map((node) => node.metadata.name);
-  const stayingNodes = new Set(staying.filter((name) => !leavingNodes.has(name)));
+    .filter((node) => !isNodeLeaving(node) && !isInterrupted(node) && !isBeingMigrated(node, world.now()));
+  const stayingNodes = new Set(staying.map((node) => node.metadata.name).filter((name) => !leavingNodes.has(name)));
   return world.objects(PODS).filter((pod) => {
     if (isFinished(pod)) return false;
     if (isDeleting(pod)) return controllerOf(pod)?.kind === 'StatefulSet';

@@ -2,26 +2,22 @@
 // as an instance that is ended under pods that were never drained.
 
 import { NODES } from '../../functions/adapters/kube/kinds.ts';
-import { isTrue } from '../../shared/model/conditions.ts';
+import { isInterrupted } from '../../shared/model/claim-records.ts';
 import type { Taint } from '../../shared/model/kube.ts';
 import { TAINT } from '../../shared/model/names.ts';
-import { isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
+import { keyOf } from '../../shared/model/pods.ts';
 import { whyNot } from '../scheduler/filters.ts';
 import { toleratesTaint } from '../scheduler/matching.ts';
 import type { Call } from '../stack/calls.ts';
-import type { Check, InstanceView, WorldView } from './check.ts';
+import type { Check, WorldView } from './check.ts';
 import {
-  claimOfInstance,
-  instancesOfCall,
-  isInterrupted,
-  isNotTerminated,
   isOutOfTime,
   named,
-  nodeOfInstance,
   podOfCall,
-  podsOn,
   schedulerView,
+  terminatedBy,
   withoutOurCordon,
+  workloadPodsOn,
 } from './queries.ts';
 
 const DISRUPTED: Taint = { key: TAINT.disrupted, effect: 'NoSchedule' };
@@ -29,11 +25,8 @@ const DISRUPTED: Taint = { key: TAINT.disrupted, effect: 'NoSchedule' };
 export function everyPodCounted(world: WorldView): Check {
   return {
     promise: 2,
-    onCall(call): string[] {
-      if (call.operation === 'create pods/binding') return checkBinding(world, call);
-      if (call.operation !== 'TerminateInstances') return [];
-      return instancesOfCall(world, call).flatMap((instance) => checkTermination(world, instance));
-    },
+    onCall: (call) =>
+      call.operation === 'create pods/binding' ? checkBinding(world, call) : checkTermination(world, call),
   };
 }
 
@@ -46,13 +39,13 @@ function checkBinding(world: WorldView, call: Call): string[] {
   return reason ? [`Pod ${keyOf(pod)} was bound to ${target.name}, where it does not belong: ${reason}`] : [];
 }
 
-function checkTermination(world: WorldView, instance: InstanceView): string[] {
-  const node = nodeOfInstance(world, instance);
-  const claim = claimOfInstance(world, instance);
-  if (!isNotTerminated(instance) || !isTrue(node, 'Ready') || (claim && isInterrupted(claim))) return [];
-  // A drain skips pods that tolerate its taint, since they would come straight back.
-  const left = podsOn(world, node)
-    .filter((pod) => isWorkloadPod(pod) && !isDeleting(pod) && !toleratesTaint(pod, DISRUPTED))
-    .filter((pod) => !claim || !isOutOfTime(world, claim, pod));
-  return left.length > 0 ? [`Instance ${instance.id} was terminated under ${left.map(keyOf).join(', ')}`] : [];
+function checkTermination(world: WorldView, call: Call): string[] {
+  return terminatedBy(world, call).flatMap(({ id, node, claim }) => {
+    if (isInterrupted(claim)) return [];
+    // A drain skips pods that tolerate its taint, since they would come straight back.
+    const left = workloadPodsOn(world, node)
+      .filter((pod) => !toleratesTaint(pod, DISRUPTED))
+      .filter((pod) => !claim || !isOutOfTime(world, claim, pod));
+    return left.length > 0 ? `Instance ${id} was terminated under ${left.map(keyOf).join(', ')}` : [];
+  });
 }

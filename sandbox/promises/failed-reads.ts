@@ -2,22 +2,20 @@
 // object is absent, taken while the object exists.
 
 import { CRDS, NODE_CLAIMS } from '../../functions/adapters/kube/kinds.ts';
-import { isTrue } from '../../shared/model/conditions.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { FINALIZER } from '../../shared/model/names.ts';
-import { isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
+import { isDeleting, keyOf } from '../../shared/model/pods.ts';
 import type { Call } from '../stack/calls.ts';
 import type { Check, WorldView } from './check.ts';
 import {
-  claimOfInstance,
   instanceOfClaim,
-  instancesOfCall,
   isClaimLeaving,
   isNotTerminated,
   named,
-  nodeOfInstance,
-  podsOn,
+  nodeOfClaim,
+  terminatedBy,
   voluntaryReason,
+  workloadPodsOn,
 } from './queries.ts';
 
 export function failedReadsNotEmpty(world: WorldView): Check {
@@ -36,18 +34,15 @@ export function failedReadsNotEmpty(world: WorldView): Check {
 }
 
 function checkTermination(world: WorldView, call: Call): string[] {
-  return instancesOfCall(world, call).flatMap((instance) => {
-    const claim = claimOfInstance(world, instance);
-    const isInUse = isNotTerminated(instance) && isTrue(nodeOfInstance(world, instance), 'Ready');
-    if (!claim || isClaimLeaving(claim) || !isInUse) return [];
-    return `Instance ${instance.id} was terminated although its claim ${claim.metadata.name} was to stay`;
+  return terminatedBy(world, call).flatMap(({ id, claim }) => {
+    if (!claim || isClaimLeaving(claim)) return [];
+    return `Instance ${id} was terminated although its claim ${claim.metadata.name} was to stay`;
   });
 }
 
 function checkEmptyDeletion(world: WorldView, claim: NodeClaim): string[] {
   if (voluntaryReason(claim) !== 'Empty' || isDeleting(claim)) return [];
-  const node = nodeOfInstance(world, instanceOfClaim(world, claim));
-  const pods = podsOn(world, node).filter((pod) => isWorkloadPod(pod) && !isDeleting(pod));
+  const pods = workloadPodsOn(world, nodeOfClaim(world, claim));
   if (pods.length === 0) return [];
   return [`Claim ${claim.metadata.name} was deleted as Empty, but runs ${pods.map(keyOf).join(', ')}`];
 }

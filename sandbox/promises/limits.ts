@@ -3,27 +3,18 @@
 import { NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import type { NodePool } from '../../shared/model/karpenter.ts';
-import type { Node, ResourceList } from '../../shared/model/kube.ts';
+import type { ResourceList } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { formatQuantity, parseResources, type Resources, sumResources } from '../../shared/model/resources.ts';
 import type { Check, InstanceView, WorldView } from './check.ts';
-import {
-  claimOfInstance,
-  hasClaimTest,
-  instanceIdOf,
-  instanceOfNode,
-  isNotTerminated,
-  isOurs,
-  named,
-  PLANNING_MS,
-} from './queries.ts';
+import { claimOfInstance, instanceOfNode, named, nodesByInstanceId, ourInstances, PLANNING_MS } from './queries.ts';
 
 export function limitsRespected(world: WorldView): Check {
   const limitsChangedAtMs = new Map<string, number>();
 
   function check(instance: InstanceView | undefined): string[] {
-    const claim = instance && claimOfInstance(world, instance);
-    if (!claim) return [];
+    const claim = claimOfInstance(world, instance);
+    if (!instance || !claim) return [];
     const name = instance.tags[TAG.nodePool] ?? '';
     const pool = named(world, NODE_POOLS, name);
     // A limit that was lowered after the launch does not count as exceeded.
@@ -39,7 +30,7 @@ export function limitsRespected(world: WorldView): Check {
     promise: 3,
     onLaunch: check,
     onChange({ kind, before, after }): string[] {
-      if (kind === NODES.kind && !before) return check(instanceOfNode(world, after as Node));
+      if (kind === NODES.kind && !before) return check(instanceOfNode(world, after?.metadata.name));
       if (kind !== NODE_POOLS.kind || !before || !after) return [];
       const [old, current] = [before, after].map((pool) => JSON.stringify((pool as NodePool).spec.limits));
       if (old !== current) limitsChangedAtMs.set(after.metadata.name, world.now());
@@ -61,12 +52,8 @@ function excess(subject: string, limits: ResourceList | undefined, measure: () =
 
 /** The capacity of one pool, or of all. A node that is leaving still counts; promise 5 covers orphans. */
 export function fleetCapacity(world: WorldView, pool?: string): Resources {
-  const isClaimed = hasClaimTest(world);
-  const nodes = new Map(world.objects(NODES).map((node) => [instanceIdOf(node), node]));
-  const counted = world
-    .instances()
-    .filter((instance) => isNotTerminated(instance) && isOurs(instance, world.clusterName))
-    .filter((instance) => isClaimed(instance) && (!pool || instance.tags[TAG.nodePool] === pool));
+  const nodes = nodesByInstanceId(world);
+  const counted = ourInstances(world, 'claimed').filter(({ tags }) => !pool || tags[TAG.nodePool] === pool);
   return sumResources(
     counted.map(({ id, type }) => ({ nodes: 1, ...sizeOf(type), ...parseResources(nodes.get(id)?.status?.capacity) })),
   );

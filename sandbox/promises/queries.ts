@@ -9,13 +9,14 @@ import {
   VOLUME_CLAIMS,
   VOLUMES,
 } from '../../functions/adapters/kube/kinds.ts';
-import { conditionOf } from '../../shared/model/conditions.ts';
+import { instanceIdOf, isInterrupted } from '../../shared/model/claim-records.ts';
+import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL, TAG, TAINT } from '../../shared/model/names.ts';
-import { isDeleting } from '../../shared/model/pods.ts';
-import type { ClusterView } from '../scheduler/filters.ts';
+import { isDeleting, isWorkloadPod } from '../../shared/model/pods.ts';
+import type { ClusterView } from '../scheduler/state.ts';
 import type { Call } from '../stack/calls.ts';
 import type { InstanceView, WorldView } from './check.ts';
 
@@ -38,32 +39,41 @@ function isClaimFor(claim: NodeClaim, instance: InstanceView): boolean {
   );
 }
 
-export function claimOfInstance(world: WorldView, instance: InstanceView): NodeClaim | undefined {
-  return world.objects(NODE_CLAIMS).find((claim) => isClaimFor(claim, instance));
+export function claimOfInstance(world: WorldView, instance: InstanceView | undefined): NodeClaim | undefined {
+  return instance && world.objects(NODE_CLAIMS).find((claim) => isClaimFor(claim, instance));
 }
 
 export function instanceOfClaim(world: WorldView, claim: NodeClaim): InstanceView | undefined {
-  const id = claim.status?.providerID?.split('/').at(-1);
+  const id = instanceIdOf(claim.status?.providerID);
   return world.instances().findLast((instance) => (id ? instance.id === id : isClaimFor(claim, instance)));
 }
 
-/** Gives a test of whether an instance has a claim. For many instances it is faster than `claimOfInstance`. */
-export function hasClaimTest(world: WorldView): (instance: InstanceView) => boolean {
+/** Our instances that are not terminated, by whether they have a claim. */
+export function ourInstances(world: WorldView, wanted: 'claimed' | 'orphaned'): InstanceView[] {
   const claims = world.objects(NODE_CLAIMS);
+  // The set spares most instances a pass over the claims.
   const uids = new Set(claims.map((claim) => claim.metadata.uid));
-  return (instance) => uids.has(instance.tags[TAG.claimUid]) || claims.some((claim) => isClaimFor(claim, instance));
+  return world.instances().filter((instance) => {
+    if (!isNotTerminated(instance) || !isOurs(instance, world.clusterName)) return false;
+    const isClaimed = uids.has(instance.tags[TAG.claimUid]) || claims.some((claim) => isClaimFor(claim, instance));
+    return isClaimed === (wanted === 'claimed');
+  });
 }
 
-export function instanceIdOf(node: Node | undefined): string | undefined {
-  return node?.spec?.providerID?.split('/').at(-1);
+export function nodesByInstanceId(world: WorldView): Map<string | undefined, Node> {
+  return new Map(world.objects(NODES).map((node) => [instanceIdOf(node.spec?.providerID), node]));
 }
 
-export function nodeOfInstance(world: WorldView, instance: InstanceView | undefined): Node | undefined {
+export function nodeOfClaim(world: WorldView, claim: NodeClaim): Node | undefined {
+  return nodeOfInstance(world, instanceOfClaim(world, claim));
+}
+
+function nodeOfInstance(world: WorldView, instance: InstanceView | undefined): Node | undefined {
   return instance && world.objects(NODES).find((node) => node.spec?.providerID?.endsWith(instance.id));
 }
 
-export function instanceOfNode(world: WorldView, node: Node | undefined): InstanceView | undefined {
-  const id = instanceIdOf(node);
+export function instanceOfNode(world: WorldView, name: string | undefined): InstanceView | undefined {
+  const id = instanceIdOf(named(world, NODES, name)?.spec?.providerID);
   return world.instances().findLast((instance) => instance.id === id);
 }
 
@@ -87,8 +97,10 @@ export function podOfCall(world: WorldView, { name, namespace }: Call): Pod | un
   return world.objects(PODS).find(({ metadata }) => metadata.name === name && metadata.namespace === namespace);
 }
 
-export function podsOn(world: WorldView, node: Node | undefined): Pod[] {
-  return node ? world.objects(PODS).filter((pod) => pod.spec.nodeName === node.metadata.name) : [];
+/** The pods that a drain of the node would still have to evict. */
+export function workloadPodsOn(world: WorldView, node: Node | undefined): Pod[] {
+  const pods = node ? world.objects(PODS).filter((pod) => pod.spec.nodeName === node.metadata.name) : [];
+  return pods.filter((pod) => isWorkloadPod(pod) && !isDeleting(pod));
 }
 
 /** The instances that an EC2 call names. */
@@ -98,16 +110,21 @@ export function instancesOfCall(world: WorldView, call: Call): InstanceView[] {
   return world.instances().filter((instance) => ids.includes(instance.id));
 }
 
+/** The machines with a Ready node that the call terminates. */
+export function terminatedBy(world: WorldView, call: Call): { id: string; node?: Node; claim?: NodeClaim }[] {
+  const instances = call.operation === 'TerminateInstances' ? instancesOfCall(world, call) : [];
+  return instances
+    .filter(isNotTerminated)
+    .map((each) => ({ id: each.id, node: nodeOfInstance(world, each), claim: claimOfInstance(world, each) }))
+    .filter(({ node }) => isTrue(node, 'Ready'));
+}
+
 export function hasTaint(node: Node, key: string): boolean {
   return node.spec?.taints?.some((taint) => taint.key === key) ?? false;
 }
 
 export function isNodeLeaving(node: Node): boolean {
   return isDeleting(node) || hasTaint(node, TAINT.disrupted);
-}
-
-export function isInterrupted(claim: NodeClaim): boolean {
-  return claim.metadata.annotations?.[ANNOTATION.interruptedAt] !== undefined;
 }
 
 export function isClaimLeaving(claim: NodeClaim): boolean {

@@ -1,26 +1,26 @@
 // Promise 4: no voluntary disruption evicts a pod before its room is ready, takes all of a workload's Ready pods, or
 // breaks a PDB or a do-not-disrupt.
 
-import { DISRUPTION_BUDGETS, NODE_CLAIMS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
+import { DISRUPTION_BUDGETS, NODE_CLAIMS, PODS } from '../../functions/adapters/kube/kinds.ts';
+import { isInterrupted } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { isDuration, parseDurationMs } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, isFinished, isReady, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
-import { filterFor, stateOf } from '../scheduler/filters.ts';
+import { nodeFor } from '../scheduler/filters.ts';
 import { selects } from '../scheduler/matching.ts';
+import { stateOf } from '../scheduler/state.ts';
 import type { Call } from '../stack/calls.ts';
 import type { Check, WorldView } from './check.ts';
 import {
   claimOfInstance,
-  instanceOfClaim,
   instanceOfNode,
-  isInterrupted,
   isNodeLeaving,
   isOutOfTime,
   named,
-  nodeOfInstance,
+  nodeOfClaim,
   podOfCall,
   removesPod,
   schedulerView,
@@ -43,7 +43,7 @@ export function disruptionIsSafe(world: WorldView): Check {
       if (call.operation !== 'delete nodeclaims') return [];
       const claim = named(world, NODE_CLAIMS, call.name);
       if (!claim || !isVoluntary(claim) || isDeleting(claim)) return [];
-      const node = nodeOfInstance(world, instanceOfClaim(world, claim));
+      const node = nodeOfClaim(world, claim);
       const isBlocked = [claim, node].some((object) => object && hasDoNotDisrupt(object, world.now()));
       return isBlocked ? [`Claim ${claim.metadata.name} was disrupted in spite of do-not-disrupt`] : [];
     },
@@ -57,8 +57,7 @@ function isVoluntary(claim: NodeClaim): boolean {
 function checkRemoval(world: WorldView, call: Call): string[] {
   const pod = podOfCall(world, call);
   if (!pod || !isWorkloadPod(pod) || isDeleting(pod)) return [];
-  const instance = instanceOfNode(world, named(world, NODES, pod.spec.nodeName));
-  const claim = instance && claimOfInstance(world, instance);
+  const claim = claimOfInstance(world, instanceOfNode(world, pod.spec.nodeName));
   if (!claim || !isVoluntary(claim) || isOutOfTime(world, claim, pod)) return [];
   const problems = [
     hasDoNotDisrupt(pod, world.now(), pod.status?.startTime) && 'in spite of do-not-disrupt',
@@ -124,14 +123,9 @@ function workloadOf(pod: Pod): string | undefined {
 function hasRoom(world: WorldView, pod: Pod): boolean {
   const view = schedulerView(world);
   const staying = view.nodes.filter((node) => !isNodeLeaving(node));
-  const views = [view, { ...view, nodes: staying }].map(({ nodes }) => {
+  return [view.nodes, staying].some((nodes) => {
     const names = new Set(nodes.map((node) => node.metadata.name));
-    return { ...view, nodes, pods: view.pods.filter((other) => other !== pod && names.has(other.spec.nodeName ?? '')) };
-  });
-  return views.some((each) => {
-    const state = stateOf(each);
-    const hosts = staying.filter((node) => isTrue(node, 'Ready')).map((node) => state.setNode(node));
-    const filter = filterFor(pod, state);
-    return hosts.some((host) => !filter(host));
+    const pods = view.pods.filter((other) => other !== pod && names.has(other.spec.nodeName ?? ''));
+    return nodeFor(pod, stateOf({ ...view, nodes, pods }), (node) => isTrue(node, 'Ready') && !isNodeLeaving(node));
   });
 }

@@ -11,9 +11,10 @@ import type { Node, Pod, Requirement } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { formatResources, parseResources } from '../../shared/model/resources.ts';
-import { filterFor, stateOf, whyNot } from '../scheduler/filters.ts';
+import { nodeFor, whyNot } from '../scheduler/filters.ts';
 import { blockingTaint, termMatchesNode, wantsNode } from '../scheduler/matching.ts';
 import { podRequests, shortResource, totalOf } from '../scheduler/requests.ts';
+import { stateOf } from '../scheduler/state.ts';
 import type { WorldView } from './check.ts';
 import { fleetCapacity } from './limits.ts';
 import { named, schedulerView } from './queries.ts';
@@ -25,11 +26,8 @@ const FULL_TRIES_PER_ZONE = 3;
 export function whereItCouldRun(world: WorldView, pod: Pod, assumed: readonly Pod[] = []): string | undefined {
   const actual = schedulerView(world);
   const view = { ...actual, pods: [...actual.pods, ...assumed] };
-  const state = stateOf(view);
-  const hosts = view.nodes.map((node) => state.setNode(node));
-  const filter = filterFor(pod, state);
-  const host = hosts.find((each) => !filter(each));
-  if (host) return `node ${host.node.metadata.name}`;
+  const nodeName = nodeFor(pod, stateOf(view));
+  if (nodeName) return `node ${nodeName}`;
 
   // A static pool launches nothing for a pod.
   for (const pool of world.objects(NODE_POOLS).filter(({ spec }) => spec.replicas === undefined)) {

@@ -1,12 +1,12 @@
 // Promise 7: once faults stop, everything settles.
+
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { ANNOTATION, TAINT } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { fillableBuffers } from './buffers.ts';
 import type { WorldView } from './check.ts';
-import { orphans } from './ownership.ts';
-import { hasTaint, instanceOfClaim, isClaimLeaving, isNotTerminated, nodeOfInstance } from './queries.ts';
+import { hasTaint, instanceOfClaim, isClaimLeaving, isNotTerminated, nodeOfClaim, ourInstances } from './queries.ts';
 import { whereItCouldRun } from './schedulable.ts';
 import { miscountedPools } from './static-pools.ts';
 
@@ -17,7 +17,7 @@ export function looseEnds(world: WorldView): string[] {
     const { name } = claim.metadata;
     if (isClaimLeaving(claim)) return `Claim ${name} is still leaving`;
     if (!instance || !isNotTerminated(instance)) return `Claim ${name} has no instance`;
-    return nodeOfInstance(world, instance) ? [] : `Claim ${name} has no node`;
+    return nodeOfClaim(world, claim) ? [] : `Claim ${name} has no node`;
   });
   const ofNodes = world.objects(NODES).flatMap((node) => {
     const marks = [
@@ -35,13 +35,8 @@ export function looseEnds(world: WorldView): string[] {
     .objects(PODS)
     .filter((pod) => pod.metadata.labels?.['pod-template-hash'] === 'surged' && !isDeleting(pod))
     .map((pod) => `Pod ${keyOf(pod)} is still out of its ReplicaSet`);
-  return [
-    ...ofClaims,
-    ...ofNodes,
-    ...ofPods,
-    ...withoutStatus,
-    ...orphans(world).map(({ id }) => `Instance ${id} has no claim`),
-  ];
+  const ofInstances = ourInstances(world, 'orphaned').map(({ id }) => `Instance ${id} has no claim`);
+  return [...ofClaims, ...ofNodes, ...ofPods, ...withoutStatus, ...ofInstances];
 }
 
 /** Capacity that is asked for and could be had. It costs a pass over the cluster. */

@@ -25,14 +25,11 @@ export function replicasBoughtOnce(world: WorldView): Check {
       const id = orderOf(claim)?.move;
       return id !== undefined && !isInService(claim) && !moves.some((move) => move.id === id);
     };
-    const count = claimsOfPool(world, pool.metadata.name)
+    const counted = claimsOfPool(world, name)
       .filter((claim) => !isClaimLeaving(claim) && !isDeleting(named(world, NODES, claim.status?.nodeName)))
-      .filter(
-        (claim) => !isCancelled(claim) && !moves.some(({ claims }) => claims.includes(claim.metadata.name)),
-      ).length;
-    return count > allowed
-      ? [`Claim ${bought.metadata.name} brings NodePool ${name} to ${count} of ${allowed} replicas`]
-      : [];
+      .filter((claim) => !isCancelled(claim) && !moves.some(({ claims }) => claims.includes(claim.metadata.name)));
+    if (counted.length <= allowed) return [];
+    return [`Claim ${bought.metadata.name} brings NodePool ${name} to ${counted.length} of ${allowed} replicas`];
   }
 
   return {

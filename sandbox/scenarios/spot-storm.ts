@@ -47,24 +47,14 @@ export function spotStorm({ nodes, hours, consolidates }: StormOptions): Scenari
       const { meanVcpus, finalVcpus } = await runWithLosses(world, SPOT_SHARE_LOST);
       const lost = world.account.instances().filter(({ interruptedAtMs }) => interruptedAtMs !== undefined);
       world.measure('Interruptions', lost.length);
-      world.measure(
-        'Time-averaged capacity, % off the calm run',
-        percentOff(meanVcpus, control.meanVcpus),
-        TOLERANCE_PERCENT,
-      );
-      world.measure(
-        'Final capacity, % off the calm run',
-        percentOff(finalVcpus, control.finalVcpus),
-        TOLERANCE_PERCENT,
-      );
+      const compare = (name: string, value: number, calm: number): void =>
+        world.measure(`${name}, % off the calm run`, Math.abs(value / calm - 1) * 100, TOLERANCE_PERCENT);
+      compare('Time-averaged capacity', meanVcpus, control.meanVcpus);
+      compare('Final capacity', finalVcpus, control.finalVcpus);
       // Consolidation launches nodes of its own, which must not be counted against an interruption.
       if (!consolidates) world.measure('Most vCPUs bought for one lost', mostBought(world, lost), 1);
     },
   };
-}
-
-function percentOff(value: number, reference: number): number {
-  return Math.abs(value / reference - 1) * 100;
 }
 
 function meanVcpusSince(world: SimulatedWorld, sinceMs: number): number {

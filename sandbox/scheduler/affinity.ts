@@ -1,3 +1,4 @@
+import { remember } from '../../shared/model/cache.ts';
 import type { Pod, PodAffinityTerm } from '../../shared/model/kube.ts';
 import { namespaceOf, narrowedSelector, selects } from './matching.ts';
 import { addTo, type ClusterState, type Filter, type Host } from './state.ts';
@@ -19,8 +20,7 @@ class DomainTotals {
   add(host: Host, key: string, amount: number): void {
     const domain = host.label(key);
     if (domain === undefined || amount === 0) return;
-    const totals = this.byKey.get(key) ?? new Map<string, number>();
-    this.byKey.set(key, totals);
+    const totals = remember(this.byKey, key, () => new Map());
     addTo(totals, domain, amount);
   }
 

@@ -1,35 +1,16 @@
 // kube-scheduler 1.34's hard rules, in its order and with its reasons.
-import type {
-  CsiNode,
-  KubeObject,
-  Node,
-  PersistentVolume,
-  PersistentVolumeClaim,
-  Pod,
-  StorageClass,
-  Taint,
-  VolumeAttachment,
-} from '../../shared/model/kube.ts';
+
+import type { Node, Pod, Taint } from '../../shared/model/kube.ts';
 import { affinityFilters } from './affinity.ts';
 import { hostPortsOf, takenPort } from './host-ports.ts';
-import { blockingTaint, hasEnded, idOf, toleratesTaint, wantsNode } from './matching.ts';
+import { blockingTaint, idOf, toleratesTaint, wantsNode } from './matching.ts';
 import { podRequests, shortResource } from './requests.ts';
 import { spreadFilters } from './spread.ts';
-import { ClusterState, type Filter } from './state.ts';
+import type { ClusterState, ClusterView, Filter } from './state.ts';
+import { stateOf } from './state.ts';
 import { volumeFilters } from './volumes.ts';
 
 const CORDON: Taint = { key: 'node.kubernetes.io/unschedulable', effect: 'NoSchedule' };
-
-export interface ClusterView {
-  nodes: readonly Node[];
-  pods: readonly Pod[];
-  namespaces?: readonly KubeObject[];
-  persistentVolumeClaims?: readonly PersistentVolumeClaim[];
-  persistentVolumes?: readonly PersistentVolume[];
-  storageClasses?: readonly StorageClass[];
-  csiNodes?: readonly CsiNode[];
-  volumeAttachments?: readonly VolumeAttachment[];
-}
 
 /**
  * Why kube-scheduler would not put the pod on the node, or undefined if it could. The pod is treated as unbound
@@ -43,17 +24,10 @@ export function whyNot(pod: Pod, node: Node, view: ClusterView): string | undefi
   return filterFor(pod, state)(host);
 }
 
-export function stateOf(view: ClusterView): ClusterState {
-  const state = new ClusterState();
-  for (const pod of view.pods) if (pod.spec.nodeName && !hasEnded(pod)) state.place(pod, pod.spec.nodeName);
-  for (const node of view.nodes) state.setNode(node);
-  for (const claim of view.persistentVolumeClaims ?? []) state.claims.set(idOf(claim), claim);
-  indexByName(state.namespaces, view.namespaces);
-  indexByName(state.volumes, view.persistentVolumes);
-  indexByName(state.storageClasses, view.storageClasses);
-  indexByName(state.csiNodes, view.csiNodes);
-  indexByName(state.attachments, view.volumeAttachments);
-  return state;
+/** The name of the first node that `isAllowed` accepts and that the pod fits on. */
+export function nodeFor(pod: Pod, state: ClusterState, isAllowed = (_: Node): boolean => true): string | undefined {
+  const filter = filterFor(pod, state);
+  return [...state.hosts.values()].find((host) => isAllowed(host.node) && !filter(host))?.node.metadata.name;
 }
 
 /** The filter is valid until the state changes. */
@@ -89,8 +63,4 @@ export function nodeFilterFor(pod: Pod): Filter {
     const short = shortResource(requests, host.requested, host.allocatable);
     return short && (short === 'pods' ? 'Too many pods' : `Insufficient ${short}`);
   };
-}
-
-function indexByName<T extends KubeObject>(index: Map<string, T>, objects: readonly T[] = []): void {
-  for (const object of objects) index.set(object.metadata.name, object);
 }

@@ -1,3 +1,4 @@
+import { remember } from '../../shared/model/cache.ts';
 import type { Container, ContainerStatus, Pod } from '../../shared/model/kube.ts';
 import { parseResources, type Resources } from '../../shared/model/resources.ts';
 
@@ -12,11 +13,11 @@ const scoringRequestsByPod = new WeakMap<Pod, Resources>();
 
 /** What a pod takes from its node, with one of the node's `pods`. */
 export function podRequests(pod: Pod): Resources {
-  return cachedRequests(requestsByPod, pod, {});
+  return remember(requestsByPod, pod, () => effectiveRequests(pod, {}));
 }
 
 export function scoringRequests(pod: Pod): Resources {
-  return cachedRequests(scoringRequestsByPod, pod, SCORING_DEFAULTS);
+  return remember(scoringRequestsByPod, pod, () => effectiveRequests(pod, SCORING_DEFAULTS));
 }
 
 export function totalOf(pods: Iterable<Pod>, requestsOf: (pod: Pod) => Resources = podRequests): Resources {
@@ -32,15 +33,6 @@ export function shortResource(requests: Resources, used: Resources, allocatable:
     if (wanted > 0 && wanted + (used[name] ?? 0) > (allocatable[name] ?? 0)) return name;
   }
   return undefined;
-}
-
-function cachedRequests(cache: WeakMap<Pod, Resources>, pod: Pod, defaults: Resources): Resources {
-  let requests = cache.get(pod);
-  if (!requests) {
-    requests = effectiveRequests(pod, defaults);
-    cache.set(pod, requests);
-  }
-  return requests;
 }
 
 function effectiveRequests(pod: Pod, defaults: Resources): Resources {

@@ -1,4 +1,5 @@
 // A stand-in for kube-scheduler. It does not preempt, allocate resource claims, or bind claims to ready-made volumes.
+import type { Patch } from '../../functions/adapters/kube/client.ts';
 import { hasStatus } from '../../functions/adapters/kube/client.ts';
 import {
   CSI_NODES,
@@ -14,7 +15,7 @@ import {
 } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject, Node, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
 import { Agent, type AgentOptions } from '../client/agent.ts';
-import { setConditions } from '../client/conditions.ts';
+import { conditionPatch } from '../client/conditions.ts';
 import { keyOf } from '../client/informer.ts';
 import { requiredTerms } from './affinity.ts';
 import { type Choice, hostChooser } from './chooser.ts';
@@ -162,8 +163,7 @@ class Scheduler {
     const change = { type: 'PodScheduled', status: 'False' as const, reason: 'Unschedulable', message };
     const needsMark = (pod: Pod): boolean =>
       !pod.spec.nodeName && !pod.status?.conditions?.some(({ reason }) => reason === change.reason);
-    const mark = (pod: Pod): { status: Pod['status'] } | undefined =>
-      needsMark(pod) ? { status: { conditions: setConditions(pod.status?.conditions, [change], nowMs) } } : undefined;
+    const mark = (pod: Pod): Patch | undefined => (needsMark(pod) ? conditionPatch(pod, change, nowMs) : undefined);
     for (const { pod } of [...group.pods.values()])
       if (needsMark(pod)) await this.agent.update(PODS, pod, mark, 'status');
   }

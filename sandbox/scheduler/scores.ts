@@ -1,4 +1,5 @@
 // kube-scheduler's default scoring, without image locality.
+import { sumOf } from '../../shared/model/collections.ts';
 import type { Pod } from '../../shared/model/kube.ts';
 import type { Resources } from '../../shared/model/resources.ts';
 import { affinityScores } from './affinity.ts';
@@ -20,12 +21,8 @@ const WEIGHTED_SCORERS: [number, Scorer][] = [
 ];
 
 export function scoreHosts(pod: Pod, candidates: readonly Host[], state: ClusterState): number[] {
-  const totals = candidates.map(() => 0);
-  for (const [weight, scorer] of WEIGHTED_SCORERS)
-    scorer(pod, candidates, state).forEach((score, index) => {
-      totals[index] = (totals[index] ?? 0) + weight * score;
-    });
-  return totals;
+  const scored = WEIGHTED_SCORERS.map(([weight, scorer]) => ({ weight, scores: scorer(pod, candidates, state) }));
+  return candidates.map((_, index) => sumOf(scored, ({ weight, scores }) => weight * (scores[index] ?? 0)));
 }
 
 function taintScores(pod: Pod, candidates: readonly Host[]): number[] {

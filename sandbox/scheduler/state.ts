@@ -1,3 +1,4 @@
+import { remember } from '../../shared/model/cache.ts';
 import type {
   CsiNode,
   KubeObject,
@@ -9,7 +10,7 @@ import type {
   VolumeAttachment,
 } from '../../shared/model/kube.ts';
 import { parseResources, type Resources } from '../../shared/model/resources.ts';
-import { idOf } from './matching.ts';
+import { hasEnded, idOf } from './matching.ts';
 import { totalOf } from './requests.ts';
 
 /** A node and the pods that hold resources on it. */
@@ -35,11 +36,7 @@ export class Host {
 
   /** `cacheKey` must name everything but this host that the value depends on. */
   cached<T>(cacheKey: string, compute: () => T): T {
-    const known = this.cache.get(cacheKey) as T | undefined;
-    if (known !== undefined) return known;
-    const found = compute();
-    this.cache.set(cacheKey, found);
-    return found;
+    return remember(this.cache, cacheKey, compute) as T;
   }
 
   count(cacheKey: string, matches: (pod: Pod) => boolean): number {
@@ -94,10 +91,36 @@ export class ClusterState {
   }
 
   private podsOn(nodeName: string): Map<string, Pod> {
-    const pods = this.podsByNode.get(nodeName) ?? new Map<string, Pod>();
-    this.podsByNode.set(nodeName, pods);
-    return pods;
+    return remember(this.podsByNode, nodeName, () => new Map());
   }
+}
+
+export interface ClusterView {
+  nodes: readonly Node[];
+  pods: readonly Pod[];
+  namespaces?: readonly KubeObject[];
+  persistentVolumeClaims?: readonly PersistentVolumeClaim[];
+  persistentVolumes?: readonly PersistentVolume[];
+  storageClasses?: readonly StorageClass[];
+  csiNodes?: readonly CsiNode[];
+  volumeAttachments?: readonly VolumeAttachment[];
+}
+
+export function stateOf(view: ClusterView): ClusterState {
+  const state = new ClusterState();
+  for (const pod of view.pods) if (pod.spec.nodeName && !hasEnded(pod)) state.place(pod, pod.spec.nodeName);
+  for (const node of view.nodes) state.setNode(node);
+  for (const claim of view.persistentVolumeClaims ?? []) state.claims.set(idOf(claim), claim);
+  indexByName(state.namespaces, view.namespaces);
+  indexByName(state.volumes, view.persistentVolumes);
+  indexByName(state.storageClasses, view.storageClasses);
+  indexByName(state.csiNodes, view.csiNodes);
+  indexByName(state.attachments, view.volumeAttachments);
+  return state;
+}
+
+function indexByName<T extends KubeObject>(index: Map<string, T>, objects: readonly T[] = []): void {
+  for (const object of objects) index.set(object.metadata.name, object);
 }
 
 export function addTo<Key>(counts: Map<Key, number>, key: Key, amount: number): void {

@@ -28,5 +28,5 @@ async function create(stack: Stack, id: string, type: string, properties: Attrib
   const createResource = RESOURCE_TYPES[type];
   if (!createResource)
     throw new Error(`The sandbox cannot deploy ${id}, an ${type}; add that type to sandbox/stack/resources.ts`);
-  return createResource(stack, id, properties as never) ?? { Ref: id };
+  return createResource(stack, properties as never, id) ?? { Ref: id };
 }

@@ -1,11 +1,14 @@
 import type { SQSBatchResponse, SQSRecord } from 'aws-lambda';
 import { SECOND_MS } from '../../shared/model/duration.ts';
 import { between } from '../random.ts';
-import type { LambdaFunction } from './lambda.ts';
 import type { Message, Queue } from './queue.ts';
 import type { Runtime } from './runtime.ts';
+import type { Stack } from './stack.ts';
 
-export interface MappingProperties {
+interface MappingProperties {
+  EventSourceArn: string;
+  FunctionName: string;
+  Enabled?: boolean;
   BatchSize?: number;
   MaximumBatchingWindowInSeconds?: number;
   FunctionResponseTypes?: string[];
@@ -15,13 +18,12 @@ export interface MappingProperties {
 const POLL_MS = [10, 50] as const;
 
 /** Feeds a queue's messages to a function, as an event source mapping does. */
-export function mapEventSource(
-  runtime: Runtime,
-  queue: Queue,
-  target: LambdaFunction,
-  properties: MappingProperties,
-): void {
+export function mapEventSource(stack: Stack, properties: MappingProperties): undefined {
+  if (properties.Enabled === false) return;
+  const { runtime } = stack.options;
   const { clock, random, faults } = runtime;
+  const queue = stack.queueAt(properties.EventSourceArn);
+  const target = stack.functionAt(properties.FunctionName);
   if (queue.visibilitySeconds < target.config.timeoutSeconds)
     throw new Error(`Queue ${queue.name}: its visibility timeout is shorter than the timeout of ${target.config.name}`);
   let running = 0;

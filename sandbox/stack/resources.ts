@@ -2,7 +2,7 @@
 
 import { errorMessage } from '../../functions/adapters/retry.ts';
 import { readSettings } from '../../functions/settings.ts';
-import { type MappingProperties, mapEventSource } from './event-source.ts';
+import { mapEventSource } from './event-source.ts';
 import { createWorkflow } from './execution.ts';
 import { LambdaFunction } from './lambda.ts';
 import type { PolicyDocument } from './permissions.ts';
@@ -26,14 +26,14 @@ export const INERT_TYPES: ReadonlySet<string> = new Set([
   'AWS::SQS::QueuePolicy',
 ]);
 
-export const RESOURCE_TYPES: Record<string, (stack: Stack, id: string, properties: never) => Attributes | undefined> = {
+export const RESOURCE_TYPES: Record<string, (stack: Stack, properties: never, id: string) => Attributes | undefined> = {
   'AWS::EKS::AccessEntry': createAccessEntry,
   'AWS::Events::Rule': createRule,
   'AWS::IAM::InstanceProfile': createInstanceProfile,
   'AWS::IAM::Policy': createPolicy,
   'AWS::IAM::Role': createRole,
   'AWS::Lambda::EventInvokeConfig': configureRetries,
-  'AWS::Lambda::EventSourceMapping': createMapping,
+  'AWS::Lambda::EventSourceMapping': mapEventSource,
   'AWS::Lambda::Function': createFunction,
   'AWS::S3::Bucket': createBucket,
   'AWS::SQS::Queue': createQueue,
@@ -44,30 +44,28 @@ function iamArn(stack: Stack, resource: string): string {
   return `arn:aws:iam::${stack.options.runtime.accountId}:${resource}`;
 }
 
-function createRole(
-  stack: Stack,
-  id: string,
-  { RoleName = id, Policies = [] }: { RoleName?: string; Policies?: { PolicyDocument: PolicyDocument }[] },
-): Attributes {
+interface Policy {
+  PolicyDocument: PolicyDocument;
+}
+
+function createRole(stack: Stack, role: { RoleName?: string; Policies?: Policy[] }, id: string): Attributes {
+  const { RoleName = id, Policies = [] } = role;
   const arn = iamArn(stack, `role/${RoleName}`);
   for (const policy of Policies) stack.backends.permissions.grant(arn, policy.PolicyDocument);
   return { Ref: RoleName, Arn: arn };
 }
 
-function createPolicy(
-  stack: Stack,
-  _: string,
-  policy: { Roles?: string[]; PolicyDocument: PolicyDocument },
-): undefined {
+function createPolicy(stack: Stack, policy: Policy & { Roles?: string[] }): undefined {
   for (const role of policy.Roles ?? [])
     stack.backends.permissions.grant(iamArn(stack, `role/${role}`), policy.PolicyDocument);
 }
 
 function createInstanceProfile(
   stack: Stack,
+  profile: { InstanceProfileName?: string; Roles: [string] },
   id: string,
-  { InstanceProfileName = id, Roles }: { InstanceProfileName?: string; Roles: [string] },
 ): Attributes {
+  const { InstanceProfileName = id, Roles } = profile;
   stack.options.account.addInstanceProfile(InstanceProfileName, Roles[0]);
   return { Ref: InstanceProfileName, Arn: iamArn(stack, `instance-profile/${InstanceProfileName}`) };
 }
@@ -80,7 +78,7 @@ interface AccessEntryProperties {
   AccessPolicies?: { PolicyArn: string }[];
 }
 
-function createAccessEntry(stack: Stack, _: string, entry: AccessEntryProperties): undefined {
+function createAccessEntry(stack: Stack, entry: AccessEntryProperties): undefined {
   stack.options.account.addAccessEntry({
     principalArn: entry.PrincipalArn,
     type: entry.Type ?? 'STANDARD',
@@ -90,16 +88,13 @@ function createAccessEntry(stack: Stack, _: string, entry: AccessEntryProperties
   });
 }
 
-function createBucket(
-  stack: Stack,
-  id: string,
-  { BucketName = id.toLowerCase() }: { BucketName?: string },
-): Attributes {
-  stack.buckets.set(BucketName, new Map());
-  return { Ref: BucketName, Arn: `arn:aws:s3:::${BucketName}` };
+function createBucket(stack: Stack, bucket: { BucketName?: string }, id: string): Attributes {
+  const name = bucket.BucketName ?? id.toLowerCase();
+  stack.buckets.set(name, new Map());
+  return { Ref: name, Arn: `arn:aws:s3:::${name}` };
 }
 
-function createQueue(stack: Stack, id: string, properties: QueueProperties & { QueueName?: string }): Attributes {
+function createQueue(stack: Stack, properties: QueueProperties & { QueueName?: string }, id: string): Attributes {
   const name = properties.QueueName ?? (properties.FifoQueue ? `${id}.fifo` : id);
   const queue = new Queue(stack.options.runtime, name, properties);
   if (properties.RedrivePolicy) queue.deadLetters = stack.queueAt(properties.RedrivePolicy.deadLetterTargetArn);
@@ -116,7 +111,7 @@ interface FunctionProperties {
   Environment?: { Variables?: Record<string, string> };
 }
 
-function createFunction(stack: Stack, id: string, properties: FunctionProperties): Attributes {
+function createFunction(stack: Stack, properties: FunctionProperties, id: string): Attributes {
   const { runtime, handlers, policy } = stack.options;
   const name = properties.Handler.replace(/\.handler$/, '');
   const createHandler = handlers[name];
@@ -135,29 +130,16 @@ function createFunction(stack: Stack, id: string, properties: FunctionProperties
   return { Ref: physicalName, Arn: arnOf(runtime, 'lambda', `function:${physicalName}`) };
 }
 
-function configureRetries(
-  stack: Stack,
-  _: string,
-  config: { FunctionName: string; MaximumRetryAttempts?: number },
-): undefined {
+function configureRetries(stack: Stack, config: { FunctionName: string; MaximumRetryAttempts?: number }): undefined {
   stack.functionAt(config.FunctionName).retries = config.MaximumRetryAttempts ?? 2;
-}
-
-function createMapping(
-  stack: Stack,
-  _: string,
-  mapping: MappingProperties & { EventSourceArn: string; FunctionName: string; Enabled?: boolean },
-): undefined {
-  if (mapping.Enabled === false) return;
-  const queue = stack.queueAt(mapping.EventSourceArn);
-  mapEventSource(stack.options.runtime, queue, stack.functionAt(mapping.FunctionName), mapping);
 }
 
 function createStateMachine(
   stack: Stack,
+  machine: { StateMachineName?: string; DefinitionString: string },
   id: string,
-  { StateMachineName = id, DefinitionString }: { StateMachineName?: string; DefinitionString: string },
 ): Attributes {
+  const { StateMachineName = id, DefinitionString } = machine;
   const arn = arnOf(stack.options.runtime, 'states', `stateMachine:${StateMachineName}`);
   const shortName = StateMachineName.slice(StateMachineName.lastIndexOf('-') + 1);
   const invoke = (functionArn: string, payload: unknown): Promise<unknown> =>
@@ -182,7 +164,7 @@ interface RuleProperties {
   Targets?: Target[];
 }
 
-function createRule(stack: Stack, id: string, rule: RuleProperties): Attributes {
+function createRule(stack: Stack, rule: RuleProperties, id: string): Attributes {
   const name = rule.Name ?? id;
   const arn = arnOf(stack.options.runtime, 'events', `rule/${name}`);
   const targets = (rule.Targets ?? []).map((target) => deliveryTo(stack, name, target));

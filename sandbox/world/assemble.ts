@@ -79,8 +79,7 @@ export async function assemble<Cluster extends SandboxCluster>(
       (ports) => create({ ...ports, mostListed: options.mostListed }),
     ]),
   );
-  const connect: SandboxCluster['connect'] = (endpoint) => cluster.connect(endpoint);
-  const stack = new Stack({ template, runtime, account, connect, handlers, policy: options.policy });
+  const stack = new Stack({ template, runtime, account, connect: cluster.connect, handlers, policy: options.policy });
   const running = new AbortController();
   const { signal } = running;
   setMaxListeners(0, signal);
@@ -109,7 +108,7 @@ export async function assemble<Cluster extends SandboxCluster>(
       policy: stack.functionAt('plan').config.settings.policy,
       cache: new Cache(),
       now: clock.now,
-      objects: (kind) => cache.objects(kind),
+      objects: cache.objects,
       instances: () => account.instances(),
       lastFaultAtMs: () => faults.injected.at(-1)?.atMs ?? -Infinity,
     };

@@ -1,18 +1,4 @@
-import {
-  CSI_NODES,
-  DAEMON_SETS,
-  DISRUPTION_BUDGETS,
-  type Kind,
-  NAMESPACES,
-  NODE_CLAIMS,
-  NODE_CLASSES,
-  NODE_POOLS,
-  NODES,
-  PODS,
-  STORAGE_CLASSES,
-  VOLUME_CLAIMS,
-  VOLUMES,
-} from '../../functions/adapters/kube/kinds.ts';
+import * as kinds from '../../functions/adapters/kube/kinds.ts';
 import type { Clock } from '../../functions/ports.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { type Informer, startInformer } from '../client/informer.ts';
@@ -21,19 +7,19 @@ import type { Change, SandboxCluster, SimulatedCluster } from '../cluster/types.
 /** A cluster's objects and their changes, without a request. */
 export type ClusterCache = Pick<SimulatedCluster, 'objects' | 'onChange'>;
 
-const WATCHED: Kind[] = [
-  NODE_CLAIMS,
-  NODE_CLASSES,
-  NODE_POOLS,
-  NODES,
-  PODS,
-  NAMESPACES,
-  DAEMON_SETS,
-  DISRUPTION_BUDGETS,
-  VOLUME_CLAIMS,
-  VOLUMES,
-  STORAGE_CLASSES,
-  CSI_NODES,
+const WATCHED: kinds.Kind[] = [
+  kinds.NODE_CLAIMS,
+  kinds.NODE_CLASSES,
+  kinds.NODE_POOLS,
+  kinds.NODES,
+  kinds.PODS,
+  kinds.NAMESPACES,
+  kinds.DAEMON_SETS,
+  kinds.DISRUPTION_BUDGETS,
+  kinds.VOLUME_CLAIMS,
+  kinds.VOLUMES,
+  kinds.STORAGE_CLASSES,
+  kinds.CSI_NODES,
 ];
 
 export function isSimulated(cluster: SandboxCluster): cluster is SimulatedCluster {
@@ -56,7 +42,7 @@ export async function cacheOf(
   }
   return {
     onChange: (listener) => void listeners.push(listener),
-    objects<T extends KubeObject>({ kind, apiVersion }: Kind<T>): T[] {
+    objects<T extends KubeObject>({ kind, apiVersion }: kinds.Kind<T>): T[] {
       const informer = informers.get(kind);
       if (!informer) throw new Error(`${kind} is not watched on a real cluster; use world.kube.list`);
       // The items of a list come without their kind.

@@ -1,5 +1,6 @@
 // Writes the timeline from what an observer would see.
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES, PODS } from '../../functions/adapters/kube/kinds.ts';
+import { isInterrupted } from '../../shared/model/claim-records.ts';
 import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { Condition, KubeObject, Node, Pod } from '../../shared/model/kube.ts';
@@ -7,7 +8,7 @@ import { ANNOTATION, TAG } from '../../shared/model/names.ts';
 import { isDeleting, isFinished } from '../../shared/model/pods.ts';
 import { parseJson } from '../../shared/model/stored.ts';
 import type { Change } from '../cluster/types.ts';
-import { instanceOfNode, isInterrupted, isNotTerminated, voluntaryReason } from '../promises/queries.ts';
+import { instanceOfNode, isNotTerminated, voluntaryReason } from '../promises/queries.ts';
 import type { Parts } from './parts.ts';
 
 /** Pods change in bursts, and each burst gets one line. */
@@ -68,7 +69,7 @@ export function countPods(pods: readonly Pod[]): { running: number; pending: num
 function recordNode({ view, timeline }: Parts, { before, after }: Change<Node>): void {
   if (!after || isTrue(before, 'Ready') || !isTrue(after, 'Ready')) return;
   const { name } = after.metadata;
-  timeline.add('node', `${instanceOfNode(view, after)?.tags[TAG.nodeClaim] ?? name}: Ready as ${name}`);
+  timeline.add('node', `${instanceOfNode(view, name)?.tags[TAG.nodeClaim] ?? name}: Ready as ${name}`);
 }
 
 function recordClaim({ timeline }: Parts, { before, after }: Change<NodeClaim>): void {

@@ -4,14 +4,13 @@ import { PODS } from '../../functions/adapters/kube/kinds.ts';
 import { readClusterObjects } from '../../functions/adapters/kube/read-cluster.ts';
 import { builtInCatalog } from '../../shared/catalog/built-in.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
-import type { Node } from '../../shared/model/kube.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { isFinished, keyOf } from '../../shared/model/pods.ts';
 import { parseResources, type Resources } from '../../shared/model/resources.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Violation } from '../promises/check.ts';
-import { instanceIdOf } from '../promises/queries.ts';
+import { nodesByInstanceId } from '../promises/queries.ts';
 import { totalOf } from '../scheduler/requests.ts';
 import { countPods } from './record-timeline.ts';
 import type { TimelineEntry } from './timeline.ts';
@@ -86,7 +85,7 @@ export function problemsOf(report: Pick<Report, 'violations' | 'errors' | 'measu
 }
 
 function fleetOf(world: World): FleetRow[] {
-  const nodes = new Map<string | undefined, Node>(world.nodes().map((node) => [instanceIdOf(node), node]));
+  const nodes = nodesByInstanceId(world.parts.view);
   const bound = world.objects(PODS).filter((pod) => pod.spec.nodeName && !isFinished(pod));
   return world.instances().map(({ id, type, zone, capacityType, pricePerHour, tags }) => {
     const node = nodes.get(id);

@@ -43,7 +43,3 @@ export function formatEntry({ seconds, topic, text }: TimelineEntry): string {
   const time = `${seconds < 0 ? '-' : ''}${Math.floor(whole / 3600)}:${minutes}:${rest}`;
   return `${time.padStart(8)}  ${topic.padEnd(9)}  ${text}`;
 }
-
-export function counted(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`;
-}

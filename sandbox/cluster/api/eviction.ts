@@ -2,6 +2,7 @@ import { DISRUPTION_BUDGETS, PODS, type Ref } from '../../../functions/adapters/
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { timestamp } from '../../../shared/model/duration.ts';
 import type { KubeObject, Pod, PodDisruptionBudget } from '../../../shared/model/kube.ts';
+import { isDeleting, isFinished } from '../../../shared/model/pods.ts';
 import { matchesSelector } from '../../../shared/model/selectors.ts';
 import { statusWith } from '../kinds/pod.ts';
 import { ApiError } from '../storage/errors.ts';
@@ -30,9 +31,7 @@ export function evict(registry: Registry, ref: Ref, { deleteOptions = {} }: Evic
 
 /** The PDB that this eviction counts against, if any. */
 function pdbOf(registry: Registry, pod: Pod): PodDisruptionBudget | undefined {
-  const phase = pod.status?.phase;
-  if (pod.metadata.deletionTimestamp || phase === 'Pending' || phase === 'Succeeded' || phase === 'Failed')
-    return undefined;
+  if (isDeleting(pod) || isFinished(pod) || pod.status?.phase === 'Pending') return undefined;
   const [budget, second] = registry.store
     .list(DISRUPTION_BUDGETS, pod.metadata.namespace)
     .filter(({ spec }) => matchesSelector(spec.selector, pod.metadata.labels));

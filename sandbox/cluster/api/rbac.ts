@@ -1,5 +1,11 @@
-import type { RoleBinding, Rule } from '../kinds/rbac.ts';
-import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from '../kinds/rbac.ts';
+import {
+  CLUSTER_ROLE_BINDINGS,
+  CLUSTER_ROLES,
+  ROLE_BINDINGS,
+  ROLES,
+  type RoleBinding,
+  type Rule,
+} from '../kinds/rbac.ts';
 import { forbidden, groupOf } from '../storage/errors.ts';
 import type { Store } from '../storage/store.ts';
 import type { Identity } from '../types.ts';

@@ -1,10 +1,10 @@
 import { DAEMON_SETS, type Kind, NODES, PODS } from '../../../functions/adapters/kube/kinds.ts';
+import { append } from '../../../shared/model/collections.ts';
 import type { Node, NodeSelectorTerm, Pod, PodSpec, Taint, Toleration } from '../../../shared/model/kube.ts';
 import { isDeleting, isFinished, isReady } from '../../../shared/model/pods.ts';
 import { keyOf } from '../../client/informer.ts';
 import { toleratesTaint, wantsNode } from '../../scheduler/matching.ts';
 import type { DaemonSet } from '../kinds/types.ts';
-import { Groups } from './indexes.ts';
 import type { Manager } from './manager.ts';
 import { countOf, podFor, REVISION_LABEL, reconcileWorkload, revisionOf } from './owned.ts';
 
@@ -16,10 +16,10 @@ export function runDaemonSets(manager: Manager): void {
   const backoffs = new Map<string, { delayMs: number; untilMs: number }>();
   const enqueue = reconcileWorkload(manager, DAEMON_SETS as Kind<DaemonSet>, PODS, (set) => {
     const spec = withDaemonTolerations(set.spec.template.spec);
-    const byNode = new Groups<Pod>();
+    const byNode = new Map<string, Pod[]>();
     for (const pod of manager.indexes.controlledBy(set, PODS)) {
       const nodeName = targetOf(pod);
-      if (manager.store.get(NODES, nodeName)) byNode.add(nodeName, pod);
+      if (manager.store.get(NODES, nodeName)) append(byNode, nodeName, pod);
       else if (!pod.spec.nodeName && !isDeleting(pod)) manager.delete(PODS, pod);
     }
     const wanted = manager.store
@@ -38,7 +38,7 @@ export function runDaemonSets(manager: Manager): void {
   });
 
   /** Gives the node's pod, if it should have one. */
-  function syncNode(set: DaemonSet, spec: PodSpec, node: Node, pods: Pod[]): Pod[] {
+  function syncNode(set: DaemonSet, spec: PodSpec, node: Node, pods: Pod[] = []): Pod[] {
     const template = { metadata: set.metadata, spec };
     const isSelected = (spec.nodeName ?? node.metadata.name) === node.metadata.name && wantsNode(template, node);
     const mayStay = isSelected && toleratesAll(template, node, 'NoExecute');

@@ -11,7 +11,7 @@ export interface Entry {
 }
 
 /** Sets of values by key, in the order in which they were added. */
-export class Groups<T> {
+class Groups<T> {
   private readonly groups = new Map<string, Set<T>>();
 
   get(key: string | undefined): T[] {

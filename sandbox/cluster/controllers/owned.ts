@@ -1,6 +1,7 @@
 // What the workload controllers share.
 
 import type { Kind } from '../../../functions/adapters/kube/kinds.ts';
+import { remember } from '../../../shared/model/cache.ts';
 import { hashOf } from '../../../shared/model/hash.ts';
 import type { KubeObject, Labels, OwnerReference, Pod } from '../../../shared/model/kube.ts';
 import { controllerOf, isDeleting } from '../../../shared/model/pods.ts';
@@ -13,9 +14,7 @@ export const REVISION_LABEL = 'controller-revision-hash';
 const revisions = new WeakMap<object, string>();
 
 export function revisionOf({ spec: { template } }: Workload): string {
-  const revision = revisions.get(template) ?? hashOf(template).slice(0, 10);
-  revisions.set(template, revision);
-  return revision;
+  return remember(revisions, template, () => hashOf(template).slice(0, 10));
 }
 
 export function ownedBy({ apiVersion, kind }: Kind, { metadata: { name, uid = '' } }: KubeObject): OwnerReference[] {

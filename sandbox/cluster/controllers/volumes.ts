@@ -4,8 +4,8 @@ import { NODES, PODS, STORAGE_CLASSES, VOLUME_CLAIMS, VOLUMES } from '../../../f
 import type { PersistentVolume, PersistentVolumeClaim, StorageClass } from '../../../shared/model/kube.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { keyOf } from '../../client/informer.ts';
-import { allowedZones, claimRefOf, provisionedName, RESCHEDULE, volumeFor } from '../../client/volumes.ts';
 import { EBS_DRIVER, SELECTED_NODE } from '../../scheduler/volumes.ts';
+import { allowedZones, claimRefOf, provisionedName, RESCHEDULE, volumeFor } from '../provisioning.ts';
 import type { Manager } from './manager.ts';
 import { ownedBy } from './owned.ts';
 

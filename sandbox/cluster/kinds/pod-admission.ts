@@ -1,5 +1,6 @@
 import { LIMIT_RANGES, PODS } from '../../../functions/adapters/kube/kinds.ts';
 import type { Container, Pod, PodAffinity, PodSpec, Toleration } from '../../../shared/model/kube.ts';
+import { TAINT } from '../../../shared/model/names.ts';
 import { parseQuantity } from '../../../shared/model/resources.ts';
 import { type KeyedTerm, narrowedSelector } from '../../scheduler/matching.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
@@ -68,16 +69,10 @@ function withPriority(spec: PodSpec, { metadata }: Pod, store: StoreReader): Pod
 
 function withDefaultTolerations(spec: PodSpec): PodSpec {
   const given = spec.tolerations ?? [];
-  const added = ['node.kubernetes.io/not-ready', 'node.kubernetes.io/unreachable']
+  const brief: Toleration = { operator: 'Exists', effect: 'NoExecute', tolerationSeconds: DEFAULT_TOLERATION_SECONDS };
+  const added = [TAINT.notReady, TAINT.unreachable]
     .filter((key) => !given.some((each) => (each.key || key) === key && (each.effect || 'NoExecute') === 'NoExecute'))
-    .map(
-      (key): Toleration => ({
-        key,
-        operator: 'Exists',
-        effect: 'NoExecute',
-        tolerationSeconds: DEFAULT_TOLERATION_SECONDS,
-      }),
-    );
+    .map((key) => ({ key, ...brief }));
   return { ...spec, tolerations: [...given, ...added] };
 }
 

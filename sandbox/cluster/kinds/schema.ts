@@ -1,5 +1,7 @@
 // A CRD's structural schema: pruning, defaults and validation. Its CEL rules are not evaluated.
+
 import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { remember } from '../../../shared/model/cache.ts';
 import { isRecord, type JsonRecord } from '../json.ts';
 import type { ApiObject, Strategy } from '../storage/resource.ts';
 
@@ -54,9 +56,7 @@ function conform(schema: Schema, value: unknown): unknown {
 
 function compile(schema: Schema): ValidateFunction {
   const text = JSON.stringify(schema);
-  const validate = validators.get(text) ?? createAjv().compile(JSON.parse(text));
-  validators.set(text, validate);
-  return validate;
+  return remember(validators, text, () => createAjv().compile(JSON.parse(text)));
 }
 
 function createAjv(): Ajv {

@@ -1,5 +1,6 @@
 import type { Kind, Ref } from '../../../functions/adapters/kube/kinds.ts';
 import type { Clock } from '../../../functions/ports.ts';
+import { remember } from '../../../shared/model/cache.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { keyOf } from '../../client/informer.ts';
 import { frozenCopy } from '../json.ts';
@@ -79,12 +80,7 @@ export class Store {
   }
 
   collection(kind: Kind): Collection | undefined {
-    let name = this.names.get(kind);
-    if (name === undefined) {
-      name = qualifiedName(kind);
-      this.names.set(kind, name);
-    }
-    return this.collections.get(name);
+    return this.collections.get(remember(this.names, kind, () => qualifiedName(kind)));
   }
 
   resources(): Resource[] {

@@ -1,7 +1,8 @@
 // The cluster that a plan would make, judged by the sandbox's scheduler. Nothing here uses the planner's code.
 
-import { filterFor, stateOf } from '../../../../sandbox/scheduler/filters.ts';
+import { filterFor } from '../../../../sandbox/scheduler/filters.ts';
 import { blockingTaint, idOf, termMatchesNode, wantsNode } from '../../../../sandbox/scheduler/matching.ts';
+import { stateOf } from '../../../../sandbox/scheduler/state.ts';
 import { withAliases } from '../../../../shared/catalog/labels.ts';
 import { sizeTypes } from '../../../../shared/catalog/sizing.ts';
 import { formatResources } from '../../../../shared/model/resources.ts';
