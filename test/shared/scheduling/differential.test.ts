@@ -3,12 +3,12 @@
 import { describe, expect, it } from 'vitest';
 import { whyNot } from '../../../sandbox/scheduler/filters.ts';
 import { parseResources } from '../../../shared/model/resources.ts';
-import { bestPlan } from '../../../shared/packing/best-plan.ts';
 import { OfferingFilter } from '../../../shared/packing/offering-filter.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { placePlannedPods } from '../../../shared/packing/planned-pods.ts';
 import { groupDemand } from '../../../shared/packing/pod-groups.ts';
 import { toProblem } from '../../../shared/packing/to-problem.ts';
+import { TrialPlan } from '../../../shared/packing/trial-plan.ts';
 import { fillAsScheduler } from '../../../shared/packing/uniform-nodes.ts';
 import { plannedRoomFor } from '../../../shared/provisioning/buffers/planned-room.ts';
 import { ExistingNode } from '../../../shared/scheduling/existing-node.ts';
@@ -20,12 +20,20 @@ import { generateCases } from '../../cluster/differential/cases.ts';
 import { CLUSTER_RULES } from '../../cluster/differential/cluster-rules.ts';
 import { NODE_RULES } from '../../cluster/differential/node-rules.ts';
 import { boundTo, daemonPodsOn, viewOf } from '../packing/proof/world.ts';
-import { csiNode, HOST, withMetadata, ZONE } from './builders.ts';
+import { csiNode, HOST, spread, withMetadata, ZONE } from './builders.ts';
 
-const RULES = { ...NODE_RULES, ...CLUSTER_RULES };
+/** Pods of different sizes under one spread by hostname, which the optimiser gets as a cap that several items share. */
+function sharedCap(c) {
+  c.addNode();
+  const rule = { labels: { app: 'web' }, ...spread(HOST, 'web', { maxSkew: c.pick(1, 2, 3) }) };
+  c.several([1, 2, 3], (at) => c.addBoundPod(c.target, { ...rule, cpu: `${at + 1}00m` }));
+  c.ask(rule);
+}
+
+const RULES = { ...NODE_RULES, ...CLUSTER_RULES, 'shared cap': sharedCap };
 const SPREADS = Object.keys(RULES).filter((rule) => rule.startsWith('spread'));
 const AFFINITIES = ['pod affinity', 'own anti-affinity', "others' anti-affinity"];
-const BETWEEN_PODS = [...SPREADS, ...AFFINITIES];
+const BETWEEN_PODS = [...SPREADS, ...AFFINITIES, 'shared cap'];
 const VOLUMES = ['volume zones', 'unbound claims', 'attachment limits', 'ReadWriteOncePod'];
 const [POOL] = snapshotOf([nodePool({ requirements: [] })]).pools;
 const SEED = Number(process.env.DOVETAIL_SEED ?? 1);
@@ -147,11 +155,13 @@ function launchesOneNode(snapshot) {
   return launches.length === 1 && unschedulable.length === 0;
 }
 
+/** This looks at the optimiser's problem before `verify`, which would hide a rule that is missing from it. */
 function fillsOneBin(snapshot) {
   const { groups } = groupDemand(snapshot);
   const filter = new OfferingFilter(snapshot, groups);
-  const plan = bestPlan({ snapshot, groups, options: { closedMachines: 'all' }, filter: () => filter });
-  if (!snapshot.demand.every((pod) => plan.hasPlace(pod))) return false;
+  const input = { snapshot, groups, options: { closedMachines: 'all' }, filter: () => filter };
+  const plan = new TrialPlan(input, { expectedNodes: [], maxPods: new Map(), dropsPreferences: false });
+  if (!snapshot.demand.every((pod) => plan.placed.inOrder.has(pod))) return false;
   const items = new Set(plan.newNodes.flatMap(({ contents }) => contents.map(({ item }) => item)));
   const { problem } = toProblem(
     [...items].map((item) => ({ item, podSets: item.podSets })),
