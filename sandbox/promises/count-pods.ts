@@ -12,10 +12,10 @@ import type { Call } from '../stack/calls.ts';
 import type { Check, WorldView } from './check.ts';
 import {
   isOutOfTime,
+  machinesTerminatedBy,
   named,
   podOfCall,
   schedulerView,
-  terminatedBy,
   withoutOurCordon,
   workloadPodsOn,
 } from './queries.ts';
@@ -40,7 +40,7 @@ function checkBinding(world: WorldView, call: Call): string[] {
 }
 
 function checkTermination(world: WorldView, call: Call): string[] {
-  return terminatedBy(world, call).flatMap(({ id, node, claim }) => {
+  return machinesTerminatedBy(world, call).flatMap(({ id, node, claim }) => {
     if (isInterrupted(claim)) return [];
     // A drain skips pods that tolerate its taint, since they would come straight back.
     const left = workloadPodsOn(world, node)

@@ -11,9 +11,9 @@ import {
   instanceOfClaim,
   isClaimLeaving,
   isNotTerminated,
+  machinesTerminatedBy,
   named,
   nodeOfClaim,
-  terminatedBy,
   voluntaryReason,
   workloadPodsOn,
 } from './queries.ts';
@@ -34,7 +34,7 @@ export function failedReadsNotEmpty(world: WorldView): Check {
 }
 
 function checkTermination(world: WorldView, call: Call): string[] {
-  return terminatedBy(world, call).flatMap(({ id, claim }) => {
+  return machinesTerminatedBy(world, call).flatMap(({ id, claim }) => {
     if (!claim || isClaimLeaving(claim)) return [];
     return `Instance ${id} was terminated although its claim ${claim.metadata.name} was to stay`;
   });

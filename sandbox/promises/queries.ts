@@ -111,7 +111,7 @@ export function instancesOfCall(world: WorldView, call: Call): InstanceView[] {
 }
 
 /** The machines with a Ready node that the call terminates. */
-export function terminatedBy(world: WorldView, call: Call): { id: string; node?: Node; claim?: NodeClaim }[] {
+export function machinesTerminatedBy(world: WorldView, call: Call): { id: string; node?: Node; claim?: NodeClaim }[] {
   const instances = call.operation === 'TerminateInstances' ? instancesOfCall(world, call) : [];
   return instances
     .filter(isNotTerminated)

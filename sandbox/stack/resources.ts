@@ -44,18 +44,18 @@ function iamArn(stack: Stack, resource: string): string {
   return `arn:aws:iam::${stack.options.runtime.accountId}:${resource}`;
 }
 
-interface Policy {
+interface IamPolicy {
   PolicyDocument: PolicyDocument;
 }
 
-function createRole(stack: Stack, role: { RoleName?: string; Policies?: Policy[] }, id: string): Attributes {
+function createRole(stack: Stack, role: { RoleName?: string; Policies?: IamPolicy[] }, id: string): Attributes {
   const { RoleName = id, Policies = [] } = role;
   const arn = iamArn(stack, `role/${RoleName}`);
   for (const policy of Policies) stack.backends.permissions.grant(arn, policy.PolicyDocument);
   return { Ref: RoleName, Arn: arn };
 }
 
-function createPolicy(stack: Stack, policy: Policy & { Roles?: string[] }): undefined {
+function createPolicy(stack: Stack, policy: IamPolicy & { Roles?: string[] }): undefined {
   for (const role of policy.Roles ?? [])
     stack.backends.permissions.grant(iamArn(stack, `role/${role}`), policy.PolicyDocument);
 }
