@@ -18,6 +18,7 @@ import type { Outcome } from '../simulation/simulate.ts';
 import { QUICK, simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { candidatesOf } from '../snapshot/candidates.ts';
+import { poolNamed } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Baseline } from './pass.ts';
 import { afterMove, planMove, podsOn } from './planned-move.ts';
@@ -87,7 +88,7 @@ function roomBlocker(
 }
 
 function launchBlocker(snapshot: Snapshot, { poolName, offerings }: PlannedClaim): Blocker | false {
-  const pool = snapshot.pools.find(({ name }) => name === poolName);
+  const pool = poolNamed(snapshot, poolName);
   const offered = new Set(pool?.types.flatMap((type) => type.offerings.map(offeringKey)));
   if (!pool || !offerings.every((offering) => offered.has(offeringKey(offering)))) return { kind: 'offering-gone' };
   if (exceedsCount(snapshot, offerings)) return { kind: 'count-exceeded' };

@@ -6,6 +6,7 @@ import type { Namer } from '../simulation/new-claim.ts';
 import { newClaim } from '../simulation/new-claim.ts';
 import { podsIn, simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
+import { poolNamed } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 
 export function proposalOf(candidates: readonly Candidate[], fields: Omit<Proposal, 'claims' | 'podsHash'>): Proposal {
@@ -25,7 +26,7 @@ export function planMove(
   const subject = proposal.claims.length > 1 ? `${proposal.claims.length}-nodes` : proposal.claims[0];
   const id = nameFor(`${proposal.reason.toLowerCase()}-${subject}`.replaceAll('.', '-'));
   const claims = proposal.replacements.flatMap((planned) => {
-    const pool = snapshot.pools.find(({ name }) => name === planned.poolName);
+    const pool = poolNamed(snapshot, planned.poolName);
     return pool?.problems.length === 0 ? [newClaim(nameFor(pool.name), pool, planned, id)] : [];
   });
   if (claims.length < proposal.replacements.length) return undefined;

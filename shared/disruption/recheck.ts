@@ -9,6 +9,7 @@ import { optOutBlockers, overridesPods } from '../guards/node.ts';
 import { PdbTally } from '../guards/pdbs.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
 import { rolloutHaltOf } from '../guards/rollout.ts';
+import { isInterrupted } from '../model/claim-records.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION } from '../model/names.ts';
@@ -26,8 +27,7 @@ export const MOVE_TIMEOUT_MS = 15 * MINUTE_MS;
 /** The move's nodes, without those that are being deleted or interrupted, and so go whether or not the move does. */
 export function candidatesStillIn(snapshot: Snapshot, move: Move): Candidate[] {
   return candidatesOf(snapshot, move.claims).filter(
-    ({ machine: { claim, node } }) =>
-      !isDeleting(claim) && !isDeleting(node) && claim?.metadata.annotations?.[ANNOTATION.interruptedAt] === undefined,
+    ({ machine: { claim, node } }) => !isDeleting(claim) && !isDeleting(node) && !isInterrupted(claim),
   );
 }
 

@@ -9,6 +9,7 @@ import { LABEL } from '../model/names.ts';
 import { minSavingOf } from '../model/pool-settings.ts';
 import { likeliestPrice } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
+import { poolNamed } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 
 /** With fewer, one Spot node would chase the cheapest and most often reclaimed pools, one replacement after another. */
@@ -78,7 +79,7 @@ function minValuesBlocker(snapshot: Snapshot, replacements: readonly PlannedClai
   if (snapshot.policy.minValues !== 'strict') return undefined;
   for (const { poolName, offerings } of replacements) {
     if (offerings[0]?.reservationId) continue;
-    const pool = snapshot.pools.find(({ name }) => name === poolName);
+    const pool = poolNamed(snapshot, poolName);
     for (const { key, minValues } of pool?.requirements ?? []) {
       if (!minValues) continue;
       const labels = offerings.map(({ instanceType, zone, capacityType }): Labels => {

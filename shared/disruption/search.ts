@@ -3,6 +3,7 @@ import { dueRepairs } from '../guards/repair.ts';
 import type { Proposal } from '../model/move.ts';
 import { QUICK, simulate } from '../simulation/simulate.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
+import { poolNamed } from '../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { proposeConsolidation } from './consolidation.ts';
 import { proposeReplacements } from './drift-and-expiry.ts';
@@ -38,7 +39,7 @@ export function searchMoves(snapshot: Snapshot, packing = simulate(snapshot, {},
 }
 
 function whyUnexamined(snapshot: Snapshot, { poolName = '' }: Machine): Blocker {
-  const pool = snapshot.pools.find(({ name }) => name === poolName);
+  const pool = poolNamed(snapshot, poolName);
   if (!pool) return { kind: 'pool-missing', pool: poolName };
   return pool.isValid ? { kind: 'unexamined' } : { kind: 'pool-invalid', problems: pool.problems };
 }

@@ -1,4 +1,5 @@
 // Instances without claims, and claims without instances.
+
 import { RESERVATION_AND_GROUP_LABELS } from '../catalog/reservations/refs.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { instanceIdOf, type LaunchRecord, type Order, providerIdOf } from '../model/claim-records.ts';
@@ -7,7 +8,7 @@ import { conditionOf, isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, SECOND_MS, timestamp } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import { ANNOTATION, FINALIZER, LABEL, NAMESPACE, TAG } from '../model/names.ts';
-import { isDeleting } from '../model/pods.ts';
+import { findNamed, isDeleting } from '../model/pods.ts';
 import { formatResources } from '../model/resources.ts';
 import { newClaim } from '../simulation/new-claim.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
@@ -55,7 +56,7 @@ export function sweepOrphans(snapshot: Snapshot, instances: readonly OwnedInstan
     orphans.map(({ id }) => [id, snapshot.ledger.orphanSightings[id] ?? snapshot.nowMs]),
   );
   const isHalted = isMany(orphans.length, instances.length);
-  const namespace = snapshot.objects.namespaces.find(({ metadata }) => metadata.name === NAMESPACE);
+  const namespace = findNamed(snapshot.objects.namespaces, NAMESPACE);
   const approvedByMs = Date.parse(namespace?.metadata.annotations?.[ANNOTATION.endOrphans] ?? '');
   const machines = new Map(snapshot.machines.map((machine) => [instanceIdOf(machine.node?.spec?.providerID), machine]));
 

@@ -1,5 +1,5 @@
 import { disruptionUntaint } from '../../../shared/lifecycle/node-patches.ts';
-import { launchRecordOf, providerIdOf } from '../../../shared/model/claim-records.ts';
+import { isInterrupted, launchRecordOf, providerIdOf } from '../../../shared/model/claim-records.ts';
 import { withConditions } from '../../../shared/model/conditions.ts';
 import { millisOf, timestamp } from '../../../shared/model/duration.ts';
 import { canonicalJson } from '../../../shared/model/hash.ts';
@@ -83,17 +83,13 @@ export async function nodeOfClaim(kube: KubeClient, claim: NodeClaim): Promise<N
   return candidates.find((node) => node?.spec?.providerID === providerId);
 }
 
-function isUnderNotice({ metadata }: Node | NodeClaim): boolean {
-  return metadata.annotations?.[ANNOTATION.interruptedAt] !== undefined;
-}
-
 /** Undoes what a move did to a node that is staying after all. */
 export async function restoreClaim(kube: KubeClient, claim: NodeClaim): Promise<void> {
-  if (isDeleting(claim) || isUnderNotice(claim)) return;
+  if (isDeleting(claim) || isInterrupted(claim)) return;
   const node = await nodeOfClaim(kube, claim);
   // The notice may have come since the claim was read.
   if (node)
-    await kube.update(NODES, node, (current) => (isUnderNotice(current) ? undefined : disruptionUntaint(current)));
+    await kube.update(NODES, node, (current) => (isInterrupted(current) ? undefined : disruptionUntaint(current)));
   await removeClaimCondition(kube, claim, 'DisruptionReason');
 }
 

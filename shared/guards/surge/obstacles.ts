@@ -1,8 +1,9 @@
 // What keeps a pod from running beside its replacement.
+
 import { MINUTE_MS, SECOND_MS } from '../../model/duration.ts';
 import type { Deployment, Labels, Pod } from '../../model/kube.ts';
 import { ANNOTATION, LABEL } from '../../model/names.ts';
-import { keyOf, namespaceOf, toleratesDisruptedTaint } from '../../model/pods.ts';
+import { findNamed, keyOf, namespaceOf, toleratesDisruptedTaint } from '../../model/pods.ts';
 import { selects } from '../../scheduling/pod-selector.ts';
 import { requiredRules, spansNodes } from '../../scheduling/rules.ts';
 import type { ClusterObjects } from '../../snapshot/types.ts';
@@ -38,7 +39,7 @@ export function podObstacle(
   if (volume) return { kind: 'single-node-volume', volume: volume.name };
   if (toleratesDisruptedTaint(pod)) return { kind: 'tolerates-taint' };
   const labelsOf = (name: string): Labels => ({
-    ...objects.namespaces.find(({ metadata }) => metadata.name === name)?.metadata.labels,
+    ...findNamed(objects.namespaces, name)?.metadata.labels,
     'kubernetes.io/metadata.name': name,
   });
   const { antiAffinities, spreads } = requiredRules(pod);

@@ -8,7 +8,7 @@ import { defaultRequests } from '../../scheduling/daemons.ts';
 import { requestsOfSpec } from '../../scheduling/requests.ts';
 import type { Cluster, ClusterObjects } from '../../snapshot/types.ts';
 import { checkCapacityBuffer } from '../../validation/capacity-buffer.ts';
-import { describeFinding } from '../../validation/finding.ts';
+import { describeFinding, errorsIn } from '../../validation/finding.ts';
 import { MOST_BUFFER_PODS, MOST_BUFFERS, oldestFirst } from './limits.ts';
 
 /** Below any real pod's. It also gives a buffer pod a shape that no real pod has, so neither takes the other's planned room. */
@@ -69,8 +69,8 @@ function resolve(object: CapacityBuffer, source: Source, objects: ClusterObjects
 }
 
 function sourceOf(object: CapacityBuffer, objects: ClusterObjects): Source | NonNullable<Buffer['problem']> {
-  const faults = checkCapacityBuffer(object).filter(({ severity }) => severity === 'error');
-  if (faults.length > 0) return { reason: 'ResolutionFailed', message: faults.map(describeFinding).join('; ') };
+  const errors = errorsIn(checkCapacityBuffer(object));
+  if (errors.length > 0) return { reason: 'ResolutionFailed', message: errors.map(describeFinding).join('; ') };
   const { podTemplateRef, scalableRef } = object.spec;
   const ref = podTemplateRef ?? scalableRef;
   if (!ref) return { reason: 'ResolutionFailed', message: 'it has no shape; set podTemplateRef or scalableRef' };
@@ -105,11 +105,11 @@ function countOf({ spec: { replicas, percentage, limits } }: CapacityBuffer, pod
  * meet them would only be consolidated away.
  */
 function bufferPodSpec(spec: PodSpec, { limitRanges }: ClusterObjects, namespace: string): PodSpec {
-  const defaults = defaultRequests(limitRanges, namespace);
+  const deerrors = defaultRequests(limitRanges, namespace);
   const admitted = (containers: PodSpec['containers'] = []): PodSpec['containers'] =>
     containers.map((container) => {
       const { limits, requests } = container.resources ?? {};
-      return { ...container, resources: { requests: { ...defaults, ...limits, ...requests } } };
+      return { ...container, resources: { requests: { ...deerrors, ...limits, ...requests } } };
     });
   return {
     ...spec,
