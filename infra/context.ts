@@ -1,6 +1,7 @@
 // Props from CDK context. `-c KEY=VALUE` gives strings, and cdk.json gives JSON; checkProps validates the results.
 import { Schedule } from 'aws-cdk-lib/aws-events';
 import { closest, distance } from 'fastest-levenshtein';
+import { parseJson } from '../shared/model/stored.ts';
 import { PropsError } from './check-props.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 
@@ -60,11 +61,7 @@ export function propsFromContext(context: Record<string, unknown>): NodeAutoscal
 
 /** A list or map may be written as JSON on the command line too. */
 function fromJson(text: string): unknown {
-  try {
-    return /^\s*[[{]/.test(text) ? JSON.parse(text) : undefined;
-  } catch {
-    return undefined;
-  }
+  return /^\s*[[{]/.test(text) ? parseJson(text) : undefined;
 }
 
 function describeUnknown(key: string): string {

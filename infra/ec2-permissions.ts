@@ -1,13 +1,22 @@
 // Every right to change something in EC2. Each is tied to this cluster's tags, or to what the props name.
 
-import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Stack } from 'aws-cdk-lib/core';
 import { SPOT_ROLE_PATH, SPOT_SERVICE } from '../functions/contracts/installation.ts';
 import { TAG } from '../shared/model/names.ts';
+import { allow } from './allow.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 
 const LAUNCH = ['ec2:CreateFleet', 'ec2:RunInstances'];
 const CREATED_BY_LAUNCH = ['fleet', 'instance', 'volume', 'network-interface', 'spot-instances-request'];
+const SHAREABLE = ['subnet', 'security-group', 'capacity-reservation', 'placement-group'];
+const USE_KEY = [
+  'kms:Decrypt',
+  'kms:DescribeKey',
+  'kms:GenerateDataKeyWithoutPlaintext',
+  'kms:ReEncryptFrom',
+  'kms:ReEncryptTo',
+];
 /** This tag names the stack that added a discovery tag, so that the stack never removes one that was there before. */
 const TAGGED_BY = 'dovetail/tagged-by';
 
@@ -28,54 +37,33 @@ function ownerTags(source: 'ResourceTag' | 'RequestTag', clusterName: string): C
 }
 
 export function terminateInstances(stack: Stack, clusterName: string): PolicyStatement {
-  return new PolicyStatement({
-    actions: ['ec2:TerminateInstances'],
-    resources: [ec2Arn(stack, 'instance')],
-    conditions: ownerTags('ResourceTag', clusterName),
-  });
+  return allow(['ec2:TerminateInstances'], [ec2Arn(stack, 'instance')], ownerTags('ResourceTag', clusterName));
 }
 
 export function deleteLaunchTemplates(stack: Stack, clusterName: string): PolicyStatement {
-  return new PolicyStatement({
-    actions: ['ec2:DeleteLaunchTemplate'],
-    resources: [ec2Arn(stack, 'launch-template')],
-    conditions: ownerTags('ResourceTag', clusterName),
-  });
+  return allow(['ec2:DeleteLaunchTemplate'], [ec2Arn(stack, 'launch-template')], ownerTags('ResourceTag', clusterName));
 }
 
 export function launchInstances(stack: Stack, clusterName: string, nodeRoleArns: string[]): PolicyStatement[] {
   const created = CREATED_BY_LAUNCH.map((resource) => ec2Arn(stack, resource));
   const templates = ec2Arn(stack, 'launch-template');
   const requested = ownerTags('RequestTag', clusterName);
+  const onCreation = { 'ec2:CreateAction': ['CreateFleet', 'RunInstances', 'CreateLaunchTemplate'] };
   return [
-    new PolicyStatement({
-      actions: LAUNCH,
-      resources: [
-        ...['image', 'snapshot'].map((resource) => ec2Arn(stack, resource, { account: '' })),
-        // These ARNs match any account, since another account may share the resources.
-        ...['subnet', 'security-group', 'capacity-reservation', 'placement-group'].map((resource) =>
-          ec2Arn(stack, resource, { account: '*' }),
-        ),
-      ],
+    allow(LAUNCH, [
+      ...['image', 'snapshot'].map((resource) => ec2Arn(stack, resource, { account: '' })),
+      // These ARNs match any account, since another account may share the resources.
+      ...SHAREABLE.map((resource) => ec2Arn(stack, resource, { account: '*' })),
+    ]),
+    allow(LAUNCH, [templates], ownerTags('ResourceTag', clusterName)),
+    allow(LAUNCH, created, requested),
+    allow(['ec2:CreateLaunchTemplate'], [templates], requested),
+    allow(['ec2:CreateTags'], [...created, templates], {
+      ...requested,
+      StringEquals: { ...requested.StringEquals, ...onCreation },
     }),
-    new PolicyStatement({ actions: LAUNCH, resources: [templates], conditions: ownerTags('ResourceTag', clusterName) }),
-    new PolicyStatement({ actions: LAUNCH, resources: created, conditions: requested }),
-    new PolicyStatement({ actions: ['ec2:CreateLaunchTemplate'], resources: [templates], conditions: requested }),
-    new PolicyStatement({
-      actions: ['ec2:CreateTags'],
-      resources: [...created, templates],
-      conditions: {
-        ...requested,
-        StringEquals: {
-          ...requested.StringEquals,
-          'ec2:CreateAction': ['CreateFleet', 'RunInstances', 'CreateLaunchTemplate'],
-        },
-      },
-    }),
-    new PolicyStatement({
-      actions: ['iam:PassRole'],
-      resources: nodeRoleArns,
-      conditions: { StringEquals: { 'iam:PassedToService': ['ec2.amazonaws.com', 'ec2.amazonaws.com.cn'] } },
+    allow(['iam:PassRole'], nodeRoleArns, {
+      StringEquals: { 'iam:PassedToService': ['ec2.amazonaws.com', 'ec2.amazonaws.com.cn'] },
     }),
     // EC2 makes this role, with the caller's rights, at an account's first Spot launch.
     createSpotRole(stack),
@@ -87,11 +75,8 @@ export function spotRoleArn(stack: Stack): string {
 }
 
 export function createSpotRole(stack: Stack): PolicyStatement {
-  return new PolicyStatement({
-    actions: ['iam:CreateServiceLinkedRole'],
-    resources: [spotRoleArn(stack)],
-    conditions: { StringEquals: { 'iam:AWSServiceName': SPOT_SERVICE } },
-  });
+  const forSpot = { StringEquals: { 'iam:AWSServiceName': SPOT_SERVICE } };
+  return allow(['iam:CreateServiceLinkedRole'], [spotRoleArn(stack)], forSpot);
 }
 
 /** EC2 encrypts volumes with the rights of whoever launches. Without these rights an instance terminates as it starts. */
@@ -99,22 +84,8 @@ export function useVolumeKeys(stack: Stack, keyArns: readonly string[]): PolicyS
   if (keyArns.length === 0) return [];
   const throughEc2 = { StringLike: { 'kms:ViaService': `ec2.${stack.region}.amazonaws.com*` } };
   return [
-    new PolicyStatement({
-      actions: [
-        'kms:Decrypt',
-        'kms:DescribeKey',
-        'kms:GenerateDataKeyWithoutPlaintext',
-        'kms:ReEncryptFrom',
-        'kms:ReEncryptTo',
-      ],
-      resources: [...keyArns],
-      conditions: throughEc2,
-    }),
-    new PolicyStatement({
-      actions: ['kms:CreateGrant'],
-      resources: [...keyArns],
-      conditions: { ...throughEc2, Bool: { 'kms:GrantIsForAWSResource': 'true' } },
-    }),
+    allow(USE_KEY, keyArns, throughEc2),
+    allow(['kms:CreateGrant'], keyArns, { ...throughEc2, Bool: { 'kms:GrantIsForAWSResource': 'true' } }),
   ];
 }
 
@@ -132,12 +103,8 @@ export function tagForDiscovery(stack: Stack, props: NodeAutoscalerProps): Polic
   };
   // CloudFormation updates this policy before the custom resource, so an ID dropped from the props is no longer
   // named here when its tags are removed.
-  const untagDropped = new PolicyStatement({
-    actions: ['ec2:DeleteTags'],
-    resources: arns(['*'], ['*']),
-    conditions: { ...onlyOurKeys, StringEquals: { [`aws:ResourceTag/${TAGGED_BY}`]: stack.stackId } },
-  });
+  const taggedByUs = { ...onlyOurKeys, StringEquals: { [`aws:ResourceTag/${TAGGED_BY}`]: stack.stackId } };
+  const untagDropped = allow(['ec2:DeleteTags'], arns(['*'], ['*']), taggedByUs);
   if (named.length === 0) return [untagDropped];
-  const actions = ['ec2:CreateTags', 'ec2:DeleteTags'];
-  return [new PolicyStatement({ actions, resources: named, conditions: onlyOurKeys }), untagDropped];
+  return [allow(['ec2:CreateTags', 'ec2:DeleteTags'], named, onlyOurKeys), untagDropped];
 }

@@ -12,6 +12,7 @@ import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import { Duration, RemovalPolicy } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import { FUNCTION_NAMES, type FunctionName } from '../functions/contracts/settings.ts';
+import { allow } from './allow.ts';
 import { bundleDirectory } from './bundles.ts';
 import { capitalised } from './names.ts';
 import type { NodeAutoscalerProps } from './props.ts';
@@ -77,12 +78,7 @@ export class AutoscalerFunction extends Construct {
       ...(spec.isInLoop && { recursiveLoop: RecursiveLoop.ALLOW }),
       ...(spec.isScheduled && { retryAttempts: 0, maxEventAge: Duration.minutes(1) }),
     });
-    this.allow([
-      new PolicyStatement({
-        actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
-        resources: [this.logGroup.logGroupArn],
-      }),
-    ]);
+    this.allow([allow(['logs:CreateLogStream', 'logs:PutLogEvents'], [this.logGroup.logGroupArn])]);
     if (props.functionSubnetIds?.length) this.placeInVpc(props.functionSubnetIds, props.functionSecurityGroupIds ?? []);
   }
 
@@ -102,10 +98,7 @@ export class AutoscalerFunction extends Construct {
     ];
     this.allow([
       // Lambda insists on "*" for these.
-      new PolicyStatement({
-        actions: [...writes, 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets'],
-        resources: ['*'],
-      }),
+      allow([...writes, 'ec2:DescribeNetworkInterfaces', 'ec2:DescribeSubnets'], ['*']),
       // The condition key is set only on calls from a function's code, so the Lambda service alone keeps the rights.
       new PolicyStatement({
         effect: Effect.DENY,

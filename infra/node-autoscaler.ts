@@ -85,14 +85,6 @@ export class NodeAutoscaler extends Construct {
 /** Gives only what the user set, since the functions supply the defaults. */
 function policyOf(props: NodeAutoscalerProps): Partial<Policy> {
   const { mode, rebalance, seatPods, surgePods, preferences, minValues, limits } = props;
-  const quantities = Object.entries(limits ?? {}).map(([resource, quantity]) => [resource, String(quantity)]);
-  return {
-    mode,
-    rebalance,
-    seatPods,
-    surgePods,
-    preferences,
-    minValues,
-    limits: limits && Object.fromEntries(quantities),
-  };
+  const quantities = limits && Object.fromEntries(Object.entries(limits).map(([name, amount]) => [name, `${amount}`]));
+  return { mode, rebalance, seatPods, surgePods, preferences, minValues, limits: quantities };
 }

@@ -1,16 +1,10 @@
 import { CfnAccessEntry } from 'aws-cdk-lib/aws-eks';
-import {
-  CfnInstanceProfile,
-  ManagedPolicy,
-  PolicyDocument,
-  PolicyStatement,
-  Role,
-  ServicePrincipal,
-} from 'aws-cdk-lib/aws-iam';
+import { CfnInstanceProfile, ManagedPolicy, PolicyDocument, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { RemovalPolicy, Stack, Token } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import type { NodeAccess } from '../functions/contracts/installation.ts';
 import { TAG } from '../shared/model/names.ts';
+import { allow } from './allow.ts';
 import { nodeRoleName, shortHash } from './names.ts';
 import type { NodeAutoscalerProps } from './props.ts';
 
@@ -65,17 +59,16 @@ export class NodeIdentity extends Construct {
 
   private newRole(clusterName: string): Role {
     // AWS's CNI policy covers IPv4 only.
-    const assignIpv6 = new PolicyStatement({
-      actions: ['ec2:AssignIpv6Addresses'],
-      resources: [Stack.of(this).formatArn({ service: 'ec2', resource: 'network-interface', resourceName: '*' })],
-      conditions: { StringEquals: { [`aws:ResourceTag/${TAG.cluster(clusterName)}`]: 'owned' } },
-    });
+    const interfaces = Stack.of(this).formatArn({ service: 'ec2', resource: 'network-interface', resourceName: '*' });
+    const owned = { StringEquals: { [`aws:ResourceTag/${TAG.cluster(clusterName)}`]: 'owned' } };
     const role = new Role(this, 'Role', {
       roleName: nodeRoleName(clusterName),
       description: `Nodes that Dovetail launches for ${clusterName}`,
       assumedBy: new ServicePrincipal('ec2.amazonaws.com'),
       managedPolicies: NODE_POLICIES.map((name) => ManagedPolicy.fromAwsManagedPolicyName(name)),
-      inlinePolicies: { Ipv6: new PolicyDocument({ statements: [assignIpv6] }) },
+      inlinePolicies: {
+        Ipv6: new PolicyDocument({ statements: [allow(['ec2:AssignIpv6Addresses'], [interfaces], owned)] }),
+      },
     });
     role.applyRemovalPolicy(OUTLIVE_STACK);
     const entry = new CfnAccessEntry(this, 'Access', { clusterName, principalArn: role.roleArn, type: 'EC2_LINUX' });

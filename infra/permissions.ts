@@ -1,11 +1,12 @@
 // What each function may do in AWS, in one table. Actions are spelt out, since the CDK's grant methods give more.
 
-import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import type { FunctionName } from '../functions/contracts/settings.ts';
 import type { WorkflowName } from '../functions/contracts/workflows.ts';
+import { allow } from './allow.ts';
 import {
   deleteLaunchTemplates,
   launchInstances,
@@ -19,14 +20,12 @@ import type { NodeAutoscalerProps } from './props.ts';
 import type { QueueName, Queues } from './queues.ts';
 import { workflowArns } from './workflows.ts';
 
+const CONSUME = ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ChangeMessageVisibility'];
+
 interface Targets {
   queues: Queues;
   bucket: IBucket;
   node: NodeIdentity;
-}
-
-function allow(actions: string[], ...resources: string[]): PolicyStatement {
-  return new PolicyStatement({ actions, resources });
 }
 
 export function permissionsOf(
@@ -43,22 +42,17 @@ export function permissionsOf(
   const ifActive = (...statements: PolicyStatement[]): PolicyStatement[] =>
     props.mode === 'observe' ? [] : statements;
 
-  const send = (...to: QueueName[]): PolicyStatement =>
-    allow(['sqs:SendMessage'], ...to.map((queue) => queues[queue].queueArn));
-  const consume = (queue: QueueName): PolicyStatement =>
-    allow(
-      ['sqs:ReceiveMessage', 'sqs:DeleteMessage', 'sqs:GetQueueAttributes', 'sqs:ChangeMessageVisibility'],
-      queues[queue].queueArn,
-    );
+  const queueArn = (queue: QueueName): string => queues[queue].queueArn;
+  const send = (...to: QueueName[]): PolicyStatement => allow(['sqs:SendMessage'], to.map(queueArn));
+  const consume = (queue: QueueName): PolicyStatement => allow(CONSUME, [queueArn(queue)]);
   const run = (...workflows: WorkflowName[]): PolicyStatement[] => {
     const arns = workflows.map((workflow) => workflowArns(scope, clusterName, workflow));
-    return [
-      allow(['states:StartExecution'], ...arns.map((arn) => arn.machine)),
-      allow(['states:DescribeExecution'], ...arns.map((arn) => arn.executions)),
-    ];
+    const [machines, executions] = [arns.map((arn) => arn.machine), arns.map((arn) => arn.executions)];
+    return [allow(['states:StartExecution'], machines), allow(['states:DescribeExecution'], executions)];
   };
+  const objects = [bucket.arnForObjects('*')];
   // Without ListBucket, S3 answers 403 for a catalog that is not stored yet, and not 404.
-  const readCatalog = [allow(['s3:GetObject'], bucket.arnForObjects('*')), allow(['s3:ListBucket'], bucket.bucketArn)];
+  const readCatalog = [allow(['s3:GetObject'], objects), allow(['s3:ListBucket'], [bucket.bucketArn])];
 
   const own: Record<FunctionName, PolicyStatement[]> = {
     watch: [send('plan', 'catalog')],
@@ -87,7 +81,7 @@ export function permissionsOf(
       consume('catalog'),
       send('plan'),
       ...readCatalog,
-      allow(['s3:PutObject'], bucket.arnForObjects('*')),
+      allow(['s3:PutObject'], objects),
       ...readOffers(stack, nodeRoleArns, ssmParameters),
       ...ifActive(deleteLaunchTemplates(stack, clusterName)),
     ],
@@ -99,19 +93,18 @@ export function permissionsOf(
       ...grantKeysToSpot(stack, ebsKmsKeyArns),
     ],
   };
-  return [allow(['eks:DescribeCluster'], cluster), ...own[name]];
+  return [allow(['eks:DescribeCluster'], [cluster]), ...own[name]];
 }
 
 /** EC2's Describe actions take no resource, so the Region is all that can be limited. */
 function describeEc2(stack: Stack, subjects: string[]): PolicyStatement {
-  return new PolicyStatement({
-    actions: subjects.map((subject) => `ec2:Describe${subject}`),
-    resources: ['*'],
-    conditions: { StringEquals: { 'aws:RequestedRegion': stack.region } },
-  });
+  const actions = subjects.map((subject) => `ec2:Describe${subject}`);
+  return allow(actions, ['*'], { StringEquals: { 'aws:RequestedRegion': stack.region } });
 }
 
 function readOffers(stack: Stack, nodeRoleArns: string[], parameters: readonly string[]): PolicyStatement[] {
+  const published = stack.formatArn({ service: 'ssm', account: '', resource: 'parameter/aws/service/*' });
+  const profiles = stack.formatArn({ service: 'iam', region: '', resource: 'instance-profile/*' });
   return [
     describeEc2(stack, [
       'AvailabilityZones',
@@ -127,17 +120,10 @@ function readOffers(stack: Stack, nodeRoleArns: string[], parameters: readonly s
       'SpotPriceHistory',
       'Subnets',
     ]),
-    allow(['pricing:GetProducts'], '*'),
-    allow(
-      ['ssm:GetParameter'],
-      stack.formatArn({ service: 'ssm', account: '', resource: 'parameter', resourceName: 'aws/service/*' }),
-      ...parameters.map((parameter) => parameterArn(stack, parameter)),
-    ),
-    allow(['iam:ListInstanceProfilesForRole'], ...nodeRoleArns),
-    allow(
-      ['iam:GetInstanceProfile'],
-      stack.formatArn({ service: 'iam', region: '', resource: 'instance-profile', resourceName: '*' }),
-    ),
+    allow(['pricing:GetProducts'], ['*']),
+    allow(['ssm:GetParameter'], [published, ...parameters.map((parameter) => parameterArn(stack, parameter))]),
+    allow(['iam:ListInstanceProfilesForRole'], nodeRoleArns),
+    allow(['iam:GetInstanceProfile'], [profiles]),
   ];
 }
 

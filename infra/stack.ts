@@ -11,18 +11,15 @@ export function createStack(app: App, props: NodeAutoscalerProps): Stack {
   const stack = new Stack(app, stackName(props.clusterName), {
     description: `Dovetail node autoscaler for the EKS cluster ${props.clusterName}`,
   });
-  const autoscaler = new NodeAutoscaler(stack, 'Autoscaler', props);
-  new CfnOutput(stack, 'NodeRoleName', {
-    value: autoscaler.nodeRoleName,
-    description: 'For spec.role in an EC2NodeClass',
-  });
-  new CfnOutput(stack, 'NodeInstanceProfileName', {
-    value: autoscaler.nodeInstanceProfileName,
-    description: 'For spec.instanceProfile in an EC2NodeClass that names no role',
-  });
-  new CfnOutput(stack, 'AlarmTopicArn', {
-    value: autoscaler.alarmTopicArn,
-    description: 'Subscribe to hear the alarms',
-  });
+  const { nodeRoleName, nodeInstanceProfileName, alarmTopicArn } = new NodeAutoscaler(stack, 'Autoscaler', props);
+  const output = (id: string, value: string, description: string): CfnOutput =>
+    new CfnOutput(stack, id, { value, description });
+  output('NodeRoleName', nodeRoleName, 'For spec.role in an EC2NodeClass');
+  output(
+    'NodeInstanceProfileName',
+    nodeInstanceProfileName,
+    'For spec.instanceProfile in an EC2NodeClass that names no role',
+  );
+  output('AlarmTopicArn', alarmTopicArn, 'Subscribe to hear the alarms');
   return stack;
 }

@@ -4,6 +4,7 @@ import { EventSourceMapping } from 'aws-cdk-lib/aws-lambda';
 import { Duration } from 'aws-cdk-lib/core';
 import { Construct } from 'constructs';
 import type { Functions } from './functions.ts';
+import { AUDIT_MINUTES } from './monitoring/sources.ts';
 import { capitalised } from './names.ts';
 import { QUEUE_NAMES, type Queues } from './queues.ts';
 
@@ -47,18 +48,12 @@ export class Triggers extends Construct {
       new Rule(this, `${id}Schedule`, { schedule: rate, targets: [target] });
     const enqueue = (name: 'plan' | 'catalog'): IRuleTarget =>
       new SqsQueue(queues[name], { ...SCHEDULED_DELIVERY, messageGroupId: name });
+    const invoke = (name: keyof Functions): IRuleTarget =>
+      new LambdaFunction(functions[name].lambda, SCHEDULED_DELIVERY);
 
-    schedule('Watch', EVERY_MINUTE, new LambdaFunction(functions.watch.lambda, SCHEDULED_DELIVERY));
-    schedule(
-      'Consolidate',
-      consolidationSchedule,
-      new LambdaFunction(functions.consolidate.lambda, SCHEDULED_DELIVERY),
-    );
-    schedule(
-      'Audit',
-      Schedule.rate(Duration.minutes(15)),
-      new LambdaFunction(functions.audit.lambda, SCHEDULED_DELIVERY),
-    );
+    schedule('Watch', EVERY_MINUTE, invoke('watch'));
+    schedule('Consolidate', consolidationSchedule, invoke('consolidate'));
+    schedule('Audit', Schedule.rate(Duration.minutes(AUDIT_MINUTES)), invoke('audit'));
     schedule('Plan', EVERY_MINUTE, enqueue('plan'));
     schedule('Catalog', Schedule.rate(Duration.minutes(5)), enqueue('catalog'));
 

@@ -1,9 +1,9 @@
-import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { DefinitionBody, StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { ArnFormat, Stack } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import { WORKFLOWS, type WorkflowName } from '../functions/contracts/workflows.ts';
+import { allow } from './allow.ts';
 import { capitalised, stateMachineName } from './names.ts';
 import { defineWorkflow } from './workflow-definition.ts';
 
@@ -35,9 +35,7 @@ export function createWorkflows(
       stateMachineName: stateMachineName(clusterName, workflow),
       definitionBody: DefinitionBody.fromString(Stack.of(scope).toJsonString(definition)),
     });
-    machine.addToRolePolicy(
-      new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources: [steps.functionArn] }),
-    );
+    machine.addToRolePolicy(allow(['lambda:InvokeFunction'], [steps.functionArn]));
     return [workflow, machine];
   });
   return Object.fromEntries(entries);

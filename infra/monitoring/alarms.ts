@@ -1,25 +1,27 @@
-import { Alarm, ComparisonOperator, type IMetric, MathExpression, TreatMissingData } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  Alarm,
+  type AlarmProps,
+  ComparisonOperator,
+  type IMetric,
+  MathExpression,
+  TreatMissingData,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import { Duration } from 'aws-cdk-lib/core';
 import type { Construct } from 'constructs';
 import type { WorkflowName } from '../../functions/contracts/workflows.ts';
 import { capitalised } from '../names.ts';
 import { AUDIT_MINUTES, deadLetterMetrics, ownMetric, type Sources } from './sources.ts';
 
-interface AlarmSpec {
-  description: string;
-  metric: IMetric;
-  /** The alarm fires above the threshold, unless `comparison` says otherwise. */
-  threshold: number;
-  comparison?: ComparisonOperator;
-  /** How many periods in a row must breach. */
-  periods: number;
-  missing: TreatMissingData;
-}
+type AlarmSpec = Pick<AlarmProps, 'alarmDescription' | 'metric'> & Partial<AlarmProps>;
 
-/** For a metric that is always reported. Missing data must not clear its alarm. */
-const MISSING_KEEPS_STATE = TreatMissingData.IGNORE;
-/** For a count that AWS reports only when something happens. */
-const MISSING_IS_OK = TreatMissingData.NOT_BREACHING;
+/** Unless its spec says otherwise, an alarm fires after one period above zero. */
+const DEFAULTS = {
+  threshold: 0,
+  comparisonOperator: ComparisonOperator.GREATER_THAN_THRESHOLD,
+  evaluationPeriods: 1,
+  // Dovetail's own metrics are always reported, so missing data must not clear an alarm.
+  treatMissingData: TreatMissingData.IGNORE,
+};
 
 const LEAST_FAILURES = 3;
 /** One burst of failures can fall into two periods, but not into three. */
@@ -31,61 +33,44 @@ export function createAlarms(scope: Construct, sources: Sources): Alarm[] {
   const specs = { ...plannerAlarms(sources), ...failureAlarms(sources), ...auditAlarms(sources) };
   return Object.entries(specs).map(
     ([name, spec]) =>
-      new Alarm(scope, name, {
-        alarmName: `dovetail-${sources.clusterName}-${name}`,
-        alarmDescription: spec.description,
-        metric: spec.metric,
-        threshold: spec.threshold,
-        comparisonOperator: spec.comparison ?? ComparisonOperator.GREATER_THAN_THRESHOLD,
-        evaluationPeriods: spec.periods,
-        treatMissingData: spec.missing,
-      }),
+      new Alarm(scope, name, { ...DEFAULTS, ...spec, alarmName: `dovetail-${sources.clusterName}-${name}` }),
   );
 }
 
 function plannerAlarms(sources: Sources): Record<string, AlarmSpec> {
   return {
     NoHeartbeat: {
-      description: 'The planner has finished no sweep for 5 minutes, so pods may get no nodes. Run "dovetail logs".',
+      alarmDescription:
+        'The planner has finished no sweep for 5 minutes, so pods may get no nodes. Run "dovetail logs".',
       metric: ownMetric(sources, 'Heartbeat', 'Sum', 1),
       threshold: 1,
-      comparison: ComparisonOperator.LESS_THAN_THRESHOLD,
-      periods: 5,
-      missing: TreatMissingData.BREACHING,
+      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+      evaluationPeriods: 5,
+      treatMissingData: TreatMissingData.BREACHING,
     },
     PodsPending: {
-      description: 'A pod has waited over 15 minutes for a node. Run "dovetail explain pod/NAMESPACE/NAME".',
+      alarmDescription: 'A pod has waited over 15 minutes for a node. Run "dovetail explain pod/NAMESPACE/NAME".',
       metric: ownMetric(sources, 'OldestPendingPodSeconds', 'Maximum', 1),
       threshold: Duration.minutes(15).toSeconds(),
-      periods: 2,
-      missing: MISSING_KEEPS_STATE,
+      evaluationPeriods: 2,
     },
     SlowDisruption: {
-      description: 'A move or a drain has lasted over 20 minutes. Run "dovetail status".',
+      alarmDescription: 'A move or a drain has lasted over 20 minutes. Run "dovetail status".',
       metric: ownMetric(sources, 'OldestDisruptionSeconds', 'Maximum', 1),
       threshold: Duration.minutes(20).toSeconds(),
-      periods: 1,
-      missing: MISSING_KEEPS_STATE,
     },
     Halted: {
-      description: 'A rollout, the sweep, repair or a pool has stopped and needs a person. Run "dovetail status".',
+      alarmDescription: 'A rollout, the sweep, repair or a pool has stopped and needs a person. Run "dovetail status".',
       // A failing pool's halt lapses while it tries again; over a shorter period the alarm would flap.
       metric: ownMetric(sources, 'Halts', 'Maximum', 15),
-      threshold: 0,
-      periods: 1,
-      missing: MISSING_KEEPS_STATE,
     },
   };
 }
 
 function failureAlarms(sources: Sources): Record<string, AlarmSpec> {
-  const anyOf = (description: string, metric: IMetric, periods = 1): AlarmSpec => ({
-    description,
-    metric,
-    threshold: 0,
-    periods,
-    missing: MISSING_IS_OK,
-  });
+  const anyOf = (alarmDescription: string, metric: IMetric, evaluationPeriods = 1): AlarmSpec =>
+    // AWS reports these counts only when something happens.
+    ({ alarmDescription, metric, evaluationPeriods, treatMissingData: TreatMissingData.NOT_BREACHING });
   const deadLetters = deadLetterMetrics(sources).map(([name, metric]) => [
     `${capitalised(name)}DeadLetters`,
     anyOf(`The ${name} function gave up on a message. Run "dovetail logs", then purge its dead-letter queue.`, metric),
@@ -134,18 +119,14 @@ function mostlyFailing({ workflows }: Sources, name: WorkflowName, period: Durat
 function auditAlarms(sources: Sources): Record<string, AlarmSpec> {
   return {
     UnexplainedExcess: {
-      description: 'Two audits in a row found over 5% of excess cost that nothing explains. Run "dovetail audit".',
+      alarmDescription: 'Two audits in a row found over 5% of excess cost that nothing explains. Run "dovetail audit".',
       metric: ownMetric(sources, 'UnexplainedExcessPercent', 'Maximum', AUDIT_MINUTES),
       threshold: 5,
-      periods: 2,
-      missing: MISSING_KEEPS_STATE,
+      evaluationPeriods: 2,
     },
     AuditDisagrees: {
-      description: 'The audit and the planner count the cluster differently. Run "dovetail audit".',
+      alarmDescription: 'The audit and the planner count the cluster differently. Run "dovetail audit".',
       metric: ownMetric(sources, 'AuditDisagreements', 'Maximum', AUDIT_MINUTES),
-      threshold: 0,
-      periods: 1,
-      missing: MISSING_KEEPS_STATE,
     },
   };
 }

@@ -1,19 +1,16 @@
 import { Metric } from 'aws-cdk-lib/aws-cloudwatch';
-import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
-import type { Queue } from 'aws-cdk-lib/aws-sqs';
 import type { IStateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Duration } from 'aws-cdk-lib/core';
 import { METRIC_NAMESPACE, type MetricName, metricDimensions } from '../../functions/contracts/metrics.ts';
-import type { FunctionName } from '../../functions/contracts/settings.ts';
 import type { WorkflowName } from '../../functions/contracts/workflows.ts';
+import type { Functions } from '../functions.ts';
+import type { Queues } from '../queues.ts';
 
 /** The resources that alarms, graphs and log queries read. */
 export interface Sources {
   clusterName: string;
-  functions: Record<FunctionName, { lambda: IFunction; logGroup: ILogGroup }>;
-  /** By the name of the function that reads the queue. */
-  queues: Record<string, Queue>;
+  functions: Functions;
+  queues: Queues;
   workflows: Record<WorkflowName, IStateMachine>;
 }
 
