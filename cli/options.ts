@@ -1,16 +1,6 @@
 // The flags that several commands share, so that each behaves alike everywhere, and as it does in kubectl.
-import { type Command, InvalidArgumentError, Option } from 'commander';
-
-/** Takes a command's exit code. */
-export type Finish = (exitCode: number) => void;
-
-export function defineCommand(program: Command, name: string, description: string, examples: string[]): Command {
-  return program.command(name).description(description).addHelpText('after', examplesText(examples));
-}
-
-export function examplesText(examples: string[]): string {
-  return `\nExamples:\n${examples.map((line) => `  ${line}`).join('\n')}`;
-}
+import { type Command, Option } from 'commander';
+import { parseTime } from './option-values.ts';
 
 /** With `isSingle`, each -f takes one path, so that the command's own argument may follow it. */
 export function filenameOption(what = 'YAML or JSON manifests', { isSingle = false } = {}): Option {
@@ -47,13 +37,4 @@ export function withAwsOptions(command: Command): Command {
 /** The option's value is in milliseconds since the epoch. */
 export function nowOption(): Option {
   return new Option('--now <time>', 'take it to be this RFC 3339 time').argParser(parseTime);
-}
-
-function parseTime(text: string): number {
-  const day = /^(\d{4}-\d\d-\d\d)[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/i.exec(text)?.[1];
-  const ms = Date.parse(text.toUpperCase());
-  // Date.parse takes 30 February for a day in March.
-  if (!day || Number.isNaN(ms) || !new Date(day).toJSON()?.startsWith(day))
-    throw new InvalidArgumentError('Give a time with its zone, such as 2026-01-31T09:00:00Z.');
-  return ms;
 }

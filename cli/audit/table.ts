@@ -1,5 +1,5 @@
 import type { AuditReport } from '../../shared/audit/types.ts';
-import { section, table } from '../terminal.ts';
+import { section, table, tabulate } from '../terminal.ts';
 import {
   CAUSE_TITLES,
   checksOf,
@@ -21,48 +21,35 @@ export function renderTable(report: AuditReport): string {
   if (report.nodes.length === 0)
     return ['There are no nodes to audit.', ...section('Assumptions', report.assumptions)].join('\n\n');
   const { now, reachable, freshPlan, lowerBound } = report.costPerHour;
+  const percent = (amount: number): string => `${figure(amount, 1)}%`;
+  const cost = (title: string, perHour: number, note: string): string[] => [title, `${monthly(perHour)} a month`, note];
+  const excess = `excess ${percent(report.excessPercent)}, unexplained ${percent(report.unexplainedExcessPercent)}`;
   const costs = table([
-    ['Now', `${monthly(now)} a month`, `on ${counted(report.nodes.length, 'node')}`],
-    [
+    cost('Now', now, `on ${counted(report.nodes.length, 'node')}`),
+    cost(
       'Within reach',
-      `${monthly(reachable)} a month`,
+      reachable,
       `on ${counted(report.nodesAfter.length, 'node')}, with every blocker left in place`,
-    ],
-    [
-      'Fresh plan',
-      `${monthly(freshPlan)} a month`,
-      `excess ${figure(report.excessPercent, 1)}%, unexplained ${figure(report.unexplainedExcessPercent, 1)}%`,
-    ],
-    [
-      'Lower bound',
-      `${monthly(lowerBound)} a month`,
-      `the fleet costs ${figure(report.overLowerBoundPercent, 1)}% more`,
-    ],
+    ),
+    cost('Fresh plan', freshPlan, excess),
+    cost('Lower bound', lowerBound, `the fleet costs ${percent(report.overLowerBoundPercent)} more`),
   ]);
-  const causes = table([
-    ['A MONTH', 'CAUSE', 'WHERE', 'NODES', 'FOR EXAMPLE'],
-    ...report.causes.map((each) => [
-      dollars(each.dollarsPerMonth),
-      CAUSE_TITLES[each.cause],
-      each.subject,
-      figure(each.nodes.length),
-      `${each.nodes[0]}: ${each.detail}`,
-    ]),
-  ]);
+  const causes = tabulate(report.causes, ({ dollarsPerMonth, cause, subject, nodes, detail }) => ({
+    'A MONTH': dollars(dollarsPerMonth),
+    CAUSE: CAUSE_TITLES[cause],
+    WHERE: subject,
+    NODES: figure(nodes.length),
+    'FOR EXAMPLE': `${nodes[0]}: ${detail}`,
+  }));
+  const pools = table([POOL_HEADINGS.map((heading) => heading.toUpperCase()), ...poolRows(report)]);
   const checks = checksOf(report).flatMap(([title, found]) => [
     `${title}: ${outcomeOf(found)}`,
     ...some(found ?? [], MOST_FINDINGS).map((text) => `  ${text}`),
   ]);
   return [
     costs,
-    ...section(
-      `Excess of ${dollars(report.excessDollarsPerMonth)} a month`,
-      report.causes.length > 0 ? some(causes.split('\n'), MOST_CAUSES + 1) : [],
-    ),
-    ...section(
-      'Pools',
-      table([POOL_HEADINGS.map((heading) => heading.toUpperCase()), ...poolRows(report)]).split('\n'),
-    ),
+    ...section(`Excess of ${dollars(report.excessDollarsPerMonth)} a month`, some(causes, MOST_CAUSES + 1)),
+    ...section('Pools', pools.split('\n')),
     ...section('Second count', checks),
     ...section('Assumptions', report.assumptions),
   ].join('\n\n');

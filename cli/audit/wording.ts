@@ -1,5 +1,5 @@
 // Words and figures that the table and the page share.
-import { type AuditReport, type Cause, HOURS_PER_MONTH, type Totals } from '../../shared/audit/types.ts';
+import { type AuditReport, type Cause, HOURS_PER_MONTH } from '../../shared/audit/types.ts';
 
 export const CAUSE_TITLES: Record<Cause['cause'], string> = {
   pdb: 'PodDisruptionBudget',
@@ -38,14 +38,8 @@ export function poolRows({ pools, total }: AuditReport): string[][] {
     provisioned > 0
       ? `${figure(requested, 1)} of ${figure(provisioned, 1)} (${figure((100 * requested) / provisioned)}%)`
       : '-';
-  const row = ({
-    name,
-    nodes,
-    costPerHour,
-    spotSharePercent,
-    requested,
-    provisioned,
-  }: Totals & { name: string }): string[] => [
+  const rows = pools.length > 1 ? [...pools, { ...total, name: 'All' }] : pools;
+  return rows.map(({ name, nodes, costPerHour, spotSharePercent, requested, provisioned }) => [
     name,
     figure(nodes),
     monthly(costPerHour),
@@ -53,8 +47,7 @@ export function poolRows({ pools, total }: AuditReport): string[][] {
     use(requested.cpu, provisioned.cpu),
     use(requested.memory / GIB, provisioned.memory / GIB),
     use(requested.gpus, provisioned.gpus),
-  ];
-  return [...pools, ...(pools.length > 1 ? [{ ...total, name: 'All' }] : [])].map(row);
+  ]);
 }
 
 /** The results of the second count, each with what it found. Null where it could not be made. */

@@ -1,10 +1,10 @@
-import { canonicalJson, compareText } from '../../shared/model/hash.ts';
-import type { EC2NodeClass, NodePool } from '../../shared/model/karpenter.ts';
+import { compareText } from '../../shared/model/hash.ts';
+import type { EC2NodeClass, NodeOverlay, NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject, PodDisruptionBudget } from '../../shared/model/kube.ts';
-import { error, type Finding } from '../../shared/validation/finding.ts';
+import { error, errorsIn, type Finding } from '../../shared/validation/finding.ts';
 import { locate, type Reading } from '../manifests/entries.ts';
 import { checkedKindOf, knownKindOf } from '../manifests/known-kinds.ts';
-import { identityOf, titleOf } from '../manifests/read.ts';
+import { ofKind, titleOf, withoutDuplicates } from '../manifests/read.ts';
 import { isRecord } from '../manifests/scalars.ts';
 import { findingsOf, shapeFaultsOf } from '../manifests/validate.ts';
 import { pdbRisks } from './pdb-risks.ts';
@@ -39,23 +39,13 @@ export function checkManifests(objects: KubeObject[]): ManifestFinding[] {
 /** Like `checkManifests`, with each finding's file and line, and sorted by them. */
 export function checkReading({ entries, faults }: Reading): ManifestFinding[] {
   const byObject = new Map(entries.map((entry) => [entry.object, entry]));
-  const unreadable = faults.map(
-    ({ file, line, reason }): ManifestFinding => ({
-      severity: 'error',
-      rule: 'unreadable',
-      file,
-      line,
-      object: '',
-      field: '',
-      message: reason,
-    }),
-  );
-  const located = findingsInAll([...byObject.keys()]).map(
-    ({ severity, rule, object, field, message }): ManifestFinding => {
-      const entry = byObject.get(object);
-      return { severity, rule, ...(entry && locate(entry, field)), object: titleOf(object), field, message };
-    },
-  );
+  const unreadable = faults.map(({ file, line, reason }): ManifestFinding => {
+    return { severity: 'error', rule: 'unreadable', file, line, object: '', field: '', message: reason };
+  });
+  const located = findingsInAll([...byObject.keys()]).map(({ severity, rule, object, field, message }) => {
+    const entry = byObject.get(object);
+    return { severity, rule, ...(entry && locate(entry, field)), object: titleOf(object), field, message };
+  });
   return [...unreadable, ...located].sort(
     (a, b) => compareText(a.file ?? '', b.file ?? '') || (a.line ?? 0) - (b.line ?? 0),
   );
@@ -95,34 +85,21 @@ function risksIn(all: KubeObject[], findingsFor: (object: KubeObject) => Finding
   const relevant = all.filter(
     (object) => isRecord(object.metadata) && (checkedKindOf(object) || object.kind === 'HorizontalPodAutoscaler'),
   );
-  const { latest, replaced, duplicates } = splitDuplicates(relevant);
-  const objects = [...replaced, ...latest];
-  const isValid = (object: KubeObject): boolean => findingsFor(object).every(({ severity }) => severity !== 'error');
-  const ofKind = (...kinds: string[]): KubeObject[] => objects.filter(({ kind = '' }) => kinds.includes(kind));
-  const pools = ofKind('NodePool').map((pool) => viewOfPool(pool as NodePool, findingsFor(pool)));
-  const invalidPdbs = all.filter((each) => each.kind === 'PodDisruptionBudget' && each.metadata && !isValid(each));
+  const { latest, replacements } = withoutDuplicates(relevant.map((object) => ({ object })));
+  const objects = [...replacements.map(({ earlier }) => earlier), ...latest].map(({ object }) => object);
+  const isValid = (object: KubeObject): boolean => errorsIn(findingsFor(object)).length === 0;
+  const applied = latest.map(({ object }) => object).filter(isValid);
+  const pools = ofKind<NodePool>(objects, 'NodePool').map((pool) => viewOfPool(pool, findingsFor(pool)));
+  const invalidPdbs = ofKind(all, 'PodDisruptionBudget').filter((each) => each.metadata && !isValid(each));
+  const message = 'is also the name of an earlier object, which this one replaces; rename or remove one';
   return [
-    ...duplicates,
-    ...poolRisks(pools, ofKind('NodeOverlay').filter(isValid)),
-    ...ofKind('EC2NodeClass').flatMap((nodeClass) => classRisks(nodeClass as EC2NodeClass)),
-    ...ofKind(...WITH_PODS).flatMap((object) => (isValid(object) ? podRisks(object, pools) : [])),
-    ...pdbRisks(latest.filter(isValid), invalidPdbs),
-    ...surgeRisks(latest.filter(isValid)),
+    ...replacements.map(
+      ({ later }): Risk => ({ rule: 'duplicate', object: later.object, field: 'metadata.name', message }),
+    ),
+    ...poolRisks(pools, ofKind<NodeOverlay>(objects, 'NodeOverlay').filter(isValid)),
+    ...ofKind<EC2NodeClass>(objects, 'EC2NodeClass').flatMap(classRisks),
+    ...ofKind(objects, ...WITH_PODS).flatMap((object) => (isValid(object) ? podRisks(object, pools) : [])),
+    ...pdbRisks(applied, invalidPdbs),
+    ...surgeRisks(applied),
   ];
-}
-
-function splitDuplicates(all: KubeObject[]): { latest: KubeObject[]; replaced: KubeObject[]; duplicates: Risk[] } {
-  const replaced: KubeObject[] = [];
-  const latest = new Map<string, KubeObject>();
-  const duplicates: Risk[] = [];
-  for (const object of all) {
-    const earlier = latest.get(identityOf(object));
-    if (earlier && canonicalJson(earlier) !== canonicalJson(object)) {
-      const message = 'is also the name of an earlier object, which this one replaces; rename or remove one';
-      replaced.push(earlier);
-      duplicates.push({ rule: 'duplicate', object, field: 'metadata.name', message });
-    }
-    latest.set(identityOf(object), object);
-  }
-  return { latest: [...latest.values()], replaced, duplicates };
 }

@@ -1,31 +1,31 @@
 import { asksToSurge } from '../../shared/guards/surge/progress.ts';
 import { groupBy, sumOf } from '../../shared/model/collections.ts';
 import type { KubeObject, PodDisruptionBudget } from '../../shared/model/kube.ts';
-import { controllerOf, keyOf, namespaceOf } from '../../shared/model/pods.ts';
+import { controllerOf, namespaceOf } from '../../shared/model/pods.ts';
 import { matchesSelector } from '../../shared/model/selectors.ts';
 import { quote } from '../../shared/validation/schema.ts';
-import { titleOf } from '../manifests/read.ts';
-import type { Workload } from '../plan/workloads.ts';
+import { kindAndKey, ofKind, titleOf } from '../manifests/read.ts';
+import { podsMeantBy } from '../plan/pdb-status.ts';
+import { SCALED_KINDS, type Workload } from '../plan/workloads.ts';
+import { counted } from '../terminal.ts';
 import type { Risk } from './risk.ts';
 
 interface Autoscaler extends KubeObject {
   spec?: { scaleTargetRef?: { kind?: string; name?: string }; maxReplicas?: unknown };
 }
 
-const REPLICATED = ['Deployment', 'StatefulSet', 'ReplicaSet'];
 const CONSEQUENCE = 'so no eviction is ever allowed, and no node with such a pod can be drained';
 
 /** A PDB that has errors may be meant for any workload in its namespace, so none there is reported as uncovered. */
 export function pdbRisks(objects: KubeObject[], invalidPdbs: KubeObject[]): Risk[] {
-  const ofKind = <T>(...kinds: string[]): T[] => objects.filter(({ kind = '' }) => kinds.includes(kind)) as T[];
-  const budgets = ofKind<PodDisruptionBudget>('PodDisruptionBudget');
+  const budgets = ofKind<PodDisruptionBudget>(objects, 'PodDisruptionBudget');
   const budgetsByNamespace = groupBy(budgets, namespaceOf);
   const withInvalidPdb = new Set(invalidPdbs.map(namespaceOf));
-  const replicasOf = replicaCounter(ofKind('HorizontalPodAutoscaler'));
+  const replicasOf = replicaCounter(ofKind(objects, 'HorizontalPodAutoscaler'));
   const covered = new Map<PodDisruptionBudget, Workload[]>(budgets.map((budget) => [budget, []]));
   const risks: Risk[] = [];
 
-  for (const workload of ofKind<Workload>(...REPLICATED).filter((each) => !controllerOf(each))) {
+  for (const workload of ofKind<Workload>(objects, ...SCALED_KINDS).filter((each) => !controllerOf(each))) {
     const own = (budgetsByNamespace.get(namespaceOf(workload)) ?? []).filter(({ spec }) =>
       matchesSelector(spec.selector, workload.spec.template.metadata?.labels),
     );
@@ -62,7 +62,7 @@ function replicaCounter(autoscalers: Autoscaler[]): (workload: Workload) => numb
       return [`${kind} ${namespaceOf(each)}/${name}`, each.spec?.maxReplicas];
     }),
   );
-  return (workload) => Number(most.get(`${workload.kind} ${keyOf(workload)}`)) || (workload.spec.replicas ?? 1);
+  return (workload) => Number(most.get(kindAndKey(workload))) || (workload.spec.replicas ?? 1);
 }
 
 /** `pods` is zero when the input does not say. */
@@ -75,12 +75,7 @@ function neverAllows(object: PodDisruptionBudget, pods: number): Risk[] {
     return Number.parseInt(String(maxUnavailable), 10) === 0 ? risk('spec.maxUnavailable', 'is zero') : [];
   if (minAvailable === undefined) return risk('spec', 'sets neither minAvailable nor maxUnavailable');
   if (minAvailable === '100%') return risk('spec.minAvailable', 'is 100%');
-  // Kubernetes rounds a percentage up.
-  const needed =
-    typeof minAvailable === 'number' ? minAvailable : Math.ceil((Number.parseInt(minAvailable, 10) * pods) / 100);
+  const needed = podsMeantBy(minAvailable, pods);
   if (pods === 0 || needed < pods) return [];
-  return risk(
-    'spec.minAvailable',
-    `${quote(minAvailable)} asks for ${needed} of ${pods} ${pods === 1 ? 'pod' : 'pods'}`,
-  );
+  return risk('spec.minAvailable', `${quote(minAvailable)} asks for ${needed} of ${counted(pods, 'pod')}`);
 }

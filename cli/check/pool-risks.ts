@@ -1,8 +1,8 @@
 import type { EC2NodeClass, NodeOverlay } from '../../shared/model/karpenter.ts';
-import type { KubeObject } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import { quote } from '../../shared/validation/schema.ts';
 import { isRecord } from '../manifests/scalars.ts';
+import { counted } from '../terminal.ts';
 import { budgetRisks } from './budget-risks.ts';
 import { allows, allowsSpot, type PoolView, TEMPLATE } from './pool-view.ts';
 import type { Risk } from './risk.ts';
@@ -10,7 +10,7 @@ import type { Risk } from './risk.ts';
 /** Karpenter requires this many types before it replaces one Spot node by another. */
 const FEWEST_SPOT_TYPES = 15;
 
-export function poolRisks(pools: PoolView[], overlays: KubeObject[] = []): Risk[] {
+export function poolRisks(pools: PoolView[], overlays: NodeOverlay[]): Risk[] {
   // No pod makes a static pool launch, so it needs no limits and its weight has no effect.
   const dynamic = pools.filter(({ object }) => object.spec?.replicas === undefined);
   return pools.flatMap((pool) => [
@@ -23,8 +23,8 @@ export function poolRisks(pools: PoolView[], overlays: KubeObject[] = []): Risk[
 }
 
 /** A pool that a NodeOverlay prices by name stands for a commitment, and is meant to fill first. */
-function pricesPool(overlay: KubeObject, { object }: PoolView): boolean {
-  const { price, priceAdjustment, requirements } = (overlay as NodeOverlay).spec;
+function pricesPool(overlay: NodeOverlay, { object }: PoolView): boolean {
+  const { price, priceAdjustment, requirements } = overlay.spec;
   return (
     (price ?? priceAdjustment) !== undefined &&
     requirements.some(
@@ -65,9 +65,8 @@ function noLimits({ object }: PoolView): Risk[] {
 
 function fewSpotTypes({ object, nodes }: PoolView): Risk[] {
   if (!nodes || !allowsSpot(nodes.requirements) || nodes.types.length >= FEWEST_SPOT_TYPES) return [];
-  const count = nodes.types.length;
   const message =
-    `allow Spot on ${count} instance ${count === 1 ? 'type' : 'types'} of the built-in catalog, so one shortage can take ` +
+    `allow Spot on ${counted(nodes.types.length, 'instance type')} of the built-in catalog, so one shortage can take ` +
     `many nodes at once; allow ${FEWEST_SPOT_TYPES} or more, by category and generation rather than by name`;
   return [{ rule: 'few-spot-types', object, field: `${TEMPLATE}.requirements`, message }];
 }

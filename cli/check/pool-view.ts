@@ -4,8 +4,7 @@ import type { NodePool } from '../../shared/model/karpenter.ts';
 import type { Labels, Requirement, Taint } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
 import { meetsAll, meetsRequirement, requirementsOfLabels } from '../../shared/model/selectors.ts';
-import type { Finding } from '../../shared/validation/finding.ts';
-import { errorsIn, validParts } from '../../shared/validation/finding.ts';
+import { errorsIn, type Finding, validParts } from '../../shared/validation/finding.ts';
 
 export const TEMPLATE = 'spec.template.spec';
 

@@ -4,17 +4,19 @@ import { describeSurgeObstacle } from '../../shared/messages/surge.ts';
 import type { Deployment, KubeObject, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import { controllerOf } from '../../shared/model/pods.ts';
-import type { Workload } from '../plan/workloads.ts';
+import { ofKind } from '../manifests/read.ts';
+import { SCALED_KINDS, type Workload } from '../plan/workloads.ts';
 import type { Risk } from './risk.ts';
 
-const WITH_TEMPLATE = ['Deployment', 'StatefulSet', 'ReplicaSet', 'DaemonSet', 'Job'];
 const FIELD = `metadata.annotations.${ANNOTATION.surge}`;
 
 /** Where the annotation is misplaced, or asks for what cannot be done. */
 export function surgeRisks(objects: KubeObject[]): Risk[] {
-  const volumeClaims = objects.filter(({ kind }) => kind === 'PersistentVolumeClaim') as PersistentVolumeClaim[];
-  const workloads = objects.filter((each) => WITH_TEMPLATE.includes(each.kind ?? '') && !controllerOf(each));
-  return (workloads as Workload[]).flatMap((object): Risk[] => {
+  const persistentVolumeClaims = ofKind<PersistentVolumeClaim>(objects, 'PersistentVolumeClaim');
+  const workloads = ofKind<Workload>(objects, ...SCALED_KINDS, 'DaemonSet', 'Job').filter(
+    (each) => !controllerOf(each),
+  );
+  return workloads.flatMap((object): Risk[] => {
     const { template } = object.spec;
     const risk = (field: string, message: string): Risk[] => [{ rule: 'cannot-surge', object, field, message }];
     if (!asksToSurge(template))
@@ -23,13 +25,9 @@ export function surgeRisks(objects: KubeObject[]): Risk[] {
     const labels = { ...template.metadata?.labels, [LABEL.podTemplateHash]: 'any' };
     const pod = { ...template, metadata: { ...object.metadata, ...template.metadata, labels } } as Pod;
     const obstacle =
-      podObstacle(pod, { persistentVolumeClaims: volumeClaims, namespaces: [] }) ??
-      deploymentObstacle(object as Deployment);
-    return obstacle
-      ? risk(
-          `spec.template.${FIELD}`,
-          `${describeSurgeObstacle(obstacle)}, so a lone pod keeps its node; change that, or remove the annotation`,
-        )
-      : [];
+      podObstacle(pod, { persistentVolumeClaims, namespaces: [] }) ?? deploymentObstacle(object as Deployment);
+    if (!obstacle) return [];
+    const consequence = 'so a lone pod keeps its node; change that, or remove the annotation';
+    return risk(`spec.template.${FIELD}`, `${describeSurgeObstacle(obstacle)}, ${consequence}`);
   });
 }

@@ -1,3 +1,4 @@
+import { errorsIn } from '../../shared/validation/finding.ts';
 import { checkReading } from '../check/check-manifests.ts';
 import { type CheckReport, renderReport } from '../check/render.ts';
 import { readObjects } from '../manifests/read.ts';
@@ -15,6 +16,6 @@ export async function checkFiles(paths: string[], onStep?: OnStep): Promise<Chec
   const reading = await readObjects(paths);
   onStep?.('Checking');
   const findings = checkReading(reading);
-  const errors = findings.filter(({ severity }) => severity === 'error').length;
+  const errors = errorsIn(findings).length;
   return { objects: reading.entries.length, errors, warnings: findings.length - errors, findings };
 }

@@ -42,31 +42,25 @@ export async function explain(object: string, options: SourceOptions, onStep?: O
 function aboutPod(snapshot: Snapshot, key: string): Answer {
   const { pods } = snapshot.objects;
   const pod = pods.find((each) => keyOf(each) === key);
-  if (!pod)
-    throw new InputError(
-      `There is no unfinished pod "${key}"${didYouMean(key, pods.map(keyOf)) || '; write it as pod/NAMESPACE/NAME'}`,
-    );
-  return explainPod(snapshot, pod);
+  if (pod) return explainPod(snapshot, pod);
+  throw missing('unfinished pod', key, pods.map(keyOf), 'write it as pod/NAMESPACE/NAME');
 }
 
 function aboutBuffer(snapshot: Snapshot, key: string): Answer {
   const buffers = buffersOf(snapshot);
   const buffer = buffers.find((each) => each.key === key);
+  if (buffer) return explainBuffer(snapshot, buffer);
   const keys = buffers.map((each) => each.key);
-  if (!buffer)
-    throw new InputError(
-      `There is no CapacityBuffer "${key}"${didYouMean(key, keys) || '; `kubectl get cb -A` lists them'}`,
-    );
-  return explainBuffer(snapshot, buffer);
+  throw missing('CapacityBuffer', key, keys, '`kubectl get cb -A` lists them');
 }
 
 function aboutNode(snapshot: Snapshot, name: string): Answer {
-  const { machines } = snapshot;
-  const machine = machines.find((each) => each.name === name || each.claim?.metadata.name === name);
-  const names = machines.map((each) => each.name);
-  if (!machine)
-    throw new InputError(
-      `There is no node or NodeClaim "${name}"${didYouMean(name, names) || '; `kubectl get nodes` lists them'}`,
-    );
-  return explainNode(snapshot, machine);
+  const machine = snapshot.machines.find((each) => each.name === name || each.claim?.metadata.name === name);
+  if (machine) return explainNode(snapshot, machine);
+  const names = snapshot.machines.map((each) => each.name);
+  throw missing('node or NodeClaim', name, names, '`kubectl get nodes` lists them');
+}
+
+function missing(what: string, name: string, known: string[], advice: string): InputError {
+  return new InputError(`There is no ${what} "${name}"${didYouMean(name, known) || `; ${advice}`}`);
 }

@@ -1,17 +1,17 @@
 import { type FleetRow, problemsOf, type Report, type Usage } from '../../sandbox/world/report.ts';
 import { formatEntry } from '../../sandbox/world/timeline.ts';
 import { HOURS_PER_MONTH } from '../../shared/audit/types.ts';
-import { groupBy, sumOf } from '../../shared/model/collections.ts';
+import { sumOf } from '../../shared/model/collections.ts';
 import { formatDuration } from '../../shared/model/duration.ts';
-import { counted, plainText, shortList, table } from '../terminal.ts';
+import { counted, pendingLines, plainText, type Row, tabulate } from '../terminal.ts';
 
 export function formatReport(description: string, report: Report): string {
   const sections = [
     [description, `Seed ${report.seed}; ${formatDuration(report.simulatedSeconds * 1000)} of simulated time.`],
     report.timeline.map(formatEntry),
     totals(report),
-    report.fleet.length > 0 ? fleetTable(report.fleet).split('\n') : [],
-    pendingPods(report),
+    tabulate(report.fleet, fleetRow),
+    pendingLines(report.pending, 'Pending: '),
     measurements(report),
     conclusion(report),
   ];
@@ -32,33 +32,22 @@ function totals({ fleet, nodes, costPerHour, podsRunning, podsPending, evictions
   ];
 }
 
-function fleetTable(fleet: FleetRow[]): string {
-  return table([
-    ['NAME', 'TYPE', 'CAPACITY', 'ZONE', 'PODS', 'CPU', 'MEMORY', '$/HOUR'],
-    ...fleet.map((row) => [
-      row.name,
-      row.instanceType,
-      row.capacityType,
-      row.zone,
-      String(row.pods),
-      percent([row.cpuMillis]),
-      percent([row.memoryBytes]),
-      row.pricePerHour.toFixed(4),
-    ]),
-  ]);
+function fleetRow(node: FleetRow): Row {
+  return {
+    NAME: node.name,
+    TYPE: node.instanceType,
+    CAPACITY: node.capacityType,
+    ZONE: node.zone,
+    PODS: node.pods,
+    CPU: percent([node.cpuMillis]),
+    MEMORY: percent([node.memoryBytes]),
+    '$/HOUR': node.pricePerHour.toFixed(4),
+  };
 }
 
 function percent(usages: Usage[]): string {
   const sum = (field: keyof Usage): number => sumOf(usages, (usage) => usage[field]);
   return sum('allocatable') > 0 ? `${Math.round((100 * sum('requested')) / sum('allocatable'))}%` : '-';
-}
-
-/** Pods that wait for the same reasons are listed together. */
-function pendingPods({ pending }: Report): string[] {
-  return [...groupBy(pending, ({ reasons }) => reasons.join()).values()].flatMap((alike) => [
-    `Pending: ${shortList(alike.map(({ pod }) => pod))}`,
-    ...(alike[0]?.reasons ?? []).map((reason) => `  ${reason}`),
-  ]);
 }
 
 function measurements(report: Report): string[] {

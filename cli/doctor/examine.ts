@@ -6,6 +6,7 @@ import { errorMessage } from '../../functions/adapters/retry.ts';
 import { readInstallations } from '../../functions/install/installations.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
+import { errorsIn } from '../../shared/validation/finding.ts';
 import { checkManifests, checkReading, type ManifestFinding } from '../check/check-manifests.ts';
 import type { Reading } from '../manifests/entries.ts';
 import { placeOf } from '../manifests/piece.ts';
@@ -69,15 +70,12 @@ export async function examine(sources: Sources): Promise<Result[]> {
     ? await runAll(IN_AWS, subject)
     : [subject, ...(await attempt('grants', () => listNeeds(classes)))];
   if (typeof kube === 'string') return [...manifests, ...inAws, notChecked('cluster', IN_CLUSTER, kube)];
-  const inCluster = await runAll<KubeClient>(
-    {
-      installation: () => [describeInstallation(deployed)],
-      ...IN_CLUSTER,
-      'karpenter-terraform': () => listControllerOwned(kube, hasAws ? subject : undefined),
-    },
-    kube,
-  );
-  return [...manifests, ...inAws, ...inCluster];
+  const inCluster: Checks<KubeClient> = {
+    installation: () => [describeInstallation(deployed)],
+    ...IN_CLUSTER,
+    'karpenter-terraform': () => listControllerOwned(kube, hasAws ? subject : undefined),
+  };
+  return [...manifests, ...inAws, ...(await runAll(inCluster, kube))];
 }
 
 async function runAll<T>(checks: Checks<T>, subject: T): Promise<Result[]> {
@@ -133,5 +131,5 @@ function summarise(found: ManifestFinding[], objects: KubeObject[]): Outcome[] {
 /** A class with errors is not checked against AWS: its names cannot be trusted, and its errors are reported already. */
 function isValidClass(object: KubeObject): object is EC2NodeClass {
   if (object.kind !== NODE_CLASSES.kind || object.apiVersion !== NODE_CLASSES.apiVersion) return false;
-  return !checkManifests([object]).some(({ severity }) => severity === 'error');
+  return errorsIn(checkManifests([object])).length === 0;
 }

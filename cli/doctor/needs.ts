@@ -26,14 +26,11 @@ export function parametersOf(classes: readonly EC2NodeClass[]): string[] {
 export function listNeeds(classes: readonly EC2NodeClass[]): Outcome[] {
   const rolesOf = (some: EC2NodeClass[]): string[] =>
     distinct(some.map(({ spec }) => spec.role)).filter((role) => !role.startsWith('DovetailNodeRole-'));
+  const profiles = distinct(classes.map(({ spec }) => spec.instanceProfile));
   const needs: [what: string, prop: string, names: string[]][] = [
     ['role', 'nodeRoleName or extraNodeRoleNames', rolesOf(classes.filter(({ spec }) => !isWindows(spec)))],
     ['Windows role', 'windowsNodeRoleNames', rolesOf(classes.filter(({ spec }) => isWindows(spec)))],
-    [
-      'instance profile',
-      'instanceProfiles, as PROFILE=ROLE',
-      distinct(classes.map(({ spec }) => spec.instanceProfile)),
-    ],
+    ['instance profile', 'instanceProfiles, as PROFILE=ROLE', profiles],
     ['KMS key', 'ebsKmsKeyArns, by its ARN', keysOf(classes)],
     ['SSM parameter', 'ssmParameters', parametersOf(classes)],
   ];

@@ -6,6 +6,7 @@ import {
   type Filter,
   type RouteTable,
 } from '@aws-sdk/client-ec2';
+import { filtersOf } from '../../functions/catalog/resolution.ts';
 import { authenticationProblem, endpointProblem } from '../../functions/install/cluster-access.ts';
 import { TAG } from '../../shared/model/names.ts';
 import { failure, type Outcome, ok, warning } from './result.ts';
@@ -39,9 +40,9 @@ const ENDPOINTS_FIX =
   'Subnets without a NAT gateway need VPC endpoints for EKS, EC2, SQS, Step Functions, S3, SSM and IAM';
 
 /** A function has no public address, so a route to an internet gateway does not count. */
-async function withNatRoute({ aws, cluster }: Subject, subnetIds: string[]): Promise<string[]> {
-  const Filters = [{ Name: 'vpc-id', Values: [cluster.resourcesVpcConfig?.vpcId ?? ''] }];
-  const { RouteTables: tables = [] } = await aws.ec2.send(new DescribeRouteTablesCommand({ Filters }));
+async function withNatRoute(subject: Subject, subnetIds: string[]): Promise<string[]> {
+  const command = new DescribeRouteTablesCommand({ Filters: [inVpc(subject)] });
+  const { RouteTables: tables = [] } = await subject.aws.ec2.send(command);
   const tableOf = (id: string): RouteTable | undefined =>
     tables.find((table) => table.Associations?.some(({ SubnetId }) => SubnetId === id)) ??
     tables.find((table) => table.Associations?.some(({ Main }) => Main));
@@ -63,41 +64,30 @@ interface Term {
 
 export async function checkSelectors(subject: Subject): Promise<Outcome[]> {
   const { ec2 } = subject.aws;
-  const subnets = async (Filters: Filter[]): Promise<unknown[]> =>
-    (await ec2.send(new DescribeSubnetsCommand({ Filters }))).Subnets ?? [];
-  const groups = async (Filters: Filter[]): Promise<unknown[]> =>
-    (await ec2.send(new DescribeSecurityGroupsCommand({ Filters }))).SecurityGroups ?? [];
+  const subnets = async (term: Term): Promise<unknown[]> => {
+    const Filters = [inVpc(subject), ...filtersOf(term, { 'subnet-id': term.id })];
+    return (await ec2.send(new DescribeSubnetsCommand({ Filters }))).Subnets ?? [];
+  };
+  const groups = async (term: Term): Promise<unknown[]> => {
+    const Filters = [inVpc(subject), ...filtersOf(term, { 'group-id': term.id, 'group-name': term.name })];
+    return (await ec2.send(new DescribeSecurityGroupsCommand({ Filters }))).SecurityGroups ?? [];
+  };
   const outcomes: Outcome[] = [];
   for (const { metadata, spec } of subject.classes) {
-    const selections = [
-      { what: 'subnet', prop: 'subnetIds', by: 'subnet-id', terms: spec.subnetSelectorTerms, find: subnets },
-      {
-        what: 'security group',
-        prop: 'securityGroupIds',
-        by: 'group-id',
-        terms: spec.securityGroupSelectorTerms,
-        find: groups,
-      },
-    ];
-    for (const { what, prop, by, terms = [], find } of selections) {
-      const found = await Promise.all(terms.map((term: Term) => find(filtersOf(subject, term, by))));
-      const title = `EC2NodeClass "${metadata.name}"`;
-      if (found.flat().length > 0) outcomes.push(ok(`${title} selects a ${what}`));
+    const title = `EC2NodeClass "${metadata.name}"`;
+    for (const { what, prop, terms, find } of [
+      { what: 'subnet', prop: 'subnetIds', terms: spec.subnetSelectorTerms, find: subnets },
+      { what: 'security group', prop: 'securityGroupIds', terms: spec.securityGroupSelectorTerms, find: groups },
+    ]) {
+      if ((await Promise.all(terms.map(find))).flat().length > 0) outcomes.push(ok(`${title} selects a ${what}`));
       else outcomes.push(nothingSelected(subject, `${title} selects no ${what} in the cluster's VPC`, prop, terms));
     }
   }
   return outcomes;
 }
 
-function filtersOf({ cluster }: Subject, { id, name, tags = {} }: Term, idFilter: string): Filter[] {
-  return [
-    { Name: 'vpc-id', Values: [cluster.resourcesVpcConfig?.vpcId ?? ''] },
-    ...(id ? [{ Name: idFilter, Values: [id] }] : []),
-    ...(name ? [{ Name: 'group-name', Values: [name] }] : []),
-    ...Object.entries(tags).map(([key, value]) =>
-      value === '*' ? { Name: 'tag-key', Values: [key] } : { Name: `tag:${key}`, Values: [value] },
-    ),
-  ];
+function inVpc({ cluster }: Subject): Filter {
+  return { Name: 'vpc-id', Values: [cluster.resourcesVpcConfig?.vpcId ?? ''] };
 }
 
 function nothingSelected({ aws, deployed }: Subject, detail: string, prop: string, terms: readonly Term[]): Outcome {

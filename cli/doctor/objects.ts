@@ -1,9 +1,9 @@
 // The CRDs and pools that are in the cluster already.
-import { hasStatus, type KubeClient } from '../../functions/adapters/kube/client.ts';
+import type { KubeClient } from '../../functions/adapters/kube/client.ts';
 import { CRDS, type Kind, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
-import { failure, note, type Outcome, ok } from './result.ts';
+import { failure, note, type Outcome, ok, warning } from './result.ts';
 import { hasReadyEndpoint, type ServiceRef } from './webhooks.ts';
 
 const CRD_NAMES = ['nodepools.karpenter.sh', 'nodeclaims.karpenter.sh', 'ec2nodeclasses.karpenter.k8s.aws'];
@@ -22,13 +22,7 @@ export async function readCrds(kube: KubeClient): Promise<StoredCrd[]> {
 
 /** Before a first deploy, the kind may not exist. */
 export async function listIfServed<T extends KubeObject>(kube: KubeClient, kind: Kind<T>): Promise<T[]> {
-  try {
-    const objects = await kube.list(kind);
-    return objects.map((object) => ({ ...object, apiVersion: kind.apiVersion, kind: kind.kind }));
-  } catch (error) {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  }
+  return (await kube.listIfInstalled(kind)).map((each) => ({ ...each, apiVersion: kind.apiVersion, kind: kind.kind }));
 }
 
 export async function checkCrds(kube: KubeClient): Promise<Outcome[]> {
@@ -47,8 +41,7 @@ async function checkCrd(kube: KubeClient, crd: StoredCrd): Promise<Outcome[]> {
   if (!service) return [];
   const fix = "Upgrade Karpenter's CRDs to 1.1 or later, which have no conversion webhook";
   const detail = `${title} converts its objects through the Service ${service.namespace}/${service.name}`;
-  if (await hasReadyEndpoint(kube, service))
-    return [{ status: 'warning', detail: `${detail}, which goes with Karpenter`, fix }];
+  if (await hasReadyEndpoint(kube, service)) return [warning(`${detail}, which goes with Karpenter`, fix)];
   return [failure(`${detail}, which has no ready pod`, fix)];
 }
 

@@ -1,4 +1,4 @@
-import { errorCode, errorMessage } from '../../functions/adapters/retry.ts';
+import { errorMessage, unlessCode } from '../../functions/adapters/retry.ts';
 
 export interface Result {
   check: string;
@@ -28,11 +28,6 @@ export async function attempt(check: string, run: () => Promise<Outcome[]> | Out
 }
 
 /** Gives undefined when AWS answers that there is no such thing. */
-export async function ifFound<T>(read: Promise<T>): Promise<T | undefined> {
-  try {
-    return await read;
-  } catch (error) {
-    if (/NotFound|NoSuchEntity/.test(errorCode(error))) return undefined;
-    throw error;
-  }
+export function ifFound<T>(read: Promise<T>): Promise<T | undefined> {
+  return unlessCode(/NotFound|NoSuchEntity/, read);
 }

@@ -1,23 +1,17 @@
 // What the checks look at.
-import type { EC2Client } from '@aws-sdk/client-ec2';
-import type { Cluster, EKSClient } from '@aws-sdk/client-eks';
-import type { IAMClient } from '@aws-sdk/client-iam';
+import type { Cluster } from '@aws-sdk/client-eks';
 import type { KMSClient } from '@aws-sdk/client-kms';
 import type { LambdaClient } from '@aws-sdk/client-lambda';
-import type { SSMClient } from '@aws-sdk/client-ssm';
 import type { Installation } from '../../functions/install/installations.ts';
+import type { AwsClients } from '../../functions/ports.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
-import type { Outcome } from './result.ts';
+import { failure, note, type Outcome } from './result.ts';
 
-export interface Account {
+export interface Account extends Pick<AwsClients, 'ec2' | 'eks' | 'iam' | 'ssm'> {
   region: string;
   clusterName: string;
-  ec2: Pick<EC2Client, 'send'>;
-  eks: Pick<EKSClient, 'send'>;
-  iam: Pick<IAMClient, 'send'>;
   kms: Pick<KMSClient, 'send'>;
   lambda: Pick<LambdaClient, 'send'>;
-  ssm: Pick<SSMClient, 'send'>;
 }
 
 /** `unknown` when the cluster, which holds the record, could not be read. */
@@ -36,13 +30,8 @@ export function installationOf(deployed: Deployed): Installation | undefined {
 
 /** A missing grant is a note before a deploy, and a failure after one, because nodes that need it cannot launch. */
 export function notGranted(deployed: Deployed, what: string, key: string, value: string): Outcome {
-  const context = { [key]: [value] };
-  return installationOf(deployed)
-    ? {
-        status: 'failure',
-        detail: `The stack was not given ${what}`,
-        fix: `Add ${value} to ${key}, and deploy again`,
-        context,
-      }
-    : { status: 'note', detail: `The stack must be given ${what}`, fix: `Deploy with ${value} in ${key}`, context };
+  const outcome = installationOf(deployed)
+    ? failure(`The stack was not given ${what}`, `Add ${value} to ${key}, and deploy again`)
+    : note(`The stack must be given ${what}`, `Deploy with ${value} in ${key}`);
+  return { ...outcome, context: { [key]: [value] } };
 }

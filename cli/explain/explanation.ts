@@ -1,4 +1,4 @@
-import { plainText } from '../terminal.ts';
+import { plainText, section } from '../terminal.ts';
 
 /** The output of `dovetail explain`. */
 export interface Explanation {
@@ -14,14 +14,6 @@ export interface Explanation {
 export type Answer = Pick<Explanation, 'summary' | 'reasons' | 'facts'>;
 
 export function renderExplanation({ object, summary, reasons, facts, warnings }: Explanation): string {
-  const section = (title: string, lines: string[]): string[] =>
-    lines.length > 0 ? ['', title, ...lines.map((line) => `  ${line}`)] : [];
-  return [
-    `${object} ${summary}.`,
-    ...section('Why', reasons),
-    ...section('Facts', facts),
-    ...section('Warnings', warnings),
-  ]
-    .map(plainText)
-    .join('\n');
+  const sections = [...section('Why', reasons), ...section('Facts', facts), ...section('Warnings', warnings)];
+  return [plainText(`${object} ${summary}.`), ...sections].join('\n\n');
 }

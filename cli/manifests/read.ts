@@ -4,7 +4,7 @@ import { keyOf } from '../../shared/model/pods.ts';
 import { describeFinding } from '../../shared/validation/finding.ts';
 import { InputError } from '../errors.ts';
 import { plainText } from '../terminal.ts';
-import { type Entry, locate, type Reading, readEntries } from './entries.ts';
+import { locate, type Reading, readEntries } from './entries.ts';
 import { displayName } from './files.ts';
 import { knownKindOf } from './known-kinds.ts';
 import { ManifestError, placeOf } from './piece.ts';
@@ -25,10 +25,10 @@ export async function readManifests(
       `${placeOf(locate(entry, finding.field))}: ${titleOf(entry.object)}: ${describeFinding(finding)}`,
   );
   // An object that still has no name is another tool's configuration, such as a Kustomization.
-  return withoutDuplicates(
-    entries.filter(({ object }) => object.metadata?.name),
-    warn,
-  );
+  const { latest, replacements } = withoutDuplicates(entries.filter(({ object }) => object.metadata?.name));
+  for (const { earlier, later } of replacements)
+    warn(`${titleOf(later.object)} at ${placeOf(locate(later))} replaces the one at ${placeOf(locate(earlier))}`);
+  return latest.map(({ object }) => object);
 }
 
 /** Names objects from `generateName`. Empty input is a fault, because the command before a pipe has likely failed. */
@@ -51,22 +51,28 @@ export function refuse<T>(faults: T[], describe: (fault: T) => string): void {
   throw new InputError(lines.join('\n'));
 }
 
-function withoutDuplicates(entries: Entry[], warn: (message: string) => void): KubeObject[] {
-  const byIdentity = new Map<string, Entry>();
-  for (const entry of entries) {
-    const { object } = entry;
-    const identity = identityOf(object);
+/** Keeps the last of the objects with one name. `replacements` lists where an object differs from the one that it replaces. */
+export function withoutDuplicates<T extends { object: KubeObject }>(
+  all: T[],
+): { latest: T[]; replacements: { earlier: T; later: T }[] } {
+  const byIdentity = new Map<string, T>();
+  const replacements = all.flatMap((later) => {
+    const { object } = later;
+    const name = knownKindOf(object)?.isNamespaced === false ? object.metadata.name : keyOf(object);
+    const identity = `${object.apiVersion} ${object.kind} ${name}`;
     const earlier = byIdentity.get(identity);
-    if (earlier && canonicalJson(earlier.object) !== canonicalJson(object))
-      warn(`${titleOf(object)} at ${placeOf(locate(entry))} replaces the one at ${placeOf(locate(earlier))}`);
-    byIdentity.set(identity, entry);
-  }
-  return [...byIdentity.values()].map(({ object }) => object);
+    byIdentity.set(identity, later);
+    return earlier && canonicalJson(earlier.object) !== canonicalJson(object) ? { earlier, later } : [];
+  });
+  return { latest: [...byIdentity.values()], replacements };
 }
 
-export function identityOf(object: KubeObject): string {
-  const name = knownKindOf(object)?.isNamespaced === false ? object.metadata.name : keyOf(object);
-  return `${object.apiVersion} ${object.kind} ${name}`;
+export function ofKind<T extends KubeObject>(objects: readonly KubeObject[], ...kinds: string[]): T[] {
+  return objects.filter(({ kind = '' }) => kinds.includes(kind)) as T[];
+}
+
+export function kindAndKey(object: KubeObject): string {
+  return `${object.kind} ${keyOf(object)}`;
 }
 
 export function titleOf({ kind, metadata }: KubeObject): string {

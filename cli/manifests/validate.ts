@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 import type { CapacityBuffer, EC2NodeClass, NodeOverlay, NodePool } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { checkCapacityBuffer } from '../../shared/validation/capacity-buffer.ts';
-import { error, type Finding } from '../../shared/validation/finding.ts';
+import { error, errorsIn, type Finding } from '../../shared/validation/finding.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import { checkNodeOverlay } from '../../shared/validation/node-overlay.ts';
 import { checkNodePool } from '../../shared/validation/node-pool.ts';
@@ -24,7 +24,7 @@ export function faultsOf(object: KubeObject): Finding[] {
   if (malformed.length > 0 || !knownKindOf(object)) return malformed;
   // A cluster stores some faulty pools and classes, and plans around them. So does a plan of that cluster's dump.
   if (object.metadata.resourceVersion !== undefined && 'spec' in object) return [];
-  return findingsOf(object).filter((finding) => finding.severity === 'error' && !finding.isUnsupported);
+  return errorsIn(findingsOf(object)).filter(({ isUnsupported }) => !isUnsupported);
 }
 
 /** The faults that any kind can have. The specs of Karpenter's kinds are left to `findingsOf`. */
@@ -58,12 +58,8 @@ function checkUnknownKind({ apiVersion = '', kind = '' }: KubeObject): Finding[]
   );
   if (meant) return [error('kind', `is not in ${apiVersion}; did you mean "${meant[0]}"?`)];
   if (KARPENTER_GROUPS.includes(group)) {
-    const guess = didYouMean(kind.normalize('NFKC'), [
-      ...RETIRED_KINDS.keys(),
-      'NodePool',
-      'EC2NodeClass',
-      'NodeOverlay',
-    ]);
+    const kinds = [...RETIRED_KINDS.keys(), 'NodePool', 'EC2NodeClass', 'NodeOverlay'];
+    const guess = didYouMean(kind.normalize('NFKC'), kinds);
     return [error('kind', `is not in ${group}${guess || '; use NodePool or EC2NodeClass'}`)];
   }
   return /^[a-z][a-z\d-]*$/i.test(kind) ? [] : [error('kind', 'is not a kind; use only ASCII letters and digits')];

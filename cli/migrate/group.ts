@@ -4,11 +4,10 @@ import {
   type AutoScalingGroup,
   type AutoScalingGroupsType,
   DescribeAutoScalingGroupsCommand,
-  type DescribeAutoScalingGroupsCommandInput,
 } from '@aws-sdk/client-auto-scaling';
 import { DescribeNodegroupCommand, type Nodegroup } from '@aws-sdk/client-eks';
 import { readPages } from '../../functions/adapters/ec2/paging.ts';
-import { callAws, errorCode } from '../../functions/adapters/retry.ts';
+import { callAws, unlessCode } from '../../functions/adapters/retry.ts';
 import type { AwsClients } from '../../functions/ports.ts';
 import type { GroupTemplate } from '../../shared/handover/node-group.ts';
 import type { CapacityType } from '../../shared/model/catalog.ts';
@@ -48,9 +47,7 @@ const EFFECTS = { NO_SCHEDULE: 'NoSchedule', PREFER_NO_SCHEDULE: 'PreferNoSchedu
 export async function findGroup(migrator: Migrator, name: string): Promise<FoundGroup> {
   const { clusterName } = migrator;
   let managed = await describeNodegroup(migrator, name);
-  const [stored] = await describe(migrator, {
-    AutoScalingGroupNames: [managed?.resources?.autoScalingGroups?.[0]?.name ?? name],
-  });
+  const stored = await describe(migrator, managed?.resources?.autoScalingGroups?.[0]?.name ?? name);
   if (!stored)
     throw new InputError(
       `Cluster ${clusterName} has no managed node group "${name}", and the Region no such Auto Scaling group; ` +
@@ -73,29 +70,27 @@ export async function findGroup(migrator: Migrator, name: string): Promise<Found
 }
 
 export async function readGroup(migrator: Migrator, name: string): Promise<Group> {
-  const [stored] = await describe(migrator, { AutoScalingGroupNames: [name] });
+  const stored = await describe(migrator, name);
   if (!stored) throw new ResumableError(`Auto Scaling group ${name} has been deleted`);
   return groupOf(stored);
 }
 
-function describe(migrator: Migrator, input: DescribeAutoScalingGroupsCommandInput): Promise<AutoScalingGroup[]> {
-  return readPages<AutoScalingGroupsType, AutoScalingGroup>(
+async function describe(migrator: Migrator, name: string): Promise<AutoScalingGroup | undefined> {
+  const input = { AutoScalingGroupNames: [name] };
+  const [stored] = await readPages<AutoScalingGroupsType, AutoScalingGroup>(
     migrator,
     (NextToken) => migrator.autoScaling.send(new DescribeAutoScalingGroupsCommand({ ...input, NextToken })),
     (page) => page.AutoScalingGroups,
   );
+  return stored;
 }
 
 async function describeNodegroup(migrator: Migrator, nodegroupName: string): Promise<Nodegroup | undefined> {
   // EKS refuses a name that only an Auto Scaling group could have.
   if (!/^[0-9A-Za-z][\w-]{0,62}$/.test(nodegroupName)) return undefined;
   const request = { clusterName: migrator.clusterName, nodegroupName };
-  try {
-    return (await callAws(migrator, () => migrator.eks.send(new DescribeNodegroupCommand(request)))).nodegroup;
-  } catch (error) {
-    if (errorCode(error) === 'ResourceNotFoundException') return undefined;
-    throw error;
-  }
+  const call = callAws(migrator, () => migrator.eks.send(new DescribeNodegroupCommand(request)));
+  return (await unlessCode(/^ResourceNotFoundException$/, call))?.nodegroup;
 }
 
 function groupOf(stored: AutoScalingGroup): Group {

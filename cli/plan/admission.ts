@@ -8,7 +8,8 @@ import type {
   ResourceList,
   Toleration,
 } from '../../shared/model/kube.ts';
-import { type Input, named } from './input.ts';
+import { findNamed } from '../../shared/model/pods.ts';
+import type { Input } from './input.ts';
 
 interface PriorityClass extends KubeObject {
   value: number;
@@ -73,7 +74,7 @@ function withPriority(spec: PodSpec, input: Input): PodSpec {
   if (spec.priority !== undefined) return spec;
   const classes = [...input.all<PriorityClass>('PriorityClass'), ...BUILT_IN_PRIORITY_CLASSES];
   const name = spec.priorityClassName;
-  const found = name ? named(classes, name) : classes.find((candidate) => candidate.globalDefault);
+  const found = name ? findNamed(classes, name) : classes.find((candidate) => candidate.globalDefault);
   if (name && !found) input.warn(`PriorityClass "${name}" is not in the input, so its pods get priority 0`);
   return { ...spec, priority: found?.value ?? 0, preemptionPolicy: spec.preemptionPolicy ?? found?.preemptionPolicy };
 }
@@ -81,7 +82,7 @@ function withPriority(spec: PodSpec, input: Input): PodSpec {
 function withRuntimeClass(spec: PodSpec, input: Input): PodSpec {
   const name = spec.runtimeClassName;
   if (!name) return spec;
-  const found = named(input.all<RuntimeClass>('RuntimeClass'), name);
+  const found = findNamed(input.all<RuntimeClass>('RuntimeClass'), name);
   if (!found)
     input.warn(`RuntimeClass "${name}" is not in the input, so its overhead and node selector are not counted`);
   return {

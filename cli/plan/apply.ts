@@ -7,6 +7,7 @@ import { LABEL } from '../../shared/model/names.ts';
 import { keyOf } from '../../shared/model/pods.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';
+import { kindAndKey } from '../manifests/read.ts';
 import { manifestsOf } from '../snapshot/format.ts';
 import { standInFor } from '../snapshot/redact.ts';
 import { withCrdDefaults } from './defaults.ts';
@@ -61,10 +62,6 @@ export function afterApply(
     podTemplates: merged(live.podTemplates, made.podTemplates),
     scalables: [...live.scalables.filter((each) => !given.has(kindAndKey(each))), ...made.scalables],
   };
-}
-
-function kindAndKey(object: KubeObject): string {
-  return `${object.kind} ${keyOf(object)}`;
 }
 
 function merged<T extends KubeObject>(live: T[], applied: T[], update = (_old: T, next: T): T => next): T[] {

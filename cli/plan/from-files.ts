@@ -82,14 +82,11 @@ function warnOfOmissions(objects: KubeObject[], { nodes, pods }: ClusterObjects,
       warn(`${object.kind} objects of ${object.apiVersion} are left out of the plan`);
   const nodeNames = new Set(nodes.map((node) => node.metadata.name));
   const live = pods.filter((pod) => !isFinished(pod));
-  const counts: [string, Pod[]][] = [
-    ['on nodes that are not in the input', live.filter(({ spec }) => spec.nodeName && !nodeNames.has(spec.nodeName))],
-    ['with scheduling gates', live.filter(({ spec }) => spec.schedulingGates?.length)],
-    [
-      'nominated for a node by preemption',
-      live.filter(({ spec, status }) => !spec.nodeName && status?.nominatedNodeName),
-    ],
-  ];
-  for (const [which, left] of counts)
-    if (left.length > 0) warn(`Pods ${which} are left out of the plan: ${left.length}`);
+  const leaveOut = (which: string, matches: (pod: Pod) => unknown): void => {
+    const count = live.filter(matches).length;
+    if (count > 0) warn(`Pods ${which} are left out of the plan: ${count}`);
+  };
+  leaveOut('on nodes that are not in the input', ({ spec }) => spec.nodeName && !nodeNames.has(spec.nodeName));
+  leaveOut('with scheduling gates', ({ spec }) => spec.schedulingGates?.length);
+  leaveOut('nominated for a node by preemption', ({ spec, status }) => !spec.nodeName && status?.nominatedNodeName);
 }

@@ -1,3 +1,4 @@
+import { append } from '../../shared/model/collections.ts';
 import { hashOf } from '../../shared/model/hash.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';
@@ -20,9 +21,7 @@ export function indexInput(objects: KubeObject[], nowMs: number, warn: Input['wa
     const namespace = known.isNamespaced ? object.metadata.namespace || 'default' : undefined;
     if (!VALID_NAME.test(object.metadata.name))
       warn(`A cluster would refuse the name of ${titleOf(object)}; use lower-case letters, digits, "-" and "."`);
-    const peers = byKind.get(object.kind) ?? [];
-    peers.push(withUid({ ...object, metadata: { ...object.metadata, namespace } }));
-    byKind.set(object.kind, peers);
+    append(byKind, object.kind, withUid({ ...object, metadata: { ...object.metadata, namespace } }));
   }
   return { nowMs, warn, all: <T>(kind: string): T[] => (byKind.get(kind) ?? []) as T[] };
 }
@@ -30,8 +29,4 @@ export function indexInput(objects: KubeObject[], nowMs: number, warn: Input['wa
 export function withUid<T extends KubeObject>(object: T): T {
   const { uid, namespace, name } = object.metadata;
   return { ...object, metadata: { ...object.metadata, uid: uid ?? hashOf([object.kind, namespace, name]) } };
-}
-
-export function named<T extends KubeObject>(objects: T[], name: string | undefined): T | undefined {
-  return objects.find((object) => object.metadata.name === name);
 }

@@ -4,9 +4,10 @@ import { hashOf } from '../../shared/model/hash.ts';
 import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import type { Condition, Node } from '../../shared/model/kube.ts';
 import { LABEL } from '../../shared/model/names.ts';
+import { findNamed } from '../../shared/model/pods.ts';
 import type { ClusterObjects } from '../../shared/snapshot/types.ts';
 import { InputError } from '../errors.ts';
-import { type Input, named, withUid } from './input.ts';
+import { type Input, withUid } from './input.ts';
 
 /** A node of unknown age is assumed to be past a usual consolidateAfter, and never expires. */
 const ASSUMED_AGE_MS = 24 * HOUR_MS;
@@ -53,7 +54,7 @@ function withNodeDefaults(node: Node, providerID: string, input: Input): Node {
 /** The NodeClaim has no fingerprint, so a comparison of hashes never finds it drifted. */
 function claimFor(node: Node, isAgeKnown: boolean, input: Input): NodeClaim {
   const { name, labels, creationTimestamp, deletionTimestamp } = node.metadata;
-  const template = named(input.all<NodePool>('NodePool'), labels?.[LABEL.nodePool])?.spec.template?.spec;
+  const template = findNamed(input.all<NodePool>('NodePool'), labels?.[LABEL.nodePool])?.spec.template?.spec;
   const className = labels?.[LABEL.nodeClass] ?? template?.nodeClassRef?.name ?? 'default';
   return withUid({
     apiVersion: 'karpenter.sh/v1',

@@ -1,12 +1,12 @@
 import { driftOf } from '../../shared/guards/drift.ts';
 import type { NodeOverlay } from '../../shared/model/karpenter.ts';
-import type { KubeObject } from '../../shared/model/kube.ts';
 import type { PlanReport } from '../../shared/preview/plan.ts';
 import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import { findingsInContext } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
 import { findingsOf } from '../manifests/validate.ts';
+import { manifestsOf } from '../snapshot/format.ts';
 import type { OverlayReport } from './overlay-text.ts';
 import { regionWarnings } from './region.ts';
 
@@ -22,24 +22,18 @@ export interface PlanOutput extends PlanReport {
 }
 
 export function findingsIn(snapshot: Snapshot): PlanOutput['findings'] {
-  const { pools, objects } = snapshot;
-  const allOf = (owner: KubeObject): Finding[] => [
-    ...findingsOf(owner),
-    ...(owner.kind === 'NodeOverlay' ? findingsInContext(snapshot, owner as NodeOverlay) : []),
-  ];
-  return [
-    ...pools.map(({ object }) => ({ ...object, kind: 'NodePool' })),
-    ...objects.nodeClasses.map((object) => ({ ...object, kind: 'EC2NodeClass' })),
-    ...objects.nodeOverlays.map((object) => ({ ...object, kind: 'NodeOverlay' })),
-    ...objects.capacityBuffers.map((object) => ({ ...object, kind: 'CapacityBuffer' })),
-  ].flatMap((owner) =>
-    allOf(owner).map(({ severity, field, message }) => ({
-      object: `${owner.kind}/${owner.metadata.name}`,
+  const { nodeClasses, nodeOverlays, capacityBuffers } = snapshot.objects;
+  const nodePools = snapshot.pools.map(({ object }) => object);
+  return manifestsOf({ nodePools, nodeClasses, nodeOverlays, capacityBuffers }).flatMap((owner) => {
+    const object = `${owner.kind}/${owner.metadata.name}`;
+    const inContext = owner.kind === 'NodeOverlay' ? findingsInContext(snapshot, owner as NodeOverlay) : [];
+    return [...findingsOf(owner), ...inContext].map(({ severity, field, message }) => ({
+      object,
       severity,
       field,
       message,
-    })),
-  );
+    }));
+  });
 }
 
 export function warningsAbout({ pools, catalog }: Snapshot): string[] {

@@ -10,6 +10,7 @@ import { resolveOverlays } from '../../shared/snapshot/overlays/resolve.ts';
 import { poolNamed } from '../../shared/snapshot/pools.ts';
 import { priceOf } from '../../shared/snapshot/prices.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
+import type { Row } from '../terminal.ts';
 
 export interface OverlayReport {
   name: string;
@@ -31,10 +32,8 @@ export function overlaysIn(snapshot: Snapshot): OverlayReport[] {
   }));
 }
 
-export const OVERLAY_COLUMNS = ['NAME', 'TYPES', 'PRICE', 'ADDS'];
-
-export function overlayRow({ name, instanceTypes, price = 'list', capacity }: OverlayReport): string[] {
-  return [name, String(instanceTypes), price, amounts(capacity) || 'nothing'];
+export function overlayRow({ name, instanceTypes, price = 'list', capacity }: OverlayReport): Row {
+  return { NAME: name, TYPES: instanceTypes, PRICE: price, ADDS: amounts(capacity) || 'nothing' };
 }
 
 export function nodeOverlayFacts(snapshot: Snapshot, labels: Labels): string[] {

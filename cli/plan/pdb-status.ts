@@ -17,8 +17,7 @@ export function withBudgetStatus(
       matchesSelector(selector, pod.metadata.labels),
   );
   const expectedPods = expectedCount(pods, owners);
-  const share = (amount: number | string): number =>
-    typeof amount === 'number' ? amount : Math.ceil((Number.parseInt(amount, 10) * expectedPods) / 100);
+  const share = (amount: number | string): number => podsMeantBy(amount, expectedPods);
   const desiredHealthy =
     maxUnavailable === undefined ? share(minAvailable) : Math.max(0, expectedPods - share(maxUnavailable));
   const currentHealthy = pods.filter(isReady).length;
@@ -26,6 +25,11 @@ export function withBudgetStatus(
   const observedGeneration = budget.metadata.generation;
   const computed = { expectedPods, desiredHealthy, currentHealthy, disruptionsAllowed, observedGeneration };
   return { ...budget, status: { ...computed, ...budget.status } };
+}
+
+/** Kubernetes rounds a percentage up. */
+export function podsMeantBy(amount: number | string, pods: number): number {
+  return typeof amount === 'number' ? amount : Math.ceil((Number.parseInt(amount, 10) * pods) / 100);
 }
 
 /** The scale of the pods' workloads. A pod whose workload is not in the input counts as one. */

@@ -2,24 +2,19 @@
 
 import { groupBy } from '../../shared/model/collections.ts';
 import { canonicalJson, compareText } from '../../shared/model/hash.ts';
-import type { KubeObject, Pod } from '../../shared/model/kube.ts';
+import type { Container, KubeObject, Pod } from '../../shared/model/kube.ts';
 import { isDeleting, keyOf } from '../../shared/model/pods.ts';
 import { parseResources } from '../../shared/model/resources.ts';
 import { workloadOf } from '../../shared/model/workloads.ts';
-import type { Workload } from './workloads.ts';
-
-const SCALED_KINDS = ['Deployment', 'StatefulSet', 'ReplicaSet'];
-
-function nameOf(workload: KubeObject): string {
-  return `${workload.kind} ${keyOf(workload)}`;
-}
+import { kindAndKey } from '../manifests/read.ts';
+import { SCALED_KINDS, type Workload } from './workloads.ts';
 
 /** A manifest that leaves `replicas` out, as under an autoscaler, keeps the number that runs. */
 export function withLiveReplicas(object: KubeObject, pods: readonly Pod[]): KubeObject | Workload {
   if (!SCALED_KINDS.includes(object.kind ?? '')) return object;
   const { spec } = object as Workload;
   if (spec.replicas !== undefined) return object;
-  const replicas = pods.filter((pod) => !isDeleting(pod) && workloadOf(pod) === nameOf(object)).length;
+  const replicas = pods.filter((pod) => !isDeleting(pod) && workloadOf(pod) === kindAndKey(object)).length;
   return replicas > 0 ? { ...object, spec: { ...spec, replicas } } : object;
 }
 
@@ -27,7 +22,9 @@ export function withLiveReplicas(object: KubeObject, pods: readonly Pod[]): Kube
 export function podsAfterRollout(live: readonly Pod[], made: readonly Pod[], applied: readonly KubeObject[]): Pod[] {
   const running = groupBy(live, (pod) => (isDeleting(pod) ? undefined : workloadOf(pod)));
   const wanted = groupBy(made, workloadOf);
-  const rolled = [...new Set([...applied.filter(({ kind }) => kind !== 'DaemonSet').map(nameOf), ...wanted.keys()])];
+  const rolled = [
+    ...new Set([...applied.filter(({ kind }) => kind !== 'DaemonSet').map(kindAndKey), ...wanted.keys()]),
+  ];
   const after = rolled.flatMap((name) => {
     const next = wanted.get(name) ?? [];
     const old = (running.get(name) ?? []).filter((pod) => next[0] && hasSameNeeds(pod, next[0]));
@@ -44,19 +41,14 @@ export function podsAfterRollout(live: readonly Pod[], made: readonly Pod[], app
 
 /** Admission adds containers and tolerations to a running pod, so only what the template states is compared. */
 function hasSameNeeds(running: Pod, next: Pod): boolean {
-  const requests = ({ spec }: Pod, name: string): string =>
-    canonicalJson(
-      parseResources(
-        [...spec.containers, ...(spec.initContainers ?? [])].find((each) => each.name === name)?.resources?.requests,
-      ),
-    );
+  const containers = ({ spec }: Pod): Container[] => [...spec.containers, ...(spec.initContainers ?? [])];
+  const requests = (pod: Pod, name: string): string =>
+    canonicalJson(parseResources(containers(pod).find((each) => each.name === name)?.resources?.requests));
   const rules = ({ spec }: Pod): string =>
     canonicalJson([spec.nodeSelector ?? {}, spec.affinity ?? {}, spec.topologySpreadConstraints ?? []]);
   const tolerated = new Set(running.spec.tolerations?.map(({ key }) => key));
   return (
-    [...next.spec.containers, ...(next.spec.initContainers ?? [])].every(
-      ({ name }) => requests(running, name) === requests(next, name),
-    ) &&
+    containers(next).every(({ name }) => requests(running, name) === requests(next, name)) &&
     rules(running) === rules(next) &&
     (next.spec.tolerations ?? []).every(({ key }) => tolerated.has(key))
   );

@@ -10,7 +10,7 @@ import type { ClusterObjects, Snapshot } from '../../shared/snapshot/types.ts';
 import type { ClusterOptions } from '../aws/kubeconfig.ts';
 import { InputError } from '../errors.ts';
 import { knownKindOf } from '../manifests/known-kinds.ts';
-import { readManifests } from '../manifests/read.ts';
+import { ofKind, readManifests } from '../manifests/read.ts';
 import { isSavedSnapshot, manifestsOf, readSavedSnapshot } from '../snapshot/format.ts';
 import { afterApply } from './apply.ts';
 import { clusterFromFiles } from './from-files.ts';
@@ -64,9 +64,7 @@ async function readObjects(options: SourceOptions, onStep?: OnStep): Promise<Sou
     return { origin: 'files', objects, nowMs, warnings: [...warnings] };
   }
   if (!saved) onStep?.('Reading the cluster');
-  const buffers = manifests.filter(
-    (each): each is CapacityBuffer => each.kind === 'CapacityBuffer' && !!knownKindOf(each),
-  );
+  const buffers = ofKind<CapacityBuffer>(manifests, 'CapacityBuffer').filter(knownKindOf);
   const base = saved
     ? readSavedSnapshot(saved, warn)
     : { ...(await (await import('./from-cluster.ts')).readCluster(options, warn, buffers)), nowMs: Date.now() };

@@ -13,7 +13,7 @@ import type {
 import { controllerOf, isDeleting, isFinished, keyOf } from '../../shared/model/pods.ts';
 import { matchesSelector } from '../../shared/model/selectors.ts';
 import { InputError } from '../errors.ts';
-import { titleOf } from '../manifests/read.ts';
+import { kindAndKey, titleOf } from '../manifests/read.ts';
 import { type Input, withUid } from './input.ts';
 
 export interface Workload extends KubeObject {
@@ -36,6 +36,8 @@ export interface Expansion {
   /** The workload of each pod that has one in the input, by the pod's key. */
   owners: Map<string, Workload>;
 }
+
+export const SCALED_KINDS = ['Deployment', 'StatefulSet', 'ReplicaSet'];
 
 /** The most that Kubernetes supports in a cluster. */
 const MOST_PODS = 150_000;
@@ -62,7 +64,7 @@ export function expandWorkloads(input: Input): Expansion {
 
 /** Goes by owner references where they lead to the input, and by selectors where they do not. */
 function ownerFinder(workloads: Workload[]): (object: KubeObject) => Workload | undefined {
-  const byName = new Map(workloads.map((workload) => [`${workload.kind} ${keyOf(workload)}`, workload]));
+  const byName = new Map(workloads.map((workload) => [kindAndKey(workload), workload]));
   return function ownerOf(object): Workload | undefined {
     const { namespace, labels } = object.metadata;
     const { kind, name = '' } = controllerOf(object) ?? {};
@@ -121,14 +123,10 @@ function expand(workload: Workload, taken: Set<string>, expansion: Expansion): v
     taken.add(keyOf(pod));
     expansion.pods.push(pod);
     expansion.owners.set(keyOf(pod), workload);
-    for (const template of templates)
-      expansion.volumeClaims.push(
-        withUid({
-          kind: 'PersistentVolumeClaim',
-          metadata: { name: claimName(template), namespace },
-          spec: template.spec,
-        }),
-      );
+    for (const template of templates) {
+      const claim = { metadata: { name: claimName(template), namespace }, spec: template.spec };
+      expansion.volumeClaims.push(withUid({ kind: 'PersistentVolumeClaim', ...claim }));
+    }
   }
 }
 

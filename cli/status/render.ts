@@ -1,6 +1,6 @@
 import { formatDuration, SECOND_MS } from '../../shared/model/duration.ts';
 import { ANNOTATION, NAMESPACE } from '../../shared/model/names.ts';
-import { plainText, table } from '../terminal.ts';
+import { plainText, table, tabulate } from '../terminal.ts';
 import type { Status, Workflow } from './status.ts';
 
 export function renderStatus(status: Status): string {
@@ -32,18 +32,15 @@ function pauseText({ paused, pools }: Status): string {
 }
 
 function poolsText(pools: Status['pools']): string {
-  if (pools.length === 0) return 'No NodePools.';
   const yesNo = (value: boolean): string => (value ? 'yes' : 'no');
-  return table([
-    ['NODEPOOL', 'READY', 'PAUSED', 'NODECLAIMS', 'PROBLEM'],
-    ...pools.map((pool) => [
-      pool.name,
-      yesNo(pool.ready),
-      yesNo(pool.paused),
-      `${pool.nodeClaims}`,
-      pool.problem ?? '',
-    ]),
-  ]);
+  const lines = tabulate(pools, ({ name, ready, paused, nodeClaims, problem = '' }) => ({
+    NODEPOOL: name,
+    READY: yesNo(ready),
+    PAUSED: yesNo(paused),
+    NODECLAIMS: nodeClaims,
+    PROBLEM: problem,
+  }));
+  return lines.join('\n') || 'No NodePools.';
 }
 
 /** A link has a line to itself, so that it survives wrapping. */

@@ -5,7 +5,7 @@ import { conditionOf, withConditions } from '../../shared/model/conditions.ts';
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
 import type { Condition } from '../../shared/model/kube.ts';
-import { describeFinding, type Finding } from '../../shared/validation/finding.ts';
+import { describeFinding, errorsIn, type Finding } from '../../shared/validation/finding.ts';
 import { type KubeEvent, normal, warning } from '../adapters/kube/events.ts';
 import type { ClassStatus, Resolution } from './resolution.ts';
 
@@ -93,7 +93,7 @@ function nextCapacity(nodeClass: EC2NodeClass, { capacityReservations, placement
 
 function validationCondition(findings: readonly Finding[]): Condition {
   const type = 'ValidationSucceeded';
-  const errors = findings.filter((finding) => finding.severity === 'error');
+  const errors = errorsIn(findings);
   if (errors.length === 0) return { type, status: 'True', message: findings.map(describeFinding).join('. ') };
   return { type, status: 'False', reason: 'ValidationFailed', message: errors.map(describeFinding).join('. ') };
 }

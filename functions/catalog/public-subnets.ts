@@ -6,12 +6,8 @@ import type { Ports } from '../ports.ts';
 /** The subnets that route to an internet gateway. */
 export async function publicSubnets(ports: Ports<'ec2'>, subnets: readonly Subnet[]): Promise<Subnet[]> {
   const Filters = [{ Name: 'vpc-id', Values: [...new Set(subnets.flatMap((subnet) => subnet.VpcId ?? []))] }];
-  const tables = await describeAll(
-    ports,
-    DescribeRouteTablesCommand,
-    { Filters, MaxResults: 100 },
-    'RouteTables',
-  ).catch((error: unknown): RouteTable[] => {
+  const reading = describeAll(ports, DescribeRouteTablesCommand, { Filters, MaxResults: 100 }, 'RouteTables');
+  const tables = await reading.catch((error: unknown): RouteTable[] => {
     if (isTransientAwsError(error)) throw error;
     return [];
   });

@@ -1,5 +1,6 @@
 import { canonicalJson } from '../../shared/model/hash.ts';
 import type { EC2NodeClass } from '../../shared/model/karpenter.ts';
+import { errorsIn } from '../../shared/validation/finding.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
 import type { Cluster, ClusterFacts } from '../adapters/eks.ts';
 import { type KubeEvent, recordEvent, warning } from '../adapters/kube/events.ts';
@@ -22,8 +23,7 @@ export async function resolveClass(
   nodeClass: EC2NodeClass,
 ): Promise<boolean> {
   const findings = checkNodeClass(nodeClass);
-  const isValid = findings.every((finding) => finding.severity !== 'error');
-  const answers = isValid ? await askAws(ports, nodeClass, facts) : {};
+  const answers = errorsIn(findings).length === 0 ? await askAws(ports, nodeClass, facts) : {};
 
   let events: KubeEvent[] = [];
   const updated = await kube.update(

@@ -1,0 +1,147 @@
+// Each command's flags and help. A command's code is imported only when it runs, so that the program starts fast.
+import { type Command, Option } from 'commander';
+import { MINUTE_MS } from '../shared/model/duration.ts';
+import { parseClaim, parseSeed, parseSince, parseTimeout } from './option-values.ts';
+import {
+  filenameOption,
+  nowOption,
+  outputOption,
+  profileOption,
+  withAwsOptions,
+  withClusterOptions,
+} from './options.ts';
+
+const EXAMPLES = {
+  dovetail: [
+    'dovetail simulate',
+    'dovetail audit --context production',
+    'dovetail check -f pools.yaml -f app/',
+    'dovetail plan -f pools.yaml -f app/',
+    'dovetail explain pod/shop/web-0',
+  ],
+  plan: [
+    'dovetail plan -f pools.yaml -f app/',
+    'helm template shop ./chart | dovetail plan -f pools.yaml -f - -o json',
+    'dovetail plan --context production',
+    'dovetail plan -f pools.yaml --live',
+  ],
+  audit: [
+    'dovetail audit',
+    'dovetail audit --context production -o html > audit.html',
+    'kubectl get nodes,pods,daemonsets,pdb,pvc,pv -A -o json | dovetail audit -f -',
+  ],
+  explain: ['dovetail explain pod/shop/web-0', 'dovetail explain node/ip-10-0-1-5.ec2.internal -f snapshot.json'],
+  snapshot: ['dovetail snapshot > snapshot.json', 'dovetail plan -f snapshot.json'],
+  check: [
+    'dovetail check -f pools.yaml -f app/',
+    'helm template shop ./chart | dovetail check -f pools.yaml -f - -o json',
+  ],
+  convert: [
+    'dovetail convert -f provisioners.yaml -f templates.yaml > pools.yaml',
+    'kubectl get provisioners,awsnodetemplates -o yaml | dovetail convert -f -',
+  ],
+  doctor: ['dovetail doctor -f karpenter/', 'dovetail doctor --context production -o json'],
+  adopt: ['dovetail adopt', 'dovetail adopt --apply', 'dovetail adopt --hand-back --apply'],
+  migrate: [
+    'dovetail migrate workers',
+    'dovetail migrate workers -o yaml | kubectl apply -f -',
+    'dovetail migrate workers --apply',
+  ],
+  status: ['dovetail status', 'dovetail status --context production -o json'],
+  logs: ['dovetail logs -f', 'dovetail logs --since 6h --claim general-x7k2p'],
+  simulate: ['dovetail simulate', 'dovetail simulate -f pools.yaml -f app/ --seed 7 -o json'],
+  sandbox: [
+    'dovetail sandbox --kubeconfig sandbox.yaml',
+    'kubectl --kubeconfig sandbox.yaml apply -f pools.yaml -f app/',
+  ],
+};
+
+type Name = keyof typeof EXAMPLES;
+
+function examplesOf(name: Name): string {
+  return `\nExamples:\n${EXAMPLES[name].map((line) => `  ${line}`).join('\n')}`;
+}
+
+/** `finish` takes the exit code of the command that ran. */
+export function defineCommands(program: Command, finish: (exitCode: number) => void): void {
+  program.addHelpText('after', examplesOf('dovetail'));
+  const command = (name: Name, description: string): Command =>
+    program.command(name).description(description).addHelpText('after', examplesOf(name));
+
+  // These read a cluster, or files, and change nothing.
+  program.commandsGroup('Look at a cluster:');
+  const inspecting = (name: Name, description: string): Command =>
+    withClusterOptions(
+      command(name, description)
+        .addOption(filenameOption('YAML or JSON manifests, or a snapshot', { isSingle: name === 'explain' }))
+        .addOption(nowOption()),
+    );
+  inspecting('plan', 'show what would be launched and removed, and change nothing')
+    .option('--live', 'lay the files over the running cluster, as if they had been applied')
+    .addOption(outputOption())
+    .action(async (options) => finish(await (await import('./commands/plan.ts')).runPlan(options)));
+  inspecting('audit', 'show what the fleet costs, what it could cost, and what blocks the rest')
+    .addOption(profileOption())
+    .option('--offline', 'use the built-in prices, and do not call AWS even with credentials')
+    .addOption(outputOption('prometheus', 'html'))
+    .action(async (options) => finish(await (await import('./commands/audit.ts')).runAudit(options)));
+  inspecting('explain', 'say why a pod is pending, or why a node is still here')
+    .argument('<object>', 'pod/NAMESPACE/NAME, node/NAME or capacitybuffer/NAMESPACE/NAME')
+    .addOption(outputOption())
+    .action(async (name, options) => finish(await (await import('./commands/explain.ts')).runExplain(name, options)));
+  inspecting('snapshot', 'print what the planner reads, without env values, commands or user data').action(
+    async (options) => finish(await (await import('./commands/snapshot.ts')).runSnapshot(options)),
+  );
+
+  program.commandsGroup('Work on manifests:');
+  command('check', 'report errors and risky settings by file, line and field; exit 1 on errors')
+    .addOption(filenameOption().makeOptionMandatory())
+    .addOption(outputOption())
+    .action(async (options) => finish(await (await import('./commands/check.ts')).runCheck(options)));
+  command('convert', 'print Provisioners, AWSNodeTemplates and v1beta1 objects as v1')
+    .addOption(filenameOption().makeOptionMandatory())
+    .action(async (options) => finish(await (await import('./commands/convert.ts')).runConvert(options)));
+
+  program.commandsGroup('Deploy, switch over and operate:');
+  withAwsOptions(
+    command('doctor', 'check the account, the cluster and your manifests before a deploy, and change nothing'),
+  )
+    .addOption(filenameOption("YAML or JSON manifests to check in place of the cluster's own"))
+    .addOption(outputOption())
+    .action(async (options) => finish(await (await import('./commands/doctor.ts')).runDoctor(options)));
+
+  const timeout = new Option('--timeout <duration>', 'how long any one wait may last').argParser(parseTimeout);
+  const switching = (name: Name, description: string, ...formats: string[]): Command =>
+    withAwsOptions(command(name, description))
+      .option('--apply', 'do it; without this, only show what would be done')
+      .addOption(timeout.default(20 * MINUTE_MS, '20m'))
+      .addOption(outputOption(...formats));
+  switching('adopt', "take over Karpenter's claims, nodes and CRDs in place, or hand them back")
+    .option('--hand-back', 'give the cluster back to Karpenter')
+    .action(async (options) => finish(await (await import('./commands/adopt.ts')).runAdopt(options)));
+  switching('migrate', "move a node group's pods to Dovetail's nodes, wave by wave", 'yaml')
+    .argument('<nodegroup>', 'an EKS managed node group, or an Auto Scaling group')
+    .action(async (name, options) => finish(await (await import('./commands/migrate.ts')).runMigrate(name, options)));
+
+  // A deployed Dovetail runs no pods, so kubectl cannot show its state or logs.
+  withClusterOptions(command('status', 'show whether Dovetail is running, and what it is doing'))
+    .addOption(outputOption())
+    .action(async (options) => finish(await (await import('./commands/status.ts')).runStatus(options)));
+  const since = new Option('--since <duration>', 'how far back to start').argParser(parseSince);
+  const logs = command('logs', "print the functions' logs, merged in time order")
+    .option('-f, --follow', 'keep printing new lines, until Ctrl-C')
+    .addOption(since.default(10 * MINUTE_MS, '10m'))
+    .option('--claim <name>', 'only the lines that name this NodeClaim', parseClaim);
+  withAwsOptions(logs).action(async (options) => finish(await (await import('./commands/logs.ts')).runLogs(options)));
+
+  program.commandsGroup('Try it on this machine:');
+  command('simulate', 'run the autoscaler against a simulated cluster and AWS account')
+    .argument('[name]', 'a built-in scenario')
+    .addOption(filenameOption())
+    .option('--seed <n>', 'the same seed gives the same run', parseSeed, 1)
+    .addOption(outputOption())
+    .action(async (name, options) => finish(await (await import('./commands/simulate.ts')).runSimulate(name, options)));
+  command('sandbox', 'autoscale a real control plane on this machine, until Ctrl-C')
+    .requiredOption('--kubeconfig <file>', 'where to write the kubeconfig for kubectl')
+    .action(async (options) => finish(await (await import('./commands/sandbox.ts')).runSandbox(options)));
+}
