@@ -42,10 +42,9 @@ export function fewestOptions(request: NodeRequest, context: LaunchContext): Nod
   const { pool, contents } = request;
   const open = suitableFor(request, pool.all, context);
   const safe = context.spreads.safeOptions(pool);
+  const openAndSafe = { ...open, suits: (option: NodeOption): boolean => safe.has(option) && open.suits(option) };
   const optionsOn = (capacityType?: CapacityType): NodeOptions | undefined => {
-    const suits = (option: NodeOption): boolean =>
-      (!capacityType || option.offering.capacityType === capacityType) && open.suits(option);
-    const planned = open.options.find((option) => safe.has(option) && suits(option)) ?? open.options.find(suits);
+    const planned = cheapestOf(openAndSafe, capacityType) ?? cheapestOf(open, capacityType);
     if (!planned || pool.minValues.length === 0) return planned && [planned];
     const suitable = suitableFor(request, context.spreads.optionsLike(planned, contents), context);
     return withMinValues([planned], suitable, context);
@@ -58,9 +57,7 @@ export function allOptions(node: NewNode, context: LaunchContext): { options: No
   const [planned] = node.options;
   const suitable = suitableFor(node, context.spreads.optionsLike(planned, node.contents), context);
   const listOn = (capacityType: CapacityType): NodeOptions | undefined => {
-    const first = suitable.options.find(
-      (option) => option.offering.capacityType === capacityType && suitable.suits(option),
-    );
+    const first = cheapestOf(suitable, capacityType);
     if (!first) return undefined;
     const found = capacityType === 'spot' ? spotList(first, suitable) : nearby(first, suitable, ON_DEMAND_RULE);
     return withMinValues(found, suitable, context);
@@ -70,6 +67,10 @@ export function allOptions(node: NewNode, context: LaunchContext): { options: No
     options: listOn(capacityType) ?? node.options,
     fallback: (capacityType === 'spot' && listOn('on-demand')) || [],
   };
+}
+
+function cheapestOf({ options, suits }: SuitableOptions, capacityType?: CapacityType): NodeOption | undefined {
+  return options.find((option) => (!capacityType || option.offering.capacityType === capacityType) && suits(option));
 }
 
 function suitableFor(

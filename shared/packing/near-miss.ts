@@ -8,11 +8,8 @@ import type { PoolOfferings } from './pool-offerings.ts';
 const MAX_EDITS = 3;
 
 /** What a requirement that nothing meets may have been meant to say, as "key" or "key=value". */
-export function nearMiss(
-  { key, operator, values = [] }: Requirement,
-  nodePool: Pool,
-  pool: PoolOfferings,
-): string | undefined {
+export function nearMiss(wanted: Requirement, nodePool: Pool, pool: PoolOfferings): string | undefined {
+  const { key, operator, values = [] } = wanted;
   if (operator === 'NotIn' || operator === 'DoesNotExist') return undefined;
   const open = nodePool.requirements.filter((requirement) => requirement.key === key && requirement.operator === 'In');
   const offered = new Set([
@@ -21,7 +18,7 @@ export function nearMiss(
   ]);
   if (offered.size === 0) return nearestKey(key, nodePool, pool);
   if (operator !== 'In' || values.some((value) => offered.has(value))) return undefined;
-  const [value] = values.flatMap((wanted) => nearest(wanted, [...offered]) ?? []);
+  const [value] = values.flatMap((each) => nearest(each, [...offered]) ?? []);
   return value && `${key}=${value}`;
 }
 

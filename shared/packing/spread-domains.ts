@@ -1,6 +1,5 @@
 // Any new node can change a spread: by running pods that it counts, or just by adding an empty domain.
 
-import { remember } from '../model/cache.ts';
 import { distinctBy } from '../model/collections.ts';
 import { domainOf } from '../scheduling/domain-counts.ts';
 import { SelectorIndex } from '../scheduling/pod-selector.ts';
@@ -14,10 +13,8 @@ import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
 /** Narrows a launch's offerings to those that leave the planned spreads as they were planned. */
 export class SpreadDomains {
   private readonly bySelector: SelectorIndex<EligibleNodes>;
-  private readonly byGroup = new Map<PodGroup, EligibleNodes[]>();
   /** The spreads that a new, empty domain would break, with the domains that the plan allowed for. */
   private readonly breakable = new Map<string, { eligible: EligibleNodes; known: string[] }>();
-  private readonly safeByPool = new Map<PoolOfferings, OptionSet>();
 
   constructor(groups: ReadonlySet<PodGroup>, topology: Topology) {
     this.bySelector = new SelectorIndex(topology.namespaceLabels);
@@ -35,20 +32,19 @@ export class SpreadDomains {
 
   /** The options that add no such domain. */
   safeOptions(pool: PoolOfferings): OptionSet {
-    return remember(this.safeByPool, pool, () => {
-      let set = pool.all;
-      for (const { eligible, known } of this.breakable.values()) {
-        const test: OptionTest = (option) => [undefined, ...known].includes(domainOf(eligible, option));
-        set = set.filter(`within ${eligible.id} ${known}`, () => test);
-      }
-      return set;
-    });
+    let set = pool.all;
+    for (const { eligible, known } of this.breakable.values()) {
+      const test: OptionTest = (option) => [undefined, ...known].includes(domainOf(eligible, option));
+      set = set.filter(`within ${eligible.id} ${known}`, () => test);
+    }
+    return set;
   }
 
   /** The options on which these pods would count in the same domains as on the planned one. */
   optionsLike(planned: NodeOption, contents: readonly ItemPods[]): OptionSet {
     const safe = this.safeOptions(planned.pool);
-    const counting = contents.flatMap(({ item }) => item.ruleSets.flatMap(({ group }) => this.spreadsCounting(group)));
+    const groups = new Set(contents.flatMap(({ item }) => item.ruleSets.map(({ group }) => group)));
+    const counting = [...groups].flatMap(({ pod }) => this.bySelector.selecting(pod));
     const breakable = safe.has(planned) ? [] : [...this.breakable.values()].map(({ eligible }) => eligible);
     let set = safe.has(planned) ? safe : planned.pool.all;
     for (const eligible of distinctBy([...counting, ...breakable], ({ id }) => id)) {
@@ -56,9 +52,5 @@ export class SpreadDomains {
       set = set.filter(`in ${eligible.id} ${domain}`, () => (option) => domainOf(eligible, option) === domain);
     }
     return set;
-  }
-
-  private spreadsCounting(group: PodGroup): EligibleNodes[] {
-    return remember(this.byGroup, group, () => distinctBy(this.bySelector.selecting(group.pod), ({ id }) => id));
   }
 }

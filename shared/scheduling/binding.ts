@@ -36,9 +36,9 @@ export function bindingScope(pod: Pod, snapshot: Snapshot): BindingScope {
 /** Pending pods count too: the scheduler may be binding one at this moment. */
 function spanningAntiAffinitiesOf(snapshot: Snapshot): SelectorIndex<PodTerm> {
   return snapshot.cache.get(spanningAntiAffinitiesOf, snapshot.objects, () => {
-    const terms = snapshot.objects.pods.flatMap((pod) => antiAffinitiesOf(pod, snapshot.cache)).filter(spansNodes);
+    const terms = antiAffinitiesOf(snapshot.objects.pods, snapshot.cache).map(({ term }) => term);
     const index = new SelectorIndex<PodTerm>(boundPodsOf(snapshot).namespaceLabels);
-    for (const term of distinctBy(terms, ({ id }) => id)) index.add(term.selector, term);
+    for (const term of distinctBy(terms.filter(spansNodes), ({ id }) => id)) index.add(term.selector, term);
     return index;
   });
 }

@@ -81,15 +81,17 @@ export class BoundPods {
     if (list.length === 0 || this.seen.has(list)) return;
     this.seen.add(list);
     this.unindexed.push(list);
-    for (const pod of list)
-      for (const term of antiAffinitiesOf(pod, this.cache)) {
-        if (!this.owners.has(term.id)) this.antiAffinities.add(term.selector, term);
-        append(this.owners, term.id, { pod, list });
-      }
+    // Most lists are the same in the next pass, which then need not read their pods again.
+    for (const { pod, term } of this.cache.get(antiAffinitiesOf, list, () => antiAffinitiesOf(list, this.cache))) {
+      if (!this.owners.has(term.id)) this.antiAffinities.add(term.selector, term);
+      append(this.owners, term.id, { pod, list });
+    }
   }
 }
 
-/** The required terms of a pod that has not finished. Few pods have any, and the others are not read in full. */
-export function antiAffinitiesOf(pod: Pod, cache: Cache): readonly PodTerm[] {
-  return pod.spec.affinity?.podAntiAffinity && !isFinished(pod) ? podInfoOf(pod, cache).required.antiAffinities : [];
+/** The required terms of the pods that have not finished. Few pods have any, and the others are not read in full. */
+export function antiAffinitiesOf(pods: readonly Pod[], cache: Cache): { pod: Pod; term: PodTerm }[] {
+  return pods
+    .filter((pod) => pod.spec.affinity?.podAntiAffinity && !isFinished(pod))
+    .flatMap((pod) => podInfoOf(pod, cache).required.antiAffinities.map((term) => ({ pod, term })));
 }

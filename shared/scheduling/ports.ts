@@ -1,4 +1,4 @@
-import type { Container, PodSpec } from '../model/kube.ts';
+import type { PodSpec } from '../model/kube.ts';
 import { isSidecar } from './requests.ts';
 
 export interface HostPort {
@@ -11,7 +11,7 @@ const EVERY_ADDRESS = '0.0.0.0';
 
 /** On the host network the API server turns each container port into a host port; templates do not show that. */
 export function hostPortsOf(spec: PodSpec): HostPort[] {
-  if (!spec.containers?.some(hasPorts) && !spec.initContainers?.some(hasPorts)) return [];
+  if (!spec.containers?.some(({ ports }) => ports) && !spec.initContainers?.some(({ ports }) => ports)) return [];
   return [...(spec.containers ?? []), ...(spec.initContainers ?? []).filter(isSidecar)]
     .flatMap((container) => container.ports ?? [])
     .map((entry) => ({
@@ -20,10 +20,6 @@ export function hostPortsOf(spec: PodSpec): HostPort[] {
       address: entry.hostIP || EVERY_ADDRESS,
     }))
     .filter((entry) => entry.port > 0);
-}
-
-function hasPorts({ ports }: Container): boolean {
-  return ports !== undefined;
 }
 
 export function clashingPort(wanted: readonly HostPort[], taken: readonly HostPort[]): HostPort | undefined {
