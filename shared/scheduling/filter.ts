@@ -1,4 +1,4 @@
-import { type Cache, remember } from '../model/cache.ts';
+import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
@@ -21,7 +21,7 @@ export class Filter {
     private readonly snapshot: Snapshot,
     machines: readonly Machine[] = snapshot.machines,
   ) {
-    this.topology = new Topology(snapshot, nodesOf(machines, snapshot.cache));
+    this.topology = new Topology(snapshot, nodesOf(machines, snapshot));
   }
 
   /** A filter that judges a bound pod as its replacement would be judged, once the pod has left its node. */
@@ -65,7 +65,17 @@ export class Filter {
   }
 }
 
-/** kube-scheduler knows only the machines that have a node. */
-function nodesOf(machines: readonly Machine[], cache: Cache): NodeInfo[] {
-  return cache.get(nodesOf, machines, () => machines.filter(({ node }) => node).map((each) => nodeInfoOf(each, cache)));
+/** kube-scheduler knows only the machines that have a node. Most of them are the same as in the last simulation. */
+function nodesOf(all: readonly Machine[], snapshot: Snapshot): NodeInfo[] {
+  const last = lastNodesOf(snapshot);
+  const machines = all.filter(({ node }) => node);
+  last.nodes = machines.map(
+    (each, at) => (last.machines[at] === each && last.nodes[at]) || nodeInfoOf(each, snapshot.cache),
+  );
+  last.machines = machines;
+  return last.nodes;
+}
+
+function lastNodesOf({ objects, cache }: Snapshot): { machines: Machine[]; nodes: NodeInfo[] } {
+  return cache.get(lastNodesOf, objects, () => ({ machines: [], nodes: [] }));
 }
