@@ -85,6 +85,9 @@ const ENTRIES = [
   ['shared/disruption', '../../packing/pack.ts'],
   ['cli', '../../shared/packing/pack.ts'],
   ['shared/guards', '../../../shared/lifecycle/thing.ts'],
+  ['shared/disruption', '../../provisioning/buffers/pack.ts'],
+  ['shared/disruption', '../../guards/surge/progress.ts'],
+  ['shared/provisioning', '../../catalog/reservations/counts.ts'],
   ['shared/new-layer', '../../model/thing.ts'],
 ].map(([from, source]) => ({ from, source, path: addFile(from, FORMS.value(source)) }));
 const impure = IMPURE.map((source) => ({
