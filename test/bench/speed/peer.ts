@@ -1,4 +1,4 @@
-// Runs the scheduling benchmark of Karpenter itself. docs/benchmarks.md says how to compile it.
+// Runs the scheduling benchmark of Karpenter itself. `binary` is that Go test, compiled outside this repository.
 import { execFileSync } from 'node:child_process';
 
 /** One `Solve` in a fresh process: a second one would find the first one's nodes. Its set-up is outside its timer. */
