@@ -12,7 +12,11 @@ const POSITION = /(file:\S+):(\d+):(\d+)/g;
 export function withSourceLines<Event, Result>(handler: Handler<Event, Result>): Handler<Event, Result> {
   return (event, invocation) =>
     handler(event, invocation).catch((error: unknown) => {
-      if (error instanceof Error && error.stack) error.stack = mapStack(error.stack);
+      try {
+        if (error instanceof Error && error.stack) error.stack = mapStack(error.stack);
+      } catch {
+        // The handler's own error matters more than its line numbers.
+      }
       throw error;
     });
 }

@@ -1,5 +1,6 @@
 import { KubeError } from '../../functions/adapters/kube/client.ts';
 import { errorCode, errorMessage } from '../../functions/adapters/retry.ts';
+import { DamagedRecordError } from '../../functions/adapters/stored-record.ts';
 import { connectCluster, loadKubeconfig, SYSTEM_PORTS } from '../aws/kubeconfig.ts';
 import { type AwsOptions, type AwsSession, openAws } from '../aws/session.ts';
 import { plainText } from '../terminal.ts';
@@ -34,8 +35,9 @@ export async function asUser(
       aws,
     );
   } catch (error) {
-    if (!(error instanceof ResumableError || error instanceof KubeError || isFromOutside(error))) throw error;
-    const code = error instanceof ResumableError || error instanceof KubeError ? '' : `${errorCode(error)}: `;
+    const isOurs = [ResumableError, KubeError, DamagedRecordError].some((type) => error instanceof type);
+    if (!isOurs && !isFromOutside(error)) throw error;
+    const code = isOurs ? '' : `${errorCode(error)}: `;
     say(`Stopped: ${code}${errorMessage(error)}`);
     if (error instanceof KubeError && error.status === 404)
       say('Deploy the Dovetail stack first: it installs the CRDs.');

@@ -4,6 +4,7 @@ import { readLedger } from '../../functions/adapters/kube/ledger.ts';
 import { readNamedBy } from '../../functions/adapters/kube/read-buffers.ts';
 import { readClusterObjects } from '../../functions/adapters/kube/read-cluster.ts';
 import { errorMessage } from '../../functions/adapters/retry.ts';
+import { DamagedRecordError } from '../../functions/adapters/stored-record.ts';
 import type { CapacityBuffer } from '../../shared/model/karpenter.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
@@ -47,6 +48,7 @@ export async function readCluster(
       warn(`The cluster has no v1 CRDs for ${[...kube.unserved].sort().join(', ')}, so it has none of those objects`);
     return { ledger, objects };
   } catch (error) {
+    if (error instanceof DamagedRecordError) throw new InputError(error.message);
     const advice = hasStatus(error, 401, 403)
       ? 'use credentials that may list these objects in every namespace'
       : 'check that `kubectl get nodes` works, or read files with -f';
