@@ -24,7 +24,7 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
   if (!snapshot.demand.includes(pod)) return { summary: whyNotPlanned(snapshot, pod), reasons: [], facts };
 
   const state = pod.spec.nodeName ? `is on node ${pod.spec.nodeName}, which is leaving` : 'is pending';
-  const { packing, replicas } = provision(snapshot, previewNames());
+  const { packing, staticClaims } = provision(snapshot, previewNames());
   const { launches, placements, unschedulable } = packing;
   const launch = launches.find(({ pods }) => pods.includes(pod));
   const [offering] = launch?.offerings ?? [];
@@ -39,7 +39,7 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
     };
   }
   const name = placements.find((placement) => placement.pod === pod)?.machine;
-  const replica = replicas.find(({ claim }) => claim.metadata.name === name);
+  const replica = staticClaims.find(({ claim }) => claim.metadata.name === name);
   if (replica) {
     const reason = `static NodePool ${replica.launch.poolName} is short of its replicas, and would launch it anyway`;
     return { summary: `${state}, and has room on a node that is yet to be launched`, reasons: [reason], facts };

@@ -64,7 +64,11 @@ export function afterApply(
   };
 }
 
-function merged<T extends KubeObject>(live: T[], applied: T[], update = (_old: T, next: T): T => next): T[] {
+function merged<T extends KubeObject>(
+  live: readonly T[],
+  applied: readonly T[],
+  update = (_old: T, next: T): T => next,
+): T[] {
   const byKey = new Map(live.map((object) => [keyOf(object), object]));
   for (const object of applied) {
     const old = byKey.get(keyOf(object));

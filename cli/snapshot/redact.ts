@@ -23,7 +23,7 @@ export function redact(objects: ClusterObjects, ledger: Ledger): { objects: Clus
       typeof userData === 'string' ? [[hashOf(userData), hashOf(standInFor(userData))] as const] : [],
     ),
   );
-  const claims = (all: NodeClaim[]): NodeClaim[] => all.map((claim) => redactClaim(claim, hashes));
+  const claims = (all: readonly NodeClaim[]): NodeClaim[] => all.map((claim) => redactClaim(claim, hashes));
   const changed = {
     ...objects,
     nodeClasses: objects.nodeClasses.map(redactClass),

@@ -23,7 +23,7 @@ import { errorMessage } from './retry.ts';
 const LEASE = { name: 'seater', namespace: NAMESPACE };
 const LEASE_SECONDS = 50;
 /** A round stops binding this long before its Lease ends, so that its last request lands before the next round reads. */
-const FENCE_MS = 10 * SECOND_MS;
+const LEASE_MARGIN_MS = 10 * SECOND_MS;
 const CONCURRENT_WRITES = 16;
 
 export interface Binder {
@@ -43,7 +43,7 @@ export async function bindPlannedPods(binder: Binder, sinceLastMs = 0): Promise<
   const last = await kube.get(LEASES, LEASE);
   if (isLeaseLive(last, ports.clock.now()) || millisOf(last?.spec?.renewTime) + sinceLastMs > ports.clock.now())
     return undefined;
-  const fenceMs = ports.clock.now() + LEASE_SECONDS * SECOND_MS - FENCE_MS;
+  const fenceMs = ports.clock.now() + LEASE_SECONDS * SECOND_MS - LEASE_MARGIN_MS;
   const holder = binder.invocation.awsRequestId;
   const lease = await takeLease(kube, ports.clock, { name: LEASE.name, holder, seconds: LEASE_SECONDS });
   if (!lease) return undefined;

@@ -14,7 +14,7 @@ import type { Committer } from './commit.ts';
 import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 import { startMove } from './moves.ts';
 
-/** Intents must fit the ledger's ConfigMap beside the rest of it. */
+/** Claims are stored in the ledger before they are created, so a batch must fit its ConfigMap. */
 const BATCH = { count: 20, bytes: 300_000 };
 /** After this long the rest is planned afresh, so that an interruption's replacement never queues behind a large launch. */
 const LAUNCHING_MS = 20 * SECOND_MS;

@@ -16,7 +16,7 @@ export class Superseded extends Error {
 }
 
 /** The API server, or a webhook, will refuse such a claim however often it is sent. */
-const REFUSALS = [400, 403, 404, 405, 413, 422];
+const PERMANENT_STATUSES = [400, 403, 404, 405, 413, 422];
 
 /** One plan's writes to the ledger. Each succeeds only while no other planner has written since this one began. */
 export class Committer {
@@ -60,7 +60,7 @@ export class Committer {
         const claim = (await kube.create(NODE_CLAIMS, intent)) ?? (await kube.get(NODE_CLAIMS, intent.metadata));
         if (claim) created.push(claim);
       } catch (error) {
-        if (!hasStatus(error, ...REFUSALS) && !isDeadWebhook(error)) throw error;
+        if (!hasStatus(error, ...PERMANENT_STATUSES) && !isDeadWebhook(error)) throw error;
         ports.logger.error('A NodeClaim was refused', { ...logFieldsOf(intent), cause: errorMessage(error) });
         refusals.set(intent.metadata.labels?.[LABEL.nodePool] ?? '', errorMessage(error));
       }

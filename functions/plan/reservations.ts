@@ -1,9 +1,9 @@
 import {
   blockDeadlineMs,
   blockIdOf,
-  demotion,
   isReserved,
   listedEndsOf,
+  onDemandLabelsPatch,
 } from '../../shared/catalog/reservations/nodes.ts';
 import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations/offerings.ts';
 import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
@@ -25,7 +25,7 @@ import { CONCURRENT_WRITES, type PlanContext } from './context.ts';
 import { handleInBatches } from './health.ts';
 
 /** Relabels as On-Demand the nodes whose reservation has expired or been cancelled. They keep running. */
-export async function demoteNodes(
+export async function relabelEndedReservations(
   { kube, ports }: PlanContext,
   snapshot: Snapshot,
   instances: readonly DescribedInstance[],
@@ -41,13 +41,13 @@ export async function demoteNodes(
     ({ claim, node }) => claim && onDemand.has(claim) && [claim, node].some(isReserved),
   );
   if (machines.length === 0) return;
-  // The reservation is marked first. Its class may list it for some minutes yet, and demotion would seem to free room in it.
+  // The reservation is marked first. Its class may list it for some minutes yet, and onDemandLabelsPatch would seem to free room in it.
   const ended = machines.flatMap(({ labels }) => reservedOfferingOf(labels) ?? []);
   await updateLedger(kube, (ledger) => markUnavailable(ledger, ended, snapshot.nowMs + RECLAIMED_MS));
   await forEachLimited(machines, CONCURRENT_WRITES, async ({ claim, node, labels }) => {
     if (!claim) return;
-    await kube.update(NODE_CLAIMS, claim, demotion);
-    if (node) await kube.update(NODES, node, demotion);
+    await kube.update(NODE_CLAIMS, claim, onDemandLabelsPatch);
+    if (node) await kube.update(NODES, node, onDemandLabelsPatch);
     const message = `It is no longer in capacity reservation ${labels[RESERVATION_LABEL.id]}, and runs On-Demand`;
     ports.logger.info(message, logFieldsOf(claim));
     await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, normal('Demoted', message));

@@ -29,10 +29,10 @@ import { observe } from './observe.ts';
 import { sweepInstances } from './orphans.ts';
 import { reconcileMachines } from './reconcile.ts';
 import { report, reportStaticPools } from './report.ts';
-import { demoteNodes, drainEndingBlocks } from './reservations.ts';
+import { drainEndingBlocks, relabelEndedReservations } from './reservations.ts';
 
 /** Many Spot notices arrive over a second or two. A plan made at the first could buy an offering that the last reclaims. */
-const GATHERING_MS = 2 * SECOND_MS;
+const SPOT_NOTICE_WAIT_MS = 2 * SECOND_MS;
 
 /** One pass reads, decides, commits and acts. Statuses and clean-up come last, so that they never delay a launch. */
 export async function runPlan(context: PlanContext): Promise<void> {
@@ -49,7 +49,7 @@ export async function runPlan(context: PlanContext): Promise<void> {
   }
 }
 
-async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
+async function planOnce(context: PlanContext, mayWaitForNotices = true): Promise<void> {
   const { ports, kube, catalog, request } = context;
   // Instances are listed before claims, so that no instance is newer than the list that should have its claim.
   const listing = request.isSweep
@@ -59,12 +59,12 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
       )
     : undefined;
   const committer = new Committer(context, await readLedger(kube));
-  const forbidden = await whyObserving(ports, kube);
-  if (!forbidden) await committer.finishIntents();
-  const isReturning = !forbidden && (await isHandingBack(kube));
+  const observeReason = await whyObserving(ports, kube);
+  if (!observeReason) await committer.finishIntents();
+  const isHandBack = !observeReason && (await isHandingBack(kube));
   const objects = await refreshClusterObjects(ports, kube);
-  if (mayGather && objects.nodeClaims.some((claim) => isJustInterrupted(claim, ports.clock.now()))) {
-    await ports.clock.sleep(GATHERING_MS);
+  if (mayWaitForNotices && objects.nodeClaims.some((claim) => isJustInterrupted(claim, ports.clock.now()))) {
+    await ports.clock.sleep(SPOT_NOTICE_WAIT_MS);
     return planOnce(context, false);
   }
   const takeSnapshot = (): Snapshot =>
@@ -84,7 +84,7 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
   const nameFor = (prefix: string): string => randomName(prefix, ports.random);
 
   let snapshot = takeSnapshot();
-  const observing = forbidden ?? whyKarpentersClaims(objects.nodeClaims);
+  const observing = observeReason ?? whyKarpentersClaims(objects.nodeClaims);
   if (observing) return observe(context, committer, snapshot, observing);
   if (await finalizeClaimsLostWithCrd(context, snapshot)) return wakePlanner(ports, 'claims were lost with a CRD');
   let decision = decide(snapshot, request.proposals, nameFor);
@@ -100,7 +100,7 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
 
   const halts: string[] = [];
   await runTasks([
-    () => act(context, committer, snapshot, isReturning ? withoutNewWork(decision) : decision),
+    () => act(context, committer, snapshot, isHandBack ? withoutNewWork(decision) : decision),
     () => markNextToGo(context, committer, snapshot, decision.admitted),
     () => reconcileMoves(context, committer, snapshot).then(() => undoAbandonedSurges(context, committer, snapshot)),
     () => reconcileMachines(context, committer, snapshot, decision.packing),
@@ -113,14 +113,14 @@ async function planOnce(context: PlanContext, mayGather = true): Promise<void> {
       halts.push(...(await sweepInstances(context, committer, snapshot, listing.instances)));
     },
     async () => request.isSweep && drainEndingBlocks(context, snapshot),
-    async () => listing && 'instances' in listing && demoteNodes(context, snapshot, listing.instances),
+    async () => listing && 'instances' in listing && relabelEndedReservations(context, snapshot, listing.instances),
     async () => request.isSweep && halts.push(...(await checkHealth(context, snapshot))),
     async () => request.isSweep && reportHeartbeat(context, snapshot, halts),
   ]);
 }
 
 function isJustInterrupted({ metadata }: NodeClaim, nowMs: number): boolean {
-  return nowMs - millisOf(metadata.annotations?.[ANNOTATION.interruptedAt]) < GATHERING_MS;
+  return nowMs - millisOf(metadata.annotations?.[ANNOTATION.interruptedAt]) < SPOT_NOTICE_WAIT_MS;
 }
 
 /** One task's failure stops no other, unless it shows that this planner's view is out of date. */

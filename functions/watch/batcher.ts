@@ -3,8 +3,8 @@ import { wakeCatalog, wakePlanner } from '../adapters/queues.ts';
 import type { Ports } from '../ports.ts';
 
 /**
- * A burst that is planned whole packs better than one planned in pieces, and the more that has come, the likelier is
- * more. Karpenter always waits a second; the difference pays for the hops from here to CreateFleet.
+ * The wait grows as more pods arrive, because a whole burst packs better. It stays under Karpenter's one second,
+ * which makes up for the hops from here to CreateFleet.
  */
 const QUIET_MS = { first: 300, eachFurther: 100, most: 800 };
 const LONGEST_BATCH_MS = 10 * SECOND_MS;

@@ -20,7 +20,7 @@ import type { Candidate } from '../snapshot/candidates.ts';
 import { candidatesOf } from '../snapshot/candidates.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { Baseline } from './pass.ts';
+import type { Baseline } from './move-search.ts';
 import { afterMove, planMove, podsOn } from './planned-move.ts';
 
 export interface AdmittedMove extends PlannedMove {
@@ -91,7 +91,7 @@ function launchBlocker(snapshot: Snapshot, { poolName, offerings }: PlannedClaim
   const pool = poolNamed(snapshot, poolName);
   const offered = new Set(pool?.types.flatMap((type) => type.offerings.map(offeringKey)));
   if (!pool || !offerings.every((offering) => offered.has(offeringKey(offering)))) return { kind: 'offering-gone' };
-  if (exceedsCount(snapshot, offerings)) return { kind: 'count-exceeded' };
+  if (exceedsCount(snapshot, offerings)) return { kind: 'reservation-or-group-full' };
   const total = sumResources(snapshot.pools.map(({ usage }) => usage));
   return (
     (exceeds(pool.usage, pool.limits) || exceeds(total, parseResources(snapshot.policy.limits))) && {

@@ -12,7 +12,7 @@ import type { Snapshot } from '../snapshot/types.ts';
 import { BATCH, FIRST_ROUND, roundsOf } from './candidate-sets.ts';
 import { Effort } from './effort.ts';
 import { MaxSavings } from './max-savings.ts';
-import type { Pass } from './pass.ts';
+import type { MoveSearch } from './move-search.ts';
 import { podsOn, proposalOf } from './planned-move.ts';
 import type { Replacements } from './replacements.ts';
 import { completeReplacements, findReplacements } from './replacements.ts';
@@ -25,7 +25,7 @@ import { wasteOf } from './waste.ts';
  */
 const MARGINAL_SHARE = 0.5;
 
-interface Option {
+interface ScoredProposal {
   candidates: readonly Candidate[];
   proposal: Proposal;
   saving: number;
@@ -33,60 +33,62 @@ interface Option {
 }
 
 /** Proposes the moves that save the most for each pod moved, while budgets last. Gives false if it ran out of effort. */
-export function proposeConsolidation(pass: Pass, excluded: ReadonlySet<string>): boolean {
-  const eligible = pass
+export function proposeConsolidation(search: MoveSearch, excluded: ReadonlySet<string>): boolean {
+  const eligible = search
     .candidates()
-    .filter((candidate) => !excluded.has(candidate.machine.name) && pass.isOccupied(candidate))
-    .filter((candidate) => pass.isEligible(candidate, 'Underutilized'));
+    .filter((candidate) => !excluded.has(candidate.machine.name) && search.isOccupied(candidate))
+    .filter((candidate) => search.isEligible(candidate, 'Underutilized'));
   let ranked = eligible
     .map((candidate) => ({
       candidate,
-      waste: wasteOf(candidate, pass.snapshot.cache) / disruptionCostOf(candidate.machine),
+      waste: wasteOf(candidate, search.snapshot.cache) / disruptionCostOf(candidate.machine),
     }))
     .sort((a, b) => b.waste - a.waste)
     .map(({ candidate }) => candidate);
-  const effort = new Effort(pass.snapshot, ranked, FIRST_ROUND, BATCH);
-  const search = new Search(pass, effort);
+  const effort = new Effort(search.snapshot, ranked, FIRST_ROUND, BATCH);
+  const finder = new MoveFinder(search, effort);
 
   while (!effort.isSpent()) {
-    const best = search.bestAmong(ranked);
+    const best = finder.bestAmong(ranked);
     if (!best) break;
-    pass.propose(best.proposal, best.candidates);
+    search.propose(best.proposal, best.candidates);
     ranked = ranked.filter((candidate) => !best.candidates.includes(candidate));
   }
   const isComplete = !effort.isSpent();
   // The nodes that the search did not reach still get their blockers.
-  for (const candidate of ranked) search.mayGo(candidate);
+  for (const candidate of ranked) finder.mayGo(candidate);
   return isComplete;
 }
 
-class Search {
-  /** Room only shrinks during a pass, so a set that failed once is not tried again. */
+class MoveFinder {
+  /** Room only shrinks during a search, so a set that failed once is not tried again. */
   private readonly failed = new Set<string>();
   /** Budgets only shrink too, so a node that was refused stays so. */
   private readonly refused = new Set<Candidate>();
   /** Nodes inside their consolidateAfter: their load is still changing, so a move may not count on their room. */
-  private readonly unsettled: Set<string>;
+  private readonly withinConsolidateAfter: Set<string>;
   /** Those that the guards allowed since the last move was taken. */
   private allowed?: { snapshot: Snapshot; guard: MoveGuard; candidates: Set<Candidate> };
   private maxSavings?: MaxSavings;
 
   constructor(
-    private readonly pass: Pass,
+    private readonly search: MoveSearch,
     private readonly effort: Effort,
   ) {
-    const { snapshot } = pass;
-    const isUnsettled = (candidate: Candidate): boolean => {
+    const { snapshot } = search;
+    const isWithinConsolidateAfter = (candidate: Candidate): boolean => {
       const atMs = consolidatableAtMs(snapshot, candidate);
       return atMs > snapshot.nowMs && atMs < Infinity;
     };
     const candidates = snapshot.machines.flatMap((machine) => candidateOf(snapshot, machine) ?? []);
-    this.unsettled = new Set(candidates.filter(isUnsettled).map(({ machine }) => machine.name));
+    this.withinConsolidateAfter = new Set(
+      candidates.filter(isWithinConsolidateAfter).map(({ machine }) => machine.name),
+    );
   }
 
   /** Records the blocker when a guard refuses the node. */
   mayGo(candidate: Candidate): boolean {
-    const { snapshot } = this.pass;
+    const { snapshot } = this.search;
     if (this.refused.has(candidate)) return false;
     if (this.allowed?.snapshot !== snapshot)
       this.allowed = { snapshot, guard: new MoveGuard(snapshot, 'Underutilized'), candidates: new Set() };
@@ -94,14 +96,14 @@ class Search {
     this.effort.spendOnGuards();
     const blocker = this.allowed.guard.blocker(candidate);
     (blocker ? this.refused : this.allowed.candidates).add(candidate);
-    if (blocker) this.pass.keep(candidate, blocker);
+    if (blocker) this.search.keep(candidate, blocker);
     return !blocker;
   }
 
   /** The best move of the first round that finds any. */
-  bestAmong(ranked: readonly Candidate[]): Option | undefined {
+  bestAmong(ranked: readonly Candidate[]): ScoredProposal | undefined {
     const filter = { mayGo: this.mayGo.bind(this), mightPay: this.mightPay.bind(this) };
-    const pace = { minute: Math.floor(this.pass.snapshot.nowMs / MINUTE_MS), batchesPerPass: this.effort.batches };
+    const pace = { minute: Math.floor(this.search.snapshot.nowMs / MINUTE_MS), batchesPerPass: this.effort.batches };
     for (const sets of roundsOf(ranked, filter, pace)) {
       const distinct = new Map(sets.map((set) => this.admitted(set)).map((set) => [keyOfSet(set), set]));
       const options = [...distinct.values()].flatMap((set) => this.tryMove(set) ?? []);
@@ -117,14 +119,14 @@ class Search {
     const [first, second] = candidates;
     if (!first) return false;
     if (priceOfCandidates(candidates) === 0) return true;
-    this.maxSavings ??= new MaxSavings(this.pass.snapshot);
+    this.maxSavings ??= new MaxSavings(this.search.snapshot);
     const blocker = smallSavingBlocker(candidates, this.maxSavings.of(candidates));
-    if (blocker && !second && !this.failed.has(keyOfSet(candidates))) this.pass.keep(first, blocker);
+    if (blocker && !second && !this.failed.has(keyOfSet(candidates))) this.search.keep(first, blocker);
     return !blocker;
   }
 
   /** A node whose replacement costs as much as it does adds evictions and no saving. */
-  private withoutNeedlessNodes(option: Option): Option {
+  private withoutNeedlessNodes(option: ScoredProposal): ScoredProposal {
     let best = option;
     for (const candidate of option.candidates) {
       const hasDearReplacement = best.proposal.replacements.some(
@@ -140,16 +142,16 @@ class Search {
 
   private admitted(set: readonly Candidate[]): Candidate[] {
     if (set.length <= 1) return [...set];
-    const guard = new MoveGuard(this.pass.snapshot, 'Underutilized');
+    const guard = new MoveGuard(this.search.snapshot, 'Underutilized');
     for (const candidate of set) guard.admit(candidate);
     return guard.admitted;
   }
 
-  private tryMove(candidates: readonly Candidate[]): Option | undefined {
+  private tryMove(candidates: readonly Candidate[]): ScoredProposal | undefined {
     const [first, second] = candidates;
     if (!first || this.failed.has(keyOfSet(candidates)) || this.effort.isSpent()) return undefined;
-    this.effort.spendOnSimulation(this.pass.snapshot, podsOn(candidates).filter(needsReplacement).length);
-    const outcome = consolidate(this.pass, candidates, this.unsettled);
+    this.effort.spendOnSimulation(this.search.snapshot, podsOn(candidates).filter(needsReplacement).length);
+    const outcome = consolidate(this.search, candidates, this.withinConsolidateAfter);
     if (!('kind' in outcome)) {
       return {
         candidates,
@@ -159,16 +161,17 @@ class Search {
       };
     }
     this.failed.add(keyOfSet(candidates));
-    if (!second) this.pass.keep(first, outcome);
+    if (!second) this.search.keep(first, outcome);
     return undefined;
   }
 }
 
-function bestOf(options: readonly Option[]): Option | undefined {
-  const rate = (option: Option): number => option.saving / option.disruptionCost;
+function bestOf(options: readonly ScoredProposal[]): ScoredProposal | undefined {
+  const rate = (option: ScoredProposal): number => option.saving / option.disruptionCost;
   const [mostPerPod] = options.toSorted((a, b) => rate(b) - rate(a));
   if (!mostPerPod) return undefined;
-  const gain = (option: Option): number => option.saving - option.disruptionCost * rate(mostPerPod) * MARGINAL_SHARE;
+  const gain = (option: ScoredProposal): number =>
+    option.saving - option.disruptionCost * rate(mostPerPod) * MARGINAL_SHARE;
   return options.reduce((a, b) => (gain(b) > gain(a) + ROUNDING ? b : a), mostPerPod);
 }
 
@@ -177,19 +180,23 @@ function keyOfSet(candidates: readonly Candidate[]): string {
 }
 
 /** Gives the move that removes these nodes, or why there is none. */
-function consolidate(pass: Pass, candidates: readonly Candidate[], unsettled: ReadonlySet<string>): Proposal | Blocker {
-  let found = findReplacements(pass, candidates, unsettled);
-  // The scheduler would use the room on unsettled nodes anyway, and leave any replacement empty.
-  if (needsMore(found) && unsettled.size > 0 && !needsMore(findReplacements(pass, candidates)))
-    return { kind: 'room-unsettled' };
+function consolidate(
+  search: MoveSearch,
+  candidates: readonly Candidate[],
+  withinConsolidateAfter: ReadonlySet<string>,
+): Proposal | Blocker {
+  let found = findReplacements(search, candidates, withinConsolidateAfter);
+  // The scheduler would use the room on those nodes anyway, and leave any replacement empty.
+  if (needsMore(found) && withinConsolidateAfter.size > 0 && !needsMore(findReplacements(search, candidates)))
+    return { kind: 'room-within-consolidate-after' };
   // A second round is needed only if the planner would add to the replacements of the first.
   for (let round = 0; round < 2 && !found.blocker; round++) {
     if (found.bufferBlocker) return found.bufferBlocker;
-    const saving = savingOf(pass.snapshot, candidates, found.claims);
+    const saving = savingOf(search.snapshot, candidates, found.claims);
     if ('kind' in saving) return saving;
     const detail = describe(candidates, saving.replacements.length, saving.savingsPerHour);
     const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...saving });
-    found = completeReplacements(pass, proposal);
+    found = completeReplacements(search, proposal);
     if (!found.blocker && found.claims.length === proposal.replacements.length) return found.bufferBlocker ?? proposal;
   }
   return found.blocker ?? { kind: 'room-uncertain' };

@@ -11,7 +11,7 @@ import type { Candidate } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { Pass } from './pass.ts';
+import type { MoveSearch } from './move-search.ts';
 import { proposalOf } from './planned-move.ts';
 import type { Replacements } from './replacements.ts';
 import { completeReplacements, findReplacements } from './replacements.ts';
@@ -20,28 +20,28 @@ import { completeReplacements, findReplacements } from './replacements.ts';
 const MOST_SIMULATIONS = 100;
 
 /** Oldest first, one node to a move. Gives the names of all machines that are due, whether or not they go now. */
-export function proposeReplacements(pass: Pass): Set<string> {
-  const due = pass.candidates().flatMap((candidate) => {
-    const cause = replacementCauseOf(pass.snapshot, candidate);
+export function proposeDriftAndExpiry(search: MoveSearch): Set<string> {
+  const due = search.candidates().flatMap((candidate) => {
+    const cause = replacementCauseOf(search.snapshot, candidate);
     return cause ? [{ candidate, cause }] : [];
   });
   const names = new Set(due.map(({ candidate }) => candidate.machine.name));
   let simulations = 0;
-  let guard = new MoveGuard(pass.snapshot, 'Drifted');
+  let guard = new MoveGuard(search.snapshot, 'Drifted');
   due.sort((a, b) => createdAtMs(a.candidate.machine.claim) - createdAtMs(b.candidate.machine.claim));
   for (const { candidate, cause } of due) {
-    if (!pass.isEligible(candidate, cause.reason, cause)) continue;
+    if (!search.isEligible(candidate, cause.reason, cause)) continue;
     const blocker: Blocker | undefined =
       (cause.reason === 'Drifted' ? guard.blocker(candidate) : undefined) ??
-      (++simulations > MOST_SIMULATIONS ? { kind: 'next-pass' } : replace(pass, candidate, cause, names));
-    if (blocker) pass.keep(candidate, { ...blocker, despite: cause });
-    else guard = new MoveGuard(pass.snapshot, 'Drifted');
+      (++simulations > MOST_SIMULATIONS ? { kind: 'next-pass' } : replace(search, candidate, cause, names));
+    if (blocker) search.keep(candidate, { ...blocker, despite: cause });
+    else guard = new MoveGuard(search.snapshot, 'Drifted');
   }
   return names;
 }
 
 function replace(
-  pass: Pass,
+  search: MoveSearch,
   candidate: Candidate,
   cause: ReplacementCause,
   due: ReadonlySet<string>,
@@ -52,15 +52,15 @@ function replace(
       replacements,
       savingsPerHour: candidate.machine.pricePerHour - likeliestPrice(replacements),
     });
-  const ofStaticPool = isStatic(candidate.pool) ? staticReplacement(pass.snapshot, candidate) : [];
+  const ofStaticPool = isStatic(candidate.pool) ? staticReplacement(search.snapshot, candidate) : [];
   if ('kind' in ofStaticPool) return ofStaticPool;
   // Room on other nodes that are due is the last resort, so that a replacement proves the change before an old node goes.
   let first: Replacements =
-    ofStaticPool.length > 0 ? { claims: ofStaticPool } : findReplacements(pass, [candidate], due);
-  if (first.blocker) first = findReplacements(pass, [candidate]);
-  const { claims, blocker } = first.blocker ? first : completeReplacements(pass, proposalWith(first.claims));
-  if (blocker && !(cause.reason === 'Expired' && mayGoFirst(pass.snapshot, candidate))) return blocker;
-  pass.propose(proposalWith(claims), [candidate]);
+    ofStaticPool.length > 0 ? { claims: ofStaticPool } : findReplacements(search, [candidate], due);
+  if (first.blocker) first = findReplacements(search, [candidate]);
+  const { claims, blocker } = first.blocker ? first : completeReplacements(search, proposalWith(first.claims));
+  if (blocker && !(cause.reason === 'Expired' && mayGoFirst(search.snapshot, candidate))) return blocker;
+  search.propose(proposalWith(claims), [candidate]);
   return undefined;
 }
 

@@ -3,20 +3,20 @@ import { LABEL } from '../model/names.ts';
 import { isReschedulable } from '../model/pods.ts';
 import { simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
-import type { Pass } from './pass.ts';
+import type { MoveSearch } from './move-search.ts';
 import { proposalOf } from './planned-move.ts';
 
-/** Each packs all headroom again. The search looks at the nodes that are left. */
+/** Each simulation packs all buffer pods again, so the planner runs only this many. Consolidation handles the rest. */
 const MOST_SIMULATIONS = 20;
 
 /** One move for each empty node, the most expensive first. It needs no search, so the planner does it on every pass. */
-export function proposeEmptyNodes(pass: Pass): void {
-  const empty = pass.candidates().filter(({ machine }) => !machine.pods.some(isReschedulable));
-  const guard = new MoveGuard(pass.snapshot, 'Empty');
+export function proposeEmptyNodes(search: MoveSearch): void {
+  const empty = search.candidates().filter(({ machine }) => !machine.pods.some(isReschedulable));
+  const guard = new MoveGuard(search.snapshot, 'Empty');
   const neededKinds = new Set<string>();
   let simulations = 0;
   const isNeededForHeadroom = (candidate: Candidate): boolean => {
-    const buffers = pass.headroom.buffersOn(candidate.machine.name);
+    const buffers = search.headroom.buffersOn(candidate.machine.name);
     if (buffers.length === 0) return false;
     // If one node is needed, so are the others of its kind.
     const { labels } = candidate.machine;
@@ -24,21 +24,21 @@ export function proposeEmptyNodes(pass: Pass): void {
     if (neededKinds.has(kind) || ++simulations > MOST_SIMULATIONS) return true;
     const options = { noLaunches: true };
     const leaving = [...guard.admitted, candidate].map(({ name }) => name);
-    const { placements, blocker } = pass.headroom.packAfter(simulate(pass.snapshot, { leaving }, options), options);
+    const { placements, blocker } = search.headroom.packAfter(simulate(search.snapshot, { leaving }, options), options);
     if (blocker) neededKinds.add(kind);
-    else pass.headroom.moveTo(placements);
+    else search.headroom.moveTo(placements);
     return blocker !== undefined;
   };
 
   for (const candidate of empty.sort((a, b) => b.machine.pricePerHour - a.machine.pricePerHour)) {
-    if (!pass.isEligible(candidate, 'Empty')) continue;
+    if (!search.isEligible(candidate, 'Empty')) continue;
     const blocker = guard.blocker(candidate);
-    if (blocker) pass.keep(candidate, blocker);
-    else if (isNeededForHeadroom(candidate)) pass.keep(candidate);
+    if (blocker) search.keep(candidate, blocker);
+    else if (isNeededForHeadroom(candidate)) search.keep(candidate);
     else guard.admit(candidate);
   }
   for (const candidate of guard.admitted) {
     const fields = { detail: 'it has no pods', replacements: [], savingsPerHour: candidate.machine.pricePerHour };
-    pass.propose(proposalOf([candidate], { reason: 'Empty', ...fields }), [candidate]);
+    search.propose(proposalOf([candidate], { reason: 'Empty', ...fields }), [candidate]);
   }
 }

@@ -10,7 +10,7 @@ import type { Outcome } from '../simulation/simulate.ts';
 import { simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import type { Baseline } from './pass.ts';
+import type { Baseline } from './move-search.ts';
 import { planMove } from './planned-move.ts';
 
 /** A search packs hundreds of times, and mostly few pods. */

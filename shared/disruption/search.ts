@@ -6,9 +6,9 @@ import { claimNameOf } from '../snapshot/machines.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { proposeConsolidation } from './consolidation.ts';
-import { proposeReplacements } from './drift-and-expiry.ts';
+import { proposeDriftAndExpiry } from './drift-and-expiry.ts';
 import { proposeEmptyNodes } from './emptiness.ts';
-import { Pass } from './pass.ts';
+import { MoveSearch } from './move-search.ts';
 
 export interface SearchResult {
   proposals: Proposal[];
@@ -20,22 +20,22 @@ export interface SearchResult {
 
 /** The moves to start now: empty nodes, then expired and drifted ones, then consolidation. `packing` is the plan for the demand. */
 export function searchMoves(snapshot: Snapshot, packing = simulate(snapshot, {}, QUICK).packing): SearchResult {
-  const pass = new Pass(snapshot, packing);
-  proposeEmptyNodes(pass);
-  const due = proposeReplacements(pass);
-  const isComplete = proposeConsolidation(pass, due);
+  const search = new MoveSearch(snapshot, packing);
+  proposeEmptyNodes(search);
+  const due = proposeDriftAndExpiry(search);
+  const isComplete = proposeConsolidation(search, due);
 
-  const going = new Set(pass.proposals.flatMap((proposal) => proposal.claims));
+  const going = new Set(search.proposals.flatMap((proposal) => proposal.claims));
   const repairs = new Map(dueRepairs(snapshot).map((repair) => [repair.machine, repair]));
   const blockersOf = (machine: Machine): Blocker[] => {
     const repair = repairs.get(machine);
     if (repair?.blocker) return [{ ...repair.blocker, despite: { reason: 'Unhealthy', detail: repair.message } }];
-    return pass.kept.get(machine.name) ?? [whyUnexamined(snapshot, machine)];
+    return search.kept.get(machine.name) ?? [whyUnexamined(snapshot, machine)];
   };
   const kept = snapshot.machines
     .filter((machine) => machine.ours && !going.has(claimNameOf(machine)))
     .map((machine) => ({ machine, blockers: blockersOf(machine) }));
-  return { proposals: pass.proposals, kept, isComplete };
+  return { proposals: search.proposals, kept, isComplete };
 }
 
 function whyUnexamined(snapshot: Snapshot, { poolName = '' }: Machine): Blocker {

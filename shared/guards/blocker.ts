@@ -34,6 +34,7 @@ type PodBlocker = { pod: string } & (
   | { kind: 'no-room'; refusals: Refusal[] }
   // These hold up a drain that has begun.
   | { kind: 'stopping' | 'awaiting-room' | 'awaiting-replica' }
+  | { kind: 'target-may-leave'; node: string }
   | { kind: 'room-unchecked' | 'eviction-refused'; cause: string }
 );
 
@@ -48,7 +49,15 @@ type ConsolidationBlocker =
   | { kind: 'never-consolidated' | 'only-when-empty' | 'unbalanced'; pool: string }
   | { kind: 'consolidate-after'; duration: string }
   | { kind: 'reserved'; id: string }
-  | { kind: 'recurring-load' | 'unexamined' | 'room-unsettled' | 'room-uncertain' | 'no-price' | 'nothing-cheaper' }
+  | {
+      kind:
+        | 'recurring-load'
+        | 'unexamined'
+        | 'room-within-consolidate-after'
+        | 'room-uncertain'
+        | 'no-price'
+        | 'nothing-cheaper';
+    }
   | { kind: 'small-saving'; minimum: number }
   | { kind: 'spot-to-spot'; types: number }
   | { kind: 'min-values'; key: string }
@@ -58,7 +67,15 @@ type ConsolidationBlocker =
 
 /** Why a move cannot be planned, or no longer holds. */
 type MoveBlocker =
-  | { kind: 'next-pass' | 'pods-changed' | 'pool-cannot-launch' | 'offering-gone' | 'count-exceeded' | 'over-limit' }
+  | {
+      kind:
+        | 'next-pass'
+        | 'pods-changed'
+        | 'pool-cannot-launch'
+        | 'offering-gone'
+        | 'reservation-or-group-full'
+        | 'over-limit';
+    }
   | { kind: 'room-taken' | 'room-needed-by-buffer' }
   | { kind: 'no-longer-due'; reason: ReplacementCause['reason'] }
   | { kind: 'no-replacement'; refusal?: Refusal }

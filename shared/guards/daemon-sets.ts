@@ -63,8 +63,8 @@ function isKnownAtLaunch({ cache }: Snapshot, machine: Machine, daemon: Daemon):
 
 function lackOf({ pods, allocatable }: Machine, daemon: Daemon): string | undefined {
   const staying = pods.filter((pod) => !isDeleting(pod));
-  const held = staying.filter(isWorkloadPod).flatMap(({ spec }) => hostPortsOf(spec));
-  const port = clashingPort(daemon.ports, held);
+  const inUse = staying.filter(isWorkloadPod).flatMap(({ spec }) => hostPortsOf(spec));
+  const port = clashingPort(daemon.ports, inUse);
   const free = subtract(allocatable, sumResources(staying.map(requestsOf)));
   return shortResource(daemon.requests, free) ?? (port && `host port ${port.port}`);
 }

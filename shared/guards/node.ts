@@ -1,4 +1,4 @@
-// The guards that look at one node alone. The search, the planner and the Disrupt workflow all ask here.
+// The guards that look at one node alone. The search and the planner both ask here.
 
 import { RESERVATION_LABEL } from '../catalog/reservations/offerings.ts';
 import { isTrue } from '../model/conditions.ts';

@@ -4,7 +4,7 @@ import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { isReady, isReschedulable, isWorkloadPod, keyOf, toleratesDisruptedTaint } from '../model/pods.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
-import type { Cluster, Machine, Snapshot } from '../snapshot/types.ts';
+import type { Machine, SchedulingInputs, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { firstBlocker } from './blocker.ts';
 
@@ -17,11 +17,11 @@ interface Replicas {
 
 const NONE: Replicas = { all: [], ready: [], nodes: [] };
 
-export function replicasOf(workload: string, cluster: Cluster): Replicas {
+export function replicasOf(workload: string, cluster: SchedulingInputs): Replicas {
   return replicasByWorkload(cluster).get(workload) ?? NONE;
 }
 
-function replicasByWorkload({ objects, cache }: Cluster): Map<string, Replicas> {
+function replicasByWorkload({ objects, cache }: SchedulingInputs): Map<string, Replicas> {
   return cache.get(replicasByWorkload, objects, () => {
     const replicas = new Map<string, Replicas>();
     for (const [workload, all] of groupBy(objects.pods.filter(isWorkloadPod), workloadOf)) {

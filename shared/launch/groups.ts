@@ -38,7 +38,7 @@ export interface LaunchGroup {
   choices: LaunchChoice[];
 }
 
-interface Option {
+interface SubnetOption {
   type: InstanceType;
   choice: LaunchChoice;
   free: number;
@@ -59,14 +59,17 @@ export function groupOfferings(order: LaunchOrder, free: FreeAddresses): LaunchG
   });
 }
 
-function optionsOf({ claim, nodeClass, offerings, catalog, cluster }: LaunchOrder, free: FreeAddresses): Option[] {
+function optionsOf(
+  { claim, nodeClass, offerings, catalog, cluster }: LaunchOrder,
+  free: FreeAddresses,
+): SubnetOption[] {
   const { spec, status } = nodeClass;
   const types = new Map(catalog.instanceTypes.map((type) => [type.name, type]));
   const { pods = 1 } = parseResources(claim.spec.resources?.requests);
   const freeIn = (subnetId: string): number => free[subnetId] ?? Number.MAX_SAFE_INTEGER;
   // A fleet takes one subnet per zone. Without counts, the status lists those with the most free addresses first.
   const subnets = (status?.subnets ?? []).toSorted((a, b) => freeIn(b.id) - freeIn(a.id));
-  const options = new Map<string, Option>();
+  const options = new Map<string, SubnetOption>();
   const problems = new Set<string>();
 
   for (const { instanceType, zone } of offerings) {
@@ -93,7 +96,7 @@ function optionsOf({ claim, nodeClass, offerings, catalog, cluster }: LaunchOrde
 }
 
 /** EC2 asks for one free address. A node whose pods get none is Ready, and runs nothing. */
-function withAddresses(options: readonly Option[]): Option[] {
+function withAddresses(options: readonly SubnetOption[]): SubnetOption[] {
   for (const level of ['usual', 'least'] as const) {
     const fitting = options.filter(({ free, need }) => free >= need[level]);
     if (fitting.length > 0) return fitting;

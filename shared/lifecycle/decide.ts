@@ -2,7 +2,7 @@
 import type { Admission, AdmittedMove } from '../disruption/admission.ts';
 import { admitProposals } from '../disruption/admission.ts';
 import { proposeEmptyNodes } from '../disruption/emptiness.ts';
-import { Pass } from '../disruption/pass.ts';
+import { MoveSearch } from '../disruption/move-search.ts';
 import { urgentBlocker } from '../disruption/recheck.ts';
 import type { Blocker } from '../guards/blocker.ts';
 import { forgetMoved, noteMoved } from '../guards/moved-workloads.ts';
@@ -32,7 +32,7 @@ export interface Decision extends Admission, Pick<Provisioning, 'packing' | 'sur
 }
 
 export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor: Namer): Decision {
-  const { snapshot, packing, launches, headroom, buffers, replicas, surplus, staticRefusals } = provision(
+  const { snapshot, packing, launches, headroom, buffers, staticClaims, surplus, staticRefusals } = provision(
     given,
     nameFor,
   );
@@ -45,13 +45,13 @@ export function decide(given: Snapshot, proposals: readonly Proposal[], nameFor:
   if (cancelled.length > 0) return { ...found, surplus: [], claims: [] };
 
   const launched = newClaims(snapshot, launches, nameFor);
-  const claims = [...replicas, ...launched]
+  const claims = [...staticClaims, ...launched]
     .sort((a, b) => urgencyOf(b.launch) - urgencyOf(a.launch))
     .map(({ claim }) => claim);
 
-  const pass = new Pass(snapshot, packing);
-  proposeEmptyNodes(pass);
-  const wanted = [...pass.proposals, ...proposals];
+  const search = new MoveSearch(snapshot, packing);
+  proposeEmptyNodes(search);
+  const wanted = [...search.proposals, ...proposals];
   if (wanted.length === 0) return { ...found, surplus, claims };
   const after = simulate(snapshot, {
     pods: [...podsIn(packing.placements), ...packing.launches.flatMap(({ pods }) => pods)],

@@ -28,7 +28,7 @@ const DEFAULT_GRACE_SECONDS = 30;
 export interface DrainRound {
   evict: Pod[];
   /** Their grace period no longer fits before the deadline unless they stop now, whatever their budgets say. */
-  remove: { pod: Pod; graceSeconds: number }[];
+  forceDelete: { pod: Pod; graceSeconds: number }[];
   /** What the drain waits for. The drain is over when all three lists are empty. */
   waitingFor: Blocker[];
   /** When the deadline next forces a pod out. */
@@ -61,7 +61,6 @@ export function podsToDrain(claim: NodeClaim, pods: readonly Pod[], nowMs: numbe
     if (isFinished(pod) || isMirrorPod(pod)) return false;
     if (isDeleting(pod)) return Date.parse(pod.metadata.deletionTimestamp ?? '') + STUCK_MS > nowMs;
     // A pod that tolerates the taint may come straight back, so it is evicted only once, and a DaemonSet's not at all.
-
     return !toleratesDisruptedTaint(pod) || (!isDaemonPod(pod) && createdAtMs(pod) <= deletedAtMs(claim));
   });
 }
@@ -76,7 +75,7 @@ export function drainRound(
   nowMs: number,
   blockerOf: (pod: Pod) => Blocker | undefined,
 ): DrainRound {
-  const round: DrainRound = { evict: [], remove: [], waitingFor: [], nextDueMs: drainDeadlineMs(claim) };
+  const round: DrainRound = { evict: [], forceDelete: [], waitingFor: [], nextDueMs: drainDeadlineMs(claim) };
   const deadlineMs = round.nextDueMs;
   const remaining = podsToDrain(claim, pods, nowMs);
   const workloads = remaining.filter((pod) => !isDaemonPod(pod));
@@ -90,7 +89,7 @@ export function drainRound(
     if (isDeleting(pod)) {
       round.waitingFor.push({ kind: 'stopping', pod: keyOf(pod) });
     } else if (nowMs >= dueMs) {
-      round.remove.push({
+      round.forceDelete.push({
         pod,
         graceSeconds: Math.max(1, Math.min(graceSeconds, Math.floor((deadlineMs - nowMs) / SECOND_MS))),
       });

@@ -34,10 +34,10 @@ export function awaitsRoom(claim: NodeClaim, nowMs: number): boolean {
 }
 
 export interface Gate {
-  /** Why the pod is not to be evicted yet. A PDB has its own say afterwards. */
+  /** Why the pod is not to be evicted yet. The Eviction API still checks PDBs. */
   blocker(pod: Pod): Blocker | undefined;
   /** The node that is counted on to take the pod's replacement. */
-  roomOf?(pod: Pod): string | undefined;
+  targetNodeOf?(pod: Pod): string | undefined;
   /** Whether the pod is to surge now, and be evicted in a later round. */
   surges?(pod: Pod): boolean;
 }
@@ -48,7 +48,7 @@ export function evictionGate(snapshot: Snapshot, claim: NodeClaim, deployments?:
 
   const { packing } = simulate(snapshot, {}, QUICK);
   const machines = new Map(snapshot.machines.map((machine) => [machine.name, machine]));
-  const rooms = new Map(packing.placements.map(({ pod, machine }) => [keyOf(pod), machines.get(machine)]));
+  const targets = new Map(packing.placements.map(({ pod, machine }) => [keyOf(pod), machines.get(machine)]));
   const unschedulable = new Set(podsIn(packing.unschedulable).map(keyOf));
   const demand = new Set(snapshot.demand.map(keyOf));
   const blocker: Gate['blocker'] = (pod) => {
@@ -58,14 +58,14 @@ export function evictionGate(snapshot: Snapshot, claim: NodeClaim, deployments?:
     if (surge?.blocker && (surge.stage === 'waiting' || isVoluntary(claim))) return surge.blocker;
     // A node that someone deleted, or that AWS is taking, does not wait for room that is not coming.
     if (!demand.has(key) || (unschedulable.has(key) && !isInMove(claim))) return undefined;
-    const phase = rooms.get(key)?.phase;
+    const phase = targets.get(key)?.phase;
     const goesWithoutRoom = unschedulable.has(key) && !isVoluntary(claim);
     if (phase !== 'ready' && phase !== 'cordoned' && !goesWithoutRoom) return { kind: 'awaiting-room', pod: key };
     return isLastToGo(pod, snapshot) ? { kind: 'awaiting-replica', pod: key } : undefined;
   };
   return {
     blocker,
-    roomOf: (pod) => rooms.get(keyOf(pod))?.name,
+    targetNodeOf: (pod) => targets.get(keyOf(pod))?.name,
     surges: (pod) => surgeOf(pod, snapshot, deployments)?.stage === 'due',
   };
 }

@@ -17,17 +17,17 @@ const SENTENCES: Sentences<Refusal> = {
     `its ${resource} ${JSON.stringify(value)} is not a quantity; try "500m", "2" or "4Gi"`,
   'negative-quantity': ({ resource, value }) =>
     `its ${resource} ${JSON.stringify(value)} is negative; use zero or more`,
-  'claim-missing': ({ claim }) => `${pvc(claim)} does not exist; create it`,
-  'claim-deleting': ({ claim }) => `${pvc(claim)} is being deleted`,
-  'claim-in-use': ({ claim, user }) => `${pvc(claim)} is ReadWriteOncePod, and pod "${user}" has it`,
-  'no-storage-class': ({ claim }) =>
-    `${pvc(claim)} is not bound, and has no StorageClass that exists; name one that does`,
-  'immediate-binding': ({ claim }) =>
-    `${pvc(claim)} is not bound, and its StorageClass binds without waiting for a node; check the provisioner`,
-  'no-provisioner': ({ claim }) =>
-    `${pvc(claim)} is not bound, and its StorageClass provisions nothing, so a new node would bring no volume`,
-  'volume-missing': ({ claim, volume }) => `PersistentVolume "${volume}" of its claim "${claim}" does not exist`,
-  'volume-lost': ({ claim, volume }) => `${pvc(claim)} has lost PersistentVolume "${volume}"`,
+  'pvc-missing': ({ pvc }) => `${pvcNamed(pvc)} does not exist; create it`,
+  'pvc-deleting': ({ pvc }) => `${pvcNamed(pvc)} is being deleted`,
+  'pvc-in-use': ({ pvc, user }) => `${pvcNamed(pvc)} is ReadWriteOncePod, and pod "${user}" has it`,
+  'no-storage-class': ({ pvc }) =>
+    `${pvcNamed(pvc)} is not bound, and has no StorageClass that exists; name one that does`,
+  'immediate-binding': ({ pvc }) =>
+    `${pvcNamed(pvc)} is not bound, and its StorageClass binds without waiting for a node; check the provisioner`,
+  'no-provisioner': ({ pvc }) =>
+    `${pvcNamed(pvc)} is not bound, and its StorageClass provisions nothing, so a new node would bring no volume`,
+  'volume-missing': ({ pvc, volume }) => `PersistentVolume "${volume}" of its claim "${pvc}" does not exist`,
+  'volume-lost': ({ pvc, volume }) => `${pvcNamed(pvc)} has lost PersistentVolume "${volume}"`,
 
   taint: ({ taint: { key, value, effect } }) =>
     `it does not tolerate the taint ${key}${value ? `=${value}` : ''}:${effect}`,
@@ -64,8 +64,8 @@ const SENTENCES: Sentences<Refusal> = {
     `minValues asks for ${minValues} values of ${key}, and fewer suit it; lower minValues or widen the requirements`,
   'pool-limit': (limit) => overLimit("pool's", limit),
   'cluster-limit': (limit) => overLimit('cluster-wide', limit),
-  'shared-claim': ({ claim }) =>
-    `it shares the ReadWriteOnce claim "${claim}" with other pods, and cannot join them on the one node that can attach it; give it a claim of its own`,
+  'shared-pvc': ({ pvc }) =>
+    `it shares the ReadWriteOnce claim "${pvc}" with other pods, and cannot join them on the one node that can attach it; give it a claim of its own`,
   'affinity-without-room': ({ key }) =>
     `its pod affinity finds no matching pod in the same ${key} on a node with room for both`,
   unsolved: 'the rules between it and the other pending pods could not all be met at once; the next plan tries again',
@@ -102,7 +102,7 @@ function amount(resource: string, value: number): string {
   return `${formatQuantity(resource, value)} of ${resource}`;
 }
 
-function pvc(name: string): string {
+function pvcNamed(name: string): string {
   return `its PersistentVolumeClaim "${name}"`;
 }
 

@@ -27,6 +27,7 @@ const OBSTACLES: Sentences<SurgeObstacle> = {
 export const SURGE_SENTENCES: Sentences<SurgeBlocker> = {
   'cannot-surge': ({ pod, obstacle }) => `pod ${pod} has ${ANNOTATION.surge}, but ${describeSurgeObstacle(obstacle)}`,
   'surge-backoff': ({ pod, untilMs }) => `pod ${pod} failed to surge, and backs off until ${timestamp(untilMs)}`,
+  'surge-refused': ({ pod, cause }) => `pod ${pod} cannot surge: ${cause}`,
   'surge-waiting': ({ pod }) => `pod ${pod} serves until its replacement is Ready`,
   'surge-no-pod': ({ pod }) =>
     `pod ${pod} got no replacement; its Deployment was scaled to zero, or a quota or a webhook refuses the pod`,

@@ -75,7 +75,7 @@ export const ledgerSchema = z.object({
   created: z.record(z.string(), z.object({ uid: z.string(), atMs: z.number() })),
   /** When each of EC2's two token buckets for launches will be full again. */
   launchPace: z.object({ requests: z.number(), instances: z.number() }),
-  /** Voluntary disruptions in flight. Each counts against the budgets until it is removed from here. */
+  /** Each move in flight counts against the budgets until it is removed from here. */
   moves: z.array(moveSchema),
   /** Claims that a plan has chosen to delete, as their static pools were scaled down. The next planner chooses no others. */
   surplus: z.optional(strings),

@@ -29,7 +29,7 @@ const disruption = z.object({
 });
 
 export const proposalSchema = z.extend(disruption, { replacements: z.array(plannedClaimSchema) });
-/** A voluntary disruption that the search found. The planner checks it against fresh state before it commits. */
+/** A move that the search suggests. The planner checks it against fresh state before it commits. */
 export type Proposal = z.infer<typeof proposalSchema>;
 
 export const moveSchema = z.extend(disruption, {
@@ -40,7 +40,7 @@ export const moveSchema = z.extend(disruption, {
   stage: z.enum(['checking', 'launching', 'draining']),
   startedAtMs: z.number(),
 });
-/** A voluntary disruption that a plan has committed to. */
+/** A planned disruption, including expiry, that the planner has committed to. */
 export type Move = z.infer<typeof moveSchema>;
 
 /** Karpenter's three reasons, which budgets name. Every voluntary disruption counts under one. */

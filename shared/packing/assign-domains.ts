@@ -161,8 +161,8 @@ export class DomainAssigner {
 }
 
 /** A volume that a pod of the item has already takes no second attachment. */
-function addedNeeds({ needs, sharedClaims, pod }: PodGroup, { ruleSets }: PodItem): Resources {
+function addedNeeds({ needs, sharedPvcs, pod }: PodGroup, { ruleSets }: PodItem): Resources {
   const neighbours = ruleSets.filter(({ group }) => namespaceOf(group.pod) === namespaceOf(pod));
-  const attached = sharedClaims.filter((name) => neighbours.some(({ group }) => group.sharedClaims.includes(name)));
+  const attached = sharedPvcs.filter((name) => neighbours.some(({ group }) => group.sharedPvcs.includes(name)));
   return attached.length > 0 ? { ...needs, [VOLUME_SLOTS]: (needs[VOLUME_SLOTS] ?? 0) - attached.length } : needs;
 }

@@ -52,7 +52,7 @@ function mayBeHurtByPreferences(plan: TrialPlan): boolean {
   return (
     plan.input.groups.some((group) => isContested(group) && group.pods.some((pod) => !plan.hasPlace(pod))) &&
     plan.newNodes.length > 0 &&
-    [...plan.placed.inOrder.values()].some((ruleSet) => ruleSet.relaxed)
+    [...plan.placed.tentative.values()].some((ruleSet) => ruleSet.relaxed)
   );
 }
 

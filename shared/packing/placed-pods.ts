@@ -14,9 +14,9 @@ export class PlacedPods {
   readonly topology: Topology;
   readonly onExistingNodes: Map<Pod, ExistingNode>;
   /** Those that no new node can undo: planned pods, and pending pods that the scheduler can bind at once. */
-  readonly certain: { group: PodGroup; node: NodeInfo }[] = [];
+  readonly fixed: { group: PodGroup; node: NodeInfo }[] = [];
   /** All the others, in an order in which the rules allow them to be bound. */
-  readonly inOrder = new Map<Pod, RuleSet>();
+  readonly tentative = new Map<Pod, RuleSet>();
   /** The pods that no machine was launched for. */
   readonly unplanned: PodQueue[];
   private readonly plannedGroups: readonly PodGroup[];
@@ -41,7 +41,7 @@ export class PlacedPods {
       });
       return pods.length > 0 ? { ruleSet: group.ruleSets[0], pods } : [];
     });
-    this.plannedGroups = this.certain.map(({ group }) => group);
+    this.plannedGroups = this.fixed.map(({ group }) => group);
     const least = (name: string): number =>
       groups.reduce((min, { needs }) => Math.min(min, needs[name] ?? 0), Infinity);
     const smallest = { cpu: least('cpu'), memory: least('memory'), pods: 1 };
@@ -51,7 +51,7 @@ export class PlacedPods {
   /** The groups with pods that may be bound only after this plan's nodes have joined. */
   awaitingNodes(): Set<PodGroup> {
     const groups = new Set(this.plannedGroups);
-    for (const { group } of this.inOrder.values()) groups.add(group);
+    for (const { group } of this.tentative.values()) groups.add(group);
     return groups;
   }
 
@@ -79,16 +79,16 @@ export class PlacedPods {
 
   add(pod: Pod, ruleSet: RuleSet, node: NodeInfo): void {
     this.topology.add(ruleSet.group.pod, node);
-    this.inOrder.set(pod, ruleSet);
+    this.tentative.set(pod, ruleSet);
   }
 
   remove(pod: Pod, { group }: RuleSet, node: NodeInfo): void {
     this.topology.add(group.pod, node, -1);
-    this.inOrder.delete(pod);
+    this.tentative.delete(pod);
   }
 
   private addCertain(group: PodGroup, node: NodeInfo): void {
     this.topology.add(group.pod, node);
-    this.certain.push({ group, node });
+    this.fixed.push({ group, node });
   }
 }

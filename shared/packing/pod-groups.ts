@@ -20,16 +20,16 @@ export const VOLUME_SLOTS = 'EBS volume attachments';
 
 /** Pods that any plan may swap for one another. */
 export class PodGroup {
-  /** Stands for them all. */
+  /** The pod that represents the group. */
   readonly pod: Pod;
   readonly info: PodInfo;
   /** Requests and volume slots. */
   readonly needs: Resources;
-  /** The names of the claims that tie them to the node of other pods. */
-  readonly sharedClaims: string[];
-  /** They are on leaving machines, and the plan is for their replacements. */
+  /** The names of the PVCs that tie them to the node of other pods. */
+  readonly sharedPvcs: string[];
+  /** Whether the pods are on nodes that are leaving, so that the plan is for their replacement pods. */
   readonly isMoving: boolean;
-  /** kube-scheduler will choose their nodes, as we may not bind them. */
+  /** Whether kube-scheduler will choose the pods' nodes, as we may not bind them. */
   readonly isLeftToScheduler: boolean;
   /** With every preference first, then giving up the lightest each time. The last is `required`. */
   readonly ruleSets: [RuleSet, ...RuleSet[]];
@@ -51,7 +51,7 @@ export class PodGroup {
     this.pod = pod;
     this.info = info;
     this.needs = slots > 0 ? { ...info.requests, [VOLUME_SLOTS]: slots } : info.requests;
-    this.sharedClaims = sharing?.claims ?? [];
+    this.sharedPvcs = sharing?.pvcs ?? [];
     this.isMoving = Boolean(pod.spec.nodeName);
     this.isLeftToScheduler = bindingScope(pod, snapshot) === 'scheduler';
     this.matches = ({ selector }) => selects(selector, pod, namespaceLabels);
@@ -100,17 +100,17 @@ export function groupDemand(snapshot: Snapshot): { groups: PodGroup[]; refused: 
   const infos = snapshot.demand.map((pod) => podInfoOf(pod, snapshot.cache));
   const perPodLabels = [...new Set(infos)].flatMap(perPodLabelsSelected);
   const distinguishing = [...new Set(perPodLabels)].sort();
-  const claimants = exclusiveClaimants(snapshot);
+  const pvcUsers = exclusivePvcUsers(snapshot);
   for (const [at, pod] of snapshot.demand.entries()) {
     const info = infos[at] ?? podInfoOf(pod, snapshot.cache);
     const volumes = storage.neededBy(pod);
-    const problem = info.problem ?? volumesProblem(pod, volumes, claimants);
+    const problem = info.problem ?? volumesProblem(pod, volumes, pvcUsers);
     if (problem) {
       refused.push({ pod, refusals: [problem] });
       continue;
     }
     let id = pod.spec.nodeName ? `${info.id} moving` : info.id;
-    if (pod.spec.volumes?.length) id += volumesId(volumes) + (sharingOf(pod, snapshot)?.claims.join() ?? '');
+    if (pod.spec.volumes?.length) id += volumesId(volumes) + (sharingOf(pod, snapshot)?.pvcs.join() ?? '');
     for (const key of distinguishing) id += ` ${pod.metadata.labels?.[key]}`;
     append(byId, id, pod);
   }
@@ -118,14 +118,14 @@ export function groupDemand(snapshot: Snapshot): { groups: PodGroup[]; refused: 
   return { groups: groups.sort(byUrgency), refused };
 }
 
-/** Of the pods that want one ReadWriteOncePod claim, the first by key gets it. */
-function exclusiveClaimants(snapshot: Snapshot): Map<string, string> {
+/** Of the pods that want one ReadWriteOncePod PVC, the first by key gets it. */
+function exclusivePvcUsers(snapshot: Snapshot): Map<string, string> {
   const storage = storageOf(snapshot);
-  const claimants = new Map<string, string>();
+  const pvcUsers = new Map<string, string>();
   for (const pod of snapshot.demand)
-    for (const claim of storage.neededBy(pod).exclusive)
-      if (keyOf(pod) <= (claimants.get(claim) ?? keyOf(pod))) claimants.set(claim, keyOf(pod));
-  return claimants;
+    for (const pvc of storage.neededBy(pod).exclusive)
+      if (keyOf(pod) <= (pvcUsers.get(pvc) ?? keyOf(pod))) pvcUsers.set(pvc, keyOf(pod));
+  return pvcUsers;
 }
 
 function volumesId({ node, attachments, unbound, exclusive }: Volumes): string {

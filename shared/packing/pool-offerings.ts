@@ -11,7 +11,7 @@ import { type Daemon, daemonsOf, runsOn } from '../scheduling/daemons.ts';
 import { subtract } from '../scheduling/existing-node.ts';
 import { LIFECYCLE_LABELS, labelOf, type NodeInfo } from '../scheduling/node-info.ts';
 import { NODE_NAME, type NodeView } from '../scheduling/node-rules.ts';
-import type { Cluster, Pool } from '../snapshot/types.ts';
+import type { Pool, SchedulingInputs } from '../snapshot/types.ts';
 import { OptionSet } from './option-set.ts';
 import { VOLUME_SLOTS } from './pod-groups.ts';
 
@@ -38,13 +38,13 @@ const RISK_WEIGHT = 0.5;
 /** No selector can name it, as it is no valid label value. */
 const UNKNOWN_NAME = '(new node)';
 
-export function poolOfferingsOf(pool: Pool, customLabels: Labels, cluster: Cluster): PoolOfferings {
+export function poolOfferingsOf(pool: Pool, customLabels: Labels, cluster: SchedulingInputs): PoolOfferings {
   const known = knownOfferingsOf(pool, cluster);
   const key = JSON.stringify([pool.name, pool.weight, pool.labels, pool.taints, pool.requirements, customLabels]);
   return remember(known, key, () => new PoolOfferings(pool, customLabels, cluster));
 }
 
-function knownOfferingsOf({ types }: Pool, cluster: Cluster): Map<string, PoolOfferings> {
+function knownOfferingsOf({ types }: Pool, cluster: SchedulingInputs): Map<string, PoolOfferings> {
   return cluster.cache.getWhile(knownOfferingsOf, types, [daemonsOf(cluster)], () => new Map());
 }
 
@@ -65,7 +65,7 @@ export class PoolOfferings {
   constructor(
     pool: Pool,
     readonly customLabels: Labels,
-    cluster: Cluster,
+    cluster: SchedulingInputs,
   ) {
     this.name = pool.name;
     this.weight = pool.weight;

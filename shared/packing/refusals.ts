@@ -108,12 +108,8 @@ function limitRefusal({ poolName, resource, total, count }: Limit): Refusal {
 }
 
 /** The pod could have a node to itself, so what stops it is the pods that it must share a node or a limit with. */
-function lastRefusal(
-  pool: PoolOfferings,
-  { sharedClaims: [claim], required }: PodGroup,
-  { limits }: TrialPlan,
-): Refusal {
-  if (claim) return { kind: 'shared-claim', claim };
+function lastRefusal(pool: PoolOfferings, { sharedPvcs: [pvc], required }: PodGroup, { limits }: TrialPlan): Refusal {
+  if (pvc) return { kind: 'shared-pvc', pvc };
   const term = required.rules.affinities.flat().find((each) => !spansNodes(each));
   if (term) return { kind: 'affinity-without-room', key: term.key };
   const [limit] = limits

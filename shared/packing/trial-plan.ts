@@ -68,12 +68,12 @@ export class TrialPlan {
     }
     const { unbindable, topology } = verify(input.snapshot, this.placed, this.newNodes);
     this.unbindable = unbindable;
-    // The rounds allowed for domains that a limit may since have kept from opening.
+    // A limit may have stopped the launch that would open a domain, so spreads are counted again from the nodes that remain.
     if (topology && this.context) this.context.spreads = new SpreadDomains(this.placed.awaitingNodes(), topology);
   }
 
   hasPlace(pod: Pod): boolean {
-    return (this.placed.inOrder.has(pod) || this.placed.onExistingNodes.has(pod)) && !this.unbindable.has(pod);
+    return (this.placed.tentative.has(pod) || this.placed.onExistingNodes.has(pod)) && !this.unbindable.has(pod);
   }
 
   hasBindablePods({ contents }: NewNode): boolean {
@@ -92,13 +92,13 @@ export class TrialPlan {
   private launchTheRest(queues: readonly PodQueue[]): void {
     if (this.limited.size + this.maxPods.size === 0) return;
     this.maxPods.clear();
-    const { inOrder } = this.placed;
-    for (let round = 1, before = -1; round <= MAX_ROUNDS && inOrder.size > before; round++) {
-      before = inOrder.size;
+    const { tentative } = this.placed;
+    for (let round = 1, before = -1; round <= MAX_ROUNDS && tentative.size > before; round++) {
+      before = tentative.size;
       const waiting = queues
         .map(({ ruleSet, pods }) => ({
           ruleSet: ruleSet.group.required,
-          pods: pods.filter((pod) => !inOrder.has(pod)),
+          pods: pods.filter((pod) => !tentative.has(pod)),
         }))
         .filter(({ pods }) => pods.length > 0);
       this.launch(waiting, MAX_ROUNDS);

@@ -49,7 +49,7 @@ export type Refusal = { pool?: string } & (
   | { kind: 'daemon-absent' | 'unsolved' }
   | { kind: 'min-values'; key: string; minValues?: number }
   | { kind: 'pool-limit' | 'cluster-limit'; resource: string; total: number }
-  | { kind: 'shared-claim'; claim: string }
+  | { kind: 'shared-pvc'; pvc: string }
   | { kind: 'affinity-without-room'; key: string }
 );
 

@@ -21,7 +21,7 @@ export function verify(
   newNodes: readonly NewNode[],
 ): { unbindable: Unbindable; topology?: Topology } {
   const unbindable: Unbindable = new Map();
-  const hasRules = [...new Set(placed.inOrder.values())].some(
+  const hasRules = [...new Set(placed.tentative.values())].some(
     ({ group }) => podTermsOf(group.info.required).length > 0,
   );
   if (!hasRules || !placed.topology.expectsEmptyNode) return { unbindable };
@@ -33,14 +33,14 @@ export function verify(
   }));
   const topology = new Topology(snapshot, [...placed.nodes, ...added.map(({ node }) => node)]);
   const nodeByPod = new Map<Pod, NodeInfo>();
-  for (const { group, node } of placed.certain) topology.add(group.pod, node);
+  for (const { group, node } of placed.fixed) topology.add(group.pod, node);
   for (const { contents, option, node } of added) {
     for (const daemon of option.size.daemons) topology.add(daemon.pod, node);
     for (const pod of podsOf(contents)) nodeByPod.set(pod, node);
   }
 
   const checks = new Map<PodGroup, TopologyCheck>();
-  for (let waiting = [...placed.inOrder], before = Infinity; waiting.length < before; ) {
+  for (let waiting = [...placed.tentative], before = Infinity; waiting.length < before; ) {
     before = waiting.length;
     unbindable.clear();
     waiting = waiting.filter(([pod, { group }]) => {

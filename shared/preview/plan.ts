@@ -1,6 +1,6 @@
 import { refOf } from '../catalog/offerings.ts';
 import { proposeConsolidation } from '../disruption/consolidation.ts';
-import { Pass } from '../disruption/pass.ts';
+import { MoveSearch } from '../disruption/move-search.ts';
 import { searchMoves } from '../disruption/search.ts';
 import { dueRepairs } from '../guards/repair.ts';
 import { describeBlocker } from '../messages/blockers.ts';
@@ -62,7 +62,7 @@ export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
   // Their pods need room like any others.
   const repairing = simulate(given, { leaving: repairs.map(({ machine }) => claimNameOf(machine)) }).snapshot;
   const provisioning = provision(repairing, previewNames());
-  const { snapshot, packing, replicas, surplus, staticRefusals } = provisioning;
+  const { snapshot, packing, staticClaims, surplus, staticRefusals } = provisioning;
   // The launches take their share of the limits before any replacement does.
   const launched = simulate(snapshot, { launched: provisioning.launches }).snapshot;
   const { proposals, kept } = searchMoves(launched, packing);
@@ -105,7 +105,7 @@ export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
   const present = new Set(given.machines.map(({ name }) => name));
   const placed = groupBy(packing.placements, ({ machine }) => machine);
   const launches = [
-    ...replicas.map(({ claim, launch }) => ({
+    ...staticClaims.map(({ claim, launch }) => ({
       ...launch,
       pods: placed.get(claim.metadata.name)?.map(({ pod }) => pod) ?? [],
     })),
@@ -174,8 +174,8 @@ function dollars(amount: number): number {
 }
 
 function examineAlone(snapshot: Snapshot, machine: Machine): string[] {
-  const pass = new Pass(snapshot, simulate(snapshot).packing);
-  proposeConsolidation(pass, new Set(snapshot.machines.filter((each) => each !== machine).map(({ name }) => name)));
-  const blockers = pass.kept.get(machine.name) ?? [{ kind: 'unexamined' }];
-  return [...blockers.map(describeBlocker), ...pass.proposals.map(({ detail }) => detail)];
+  const search = new MoveSearch(snapshot, simulate(snapshot).packing);
+  proposeConsolidation(search, new Set(snapshot.machines.filter((each) => each !== machine).map(({ name }) => name)));
+  const blockers = search.kept.get(machine.name) ?? [{ kind: 'unexamined' }];
+  return [...blockers.map(describeBlocker), ...search.proposals.map(({ detail }) => detail)];
 }

@@ -15,15 +15,15 @@ import type { Surplus } from './static-pools/surplus.ts';
 import { surplusOf } from './static-pools/surplus.ts';
 
 export interface Provisioning {
-  /** With the surplus leaving and the new replicas booting. The packing is for this one's demand. */
+  /** The snapshot once static pools are scaled. The packing is for its demand. */
   snapshot: Snapshot;
   surplus: Surplus[];
-  replicas: NewClaim[];
+  staticClaims: NewClaim[];
   /** Why static pools stay short of their replicas. */
   staticRefusals: Refusal[];
   /** For pods, for buffers or for both. */
   launches: PlannedLaunch[];
-  /** Of real pods alone. Its launches are those that have any. */
+  /** The packing without buffer pods, and without the launches that have only those. */
   packing: Packing;
   headroom: KeptHeadroom;
   buffers: BufferRoom[];
@@ -44,13 +44,13 @@ export function provision(given: Snapshot, nameFor: Namer): Provisioning {
   const surplus = surplusOf(given);
   const scaledDown = simulate(given, { leaving: surplus.map(({ claim }) => claim.metadata.name) }).snapshot;
   const { launches, refusals } = fillStaticPools(scaledDown);
-  const replicas = newClaims(scaledDown, launches, nameFor);
-  const { snapshot, packing } = simulate(scaledDown, { claims: replicas.map(({ claim }) => claim) });
+  const staticClaims = newClaims(scaledDown, launches, nameFor);
+  const { snapshot, packing } = simulate(scaledDown, { claims: staticClaims.map(({ claim }) => claim) });
   const headroom = planHeadroom(snapshot, packing);
   return {
     snapshot,
     surplus,
-    replicas,
+    staticClaims,
     staticRefusals: refusals,
     launches: headroom.launches,
     packing: { ...packing, launches: headroom.launches.filter(({ pods }) => pods.length > 0) },

@@ -2,7 +2,7 @@ import { type Cache, remember } from '../model/cache.ts';
 import { append } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { isFinished } from '../model/pods.ts';
-import type { Cluster, ClusterObjects } from '../snapshot/types.ts';
+import type { ClusterObjects, SchedulingInputs } from '../snapshot/types.ts';
 import type { NodeInfo } from './node-info.ts';
 import { podInfoOf } from './pod-info.ts';
 import { type NamespaceLabels, PodIndex, type PodSelector, SelectorIndex } from './pod-selector.ts';
@@ -17,7 +17,7 @@ interface BoundPod {
 /** Finds the node that has a list of pods, among those of one version of the cluster. */
 export type NodeFinder = (list: readonly Pod[]) => NodeInfo | undefined;
 
-export function boundPodsOf({ objects, cache }: Cluster): BoundPods {
+export function boundPodsOf({ objects, cache }: SchedulingInputs): BoundPods {
   return cache.get(boundPodsOf, objects, () => new BoundPods(objects, cache));
 }
 

@@ -2,7 +2,7 @@ import { compareText } from '../model/hash.ts';
 import type { DaemonSet, LimitRange, Pod, ResourceList, Toleration } from '../model/kube.ts';
 import { controllerOf, isDaemonPod, isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
 import { maxResources, type Resources } from '../model/resources.ts';
-import type { Cluster } from '../snapshot/types.ts';
+import type { SchedulingInputs } from '../snapshot/types.ts';
 import {
   type Clause,
   clausesOf,
@@ -36,7 +36,7 @@ const ALWAYS_TOLERATED = [
   'unschedulable',
 ];
 
-export function daemonsOf({ objects, cache }: Cluster): readonly Daemon[] {
+export function daemonsOf({ objects, cache }: SchedulingInputs): readonly Daemon[] {
   return cache.get(daemonsOf, objects, () => {
     const newest = newestPods(objects.pods);
     return objects.daemonSets

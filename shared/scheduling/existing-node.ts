@@ -3,7 +3,7 @@ import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { isDeleting, isFinished, isWorkloadPod, keyOf, podPriorityOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
-import type { Cluster, Machine } from '../snapshot/types.ts';
+import type { Machine, SchedulingInputs } from '../snapshot/types.ts';
 import { daemonKeyOf, daemonsOf, runsOn } from './daemons.ts';
 import type { Misfit } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
@@ -33,7 +33,7 @@ export class ExistingNode {
 
   constructor(
     readonly machine: Machine,
-    private readonly cluster: Cluster,
+    private readonly cluster: SchedulingInputs,
   ) {
     this.info = nodeInfoOf(machine, cluster.cache);
     this.available = cluster.cache.getWhile(availableOn, machine, [daemonsOf(cluster)], () =>
@@ -123,7 +123,7 @@ export function subtract(from: Resources, amount: Resources): Resources {
   return left;
 }
 
-function availableOn(machine: Machine, cluster: Cluster): Available {
+function availableOn(machine: Machine, cluster: SchedulingInputs): Available {
   // A machine that a simulation marks as leaving keeps its DaemonSets.
   const node = { ...nodeInfoOf(machine, cluster.cache), taints: machine.taints };
   const { used, ports, daemons } = usageOf(machine.pods, cluster.cache);
@@ -145,7 +145,7 @@ export function usageOf(list: readonly Pod[], cache: Cache): Usage {
   });
 }
 
-function nominatedPods({ objects, cache }: Cluster): Map<string | undefined, Pod[]> {
+function nominatedPods({ objects, cache }: SchedulingInputs): Map<string | undefined, Pod[]> {
   return cache.get(nominatedPods, objects, () => {
     const nominated = objects.pods.filter(
       (pod) => pod.status?.nominatedNodeName && !pod.spec.nodeName && !isDeleting(pod) && isWorkloadPod(pod),

@@ -14,7 +14,7 @@ import { storageOf, volumesProblem } from './volumes.ts';
 export class Filter {
   private readonly topology: Topology;
   private readonly existingNodes = new Map<Machine, ExistingNode>();
-  private readonly exclusiveClaims = new Map<string, string>();
+  private readonly exclusivePvcs = new Map<string, string>();
 
   /** `machines` is the cluster as the filter is to see it. It may be asked only about those that have a node. */
   constructor(
@@ -44,7 +44,7 @@ export class Filter {
     const node = this.existingNodeOf(machine);
     return (
       problem ??
-      volumesProblem(pod, volumes, this.exclusiveClaims) ??
+      volumesProblem(pod, volumes, this.exclusivePvcs) ??
       nodeMisfit(nodeRules, node.info) ??
       nodeMisfit(volumes.node.map(labelRule), node.info) ??
       node.misfit(pod) ??
@@ -57,7 +57,7 @@ export class Filter {
     const node = this.existingNodeOf(machine);
     node.add(pod);
     this.topology.add(pod, node.info);
-    for (const claim of storageOf(this.snapshot).neededBy(pod).exclusive) this.exclusiveClaims.set(claim, keyOf(pod));
+    for (const pvc of storageOf(this.snapshot).neededBy(pod).exclusive) this.exclusivePvcs.set(pvc, keyOf(pod));
   }
 
   private existingNodeOf(machine: Machine): ExistingNode {

@@ -2,14 +2,14 @@ import type { Taint } from '../model/kube.ts';
 import type { Clause } from './node-rules.ts';
 import type { HostPort } from './ports.ts';
 
-/** Why a pod can run on no node at all. `claim` is a PersistentVolumeClaim. */
+/** Why a pod can run on no node at all. */
 export type PodProblem =
   | { kind: 'resource-claims' }
   | { kind: 'bad-quantity' | 'negative-quantity'; resource: string; value: unknown }
-  | { kind: 'claim-missing' | 'claim-deleting'; claim: string }
-  | { kind: 'no-storage-class' | 'immediate-binding' | 'no-provisioner'; claim: string }
-  | { kind: 'volume-missing' | 'volume-lost'; claim: string; volume: string }
-  | { kind: 'claim-in-use'; claim: string; user: string };
+  | { kind: 'pvc-missing' | 'pvc-deleting'; pvc: string }
+  | { kind: 'no-storage-class' | 'immediate-binding' | 'no-provisioner'; pvc: string }
+  | { kind: 'volume-missing' | 'volume-lost'; pvc: string; volume: string }
+  | { kind: 'pvc-in-use'; pvc: string; user: string };
 
 /** Why a pod cannot run on a node. */
 export type Misfit =

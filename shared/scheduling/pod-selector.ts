@@ -12,12 +12,12 @@ export interface PodSelector {
   labels?: LabelSelector;
   namespaces: string[];
   namespaceSelector?: LabelSelector;
-  /** If set, it selects the pods that mount one of these claims and are not terminating, whatever their labels. */
-  claims?: string[];
+  /** If set, it selects the pods that mount one of these PVCs and are not terminating, whatever their labels. */
+  pvcs?: string[];
   indexKey: IndexKey;
 }
 
-/** A label or a claim that every selected pod has, or `ANY_POD`. Indexes are keyed by it. */
+/** A label or a PVC that every selected pod has, or `ANY_POD`. Indexes are keyed by it. */
 interface IndexKey {
   key: string;
   value: string;
@@ -27,7 +27,7 @@ export type NamespaceLabels = (namespace: string) => Labels;
 
 /** No label key has a space. */
 const ANY_POD: IndexKey = { key: 'any pod', value: '' };
-const CLAIM_KEY = 'mounted claim';
+const PVC_KEY = 'mounted pvc';
 const NO_VALUES: readonly string[] = [];
 
 /** The API server merges `matchLabelKeys` when it admits a pod. Pods from files need it merged here. */
@@ -60,9 +60,9 @@ export function podSelectorOf(term: Omit<PodAffinityTerm, 'topologyKey'>, owner:
   };
 }
 
-export function claimSelectorOf(namespace: string, claims: string[]): PodSelector {
-  const indexKey = claims.length === 1 ? { key: CLAIM_KEY, value: claims[0] ?? '' } : ANY_POD;
-  return { id: canonicalJson([namespace, claims]), namespaces: [namespace], claims, indexKey };
+export function pvcSelectorOf(namespace: string, pvcs: string[]): PodSelector {
+  const indexKey = pvcs.length === 1 ? { key: PVC_KEY, value: pvcs[0] ?? '' } : ANY_POD;
+  return { id: canonicalJson([namespace, pvcs]), namespaces: [namespace], pvcs, indexKey };
 }
 
 export function selects(selector: PodSelector, pod: Pod, namespaceLabels: NamespaceLabels): boolean {
@@ -71,8 +71,8 @@ export function selects(selector: PodSelector, pod: Pod, namespaceLabels: Namesp
     (selector.namespaces.includes(namespace) ||
       (selector.namespaceSelector !== undefined &&
         matchesSelector(selector.namespaceSelector, namespaceLabels(namespace)))) &&
-    (selector.claims
-      ? !isDeleting(pod) && claimsOf(pod).some((name) => selector.claims?.includes(name))
+    (selector.pvcs
+      ? !isDeleting(pod) && pvcsOf(pod).some((name) => selector.pvcs?.includes(name))
       : matchesSelector(selector.labels, pod.metadata.labels))
   );
 }
@@ -80,12 +80,12 @@ export function selects(selector: PodSelector, pod: Pod, namespaceLabels: Namesp
 /** The values that a pod has for a label key, or for one of the two special keys. */
 function valuesOf(pod: Pod, key: string): readonly string[] {
   if (key === ANY_POD.key) return [ANY_POD.value];
-  if (key === CLAIM_KEY) return claimsOf(pod);
+  if (key === PVC_KEY) return pvcsOf(pod);
   const value = pod.metadata.labels?.[key];
   return value === undefined ? NO_VALUES : [value];
 }
 
-export function claimsOf({ spec }: Pod): string[] {
+export function pvcsOf({ spec }: Pod): string[] {
   if (!spec.volumes?.length) return [];
   return [...new Set(spec.volumes.flatMap((volume) => volume.persistentVolumeClaim?.claimName ?? []))];
 }
@@ -104,7 +104,7 @@ export class SelectorIndex<Value> {
   selecting(pod: Pod): Value[] {
     const found: Value[] = [];
     if (this.byKey.size === 0) return found;
-    for (const key of [ANY_POD.key, ...Object.keys(pod.metadata.labels ?? {}), CLAIM_KEY]) {
+    for (const key of [ANY_POD.key, ...Object.keys(pod.metadata.labels ?? {}), PVC_KEY]) {
       const byValue = this.byKey.get(key);
       for (const labelValue of byValue ? valuesOf(pod, key) : NO_VALUES)
         for (const { selector, value } of byValue?.get(labelValue) ?? [])

@@ -6,7 +6,7 @@ import { podInfoOf } from './pod-info.ts';
 
 /**
  * A stable hash of what decides a pod's scheduling: pods of one shape can take the room planned for each other.
- * Replicas with claims of their own differ, since each volume may lie in another zone.
+ * Replicas with PVCs of their own differ, since each volume may lie in another zone.
  */
 export function shapeOf(pod: Pod, cache: Cache): string {
   return cache.get(shapeOf, pod, () => {

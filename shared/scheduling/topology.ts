@@ -5,7 +5,7 @@ import { increase } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
-import type { Cluster } from '../snapshot/types.ts';
+import type { SchedulingInputs } from '../snapshot/types.ts';
 import { type BoundPods, boundPodsOf, type NodeFinder } from './bound-pods.ts';
 import { DomainCounts, Domains, isHostnameOfTemplate, SpreadCounts } from './domain-counts.ts';
 import type { Misfit } from './misfit.ts';
@@ -38,7 +38,7 @@ export class Topology {
   private readonly antiAffinitiesByPod = new Map<Pod, DomainCounts[]>();
 
   constructor(
-    private readonly cluster: Cluster,
+    private readonly cluster: SchedulingInputs,
     private readonly nodes: readonly NodeInfo[],
   ) {
     this.boundPods = boundPodsOf(cluster);

@@ -4,10 +4,10 @@ import { compareText } from '../model/hash.ts';
 import type { PersistentVolume, PersistentVolumeClaim, Pod, StorageClass, Volume } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting, isFinished, keyOf, namespaceOf } from '../model/pods.ts';
-import type { Cluster, ClusterObjects } from '../snapshot/types.ts';
+import type { ClusterObjects, SchedulingInputs } from '../snapshot/types.ts';
 import type { PodProblem } from './misfit.ts';
 import { type Clause, clauseOf, labelClause, NODE_NAME } from './node-rules.ts';
-import { claimsOf } from './pod-selector.ts';
+import { pvcsOf } from './pod-selector.ts';
 
 export const EBS_DRIVER = 'ebs.csi.aws.com';
 
@@ -20,11 +20,11 @@ interface Attachment {
 export interface Volumes {
   node: Clause[];
   attachments: Attachment[];
-  /** Only the scheduler can have an unbound claim provisioned. */
+  /** Only the scheduler can have an unbound PVC provisioned. */
   unbound: boolean;
-  /** The keys of its ReadWriteOncePod claims. */
+  /** The keys of its ReadWriteOncePod PVCs. */
   exclusive: string[];
-  /** The names of its claims that any number of pods may mount, but on one node only. */
+  /** The names of its PVCs that any number of pods may mount, but on one node only. */
   singleNode: string[];
   problem?: PodProblem;
 }
@@ -33,12 +33,12 @@ const NO_VOLUMES: Volumes = { node: [], attachments: [], unbound: false, exclusi
 const DEFAULT_CLASS = 'storageclass.kubernetes.io/is-default-class';
 const SELECTED_NODE = 'volume.kubernetes.io/selected-node';
 
-export function storageOf({ objects, cache }: Cluster): Storage {
+export function storageOf({ objects, cache }: SchedulingInputs): Storage {
   return cache.get(storageOf, objects, () => new Storage(objects));
 }
 
 class Storage {
-  private readonly claims: Map<string, PersistentVolumeClaim>;
+  private readonly pvcs: Map<string, PersistentVolumeClaim>;
   private readonly volumes: Map<string, PersistentVolume>;
   private readonly limits = new Map<string, number>();
   private readonly current = new WeakMap<Pod, Volumes>();
@@ -46,7 +46,7 @@ class Storage {
   private users?: Map<string, string>;
 
   constructor(private readonly objects: ClusterObjects) {
-    this.claims = new Map(objects.persistentVolumeClaims.map((claim) => [keyOf(claim), claim]));
+    this.pvcs = new Map(objects.persistentVolumeClaims.map((pvc) => [keyOf(pvc), pvc]));
     this.volumes = new Map(objects.persistentVolumes.map((volume) => [volume.metadata.name, volume]));
     for (const { metadata, spec } of objects.csiNodes)
       for (const driver of spec.drivers ?? [])
@@ -89,41 +89,40 @@ class Storage {
     if (name === undefined) return undefined;
     const metadata = { name, namespace: namespaceOf(pod) };
     const key = keyOf({ metadata });
-    const claim = this.claims.get(key);
-    if (volume.ephemeral && (isReplacement || !claim))
+    const pvc = this.pvcs.get(key);
+    if (volume.ephemeral && (isReplacement || !pvc))
       return this.readUnbound({ metadata, spec: volume.ephemeral.volumeClaimTemplate?.spec ?? {} }, true);
-    if (!claim) return { problem: { kind: 'claim-missing', claim: name } };
-    const needs = claim.spec.volumeName ? this.readBound(claim, claim.spec.volumeName) : this.readUnbound(claim, false);
-    if (isDeleting(claim)) return { ...needs, problem: { kind: 'claim-deleting', claim: name } };
-    if (attachesToOneNode(claim, needs)) return { ...needs, singleNode: [name] };
-    if (!claim.spec.accessModes?.includes('ReadWriteOncePod')) return needs;
+    if (!pvc) return { problem: { kind: 'pvc-missing', pvc: name } };
+    const needs = pvc.spec.volumeName ? this.readBound(pvc, pvc.spec.volumeName) : this.readUnbound(pvc, false);
+    if (isDeleting(pvc)) return { ...needs, problem: { kind: 'pvc-deleting', pvc: name } };
+    if (attachesToOneNode(pvc, needs)) return { ...needs, singleNode: [name] };
+    if (!pvc.spec.accessModes?.includes('ReadWriteOncePod')) return needs;
     const user = this.userOf(key) ?? keyOf(pod);
     return user === keyOf(pod)
       ? { ...needs, exclusive: [key] }
-      : { ...needs, problem: { kind: 'claim-in-use', claim: key, user } };
+      : { ...needs, problem: { kind: 'pvc-in-use', pvc: key, user } };
   }
 
-  private readBound(claim: PersistentVolumeClaim, name: string): Partial<Volumes> {
+  private readBound(pvc: PersistentVolumeClaim, name: string): Partial<Volumes> {
     const volume = this.volumes.get(name);
-    if (!volume) return { problem: { kind: 'volume-missing', claim: claim.metadata.name, volume: name } };
-    if (claim.status?.phase === 'Lost')
-      return { problem: { kind: 'volume-lost', claim: claim.metadata.name, volume: name } };
+    if (!volume) return { problem: { kind: 'volume-missing', pvc: pvc.metadata.name, volume: name } };
+    if (pvc.status?.phase === 'Lost') return { problem: { kind: 'volume-lost', pvc: pvc.metadata.name, volume: name } };
     const { csi, awsElasticBlockStore, nodeAffinity } = volume.spec;
     const driver = csi?.driver ?? (awsElasticBlockStore && EBS_DRIVER);
     const affinity = nodeAffinity?.required ? [clauseOf(nodeAffinity.required.nodeSelectorTerms, 'volume')] : [];
     return {
       node: [...affinity, ...zoneLabelClauses(volume)],
       attachments: driver ? [{ driver, id: csi?.volumeHandle ?? awsElasticBlockStore?.volumeID ?? name }] : [],
-      unbound: claim.status?.phase === 'Pending',
+      unbound: pvc.status?.phase === 'Pending',
     };
   }
 
-  /** A claim that is yet to be created may bind at once; one that exists and should have is stuck. */
-  private readUnbound(claim: PersistentVolumeClaim, isFuture: boolean): Partial<Volumes> {
-    const storageClass = this.classOf(claim);
+  /** A PVC that is yet to be created may bind at once; one that exists and should have is stuck. */
+  private readUnbound(pvc: PersistentVolumeClaim, isFuture: boolean): Partial<Volumes> {
+    const storageClass = this.classOf(pvc);
     const unbound = (kind: 'no-storage-class' | 'immediate-binding' | 'no-provisioner'): Partial<Volumes> => ({
       unbound: true,
-      problem: { kind, claim: claim.metadata.name },
+      problem: { kind, pvc: pvc.metadata.name },
     });
     if (!storageClass) return unbound('no-storage-class');
     if (storageClass.volumeBindingMode !== 'WaitForFirstConsumer' && !isFuture) return unbound('immediate-binding');
@@ -132,16 +131,16 @@ class Storage {
       matchExpressions: topology.matchLabelExpressions?.map((label) => ({ ...label, operator: 'In' as const })),
     }));
     const node = terms.length > 0 ? [clauseOf(terms, 'volume')] : [];
-    const selected = claim.metadata.annotations?.[SELECTED_NODE];
+    const selected = pvc.metadata.annotations?.[SELECTED_NODE];
     if (selected) node.push({ ...labelClause(NODE_NAME, selected), source: 'volume' });
     const driver = storageClass.provisioner === 'kubernetes.io/aws-ebs' ? EBS_DRIVER : storageClass.provisioner;
-    return { node, attachments: [{ driver, id: keyOf(claim) }], unbound: true };
+    return { node, attachments: [{ driver, id: keyOf(pvc) }], unbound: true };
   }
 
   /** Of several default classes, Kubernetes takes the newest. */
-  private classOf(claim: PersistentVolumeClaim): StorageClass | undefined {
+  private classOf(pvc: PersistentVolumeClaim): StorageClass | undefined {
     const { storageClasses } = this.objects;
-    const name = claim.spec.storageClassName ?? undefined;
+    const name = pvc.spec.storageClassName ?? undefined;
     if (name !== undefined) return storageClasses.find(({ metadata }) => metadata.name === name);
     return storageClasses
       .filter(({ metadata }) => metadata.annotations?.[DEFAULT_CLASS] === 'true')
@@ -153,20 +152,20 @@ class Storage {
 
   private userOf(claimKey: string): string | undefined {
     const usesOf = (pod: Pod): [string, string][] =>
-      claimsOf(pod).map((name) => [`${namespaceOf(pod)}/${name}`, keyOf(pod)]);
+      pvcsOf(pod).map((name) => [`${namespaceOf(pod)}/${name}`, keyOf(pod)]);
     this.users ??= new Map(this.objects.pods.filter((pod) => pod.spec.nodeName && !isFinished(pod)).flatMap(usesOf));
     return this.users.get(claimKey);
   }
 }
 
-/** Why the pod's volumes keep it off every node, if so. `users` has the key of the pod that gets each exclusive claim. */
+/** Why the pod's volumes keep it off every node, if so. `users` has the key of the pod that gets each exclusive PVC. */
 export function volumesProblem(
   pod: Pod,
   { problem, exclusive }: Volumes,
   users: ReadonlyMap<string, string>,
 ): PodProblem | undefined {
-  const claim = exclusive.find((each) => users.has(each) && users.get(each) !== keyOf(pod));
-  return problem ?? (claim ? { kind: 'claim-in-use', claim, user: users.get(claim) ?? '' } : undefined);
+  const pvc = exclusive.find((each) => users.has(each) && users.get(each) !== keyOf(pod));
+  return problem ?? (pvc ? { kind: 'pvc-in-use', pvc, user: users.get(pvc) ?? '' } : undefined);
 }
 
 /** Drivers that attach nothing, such as EFS's, do not enforce ReadWriteOnce. */

@@ -28,7 +28,7 @@ export function schedule(
   const placed = new Map<Pod, string>();
   const replicasByOwner = new Map<string, Map<number, number>>();
   for (const { pod, requests } of queue) {
-    const replacement = replacementOf(pod, snapshot);
+    const replacement = replacementPodOf(pod, snapshot);
     const replicas = (): Map<number, number> =>
       remember(replicasByOwner, ownerOf(pod), () => replicasByPosition(ownerOf(pod), snapshot, scores));
     const fits = (machine: Machine): boolean => !filter.misfit(replacement, machine);
@@ -44,13 +44,13 @@ export function schedule(
 }
 
 /** Pods of one shape are filtered alike, and filtering one object many times is much cheaper. */
-function replacementOf(pod: Pod, snapshot: Snapshot): Pod {
+function replacementPodOf(pod: Pod, snapshot: Snapshot): Pod {
   if (pod.spec.volumes?.length) return withNodeName(pod);
-  return remember(replacementsByShape(snapshot), shapeOf(pod, snapshot.cache), () => withNodeName(pod));
+  return remember(replacementPodsByShape(snapshot), shapeOf(pod, snapshot.cache), () => withNodeName(pod));
 }
 
-function replacementsByShape({ objects, cache }: Snapshot): Map<string, Pod> {
-  return cache.get(replacementsByShape, objects, () => new Map());
+function replacementPodsByShape({ objects, cache }: Snapshot): Map<string, Pod> {
+  return cache.get(replacementPodsByShape, objects, () => new Map());
 }
 
 function ownerOf(pod: Pod): string {

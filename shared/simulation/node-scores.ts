@@ -3,7 +3,7 @@
 
 import type { Resources } from '../model/resources.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';
-import type { Cluster, Machine } from '../snapshot/types.ts';
+import type { Machine, SchedulingInputs } from '../snapshot/types.ts';
 
 /** The scheduler weighs its default spreading twice, and a soft taint three times, as much as emptiness, which scores 0 to 2. */
 const SPREAD_WEIGHT = 4;
@@ -34,12 +34,12 @@ interface Table {
   rows: Float64Array;
 }
 
-function lastTableOf({ objects, cache }: Cluster): { table?: Table } {
+function lastTableOf({ objects, cache }: SchedulingInputs): { table?: Table } {
   return cache.get(lastTableOf, objects, () => ({}));
 }
 
 /** One simulation's cluster differs from the last one's in a few machines, and only those are read again. */
-function tableOf(cluster: Cluster, machines: readonly Machine[]): Table {
+function tableOf(cluster: SchedulingInputs, machines: readonly Machine[]): Table {
   const last = lastTableOf(cluster).table;
   if (last?.machines === machines) return last;
   const rows = new Float64Array(machines.length * ROW);
@@ -74,7 +74,7 @@ export class NodeScores {
   /** How many machines the pod at hand has yet to be tried on. */
   private unseen = 0;
 
-  constructor(cluster: Cluster, machines: readonly Machine[], { closed = [], avoided = [] }: NodePreferences) {
+  constructor(cluster: SchedulingInputs, machines: readonly Machine[], { closed = [], avoided = [] }: NodePreferences) {
     this.table = tableOf(cluster, machines);
     this.rows = this.table.rows.slice();
     this.sample = new Int32Array(sampleSizeOf(machines.length));

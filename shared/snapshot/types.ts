@@ -25,24 +25,24 @@ import type { Resources } from '../model/resources.ts';
 
 /** Everything that a decision reads from a cluster, or from files. */
 export interface ClusterObjects {
-  nodeClaims: NodeClaim[];
-  nodes: Node[];
-  pods: Pod[];
-  nodePools: NodePool[];
-  nodeClasses: EC2NodeClass[];
-  daemonSets: DaemonSet[];
-  podDisruptionBudgets: PodDisruptionBudget[];
-  persistentVolumeClaims: PersistentVolumeClaim[];
-  persistentVolumes: PersistentVolume[];
-  storageClasses: StorageClass[];
-  csiNodes: CsiNode[];
-  namespaces: KubeObject[];
-  limitRanges: LimitRange[];
-  nodeOverlays: NodeOverlay[];
-  capacityBuffers: CapacityBuffer[];
+  nodeClaims: readonly NodeClaim[];
+  nodes: readonly Node[];
+  pods: readonly Pod[];
+  nodePools: readonly NodePool[];
+  nodeClasses: readonly EC2NodeClass[];
+  daemonSets: readonly DaemonSet[];
+  podDisruptionBudgets: readonly PodDisruptionBudget[];
+  persistentVolumeClaims: readonly PersistentVolumeClaim[];
+  persistentVolumes: readonly PersistentVolume[];
+  storageClasses: readonly StorageClass[];
+  csiNodes: readonly CsiNode[];
+  namespaces: readonly KubeObject[];
+  limitRanges: readonly LimitRange[];
+  nodeOverlays: readonly NodeOverlay[];
+  capacityBuffers: readonly CapacityBuffer[];
   /** Of these two, a cluster is asked only for those that a buffer names. */
-  podTemplates: PodTemplateObject[];
-  scalables: Scalable[];
+  podTemplates: readonly PodTemplateObject[];
+  scalables: readonly Scalable[];
 }
 
 export interface SnapshotInput {
@@ -136,7 +136,7 @@ export interface Sources extends Required<SnapshotInput> {
 export type TypeSources = Pick<Sources, 'objects' | 'catalog' | 'ledger' | 'cache'>;
 
 /** What the scheduling rules need of a snapshot. */
-export type Cluster = Pick<Sources, 'objects' | 'cache'>;
+export type SchedulingInputs = Pick<Sources, 'objects' | 'cache'>;
 
 export interface SnapshotFields extends Sources {
   /** Heaviest first, then by name. */

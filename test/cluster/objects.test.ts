@@ -191,7 +191,7 @@ describe('the installed roles', () => {
     expect(await may('create', 'pods')).toBe(false);
   });
 
-  it('lose the right to bind when seating is turned off', async () => {
+  it('lose the right to bind when pre-binding is turned off', async () => {
     expect(await may('create', 'pods', 'binding')).toBe(true);
     installer.ports.settings.policy.seatPods = false;
     expect((await installer.send('Update')).Status).toBe('SUCCESS');

@@ -2,7 +2,7 @@ import { ledgerText } from '../../../shared/lifecycle/ledger-size.ts';
 import type { ConfigMap } from '../../../shared/model/kube.ts';
 import { EMPTY_LEDGER, type Ledger, ledgerSchema } from '../../../shared/model/ledger.ts';
 import { NAMESPACE } from '../../../shared/model/names.ts';
-import { DamagedRecordError, decodeRecord } from '../stored-record.ts';
+import { decodeRecord } from '../stored-record.ts';
 import type { KubeClient } from './client.ts';
 import { CONFIG_MAPS } from './kinds.ts';
 
@@ -18,13 +18,6 @@ const FORMAT = {
 export async function readLedger(kube: KubeClient): Promise<Ledger> {
   const stored = await kube.get(CONFIG_MAPS, REF);
   return stored ? decode(stored) : EMPTY_LEDGER;
-}
-
-export function readLedgerUnlessDamaged(kube: KubeClient): Promise<Ledger | undefined> {
-  return readLedger(kube).catch((error: unknown) => {
-    if (error instanceof DamagedRecordError) return undefined;
-    throw error;
-  });
 }
 
 /** Compare-and-swap: `change` sees the latest ledger, perhaps several times, and returns undefined to leave it. */

@@ -1,3 +1,4 @@
+import type { Blocker } from '../../../shared/guards/blocker.ts';
 import { asksToSurge, type Deployments, deploymentKeyOf } from '../../../shared/guards/surge/progress.ts';
 import { deploymentNameOf, isSurged, surgeStart, surgeUndoing } from '../../../shared/guards/surge/record.ts';
 import type { Deployment, Pod } from '../../../shared/model/kube.ts';
@@ -25,14 +26,14 @@ export async function readDeployments(kube: KubeClient, pods: readonly Pod[]): P
   return found;
 }
 
-/** Gives the reason when RBAC or an admission policy refuses, which no retry would change. */
-export async function startSurge(kube: KubeClient, pod: Pod, nowMs: number): Promise<string | undefined> {
+/** Gives a blocker when RBAC or an admission policy refuses, which no retry would change. */
+export async function startSurge(kube: KubeClient, pod: Pod, nowMs: number): Promise<Blocker | undefined> {
   try {
     const changed = await change(kube, pod, (current) => surgeStart(current, nowMs));
     if (!changed || !isSurged(changed)) return undefined;
   } catch (error) {
     if (!hasStatus(error, 400, 403, 422) && !isDeadWebhook(error)) throw error;
-    return `pod ${keyOf(pod)} cannot surge: ${errorMessage(error)}`;
+    return { kind: 'surge-refused', pod: keyOf(pod), cause: errorMessage(error) };
   }
   const message = `Node ${pod.spec.nodeName} is being removed. This pod serves until its replacement is Ready`;
   await recordEvent(kube, nowMs, PODS, pod, normal('Surging', message));

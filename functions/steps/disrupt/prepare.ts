@@ -84,8 +84,8 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
     if (surge.stage === 'impossible' || surge.stage === 'failed') return failed(describeBlocker(surge.blocker));
   if (move.stage === 'launching' && surges.length > 0) {
     for (const { pod, stage } of surges) {
-      const refusal = stage === 'due' && (await startSurge(context.kube, pod, snapshot.nowMs));
-      if (refusal) return failed(refusal);
+      const refused = stage === 'due' && (await startSurge(context.kube, pod, snapshot.nowMs));
+      if (refused) return failed(describeBlocker(refused));
     }
     const names = bounded(surges.map(({ pod }) => keyOf(pod))).join(', ');
     return wait(pollSeconds(snapshot.nowMs - move.startedAtMs, POLL_SECONDS), `Waiting for pods to replace ${names}`);

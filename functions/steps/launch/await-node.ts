@@ -35,7 +35,7 @@ async function keepWaiting(context: StepContext, claim: NodeClaim): Promise<Resu
       : elapsedMs < INSTANCE_VISIBLE_MS;
     if (!isAlive) {
       const cause = instance?.stateReason ?? 'EC2 gives no reason';
-      // That is the offering's fault, and no reason for the pool to back off.
+      // A Spot reclaim marks the offering unavailable, and does not back off the pool.
       if (wasReclaimed(cause))
         await updateLedger(context.kube, (ledger) =>
           markSpotUnavailable(ledger, [claim], context.ports.clock.now() + RECLAIMED_MS),

@@ -17,18 +17,20 @@ import { isTrue } from '../../../shared/model/conditions.ts';
 import { SECOND_MS } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Node, Pod } from '../../../shared/model/kube.ts';
+import type { Ledger } from '../../../shared/model/ledger.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, namespaceOf } from '../../../shared/model/pods.ts';
 import { forEachLimited, within } from '../../adapters/concurrency.ts';
 import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal, recordEvent } from '../../adapters/kube/events.ts';
 import { DISRUPTION_BUDGETS, NODES, PODS } from '../../adapters/kube/kinds.ts';
-import { readLedger, readLedgerUnlessDamaged } from '../../adapters/kube/ledger.ts';
+import { readLedger } from '../../adapters/kube/ledger.ts';
 import { evictPod, podsOnNode } from '../../adapters/kube/pods.ts';
 import { stayingNodeCheck } from '../../adapters/kube/staying-nodes.ts';
 import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { errorMessage } from '../../adapters/retry.ts';
+import { DamagedRecordError } from '../../adapters/stored-record.ts';
 import { done, pollSeconds, type Result, wait } from '../result.ts';
 import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
 import { terminateStep } from './terminate-step.ts';
@@ -79,24 +81,22 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
     round = drainRound(claim, pods, ports.clock.now(), gate.blocker);
   }
 
-  const reasons = round.waitingFor.map(describeBlocker);
-  let isRefused = round.waitingFor.some(({ kind }) => kind === 'eviction-refused');
-  await forEachLimited(round.remove, CONCURRENT_EVICTIONS, ({ pod, graceSeconds }) =>
+  const blockers = round.waitingFor;
+  await forEachLimited(round.forceDelete, CONCURRENT_EVICTIONS, ({ pod, graceSeconds }) =>
     kube.delete(PODS, pod, graceSeconds),
   );
   const isStaying = stayingNodeCheck(kube, ports.clock);
   await forEachLimited(round.evict, CONCURRENT_EVICTIONS, async (pod) => {
-    const room = round.nextDueMs - ports.clock.now() > NEAR_DEADLINE_MS ? gate?.roomOf?.(pod) : undefined;
-    if (room && !(await isStaying(room)))
-      return reasons.push(`${keyOf(pod)} waits, as node ${room} may be leaving too`);
+    const target = round.nextDueMs - ports.clock.now() > NEAR_DEADLINE_MS ? gate?.targetNodeOf?.(pod) : undefined;
+    if (target && !(await isStaying(target)))
+      return blockers.push({ kind: 'target-may-leave', pod: keyOf(pod), node: target });
     if (gate?.surges?.(pod)) {
-      const obstacle = await startSurge(kube, pod, ports.clock.now());
-      if (!obstacle || isVoluntary(claim)) return reasons.push(obstacle ?? `${keyOf(pod)} gets its replacement first`);
+      const refused = await startSurge(kube, pod, ports.clock.now());
+      if (!refused || isVoluntary(claim)) return blockers.push(refused ?? { kind: 'surge-waiting', pod: keyOf(pod) });
     }
     const cause = await evictPod(kube, pod);
-    isRefused ||= cause !== undefined;
-    if (cause) return reasons.unshift(describeBlocker({ kind: 'eviction-refused', pod: keyOf(pod), cause }));
-    reasons.push(describeBlocker({ kind: 'stopping', pod: keyOf(pod) }));
+    if (cause) return blockers.unshift({ kind: 'eviction-refused', pod: keyOf(pod), cause });
+    blockers.push({ kind: 'stopping', pod: keyOf(pod) });
     return recordEvent(
       kube,
       ports.clock.now(),
@@ -106,7 +106,8 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
     );
   });
 
-  const message = `Draining: ${bounded(reasons, LISTED_REASONS).join('; ') || 'the deadline is near'}`;
+  const isRefused = blockers.some(({ kind }) => kind === 'eviction-refused');
+  const message = `Draining: ${bounded(blockers.map(describeBlocker), LISTED_REASONS).join('; ') || 'the deadline is near'}`;
   await setConditions(context, claim, [{ type: 'Drained', status: 'Unknown', reason: 'Draining', message }]);
   // An unfinished read must resume soon, while the API server still has the history that it needs.
   const seconds = gate === SLOW ? 1 : pollSeconds(ports.clock.now() - deletedAtMs(claim), POLL_SECONDS);
@@ -119,16 +120,21 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
   const { ports, kube, invocation } = context;
   const untilMs = Math.min(round.nextDueMs, ports.clock.now() + invocation.getRemainingTimeInMillis() - EVICTING_MS);
   const read = async (): Promise<Gate> => {
-    const blocked = context.previous.waitingFor === 'eviction' ? await budgetGate(context, round.evict) : undefined;
+    const blocked = context.previous.waitingFor === 'eviction' ? await pdbGate(context, round.evict) : undefined;
     if (blocked) return blocked;
     const deployments = await readDeployments(kube, round.evict);
-    // An interruption does not wait for a damaged ledger to be repaired, so its drain then finds room from the objects alone.
-    const ledgerOf = hasInterruptionDeadline(claim) ? readLedgerUnlessDamaged : readLedger;
+    const ledgerOf = async (): Promise<Ledger | undefined> =>
+      readLedger(kube).catch((error: unknown) => {
+        if (!(error instanceof DamagedRecordError && hasInterruptionDeadline(claim))) throw error;
+        // An interruption cannot wait for a repair, and nothing is written to the ledger here.
+        ports.logger.warn('Looking for room without the ledger', { cause: error.message });
+        return undefined;
+      });
     const snapshot = await readSnapshotBy(ports, kube, await context.catalog(), untilMs, ledgerOf);
     return snapshot ? evictionGate(snapshot, claim, deployments) : SLOW;
   };
   if (drainDeadlineMs(claim) === Infinity) return read();
-  if (round.remove.length > 0) return closedGate('pods that are out of time go first');
+  if (round.forceDelete.length > 0) return closedGate('pods that are out of time go first');
   try {
     return (await within(ports.clock, untilMs - ports.clock.now(), read())) ?? SLOW;
   } catch (error) {
@@ -141,7 +147,7 @@ function closedGate(cause: string): Gate {
 }
 
 /** A drain that PDBs still block altogether learns nothing from the rest of the cluster. */
-async function budgetGate({ kube }: StepContext, pods: readonly Pod[]): Promise<Gate | undefined> {
+async function pdbGate({ kube }: StepContext, pods: readonly Pod[]): Promise<Gate | undefined> {
   if (pods.some(asksToSurge)) return undefined;
   const namespaces = [...new Set(pods.map(namespaceOf))];
   const budgets = (
@@ -149,8 +155,8 @@ async function budgetGate({ kube }: StepContext, pods: readonly Pod[]): Promise<
   ).flat();
   const blocker: Gate['blocker'] = (pod) => {
     const budget = exhaustedBudgetOf(pod, budgets);
-    const cause = budget ? `its disruption budget ${budget.metadata.name} allows none` : 'its turn is next';
-    return { kind: 'eviction-refused', pod: keyOf(pod), cause };
+    if (!budget) return { kind: 'awaiting-room', pod: keyOf(pod) };
+    return { kind: 'eviction-refused', pod: keyOf(pod), cause: `its PDB ${budget.metadata.name} allows none` };
   };
   return pods.every((pod) => exhaustedBudgetOf(pod, budgets)) ? { blocker } : undefined;
 }

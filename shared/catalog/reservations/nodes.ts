@@ -12,13 +12,13 @@ export function isReserved(object: KubeObject | undefined): boolean {
 }
 
 /** The merge patch that relabels a claim or a node as On-Demand. */
-export function demotion(object: KubeObject): { metadata: Record<string, unknown> } | undefined {
+export function onDemandLabelsPatch(object: KubeObject): { metadata: Record<string, unknown> } | undefined {
   if (!isReserved(object)) return undefined;
   const removed = Object.fromEntries(Object.values(RESERVATION_LABEL).map((key) => [key, null]));
   return { metadata: { labels: { ...removed, [LABEL.capacityType]: 'on-demand' } } };
 }
 
-/** How long an ended reservation stays listed. The sweep demotes its nodes meanwhile, which would otherwise drift. */
+/** How long an ended reservation stays listed. The sweep relabels its nodes meanwhile, which would otherwise drift. */
 const LISTED_AFTER_END_MS = 10 * MINUTE_MS;
 
 /** What a class lists for a reservation that EC2 has stopped showing. Undefined once it is dropped. */

@@ -18,6 +18,7 @@ export type SurgeObstacle =
 export type SurgeBlocker = { pod: string } & (
   | { kind: 'cannot-surge'; obstacle: SurgeObstacle }
   | { kind: 'surge-backoff'; untilMs: number }
+  | { kind: 'surge-refused'; cause: string }
   | { kind: 'surge-waiting' | 'surge-no-pod' | 'surge-timeout' }
 );
 

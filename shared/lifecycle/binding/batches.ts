@@ -6,7 +6,7 @@ import { podInfoOf } from '../../scheduling/pod-info.ts';
 import { SelectorIndex } from '../../scheduling/pod-selector.ts';
 import type { PodTerm } from '../../scheduling/rules.ts';
 import { countingTermsOf } from '../../scheduling/rules.ts';
-import type { Cluster } from '../../snapshot/types.ts';
+import type { SchedulingInputs } from '../../snapshot/types.ts';
 import type { Binding } from './plan.ts';
 
 /** Bindings that spreads and affinities tie together. Its later bindings are safe only once its earlier ones are made. */
@@ -17,7 +17,7 @@ export interface Sequence {
 export type Batch = { binding: Binding; sequence: Sequence }[];
 
 /** Keeps the order within each sequence, where an ordered binding has a batch to itself. */
-export function bindingBatchesOf(bindings: readonly Binding[], cluster: Cluster): Batch[] {
+export function bindingBatchesOf(bindings: readonly Binding[], cluster: SchedulingInputs): Batch[] {
   const sequenceOf = sequenceFinder(bindings, cluster);
   const last = new Map<Sequence, { batch: number; isOrdered: boolean }>();
   const batches: Batch[] = [];
@@ -32,7 +32,7 @@ export function bindingBatchesOf(bindings: readonly Binding[], cluster: Cluster)
   return batches;
 }
 
-function sequenceFinder(bindings: readonly Binding[], cluster: Cluster): (binding: Binding) => Sequence {
+function sequenceFinder(bindings: readonly Binding[], cluster: SchedulingInputs): (binding: Binding) => Sequence {
   const bySelector = new Map<string, Sequence>();
   const index = new SelectorIndex<Sequence>(boundPodsOf(cluster).namespaceLabels);
   const sequenceFor = ({ selector }: PodTerm): Sequence =>

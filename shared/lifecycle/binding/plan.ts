@@ -55,7 +55,7 @@ export function planBindings(snapshot: Snapshot): BindingPlan {
   const unschedulable = podsIn(packing.unschedulable).filter(isPending);
   const { assignments, leftToScheduler } = byPriority(snapshot, planned, unschedulable, filter);
   const pending = assignments.filter(({ pod }) => isPending(pod));
-  const bindings = bindInRounds(snapshot, pending, filter);
+  const bindings = bindWhilePossible(snapshot, pending, filter);
 
   const assigned = new Set(assignments.map(({ machine }) => machine.name));
   const coming = comingShapes(snapshot);
@@ -123,7 +123,7 @@ function byPriority(
 }
 
 /** A spread or an affinity may refuse a pod until others are placed, so the refused are tried again while any succeed. */
-function bindInRounds(snapshot: Snapshot, assignments: readonly Assignment[], filter: Filter): Binding[] {
+function bindWhilePossible(snapshot: Snapshot, assignments: readonly Assignment[], filter: Filter): Binding[] {
   const bindings = new Map<Pod, Binding>();
   for (let before = -1; before < bindings.size; ) {
     before = bindings.size;

@@ -6,7 +6,7 @@ import { keyOf, namespaceOf } from '../../model/pods.ts';
 import { parseResources } from '../../model/resources.ts';
 import { defaultRequests } from '../../scheduling/daemons.ts';
 import { requestsOfSpec } from '../../scheduling/requests.ts';
-import type { Cluster, ClusterObjects } from '../../snapshot/types.ts';
+import type { ClusterObjects, SchedulingInputs } from '../../snapshot/types.ts';
 import { checkCapacityBuffer } from '../../validation/capacity-buffer.ts';
 import { describeFinding, errorsIn } from '../../validation/finding.ts';
 import { MOST_BUFFER_PODS, MOST_BUFFERS, oldestFirst } from './limits.ts';
@@ -37,7 +37,7 @@ const ONE_TOO_MANY = {
   message: `only the cluster's oldest ${MOST_BUFFERS} CapacityBuffers are kept; merge or delete some`,
 };
 
-export function buffersOf({ objects, cache }: Cluster): readonly Buffer[] {
+export function buffersOf({ objects, cache }: SchedulingInputs): readonly Buffer[] {
   return cache.get(buffersOf, objects, () => {
     let left = MOST_BUFFER_PODS.all;
     return oldestFirst(objects.capacityBuffers).map((object, rank) => {

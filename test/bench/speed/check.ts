@@ -41,6 +41,6 @@ export function refusalsOf(snapshot, { launches, placements }) {
 function plannedOrder(snapshot) {
   const { groups } = groupDemand(snapshot);
   const filter = new OfferingFilter(snapshot, groups);
-  const { onExistingNodes, inOrder } = bestPlan({ snapshot, options: {}, groups, filter: () => filter }).placed;
-  return [...[...onExistingNodes.keys()].filter((pod) => !inOrder.has(pod)), ...inOrder.keys()];
+  const { onExistingNodes, tentative } = bestPlan({ snapshot, options: {}, groups, filter: () => filter }).placed;
+  return [...[...onExistingNodes.keys()].filter((pod) => !tentative.has(pod)), ...tentative.keys()];
 }

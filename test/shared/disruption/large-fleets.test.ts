@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { MaxSavings } from '../../../shared/disruption/max-savings.ts';
-import { Pass } from '../../../shared/disruption/pass.ts';
+import { MoveSearch } from '../../../shared/disruption/move-search.ts';
 import { findReplacements } from '../../../shared/disruption/replacements.ts';
 import { priceOfCandidates } from '../../../shared/disruption/savings.ts';
 import { MINUTE_MS } from '../../../shared/model/duration.ts';
@@ -34,7 +34,7 @@ describe('the most that a move can save', () => {
       });
       const snapshot = snapshotOf([families, hosts]);
       const candidates = candidatesOf(snapshot).slice(0, count);
-      const { claims } = findReplacements(new Pass(snapshot, simulate(snapshot).packing), candidates);
+      const { claims } = findReplacements(new MoveSearch(snapshot, simulate(snapshot).packing), candidates);
       const saving = priceOfCandidates(candidates) - likeliestPrice(claims);
       expect(new MaxSavings(snapshot).of(candidates)).toBeGreaterThanOrEqual(saving - 1e-9);
     });

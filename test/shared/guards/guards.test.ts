@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { admitProposals } from '../../../shared/disruption/admission.ts';
-import { Pass } from '../../../shared/disruption/pass.ts';
+import { MoveSearch } from '../../../shared/disruption/move-search.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { node, ourNode, pod, snapshotOf } from '../../builders.ts';
@@ -59,7 +59,7 @@ describe('budgets', () => {
     const [first, second] = empties(2);
     const snapshot = snapshotOf([withBudgets({ nodes: '1' }), first, second]);
     const { admitted, refused } = admitProposals(
-      new Pass(snapshot, packPods(snapshot)),
+      new MoveSearch(snapshot, packPods(snapshot)),
       [...proposalsFor(first), ...proposalsFor(second)],
       (prefix) => prefix,
     );

@@ -37,7 +37,7 @@ it('binds planned pods, and releases the node only once its kubelet has acknowle
   expect(seat(held('a', [web]), bound)).toEqual({ bound: [], toUncordon: ['a'] });
 });
 
-it('gives the seat of a pod that is gone to another of its shape', () => {
+it('gives the room of a pod that is gone to another of its shape', () => {
   expect(seat(held('a', [web]), pod('web-7', { cpu: '3' })).bound).toEqual(['web-7 a']);
 });
 
@@ -68,7 +68,7 @@ it.each([
   expect([boundAfter(minutes - 2), boundAfter(minutes)]).toEqual([['web-0 a'], []]);
 });
 
-it('seats the operator while the pods that need its devices wait', () => {
+it('binds the operator while the pods that need its devices wait', () => {
   const pods = [pod('operator'), pod('train', { requests: { 'nvidia.com/gpu': '1' } })];
   const [node, claim] = held('a', pods);
   const booting = { ...claim, status: { ...claim.status, conditions: claim.status.conditions.slice(0, 2) } };
@@ -83,7 +83,7 @@ it.each([
   expect(seat(held('a', [theirs]), theirs)).toEqual({ bound: [], toUncordon: ['a'] });
 });
 
-it('seats a zone spread in rounds across the held nodes', () => {
+it('binds a zone spread across the cordoned nodes', () => {
   const pods = replicas('web', 4, spread(ZONE, 'web'));
   const nodes = [held('a', pods.slice(0, 2)), held('b', pods.slice(2), { labels: inZone('b') })];
   expect(seat(nodes, pods).bound).toEqual(['web-0 a', 'web-2 b', 'web-3 b', 'web-1 a']);
@@ -98,7 +98,7 @@ it('does not pass over a pending pod of higher priority that needs the room', ()
   expect(seat(held('a', [web]), web, pod('peer', { cpu: '3' })).bound).toEqual(['web-0 a']);
 });
 
-it('holds a replacement while the pods that it is for are still on the leaving node', () => {
+it('keeps a replacement cordoned while the pods that it is for are still on the leaving node', () => {
   const doomed = pod('web-0', { cpu: '3', nodeName: 'old' });
   const old = ourNode('old', { taints: [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }] });
   const stopping = { ...doomed, metadata: { ...doomed.metadata, deletionTimestamp: minutesAgo(-1) } };

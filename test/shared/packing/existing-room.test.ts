@@ -128,7 +128,7 @@ describe('pods on a leaving machine', () => {
   const drain = (objects, options = {}, policy = {}) =>
     packPods(draining(toySnapshot(objects, policy), 'old'), options);
 
-  it('do not repel their own successors', () => {
+  it('do not repel their own replacement pods', () => {
     const web = pod('web-0', { nodeName: 'old', ...awayFrom(term(ZONE, 'web')) });
     expect(placed(drain([node('old'), node('next'), web]))).toEqual({ 'web-0': 'next' });
   });

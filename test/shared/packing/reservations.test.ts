@@ -6,7 +6,7 @@ import { priceTypes } from '../../../shared/catalog/prices.ts';
 import { blockDeadlineMs } from '../../../shared/catalog/reservations/nodes.ts';
 import { isEnding } from '../../../shared/catalog/reservations/offerings.ts';
 import { admitProposals } from '../../../shared/disruption/admission.ts';
-import { Pass } from '../../../shared/disruption/pass.ts';
+import { MoveSearch } from '../../../shared/disruption/move-search.ts';
 import { searchMoves } from '../../../shared/disruption/search.ts';
 import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { describeRefusals } from '../../../shared/messages/refusals.ts';
@@ -162,8 +162,12 @@ describe('a capacity reservation', () => {
     expect(one.savingsPerHour).toBeCloseTo(0.096);
     let serial = 0;
     const both = snapshotOf(objects('a', 'b'));
-    const { admitted, refused } = admitProposals(new Pass(both, packPods(both)), [one, other], () => `new-${serial++}`);
-    expect([admitted.length, refused[0].blocker.kind]).toEqual([1, 'count-exceeded']);
+    const { admitted, refused } = admitProposals(
+      new MoveSearch(both, packPods(both)),
+      [one, other],
+      () => `new-${serial++}`,
+    );
+    expect([admitted.length, refused[0].blocker.kind]).toEqual([1, 'reservation-or-group-full']);
   });
 
   it('keeps its pods, takes a paid node’s, and raises no alarm in the audit', () => {

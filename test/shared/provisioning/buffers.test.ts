@@ -113,7 +113,7 @@ describe('the size of a buffer', () => {
 });
 
 describe('buying', () => {
-  it('uses free room, and never shows a chunk as a pod', () => {
+  it('uses free room, and never shows a buffer pod as a real one', () => {
     const objects = [
       pool(),
       host('a', 'xlarge', { 'web-1': { cpu: '2' } }),
@@ -207,7 +207,7 @@ describe('real pods', () => {
     expect(next.claims).toHaveLength(1);
   });
 
-  it('end the hold on a replacement whose headroom only the scheduler can give them', () => {
+  it('uncordon a replacement whose headroom only the scheduler can give them', () => {
     const [claim] = decided([pool(), spare(1, { cpu: '1' })]).claims;
     const hold = JSON.stringify({ version: 1, claim: claim.metadata.name, until: minutesAgo(-10) });
     const held = arrived(claim, { seats: [], unschedulable: true, annotations: { 'dovetail/hold': hold } });
@@ -283,7 +283,7 @@ describe('disruption', () => {
     expect(going(preview([pool({ disruption: { consolidationPolicy: 'WhenEmpty' } }), objects]))).toEqual([]);
   });
 
-  it.each(['launching', 'draining'])('rests a node that bought back what a %s consolidation took', (stage) => {
+  it.each(['launching', 'draining'])('does not yet consolidate a node that bought back what a %s consolidation took', (stage) => {
     const moves = [{ id: 'm', reason: 'Underutilized', stage, claims: [], replacements: [] }];
     const { claims } = decided([pool(), spare(1)]);
     const noted = (ledger) => noteRefills(EMPTY_LEDGER, snapshotOf([], { ledger }), claims);
@@ -295,7 +295,7 @@ describe('disruption', () => {
     ]);
   });
 
-  it('holds the headroom of a replacement until the pods of its move are seated', () => {
+  it('keeps the headroom of a replacement until the pods of its move are bound', () => {
     const [claim] = decided([pool(), spare(1)]).claims;
     const { name } = claim.metadata;
     const hold = JSON.stringify({ version: 1, claim: name, until: minutesAgo(-10) });

@@ -75,7 +75,7 @@ describe('filling', () => {
     expect(decided([fixed(1), node('a', { labels: { 'karpenter.sh/nodepool': 'fixed' } })]).claims).toEqual([]);
   });
 
-  it('sizes the successor of a lost node for its pods, and buys it once', () => {
+  it('sizes the replacement of a lost node for its pods, and buys it once', () => {
     const pods = { 'web-1': { cpu: '3', nodeSelector: { 'topology.kubernetes.io/zone': 'us-east-1b' } } };
     const objects = [fixed(1), pool(), deleted(member('a', 'xlarge', pods))];
     expect(preview(objects).launches).toMatchObject([
@@ -84,7 +84,7 @@ describe('filling', () => {
     expect(decided(objects, { intents: decided(objects).claims }).claims).toEqual([]);
   });
 
-  it('does not fill the place of a node whose move may yet be called off', () => {
+  it('does not fill the place of a node whose move may yet be rolled back', () => {
     const move = { id: 'm', reason: 'Expired', claims: ['a'], replacements: ['lost'], startedAtMs: NOW };
     const claimsAt = (stage) => decided([fixed(1), member('a', 'large')], { moves: [{ ...move, stage }] }).claims;
     expect([claimsAt('launching').length, claimsAt('draining').length]).toEqual([0, 1]);
@@ -175,7 +175,7 @@ describe('replacing', () => {
     expect([admitted.length, refused[0]?.blocker]).toEqual([1, { kind: 'short-of-replicas', pool: 'fixed' }]);
   });
 
-  it('brings an expired node its successor first, sized for its pods and whatever the budget', () => {
+  it('brings an expired node its replacement first, sized for its pods and whatever the budget', () => {
     const spec = { template: { expireAfter: '1h' }, disruption: { budgets: [{ nodes: '0' }] } };
     const { disruptions, launches } = preview([fixed(1, spec), member('a', '4xlarge', { 'web-1': { cpu: '3' } })]);
     expect([disruptions, launches]).toMatchObject([

@@ -161,7 +161,7 @@ function fillsOneBin(snapshot) {
   const filter = new OfferingFilter(snapshot, groups);
   const input = { snapshot, groups, options: { closedMachines: 'all' }, filter: () => filter };
   const plan = new TrialPlan(input, { expectedNodes: [], maxPods: new Map(), dropsPreferences: false });
-  if (!snapshot.demand.every((pod) => plan.placed.inOrder.has(pod))) return false;
+  if (!snapshot.demand.every((pod) => plan.placed.tentative.has(pod))) return false;
   const items = new Set(plan.newNodes.flatMap(({ contents }) => contents.map(({ item }) => item)));
   const { problem } = toProblem(
     [...items].map((item) => ({ item, podSets: item.podSets })),

@@ -223,7 +223,7 @@ describe('volumes', () => {
     ['in another', 'labels', data, boundVolume('data', 'b')],
     ['zones in a label', 'fits', data, labelled(`${zone('b')}__${zone('a')}`)],
     ['another zone in a label', 'labels', data, labelled(zone('b'))],
-    ['no claim', 'claim-missing', data],
+    ['no claim', 'pvc-missing', data],
     ['to be provisioned', 'fits', data, [fresh, storageClass('gp3')]],
     ['but not here', 'labels', data, [fresh, storageClass('gp3', onlyInB)]],
     ['by the default class', 'labels', data, [claim('data'), withMetadata(storageClass('gp3', onlyInB), isDefault)]],
@@ -236,7 +236,7 @@ describe('volumes', () => {
     ['ephemeral', 'labels', scratch, [storageClass('gp3', onlyInB)]],
     ['no attachment left', 'attachments', data, [full, fresh, storageClass('gp3')]],
     ['already attached', 'fits', mounts('used'), full],
-    ['ReadWriteOncePod and in use', 'claim-in-use', data, [exclusive, on('a', 'db', data)]],
+    ['ReadWriteOncePod and in use', 'pvc-in-use', data, [exclusive, on('a', 'db', data)]],
   ]);
 });
 

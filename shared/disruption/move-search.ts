@@ -12,14 +12,14 @@ import { candidateOf, machinesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { afterMove, planMove } from './planned-move.ts';
 
-/** The cluster that a move is checked against. Whatever needs room in it has room, so any further launch is the move's doing. */
+/** The cluster that a move is checked against. All its pending pods have a node, so any new launch is caused by the move. */
 export interface Baseline {
   snapshot: Snapshot;
   headroom: KeptHeadroom;
 }
 
-/** One round of looking for moves. Each move that it proposes is part of the cluster in which it looks for the next. */
-export class Pass implements Baseline {
+/** One search for moves. Each move that it proposes is part of the cluster in which it looks for the next. */
+export class MoveSearch implements Baseline {
   readonly proposals: Proposal[] = [];
   /** By machine name: why it stays, for those that were considered. */
   readonly kept = new Map<string, Blocker[]>();
@@ -43,7 +43,7 @@ export class Pass implements Baseline {
     return machine.pods.some(isReschedulable) || (movesHeadroom && this.headroom.podsOn(machine.name).length > 0);
   }
 
-  /** Without those that a proposal of this pass removes or adds. */
+  /** Without those that a proposal of this search removes or adds. */
   candidates(): Candidate[] {
     return this.snapshot.machines.flatMap((machine) =>
       this.proposed.has(machine.name) ? [] : (candidateOf(this.snapshot, machine) ?? []),
