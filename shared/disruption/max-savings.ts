@@ -1,7 +1,9 @@
 // The most that a consolidation could save, from arithmetic alone. It spares the search the simulations that cannot pay.
 
+import type { Cache } from '../model/cache.ts';
 import { remember } from '../model/cache.ts';
 import { sumOf } from '../model/collections.ts';
+import type { Pod } from '../model/kube.ts';
 import { needsReplacement } from '../model/pods.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';
 import { requestsOf } from '../scheduling/requests.ts';
@@ -21,7 +23,7 @@ export class MaxSavings {
   private readonly unitPrices: Pair[];
   private readonly tooLarge = new Map<Candidate, Pair>();
 
-  constructor(snapshot: Snapshot) {
+  constructor(private readonly snapshot: Snapshot) {
     const { machines, pools } = snapshot;
     const rooms = machines
       .filter(({ phase }) => phase === 'ready')
@@ -49,14 +51,20 @@ export class MaxSavings {
   }
 
   private tooLargeOn({ machine }: Candidate): Pair {
+    const sizes = podSizesOf(machine.pods, this.snapshot.cache);
     return sum(
-      machine.pods
-        .filter(needsReplacement)
-        .map(requestsOf)
-        .map(({ cpu = 0, memory = 0 }) => ({ cpu, memory }))
-        .filter(({ cpu, memory }) => !this.freeRooms.some((free) => free.cpu >= cpu && free.memory >= memory)),
+      sizes.filter(({ cpu, memory }) => !this.freeRooms.some((free) => free.cpu >= cpu && free.memory >= memory)),
     );
   }
+}
+
+function podSizesOf(pods: readonly Pod[], cache: Cache): Pair[] {
+  return cache.get(podSizesOf, pods, () =>
+    pods
+      .filter(needsReplacement)
+      .map(requestsOf)
+      .map(({ cpu = 0, memory = 0 }) => ({ cpu, memory })),
+  );
 }
 
 function sum(pairs: readonly Pair[]): Pair {

@@ -36,7 +36,13 @@ export function bindingScope(pod: Pod, snapshot: Snapshot): BindingScope {
 /** Pending pods count too: the scheduler may be binding one at this moment. */
 function spanningAntiAffinitiesOf(snapshot: Snapshot): SelectorIndex<PodTerm> {
   return snapshot.cache.get(spanningAntiAffinitiesOf, snapshot.objects, () => {
-    const terms = antiAffinitiesOf(snapshot.objects.pods, snapshot.cache).map(({ term }) => term);
+    // Most such terms are by hostname, and their pods need not be read in full.
+    const pods = snapshot.objects.pods.filter(({ spec }) =>
+      spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.some(({ topologyKey }) =>
+        spansNodes({ key: topologyKey }),
+      ),
+    );
+    const terms = antiAffinitiesOf(pods, snapshot.cache).map(({ term }) => term);
     const index = new SelectorIndex<PodTerm>(boundPodsOf(snapshot).namespaceLabels);
     for (const term of distinctBy(terms.filter(spansNodes), ({ id }) => id)) index.add(term.selector, term);
     return index;

@@ -73,7 +73,7 @@ export class BoundPods {
   /** Includes every pod that the selector selects. */
   candidates(selector: PodSelector): readonly BoundPod[] {
     for (const list of this.unindexed.splice(0))
-      for (const pod of list) if (!isFinished(pod)) this.index.add({ pod, list });
+      for (const bound of unfinishedIn(list, this.cache)) this.index.add(bound);
     return this.index.candidates(selector);
   }
 
@@ -87,6 +87,10 @@ export class BoundPods {
       append(this.owners, term.id, { pod, list });
     }
   }
+}
+
+function unfinishedIn(list: readonly Pod[], cache: Cache): BoundPod[] {
+  return cache.get(unfinishedIn, list, () => list.filter((pod) => !isFinished(pod)).map((pod) => ({ pod, list })));
 }
 
 /** The required terms of the pods that have not finished. Few pods have any, and the others are not read in full. */
