@@ -17,6 +17,8 @@ export async function bundleInto(folder) {
     platform: 'node',
     keepNames: true,
     mainFields: ['module', 'main'],
+    // Only the mapping of stack traces reads it, and this bundle has no source map.
+    define: { 'import.meta.url': '""' },
   });
   return outfile;
 }
