@@ -22,7 +22,7 @@ const buffer = (spec, name = 'spare') => ({
   metadata: { name, namespace: 'default' },
   spec,
 });
-/** A buffer of this many chunks, with its PodTemplate. */
+/** A buffer of this many replicas, with its PodTemplate. */
 const spare = (replicas, shape = { cpu: '1500m' }, name = 'spare') => [
   buffer({ podTemplateRef: { name }, replicas }, name),
   {
@@ -283,13 +283,13 @@ describe('disruption', () => {
     expect(going(preview([pool({ disruption: { consolidationPolicy: 'WhenEmpty' } }), objects]))).toEqual([]);
   });
 
-  it.each(['launching', 'draining'])('does not yet consolidate a node that bought back what a %s consolidation took', (stage) => {
+  it.each(['launching', 'draining'])('keeps a node that bought back what a %s move took', (stage) => {
     const moves = [{ id: 'm', reason: 'Underutilized', stage, claims: [], replacements: [] }];
     const { claims } = decided([pool(), spare(1)]);
     const noted = (ledger) => noteRefills(EMPTY_LEDGER, snapshotOf([], { ledger }), claims);
     const [calm, busy] = [noted(EMPTY_LEDGER), noted({ ...EMPTY_LEDGER, moves })];
-    const removals = (ledger, chunks, nowMs = NOW) =>
-      going(preview([pool(), host(claims[0].metadata.name, '4xlarge'), spare(chunks)], { ledger, nowMs })).length;
+    const removals = (ledger, replicas, nowMs = NOW) =>
+      going(preview([pool(), host(claims[0].metadata.name, '4xlarge'), spare(replicas)], { ledger, nowMs })).length;
     expect([removals(calm, 1), removals(busy, 1), removals(busy, 0), removals(busy, 1, NOW + 7 * 3_600_000)]).toEqual([
       1, 0, 1, 1,
     ]);
