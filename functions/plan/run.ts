@@ -1,6 +1,7 @@
 import { withoutNewWork } from '../../shared/handover/record.ts';
 import { decide } from '../../shared/lifecycle/decide.ts';
 import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
+import { restoreHalts } from '../../shared/lifecycle/halted-rollouts.ts';
 import { cancelMove, markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { millisOf, SECOND_MS } from '../../shared/model/duration.ts';
@@ -83,8 +84,9 @@ async function planOnce(context: PlanContext, mayWaitForNotices = true): Promise
     });
   const nameFor = (prefix: string): string => randomName(prefix, ports.random);
 
-  let snapshot = takeSnapshot();
   const observing = observeReason ?? whyKarpentersClaims(objects.nodeClaims);
+  if (!observing) await committer.commit((ledger) => restoreHalts(ledger, objects.nodePools));
+  let snapshot = takeSnapshot();
   if (observing) return observe(context, committer, snapshot, observing);
   if (await finalizeClaimsLostWithCrd(context, snapshot)) return wakePlanner(ports, 'claims were lost with a CRD');
   let decision = decide(snapshot, request.proposals, nameFor);

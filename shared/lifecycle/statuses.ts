@@ -9,6 +9,7 @@ import type { Condition } from '../model/kube.ts';
 import { formatResources } from '../model/resources.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
+import { HALT_CONDITION, haltCondition } from './halted-rollouts.ts';
 
 function conditionFor(type: string, reason: string, problem: string | undefined): Condition {
   return problem === undefined ? { type, status: 'True' } : { type, status: 'False', reason, message: problem };
@@ -29,6 +30,8 @@ export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool
     message,
   });
   const isTried = failure !== undefined || hasNodes || isTrue(object, 'NodeRegistrationHealthy');
+  const halt = haltCondition(snapshot, pool);
+  const others = object.status?.conditions?.filter(({ type }) => halt || type !== HALT_CONDITION);
   const conditions = [
     conditionFor('ValidationSucceeded', 'NodePoolValidationFailed', invalid),
     pool.isValid
@@ -38,6 +41,7 @@ export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool
       ? conditionFor('NodeRegistrationHealthy', 'LaunchFailed', failure)
       : unknown('NodeRegistrationHealthy', 'no node has been launched yet'),
     conditionFor('Ready', 'UnhealthyDependents', invalid ?? classProblem),
+    ...(halt ? [halt] : []),
   ].map((condition) => ({ ...condition, observedGeneration: object.metadata.generation }));
   // A merge patch cannot drop a key by leaving it out, so what was once there goes to zero.
   const zeros = Object.fromEntries(
@@ -45,7 +49,7 @@ export function poolStatus(snapshot: Snapshot, pool: Pool): NonNullable<NodePool
   );
   return {
     ...object.status,
-    conditions: withConditions(object.status?.conditions, conditions, snapshot.nowMs),
+    conditions: withConditions(others, conditions, snapshot.nowMs),
     nodes: pool.usage.nodes ?? 0,
     resources: formatResources({ ...zeros, ...pool.usage }),
     ...(nodeClass && { nodeClassObservedGeneration: nodeClass.metadata.generation }),

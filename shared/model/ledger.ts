@@ -36,7 +36,7 @@ const loadHistory = z.object({
 /** What a pool remembers in order to tell a recurring load from one that has gone. */
 export type LoadHistory = z.infer<typeof loadHistory>;
 
-const soak = z.object({
+export const soakSchema = z.object({
   /** A hash of what the pool asks of its nodes. */
   revision: z.string(),
   /** The annotation's value. Another value resumes a soak that has halted. */
@@ -55,7 +55,7 @@ const soak = z.object({
   hasPassed: z.optional(z.boolean()),
 });
 /** The trial of one change to a pool, on its first node. */
-export type Soak = z.infer<typeof soak>;
+export type Soak = z.infer<typeof soakSchema>;
 
 /** Only what the planner reads is checked here. The API server checks the rest when the claim is created. */
 const intent = z.object({
@@ -93,7 +93,7 @@ export const ledgerSchema = z.object({
   /** By pool name. */
   rhythms: z.record(z.string(), loadHistory),
   /** By pool name. */
-  soaks: z.optional(z.record(z.string(), soak)),
+  soaks: z.optional(z.record(z.string(), soakSchema)),
   /** By instance ID: when the instance was first seen without a claim. */
   orphanSightings: numbersByName,
 });

@@ -54,7 +54,7 @@ it('loses no healthy node to an AMI whose nodes never join', async () => {
   });
 });
 
-it('halts when moved pods do not become Ready, and rolls back when the change is reverted', async () => {
+it('halts when moved pods do not become Ready, even without its ledger, and rolls back when the change is reverted', async () => {
   await simulate({
     instanceTypes: FEW_TYPES,
     async run(world) {
@@ -67,6 +67,10 @@ it('halts when moved pods do not become Ready, and rolls back when the change is
       await world.wait('50m');
       expect([survivors(world, before).length, world.readyPods('web').length]).toEqual([3, 3]);
       expect(eventsOf(world, 'RolloutHalted')[0]).toMatch(/pod default\/web-\S+ is not Ready/);
+
+      await world.delete({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'ledger', namespace: 'dovetail' } });
+      await world.wait('5m');
+      expect([survivors(world, before).length, world.readyPods('web').length]).toEqual([3, 3]);
 
       await relabel(world, 'good');
       await world.settle({ quiet: '3m' });

@@ -14,7 +14,7 @@ it('soaks one node before the rest under seeded faults', async () => {
   expect(problemsOf(await play(soak, 1))).toEqual([]);
 });
 
-it('halts on a restart, resumes on request, and soaks the next change again', async () => {
+it('halts on a restart, stays halted without its ledger, resumes on request, and soaks the next change again', async () => {
   await simulate({
     instanceTypes: /^m6i\.large$/,
     bootSeconds: [5, 10],
@@ -36,8 +36,14 @@ it('halts on a restart, resumes on request, and soaks the next change again', as
       expect(eventsOf(world, 'RolloutHalted')[0]).toMatch(/soak failed: pod default\/web-\S+ on node \S+ restarted/);
       expect(world.journal.metrics.get('Halts').last).toBe(1);
 
+      await world.delete({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'ledger', namespace: 'dovetail' } });
+      await world.wait('5m');
+      expect([nodesOf(world, 'b').length, world.journal.metrics.get('Halts').last]).toEqual([1, 1]);
+
       await world.patch(NODE_POOLS, 'general', { metadata: { annotations: { 'dovetail/soak': '5m' } } });
       await world.until(() => nodesOf(world, 'b').length === 3 && world.nodes().length === 3, '8m');
+
+      expect(world.objects(NODE_POOLS)[0].status.conditions.map(({ type }) => type)).not.toContain('RolloutHalted');
 
       await release(world, 'c');
       await world.wait('5m');

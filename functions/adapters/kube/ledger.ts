@@ -12,7 +12,7 @@ const FORMAT = {
   schema: ledgerSchema,
   place: `ConfigMap ${NAMESPACE}/${REF.name}`,
   root: 'ledger',
-  fix: 'Undo any edit to it, deploy the release that wrote it, or delete it: moves in flight then roll back, and nothing else is lost',
+  fix: 'Undo any edit to it, deploy the release that wrote it, or delete it: moves in flight then roll back, back-offs end, and a soak that has not halted begins again on one more node',
 };
 
 export async function readLedger(kube: KubeClient): Promise<Ledger> {

@@ -113,6 +113,12 @@ describe('adopt', () => {
       expect(await world.until(() => drifted(world).length > 0 && drifted(world))).toEqual(['general-1']);
       await handBack(userOf(world), APPLY);
       expect(karpenterWouldReplace(world)).toEqual(['general-1']);
+
+      const halted = { type: 'RolloutHalted', status: 'True', reason: 'SoakFailed', message: '' };
+      const conditions = [{ ...halted, lastTransitionTime: new Date(world.now()).toISOString() }];
+      await world.patch(NODE_POOLS, 'general', { status: { conditions } }, 'status');
+      await handBack(userOf(world), APPLY);
+      expect(world.objects(NODE_POOLS)[0].status.conditions).toEqual([]);
     },
   );
 
