@@ -35,16 +35,26 @@ export function claimsOf(snapshot: Snapshot, move: Move): NodeClaim[] {
   return snapshot.objects.nodeClaims.filter((claim) => move.claims.includes(claim.metadata.name));
 }
 
-export async function reportRollback(
-  { kube, ports }: PlanContext,
+/** Gives false, and reports nothing, if the workflow has begun the drain or rolled back since the snapshot was taken. */
+export async function rollBackMove(
+  context: PlanContext,
+  committer: Committer,
   snapshot: Snapshot,
   move: Move,
   cause: string,
-): Promise<void> {
+): Promise<boolean> {
+  const { kube, ports } = context;
+  let isCancelled = false;
+  await committer.commit((ledger) => {
+    const next = cancelMove(ledger, move.id, cause, snapshot.nowMs);
+    isCancelled = next !== undefined;
+    return next ?? ledger;
+  });
+  if (!isCancelled) return false;
   ports.logger.warn('Cancelled a move', { move: move.id, execution: move.id, nodeClaims: move.claims, cause });
-  for (const claim of claimsOf(snapshot, move)) {
+  for (const claim of claimsOf(snapshot, move))
     await recordEvent(kube, snapshot.nowMs, NODE_CLAIMS, claim, warning('DisruptionRolledBack', cause));
-  }
+  return true;
 }
 
 export async function undoAbandonedSurges(
@@ -78,8 +88,7 @@ export function reconcileMoves(context: PlanContext, committer: Committer, snaps
     if (state === 'absent' && !isLate) return startMove(context, snapshot, move);
     if (state === 'running' && !isLate) return;
     const cause = isLate ? 'its drain could not begin within 15 minutes' : 'its workflow was stopped';
-    await committer.commit((ledger) => cancelMove(ledger, move.id, cause, snapshot.nowMs) ?? ledger);
-    await reportRollback(context, snapshot, move, cause);
-    await wakePlanner(ports, `move ${move.id} was cancelled`);
+    if (await rollBackMove(context, committer, snapshot, move, cause))
+      await wakePlanner(ports, `move ${move.id} was cancelled`);
   });
 }

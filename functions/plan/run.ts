@@ -2,7 +2,7 @@ import { withoutNewWork } from '../../shared/handover/record.ts';
 import { decide } from '../../shared/lifecycle/decide.ts';
 import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
 import { restoreHalts } from '../../shared/lifecycle/halted-rollouts.ts';
-import { cancelMove, markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
+import { markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { millisOf, SECOND_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
@@ -24,7 +24,7 @@ import type { PlanContext } from './context.ts';
 import { finalizeClaimsLostWithCrd } from './crds.ts';
 import { checkHealth, noticeEndedInstances } from './health.ts';
 import { reportHalt, reportHeartbeat } from './heartbeat.ts';
-import { reconcileMoves, reportRollback, undoAbandonedSurges } from './moves.ts';
+import { reconcileMoves, rollBackMove, undoAbandonedSurges } from './moves.ts';
 import { markNextToGo } from './next-to-go.ts';
 import { observe } from './observe.ts';
 import { sweepInstances } from './orphans.ts';
@@ -91,11 +91,8 @@ async function planOnce(context: PlanContext, mayWaitForNotices = true): Promise
   if (await finalizeClaimsLostWithCrd(context, snapshot)) return wakePlanner(ports, 'claims were lost with a CRD');
   let decision = decide(snapshot, request.proposals, nameFor);
   while (decision.cancelled.length > 0) {
-    for (const { move, blocker } of decision.cancelled) {
-      const cause = describeBlocker(blocker);
-      await committer.commit((ledger) => cancelMove(ledger, move.id, cause, snapshot.nowMs) ?? ledger);
-      await reportRollback(context, snapshot, move, cause);
-    }
+    for (const { move, blocker } of decision.cancelled)
+      await rollBackMove(context, committer, snapshot, move, describeBlocker(blocker));
     snapshot = takeSnapshot();
     decision = decide(snapshot, request.proposals, nameFor);
   }

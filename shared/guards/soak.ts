@@ -6,6 +6,7 @@ import { millisOf, parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Ledger, Soak } from '../model/ledger.ts';
+import { backoffAfter } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
 import { controllerOf, createdAtMs, isDeleting, isMirrorPod, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { soakOf } from '../model/pool-settings.ts';
@@ -139,9 +140,9 @@ function resumed(soak: Soak, pool: Pool): Soak {
   return { ...soak, duration, ...(soak.halted && { halted: undefined, healthySinceMs: undefined, rollbacks: 0 }) };
 }
 
-function afterMove(soak: Soak, { moves, moveBackoffs }: Ledger, nowMs: number): Soak {
-  if (!soak.move || moves.some(({ id }) => id === soak.move)) return soak;
-  const cause = Object.values(moveBackoffs).find(({ move }) => move === soak.move)?.cause;
+function afterMove(soak: Soak, ledger: Ledger, nowMs: number): Soak {
+  if (!soak.move || ledger.moves.some(({ id }) => id === soak.move)) return soak;
+  const cause = backoffAfter(ledger, soak.move)?.cause;
   const rollbacks = cause === undefined ? 0 : soak.rollbacks + 1;
   const halted =
     rollbacks < MOST_ROLLBACKS ? soak.halted : `${rollbacks} moves in a row were rolled back, the last as ${cause}`;

@@ -115,3 +115,8 @@ export const EMPTY_LEDGER: Ledger = {
   rhythms: {},
   orphanSightings: {},
 };
+
+/** A move that was rolled back leaves a back-off on its nodes. One that is running or has finished leaves none. */
+export function backoffAfter({ moveBackoffs }: Ledger, moveId: string): Backoff | undefined {
+  return Object.values(moveBackoffs).find(({ move }) => move === moveId);
+}

@@ -1,6 +1,7 @@
 // Interleavings that seeded faults are unlikely to hit.
 import { describe, expect, it } from 'vitest';
 import { restoreClaim } from '../../functions/adapters/kube/claims.ts';
+import { NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { createInterruptHandler } from '../../functions/interrupt/handler.ts';
 import { noticesIn } from '../../functions/interrupt/notices.ts';
 import { createPlanHandler } from '../../functions/plan/handler.ts';
@@ -12,7 +13,18 @@ import { orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { EMPTY_LEDGER } from '../../shared/model/ledger.ts';
 import { disruptionBudget, minutesAgo, NOW, ourNode } from '../builders.ts';
-import { annotationOf, claimOf, fleet, inWorld, isTainted, nodeOf, poolOf, throughKube } from './world.ts';
+import {
+  annotationOf,
+  claimOf,
+  eventsOf,
+  fleet,
+  inWorld,
+  isTainted,
+  ledgerOf,
+  nodeOf,
+  poolOf,
+  throughKube,
+} from './world.ts';
 
 /** Once `state.isHanging`, such requests take longer than their function may run. */
 const hanging = (createHandler, state, isHeld) =>
@@ -20,6 +32,32 @@ const hanging = (createHandler, state, isHeld) =>
     if (state.isHanging && isHeld(request)) await clock.sleep(70_000);
     return send(request);
   });
+
+it('reports no rollback for a move whose drain began after the planner read the ledger', () => {
+  const state = { isStale: false };
+  const plan = throughKube(createPlanHandler, async (request, send) => {
+    const response = await send(request);
+    if (!state.isStale || request.method !== 'GET' || !request.path.endsWith('/ledger')) return response;
+    state.isStale = false;
+    const data = { 'ledger.json': response.body.data['ledger.json'].replace('"draining"', '"launching"') };
+    return { ...response, body: { ...response.body, data } };
+  });
+  const run = async (world) => {
+    const [old] = await fleet(world);
+    await world.patch(NODE_POOLS, 'general', { spec: { template: { metadata: { labels: { release: 'b' } } } } });
+    await world.until(() => ledgerOf(world).moves[0]?.stage === 'draining');
+    await world.patch(NODE_POOLS, 'general', { metadata: { annotations: { 'dovetail/paused': 'true' } } });
+    // By then a move that has not begun its drain is overdue.
+    await world.wait('17m');
+    state.isStale = true;
+    await world.wait('2m');
+    expect([state.isStale, ledgerOf(world).moves[0].stage]).toEqual([false, 'draining']);
+    expect(eventsOf(world, 'DisruptionRolledBack')).toEqual([]);
+    await world.patch(NODE_POOLS, 'general', { metadata: { annotations: { 'dovetail/paused': null } } });
+    await world.until(() => !claimOf(world, old), '10m');
+  };
+  return inWorld(run, { handlers: { plan } })();
+});
 
 describe('a Spot drain', () => {
   it.each([

@@ -48,7 +48,8 @@ export const rollBack: Step = async (context) => {
   const ledger = await updateLedger(kube, (current) =>
     cancelMove(current, context.input.subject.name, cause, ports.clock.now()),
   );
-  if (ledger.moves.some(({ id }) => id === move?.id))
+  // A move that was draining may have finished, and left the ledger, between the two reads.
+  if (move?.stage === 'draining' || ledger.moves.some(({ id }) => id === move?.id))
     return done(`${cause}. The drain has begun, so the planner sees it through`);
   for (const claim of await claimsNamed(context, move?.claims ?? [])) {
     const nodeName = ports.settings.policy.surgePods && !isDeleting(claim) ? claim.status?.nodeName : undefined;

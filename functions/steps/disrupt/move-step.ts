@@ -1,6 +1,7 @@
 import { MOVE_TIMEOUT_MS } from '../../../shared/disruption/recheck.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Ledger } from '../../../shared/model/ledger.ts';
+import { backoffAfter } from '../../../shared/model/ledger.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { NODE_CLAIMS } from '../../adapters/kube/kinds.ts';
 import { readLedger } from '../../adapters/kube/ledger.ts';
@@ -13,7 +14,7 @@ export async function moveOf(context: StepContext): Promise<Move | undefined> {
 
 /** The result for a move that the planner has removed from the ledger. */
 export function cancelled(context: StepContext, ledger: Ledger): Result {
-  const backoff = Object.values(ledger.moveBackoffs).find(({ move }) => move === context.input.subject.name);
+  const backoff = backoffAfter(ledger, context.input.subject.name);
   return failed(backoff?.cause ?? 'the planner cancelled the move');
 }
 
