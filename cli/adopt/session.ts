@@ -1,3 +1,4 @@
+import { failuresIn } from '../../functions/adapters/concurrency.ts';
 import { KubeError } from '../../functions/adapters/kube/client.ts';
 import { errorCode, errorMessage } from '../../functions/adapters/retry.ts';
 import { DamagedRecordError } from '../../functions/adapters/stored-record.ts';
@@ -34,11 +35,12 @@ export async function asUser(
       { ...SYSTEM_PORTS, kube, clusterName, timeoutMs: options.timeout, say, signal: interruption.signal },
       aws,
     );
-  } catch (error) {
+  } catch (thrown) {
+    const [error] = failuresIn(thrown);
     const isOurs = [ResumableError, KubeError, DamagedRecordError].some((type) => error instanceof type);
-    if (!isOurs && !isFromOutside(error)) throw error;
+    if (!isOurs && !isFromOutside(error)) throw thrown;
     const code = isOurs ? '' : `${errorCode(error)}: `;
-    say(`Stopped: ${code}${errorMessage(error)}`);
+    say(`Stopped: ${code}${errorMessage(thrown) || errorMessage(error)}`);
     if (error instanceof KubeError && error.status === 404)
       say('Deploy the Dovetail stack first: it installs the CRDs.');
     else if (options.apply) say('Run the same command again to resume.');

@@ -10,6 +10,7 @@ import { ANNOTATION } from '../../shared/model/names.ts';
 import { randomName } from '../../shared/simulation/new-claim.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
+import { failuresIn, throwAll } from '../adapters/concurrency.ts';
 import { isHandingBack, whyKarpentersClaims, whyObserving } from '../adapters/handover.ts';
 import { readLedger } from '../adapters/kube/ledger.ts';
 import { refreshClusterObjects } from '../adapters/kube/read-cluster.ts';
@@ -42,11 +43,16 @@ export async function runPlan(context: PlanContext): Promise<void> {
     await planOnce(context);
     context.ports.metrics({ PlanSeconds: (context.ports.clock.now() - startedAtMs) / SECOND_MS });
   } catch (error) {
-    if (error instanceof ClusterTooLarge || error instanceof DamagedRecordError)
-      await reportHalt(context, error.message);
-    if (!(error instanceof Superseded)) throw error;
-    context.ports.logger.warn('Another planner committed first, so this plan is dropped');
-    await wakePlanner(context.ports, 'two plans overlapped');
+    const failures = failuresIn(error);
+    const halt = failures.find((each) => each instanceof ClusterTooLarge || each instanceof DamagedRecordError);
+    const others = failures.filter((each) => !(each instanceof Superseded));
+    // The API server may be why the pass failed, so a failed report must not hide the cause.
+    if (halt) await reportHalt(context, halt.message).catch((failure: unknown) => others.push(failure));
+    if (isSuperseded(error)) {
+      context.ports.logger.warn('Another planner committed first, so this plan is dropped');
+      await wakePlanner(context.ports, 'two plans overlapped').catch((failure: unknown) => others.push(failure));
+    }
+    throwAll(others);
   }
 }
 
@@ -126,10 +132,12 @@ function isJustInterrupted({ metadata }: NodeClaim, nowMs: number): boolean {
 async function runTasks(tasks: readonly (() => Promise<unknown>)[]): Promise<void> {
   const failures: unknown[] = [];
   for (const task of tasks) {
-    await task().catch((error: unknown) => {
-      if (error instanceof Superseded) throw error;
-      failures.push(error);
-    });
+    await task().catch((error: unknown) => failures.push(error));
+    if (failures.some(isSuperseded)) break;
   }
-  if (failures.length > 0) throw failures[0];
+  throwAll(failures);
+}
+
+function isSuperseded(error: unknown): boolean {
+  return failuresIn(error).some((each) => each instanceof Superseded);
 }

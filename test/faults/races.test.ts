@@ -12,7 +12,7 @@ import { chargeLaunches, launchAllowance, launchDueMs } from '../../shared/lifec
 import { orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { EMPTY_LEDGER } from '../../shared/model/ledger.ts';
-import { disruptionBudget, minutesAgo, NOW, ourNode } from '../builders.ts';
+import { disruptionBudget, minutesAgo, NOW, nodePool, ourNode } from '../builders.ts';
 import {
   annotationOf,
   claimOf,
@@ -55,6 +55,31 @@ it('reports no rollback for a move whose drain began after the planner read the 
     expect(eventsOf(world, 'DisruptionRolledBack')).toEqual([]);
     await world.patch(NODE_POOLS, 'general', { metadata: { annotations: { 'dovetail/paused': null } } });
     await world.until(() => !claimOf(world, old), '10m');
+  };
+  return inWorld(run, { handlers: { plan } })();
+});
+
+it('fails a pass with the errors of all its tasks', () => {
+  const thrown = [];
+  const state = { isRefusing: false };
+  const refusing = throughKube(createPlanHandler, async (request, send) =>
+    state.isRefusing && request.method === 'PATCH'
+      ? { status: 403, body: { message: `no write to ${request.path}` } }
+      : send(request),
+  );
+  const plan = (ports) => {
+    const handler = refusing(ports);
+    return (event, invocation) =>
+      handler(event, invocation).catch((error) => thrown.push(error) && { batchItemFailures: [] });
+  };
+  const run = async (world) => {
+    await fleet(world);
+    state.isRefusing = true;
+    await world.apply(nodePool({ name: 'second' }), nodePool({ name: 'third' }));
+    await world.wait('70s');
+    const { message, stack } = thrown.find((error) => error.message.includes('configmaps/status')) ?? {};
+    for (const text of [message, stack])
+      expect(text).toMatch(/nodepools\/second.*nodepools\/third.*configmaps\/status/s);
   };
   return inWorld(run, { handlers: { plan } })();
 });
