@@ -1,7 +1,6 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
 import { changeHandover, readHandoverStatus, reasonToObserve } from '../../functions/adapters/handover.ts';
 import { restoreClaim, setClaimStatus } from '../../functions/adapters/kube/claims.ts';
-import type { Patch } from '../../functions/adapters/kube/client.ts';
 import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { updateLedger } from '../../functions/adapters/kube/ledger.ts';
 import { instanceOf } from '../../shared/handover/adoption.ts';
@@ -12,8 +11,7 @@ import { assessReturn, claimReturn, nodeReturn, staticDriftIn, workInFlight } fr
 import { HALT_CONDITION } from '../../shared/lifecycle/halted-rollouts.ts';
 import { OWN_MARKS } from '../../shared/lifecycle/node-patches.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
-import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
-import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
+import { conditionRemoval, isTrue } from '../../shared/model/conditions.ts';
 import { type Adopter, untag } from './instances.ts';
 import { CONCURRENT_WRITES, ResumableError, readSnapshot, waitFor } from './ports.ts';
 import { claimRow, type HandoverReport, STORED_CRDS, type Survey, survey } from './survey.ts';
@@ -91,7 +89,7 @@ async function returnObjects(adopter: Adopter, found: Survey): Promise<void> {
   await forEachLimited(ours, CONCURRENT_WRITES, (machine) => returnMachine(adopter, found, machine));
   // Pools and classes follow the claims, because a missing hash version makes Karpenter rewrite its claims' hashes.
   for (const { object } of snapshot.pools) {
-    await kube.update(NODE_POOLS, object, withoutCondition(HALT_CONDITION), 'status');
+    await kube.update(NODE_POOLS, object, (pool) => conditionRemoval(pool, HALT_CONDITION), 'status');
     await kube.update(NODE_POOLS, object, (pool) => annotating(pool, { [POOL_HASH.version]: null }));
   }
   for (const object of snapshot.objects.nodeClasses)
@@ -116,14 +114,7 @@ async function returnMachine(
   if (snapshot.ledger.moves.some(({ claims }) => claims.includes(claim.metadata.name))) await restoreClaim(kube, claim);
   const drift = staticDriftIn(snapshot, machine);
   if (drift) await setClaimStatus(kube, claim, snapshot.nowMs, [{ type: 'Drifted', status: 'True', ...drift }]);
-  else await kube.update(NODE_CLAIMS, claim, withoutCondition('Drifted'), 'status');
+  else await kube.update(NODE_CLAIMS, claim, (current) => conditionRemoval(current, 'Drifted'), 'status');
   await kube.update(NODE_CLAIMS, claim, () => claimReturn(snapshot, machine));
   adopter.say(`Handed back NodeClaim ${claim.metadata.name}`);
-}
-
-function withoutCondition(type: string): (object: NodeClaim | NodePool) => Patch | undefined {
-  return (object) =>
-    conditionOf(object, type) && {
-      status: { conditions: object.status?.conditions?.filter((each) => each.type !== type) },
-    };
 }

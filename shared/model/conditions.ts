@@ -37,3 +37,9 @@ export function withConditions(
     lastTransitionTime: condition.lastTransitionTime ?? timestamp(nowMs),
   }));
 }
+
+/** The status patch that removes a condition, or undefined when the object has none of that type. */
+export function conditionRemoval(object: HasConditions, type: string): Required<HasConditions> | undefined {
+  const conditions = object.status?.conditions?.filter((condition) => condition.type !== type);
+  return conditionOf(object, type) && { status: { conditions } };
+}

@@ -1,6 +1,6 @@
 import { disruptionUntaint } from '../../../shared/lifecycle/node-patches.ts';
 import { isInterrupted, launchRecordOf, providerIdOf } from '../../../shared/model/claim-records.ts';
-import { withConditions } from '../../../shared/model/conditions.ts';
+import { conditionRemoval, withConditions } from '../../../shared/model/conditions.ts';
 import { millisOf, timestamp } from '../../../shared/model/duration.ts';
 import { canonicalJson } from '../../../shared/model/hash.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
@@ -37,15 +37,7 @@ export function setClaimStatus(
 }
 
 function removeClaimCondition(kube: KubeClient, claim: NodeClaim, type: string): Promise<NodeClaim | undefined> {
-  return kube.update(
-    NODE_CLAIMS,
-    claim,
-    ({ status }) => {
-      const conditions = status?.conditions?.filter((condition) => condition.type !== type);
-      return conditions?.length === status?.conditions?.length ? undefined : { status: { conditions } };
-    },
-    'status',
-  );
+  return kube.update(NODE_CLAIMS, claim, (current) => conditionRemoval(current, type), 'status');
 }
 
 export function annotateClaim(
