@@ -17,8 +17,6 @@ const USE_KEY = [
   'kms:ReEncryptFrom',
   'kms:ReEncryptTo',
 ];
-/** This tag names the stack that added a discovery tag, so that the stack never removes one that was there before. */
-const TAGGED_BY = 'dovetail/tagged-by';
 
 type Conditions = Record<'StringEquals' | 'StringLike', Record<string, unknown>>;
 
@@ -98,12 +96,12 @@ export function tagForDiscovery(stack: Stack, props: NodeAutoscalerProps): Polic
   const named = arns(subnetIds, securityGroupIds);
   // DeleteTags with no keys deletes every tag, and ForAllValues alone would allow it.
   const onlyOurKeys = {
-    'ForAllValues:StringEquals': { 'aws:TagKeys': [TAG.discovery, TAGGED_BY] },
+    'ForAllValues:StringEquals': { 'aws:TagKeys': [TAG.discovery, TAG.taggedBy] },
     Null: { 'aws:TagKeys': 'false' },
   };
   // CloudFormation updates this policy before the custom resource, so an ID dropped from the props is no longer
   // named here when its tags are removed.
-  const taggedByUs = { ...onlyOurKeys, StringEquals: { [`aws:ResourceTag/${TAGGED_BY}`]: stack.stackId } };
+  const taggedByUs = { ...onlyOurKeys, StringEquals: { [`aws:ResourceTag/${TAG.taggedBy}`]: stack.stackId } };
   const untagDropped = allow(['ec2:DeleteTags'], arns(['*'], ['*']), taggedByUs);
   if (named.length === 0) return [untagDropped];
   return [allow(['ec2:CreateTags', 'ec2:DeleteTags'], named, onlyOurKeys), untagDropped];

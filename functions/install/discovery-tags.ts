@@ -4,9 +4,6 @@ import { describeAll } from '../adapters/ec2/paging.ts';
 import { callAws } from '../adapters/retry.ts';
 import type { Ports } from '../ports.ts';
 
-/** This tag goes beside each discovery tag that a stack adds, with that stack's ID. Only that stack removes the pair. */
-const MARKER = 'dovetail/tagged-by';
-
 /** Those of `ids` that lack the discovery tag. Throws if one has it with another value. */
 export async function findUntagged(ports: Ports<'ec2'>, ids: string[]): Promise<string[]> {
   const { clusterName } = ports.settings;
@@ -30,7 +27,7 @@ export async function addTags(ports: Ports<'ec2'>, ids: string[], stackId: strin
 }
 
 export async function removeOurTags(ports: Ports<'ec2'>, ids: string[], stackId: string): Promise<void> {
-  const markers = await readTag(ports, ids, MARKER);
+  const markers = await readTag(ports, ids, TAG.taggedBy);
   const ours = ids.filter((id) => markers.get(id) === stackId);
   if (ours.length === 0) return;
   // Given a value, EC2 deletes a tag only while it has that value, so one that was edited since stays.
@@ -42,7 +39,7 @@ export async function removeOurTags(ports: Ports<'ec2'>, ids: string[], stackId:
 function ourTags(ports: Ports<'ec2'>, stackId: string): Tag[] {
   return [
     { Key: TAG.discovery, Value: ports.settings.clusterName },
-    { Key: MARKER, Value: stackId },
+    { Key: TAG.taggedBy, Value: stackId },
   ];
 }
 

@@ -84,4 +84,6 @@ export const TAG = {
   /** Tells our instances from Karpenter's, and one claim from a later one of the same name. */
   claimUid: 'dovetail/claim-uid',
   discovery: 'karpenter.sh/discovery',
+  /** The ID of the stack that added a discovery tag. Only that stack removes the pair, so an older tag stays. */
+  taggedBy: 'dovetail/tagged-by',
 } as const;
