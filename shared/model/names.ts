@@ -62,6 +62,12 @@ export const ANNOTATION = {
   soak: 'dovetail/soak',
   /** On a pool: "true" replaces a node on which a new DaemonSet's pod does not fit. */
   fitDaemonSets: 'dovetail/fit-daemonsets',
+  /** On a pool or a pod: how many of a workload's replicas a drain may leave unavailable, as a number or a percentage. */
+  maxUnavailable: 'dovetail/max-unavailable',
+  /** On a pool or a pod: "false" lets a workload's replicas share one node and one zone. */
+  spread: 'dovetail/spread',
+  /** On a pool or a pod: "false" lets a move evict a pod that runs to completion. */
+  waitForCompletion: 'dovetail/wait-for-completion',
   /** On a Deployment's pod: "true" has its replacement pod Ready before it goes. */
   surge: 'dovetail/surge',
   /** On a pod: when its surge began, or last failed. */

@@ -45,6 +45,11 @@ export function isWorkloadPod(pod: Pod): boolean {
   return !isDaemonPod(pod) && !isMirrorPod(pod) && !isFinished(pod);
 }
 
+/** Such as a Job's pod, a CI runner or a workflow step. Evicting it loses its work. */
+export function runsToCompletion(pod: Pod): boolean {
+  return (pod.spec.restartPolicy ?? 'Always') !== 'Always' || controllerOf(pod)?.kind === 'Job';
+}
+
 /** The scheduler has tried this pod and given up, so only new room can help it. */
 export function needsRoom(pod: Pod): boolean {
   if (pod.spec.nodeName) return false;

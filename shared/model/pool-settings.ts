@@ -1,7 +1,11 @@
 // The pool annotations that tune disruption. An invalid one is a validation error, so these see only valid values.
+
 import { isDuration, parseDurationMs } from './duration.ts';
 import type { NodePool } from './karpenter.ts';
+import type { Pod } from './kube.ts';
 import { ANNOTATION } from './names.ts';
+import { controllerOf, isWorkloadPod, runsToCompletion } from './pods.ts';
+import { matchesSelector } from './selectors.ts';
 
 /** Old and new nodes overlap for about five minutes, which a saving of 5% repays in under two hours. */
 const DEFAULT_MIN_SAVING = '5%';
@@ -35,4 +39,30 @@ export function soakOf(pool: NodePool): string | undefined {
 
 export function fitsDaemonSets(pool: NodePool): boolean {
   return pool.metadata.annotations?.[ANNOTATION.fitDaemonSets] === 'true';
+}
+
+/** A pod's annotation wins over its pool's. */
+export function settingOf(annotation: string, pod: Pod, pool: NodePool | undefined): string | undefined {
+  return pod.metadata.annotations?.[annotation] ?? pool?.metadata.annotations?.[annotation];
+}
+
+/** Two nodes and two zones are the default for replicas, unless their owner wants them together. */
+export function isSpreadByDefault(pod: Pod, pool: NodePool | undefined): boolean {
+  const isReplica = isWorkloadPod(pod) && controllerOf(pod) !== undefined && !runsToCompletion(pod);
+  return isReplica && !hasAffinityToItself(pod) && settingOf(ANNOTATION.spread, pod, pool) !== 'false';
+}
+
+function hasAffinityToItself({ spec, metadata }: Pod): boolean {
+  const {
+    requiredDuringSchedulingIgnoredDuringExecution: required = [],
+    preferredDuringSchedulingIgnoredDuringExecution: preferred = [],
+  } = spec.affinity?.podAffinity ?? {};
+  return [...required, ...preferred.map(({ podAffinityTerm }) => podAffinityTerm)].some(({ labelSelector }) =>
+    matchesSelector(labelSelector, metadata.labels),
+  );
+}
+
+/** In dollars an hour: the most that spreading replicas may add to a pool that costs `pricePerHour`. */
+export function spreadAllowanceOf(pricePerHour: number): number {
+  return Math.max(0.05, 0.05 * pricePerHour);
 }
