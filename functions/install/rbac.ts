@@ -61,6 +61,8 @@ export function buildRbac(policy: Policy): [kinds.Kind, RbacObject][] {
     ...READ_EVERYWHERE.map((readable) => allow(READ, readable)),
     // A CapacityBuffer takes its pods' template from one of these.
     ...[kinds.POD_TEMPLATES, ...kinds.SCALABLES].map((template) => allow(['get'], template)),
+    // Services tell whether a load balancer may send traffic to a node.
+    allow(['list'], kinds.SERVICES),
     ...OUR_KINDS.map((ours) => allow(['patch'], ours, 'status')),
     allow(['create', 'patch', 'delete'], kinds.NODE_CLAIMS),
     allow(['patch', 'delete'], kinds.NODES),

@@ -1,6 +1,11 @@
 // Turns our nodes into ordinary ones, for when nothing will be left to remove a finalizer or a cordon.
 
-import { disruptionUntaint, finalizerRemoval, OWN_MARKS } from '../../shared/lifecycle/node-patches.ts';
+import {
+  disruptionUntaint,
+  finalizerRemoval,
+  loadBalancerReturn,
+  OWN_MARKS,
+} from '../../shared/lifecycle/node-patches.ts';
 import { isOurs } from '../../shared/model/claim-records.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node } from '../../shared/model/kube.ts';
@@ -39,10 +44,7 @@ export async function uninstallFromCluster(kube: KubeClient, ports: Ports<never>
 const NODE_CHANGES: ((node: Node) => Patch | undefined)[] = [
   ...OWN_MARKS,
   disruptionUntaint,
-  ({ metadata }) =>
-    metadata.labels?.[LABEL.excludeFromLoadBalancers] === 'karpenter'
-      ? { metadata: { labels: { [LABEL.excludeFromLoadBalancers]: null } } }
-      : undefined,
+  loadBalancerReturn,
   // A Node in mid-deletion would vanish at once, and take its pods with it whatever their budgets say.
   (node) => (isDeleting(node) ? undefined : finalizerRemoval(node)),
 ];

@@ -1,5 +1,5 @@
 import { finishMove } from '../../shared/lifecycle/ledger-changes.ts';
-import { uncordon } from '../../shared/lifecycle/node-patches.ts';
+import { leavingUntaint, uncordon } from '../../shared/lifecycle/node-patches.ts';
 import { cordonOf, isOurs } from '../../shared/model/claim-records.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { simulate } from '../../shared/simulation/simulate.ts';
@@ -25,6 +25,9 @@ export async function observe(
 ): Promise<void> {
   const { ports, kube } = context;
   for (const node of snapshot.objects.nodes) if (cordonOf(node)) await kube.update(NODES, node, uncordon);
+  // Karpenter does not know our taint, and would leave one that a move had lost track of.
+  for (const { ours, node, phase } of snapshot.machines)
+    if (ours && node && phase !== 'leaving') await kube.update(NODES, node, leavingUntaint);
   for (const move of snapshot.ledger.moves) {
     for (const claim of claimsOf(snapshot, move)) await restoreClaim(kube, claim);
     await committer.commit((ledger) => finishMove(ledger, move.id));

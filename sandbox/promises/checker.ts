@@ -10,6 +10,7 @@ import { limitsRespected } from './limits.ts';
 import { onlyOursTouched } from './ownership.ts';
 import { disruptionIsSafe } from './safe-disruption.ts';
 import { replicasBoughtOnce, replicasNeverConsolidated } from './static-pools.ts';
+import { trafficIsKept } from './traffic.ts';
 
 export function allChecks(world: WorldView): Check[] {
   return [
@@ -21,6 +22,7 @@ export function allChecks(world: WorldView): Check[] {
     limitsRespected(world),
     budgetsRespected(world),
     disruptionIsSafe(world),
+    trafficIsKept(world),
     replicasNeverConsolidated(world),
     onlyOursTouched(world),
     failedReadsNotEmpty(world),

@@ -20,7 +20,7 @@ import {
   workloadPodsOn,
 } from './queries.ts';
 
-const DISRUPTED: Taint = { key: TAINT.disrupted, effect: 'NoSchedule' };
+const LEAVING: Taint = { key: TAINT.leaving, effect: 'NoSchedule' };
 
 export function everyPodCounted(world: WorldView): Check {
   return {
@@ -44,7 +44,7 @@ function checkTermination(world: WorldView, call: Call): string[] {
     if (isInterrupted(claim)) return [];
     // A drain skips pods that tolerate its taint, since they would come straight back.
     const left = workloadPodsOn(world, node)
-      .filter((pod) => !toleratesTaint(pod, DISRUPTED))
+      .filter((pod) => !toleratesTaint(pod, LEAVING))
       .filter((pod) => !claim || !isOutOfTime(world, claim, pod));
     return left.length > 0 ? `Instance ${id} was terminated under ${left.map(keyOf).join(', ')}` : [];
   });

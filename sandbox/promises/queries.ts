@@ -124,7 +124,7 @@ export function hasTaint(node: Node, key: string): boolean {
 }
 
 export function isNodeLeaving(node: Node): boolean {
-  return isDeleting(node) || hasTaint(node, TAINT.disrupted);
+  return isDeleting(node) || hasTaint(node, TAINT.leaving) || hasTaint(node, TAINT.disrupted);
 }
 
 export function isClaimLeaving(claim: NodeClaim): boolean {

@@ -164,7 +164,9 @@ function leavingSince({ claim, node }: MachineObjects, { ledger, nowMs, ownsEver
     object?.metadata.deletionTimestamp,
     object?.metadata.annotations?.[ANNOTATION.interruptedAt],
   ];
-  const taint = ownsEveryClaim ? node?.spec?.taints?.find(({ key }) => key === TAINT.disrupted) : undefined;
+  const taint = ownsEveryClaim
+    ? node?.spec?.taints?.find(({ key }) => key === TAINT.leaving || key === TAINT.disrupted)
+    : undefined;
   const times = [
     ...[...marks(claim), ...marks(node), taint && (taint.timeAdded ?? '')]
       .filter((time) => time !== undefined)

@@ -2,7 +2,7 @@
 
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
-import { isReady, isReschedulable, isWorkloadPod, keyOf, toleratesDisruptedTaint } from '../model/pods.ts';
+import { isReady, isReschedulable, isWorkloadPod, keyOf, toleratesLeavingTaint } from '../model/pods.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
 import type { Machine, SchedulingInputs, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
@@ -60,7 +60,7 @@ export function replicaBlocker(snapshot: Snapshot, { pods }: Machine): Blocker |
     if (!isReplicated(all)) return undefined;
     if (isReady(pod) && ready.length === 1) return { kind: 'only-ready-replica', pod: keyOf(pod), workload };
     // Each replacement could land on this node again, turn Ready and let the next pod go, until all end with the instance.
-    return toleratesDisruptedTaint(pod) && { kind: 'tolerates-taint', pod: keyOf(pod) };
+    return toleratesLeavingTaint(pod) && { kind: 'tolerates-taint', pod: keyOf(pod) };
   });
 }
 

@@ -6,10 +6,10 @@ import { EMPTY_ORDER, instanceIdOf, isOurs, type LaunchRecord, providerIdOf } fr
 import { isTrue } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
 import type { KubeObject, Node } from '../model/kube.ts';
-import { ANNOTATION, LABEL, TAG, TAINT } from '../model/names.ts';
+import { ANNOTATION, LABEL, TAG } from '../model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
-import { hasTaint } from '../snapshot/machines.ts';
+import { hasLeavingTaint } from '../snapshot/machines.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 import { describeFinding, errorsIn } from '../validation/finding.ts';
@@ -71,7 +71,7 @@ function poolBlocker({ name, isValid, problems, nodeClass }: Pool): string | und
 function claimBlocker(snapshot: Snapshot, machine: ClaimedMachine, instance?: PoolInstance): string | undefined {
   const { claim, node } = machine;
   const subject = `NodeClaim ${claim.metadata.name}`;
-  if (isDeleting(claim) || isDeleting(node) || isTrue(claim, 'DisruptionReason') || hasTaint(node, TAINT.disrupted))
+  if (isDeleting(claim) || isDeleting(node) || isTrue(claim, 'DisruptionReason') || hasLeavingTaint(node))
     return `${subject} is being disrupted; ${LET_IT_FINISH}`;
   if (!isTrue(claim, 'Initialized') || !claim.status?.providerID)
     return `${subject} is still launching; ${LET_IT_FINISH}`;

@@ -1,9 +1,10 @@
 // What `dovetail migrate` writes on a group's nodes, and how it takes that off again.
+
 import { MINUTE_MS, timestamp } from '../model/duration.ts';
 import type { Node } from '../model/kube.ts';
 import { LEAVING_UNTIL } from '../model/migration.ts';
-import { LABEL, TAINT } from '../model/names.ts';
-import { withDisruptedTaint } from '../snapshot/machines.ts';
+import { LABEL } from '../model/names.ts';
+import { isLeavingTaint, withLeavingTaint } from '../snapshot/machines.ts';
 
 type Patch = Record<string, Record<string, unknown>>;
 
@@ -36,7 +37,7 @@ export function leaving({ metadata, spec }: Node, nowMs: number): Patch | undefi
   if (Date.parse(metadata.annotations?.[LEAVING_UNTIL] ?? '') - nowMs > LEAVING_MS / 2) return undefined;
   return {
     metadata: { annotations: { [LEAVING_UNTIL]: timestamp(nowMs + LEAVING_MS) } },
-    spec: { taints: withDisruptedTaint(spec?.taints ?? []) },
+    spec: { taints: withLeavingTaint(spec?.taints ?? []) },
   };
 }
 
@@ -59,7 +60,7 @@ export function reopening({ metadata, spec }: Node): Patch | undefined {
       ...(marks.includes('load-balancers') && { labels: { [LABEL.excludeFromLoadBalancers]: null } }),
     },
     spec: {
-      taints: (spec?.taints ?? []).filter(({ key }) => key !== TAINT.disrupted),
+      taints: (spec?.taints ?? []).filter((taint) => !isLeavingTaint(taint)),
       ...(marks.includes('cordon') && { unschedulable: null }),
     },
   };

@@ -24,7 +24,7 @@ const SYSTEM_KEY =
   /^([^/]+\.)?(kubernetes\.io|k8s\.io|k8s\.aws|amazonaws\.com|aws\.com|eksctl\.io|karpenter\.sh|nvidia\.com|cilium\.io)\//;
 const USERS_KEY = /^(node-role|node-restriction)\.kubernetes\.io\//;
 const TEMPORARY_TAINT =
-  /^(node(\.cloudprovider)?\.kubernetes\.io\/|karpenter\.sh\/|node\.cilium\.io\/)|ClusterAutoscaler$/;
+  /^(node(\.cloudprovider)?\.kubernetes\.io\/|karpenter\.sh\/|dovetail\/leaving$|node\.cilium\.io\/)|ClusterAutoscaler$/;
 const WAVE_FRACTION = 0.25;
 
 export function instanceIdOfNode(node: Node): string {

@@ -36,7 +36,7 @@ export function protections(snapshot: Snapshot, nodes: NodeNames): string[] {
 
 /** The scheduler prefers the emptiest node, so each replacement would come back to be evicted in its turn. */
 function cordonToleratedReason(pod: Pod): string | undefined {
-  const toleratesCordon = [TAINT.cordon, TAINT.disrupted].every((key) =>
+  const toleratesCordon = [TAINT.cordon, TAINT.leaving].every((key) =>
     tolerates(pod.spec.tolerations, { key, effect: 'NoSchedule' }),
   );
   return needsReplacement(pod) && toleratesCordon

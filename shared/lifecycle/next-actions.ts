@@ -6,12 +6,12 @@ import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { Node } from '../model/kube.ts';
-import { ANNOTATION, TAINT } from '../model/names.ts';
+import { ANNOTATION } from '../model/names.ts';
 import { isDeleting, isWorkloadPod } from '../model/pods.ts';
 import type { Packing } from '../packing/types.ts';
 import { ownerReferenceTo } from '../simulation/new-claim.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
-import { hasTaint } from '../snapshot/machines.ts';
+import { hasLeavingTaint } from '../snapshot/machines.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 import { isDuplicate } from './ledger-changes.ts';
@@ -90,7 +90,7 @@ function claimAction(
 
   if (isInService(claim)) {
     if (!node) return { kind: 'delete', claim, reason: 'Its node was removed from the cluster' };
-    const isMarked = hasTaint(node, TAINT.disrupted) || isTrue(claim, 'DisruptionReason');
+    const isMarked = hasLeavingTaint(node) || isTrue(claim, 'DisruptionReason');
     return isMarked && !ledger.moves.some((move) => move.claims.includes(claim.metadata.name))
       ? { kind: 'restore', claim }
       : undefined;

@@ -1,4 +1,5 @@
 // The writes that take a node through its life. Each is a merge patch, or undefined when there is nothing to do.
+
 import { withAliases } from '../catalog/labels.ts';
 import { type CordonRecord, cordonOf } from '../model/claim-records.ts';
 import { pickEntries } from '../model/collections.ts';
@@ -8,7 +9,7 @@ import type { NodeClaim } from '../model/karpenter.ts';
 import type { KubeObject, Node, Taint } from '../model/kube.ts';
 import { ANNOTATION, FINALIZER, LABEL, TAINT } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
-import { hasTaint, withDisruptedTaint } from '../snapshot/machines.ts';
+import { hasLeavingTaint, hasTaint, isLeavingTaint, withLeavingTaint } from '../snapshot/machines.ts';
 
 type Patch = Record<string, Record<string, unknown>>;
 
@@ -76,13 +77,16 @@ export function uncordon(node: Node): Patch | undefined {
 }
 
 export function disruptionTaint(node: Node): Patch | undefined {
-  return hasTaint(node, TAINT.disrupted)
-    ? undefined
-    : { spec: { taints: withDisruptedTaint(node.spec?.taints ?? []) } };
+  return hasTaint(node, TAINT.leaving) ? undefined : { spec: { taints: withLeavingTaint(node.spec?.taints ?? []) } };
 }
 
 export function disruptionUntaint(node: Node): Patch | undefined {
-  return hasTaint(node, TAINT.disrupted) ? { spec: { taints: taintsWithout(node, TAINT.disrupted) } } : undefined;
+  const taints = node.spec?.taints?.filter((taint) => !isLeavingTaint(taint));
+  return hasLeavingTaint(node) ? { spec: { taints } } : undefined;
+}
+
+export function leavingUntaint(node: Node): Patch | undefined {
+  return hasTaint(node, TAINT.leaving) ? { spec: { taints: taintsWithout(node, TAINT.leaving) } } : undefined;
 }
 
 export function nextToGoTaint(node: Node): Patch | undefined {
@@ -95,11 +99,23 @@ export function nextToGoUntaint(node: Node): Patch | undefined {
 }
 
 /** The patches that lift the marks which nobody else makes, or lifts. */
-export const OWN_MARKS = [uncordon, nextToGoUntaint];
+export const OWN_MARKS = [uncordon, leavingUntaint, nextToGoUntaint];
 
-export function drainMarks(node: Node): Patch | undefined {
-  if (node.metadata.labels?.[LABEL.excludeFromLoadBalancers] !== undefined) return disruptionTaint(node);
-  return { ...disruptionTaint(node), metadata: { labels: { [LABEL.excludeFromLoadBalancers]: 'karpenter' } } };
+/** Load balancer controllers obey the label. Karpenter's taint also tells the EBS CSI driver that the node is drained. */
+export function loadBalancerExit(node: Node, drainedAtMs?: number): Patch | undefined {
+  const isExcluded = node.metadata.labels?.[LABEL.excludeFromLoadBalancers] !== undefined;
+  if (isExcluded && hasTaint(node, TAINT.disrupted)) return undefined;
+  const spec = { taints: [...taintsWithout(node, TAINT.disrupted), { key: TAINT.disrupted, effect: 'NoSchedule' }] };
+  if (isExcluded) return { spec };
+  const annotations = { [ANNOTATION.connectionsDrainedAt]: drainedAtMs ? timestamp(drainedAtMs) : null };
+  return { spec, metadata: { labels: { [LABEL.excludeFromLoadBalancers]: 'karpenter' }, annotations } };
+}
+
+/** Undoes all of `loadBalancerExit` but its taint. */
+export function loadBalancerReturn({ metadata }: Node): Patch | undefined {
+  if (metadata.labels?.[LABEL.excludeFromLoadBalancers] !== 'karpenter') return undefined;
+  const annotations = { [ANNOTATION.connectionsDrainedAt]: null };
+  return { metadata: { labels: { [LABEL.excludeFromLoadBalancers]: null }, annotations } };
 }
 
 export function finalizerAddition(object: KubeObject): Patch | undefined {

@@ -38,7 +38,7 @@ const SENTENCES: Sentences<Blocker> = {
   'no-controller': ({ pod }) =>
     `pod ${pod} has no controller to replace it; annotate it ${SAFE_TO_EVICT}: "true" if it may go`,
   'tolerates-taint': ({ pod }) =>
-    `pod ${pod} tolerates the taint ${TAINT.disrupted}, so its replacement could land on the same node; narrow its tolerations`,
+    `pod ${pod} tolerates the taint ${TAINT.leaving}, so its replacement could land on the same node; narrow its tolerations`,
   'resource-claims': ({ pod }) => `pod ${pod} has resource claims, and dynamic resource allocation is not supported`,
   'slow-to-stop': ({ pod }) =>
     `pod ${pod} takes as long to stop as terminationGracePeriod allows, so a drain would delete it at once, past its PDB`,

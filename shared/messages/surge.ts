@@ -18,7 +18,7 @@ const OBSTACLES: Sentences<SurgeObstacle> = {
   recreate: "its Deployment's strategy is Recreate, which forbids two pods at once",
   'bad-value': ({ value }) => `${JSON.stringify(value)} is not "true" or "false"`,
   'single-node-volume': ({ volume }) => `its volume ${volume} attaches to one node at a time`,
-  'tolerates-taint': `it tolerates the taint ${TAINT.disrupted}, so its replacement could land on the same node`,
+  'tolerates-taint': `it tolerates the taint ${TAINT.leaving}, so its replacement could land on the same node`,
   'anti-affinity': ({ key }) => `its anti-affinity would keep its replacement out of its ${key}`,
   spread: ({ key }) =>
     `its spread over ${key} would count it against its replacement, unless given matchLabelKeys: [${LABEL.podTemplateHash}]`,

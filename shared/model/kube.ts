@@ -187,6 +187,10 @@ export interface Node extends KubeObject {
   status?: { capacity?: ResourceList; allocatable?: ResourceList; conditions?: Condition[] };
 }
 
+export interface Service extends KubeObject {
+  spec?: { type?: string; externalTrafficPolicy?: string };
+}
+
 export interface DaemonSet extends KubeObject {
   spec: { selector?: LabelSelector; template: PodTemplate };
 }

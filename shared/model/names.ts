@@ -22,6 +22,9 @@ export const LABEL = {
 
 export const TAINT = {
   unregistered: 'karpenter.sh/unregistered',
+  /** NoSchedule, from a removal's first step. Load balancers ignore it. */
+  leaving: 'dovetail/leaving',
+  /** NoSchedule, once a leaving node's pods are evicted. The AWS Load Balancer Controller drops a node that has it. */
   disrupted: 'karpenter.sh/disrupted',
   /** PreferNoSchedule, on nodes that consolidation is likely to take next. */
   nextToGo: 'dovetail/next-to-go',
@@ -70,6 +73,14 @@ export const ANNOTATION = {
   waitForCompletion: 'dovetail/wait-for-completion',
   /** On a Deployment's pod: "true" has its replacement pod Ready before it goes. */
   surge: 'dovetail/surge',
+  /** On a claim: the pods of its node that were found unable to surge. */
+  cannotSurge: 'dovetail/cannot-surge',
+  /** On our namespace: why the installer has not granted the right to surge. */
+  noSurgeRight: 'dovetail/no-surge-right',
+  /** On a pool: how long a node's connections get, from when it leaves load balancers until its instance ends. */
+  connectionDrain: 'dovetail/connection-drain',
+  /** On a node: the end of that time. */
+  connectionsDrainedAt: 'dovetail/connections-drained-at',
   /** On a pod: when its surge began, or last failed. */
   surgeRecord: 'dovetail/surge-record',
   /** On a pool, or on our namespace for all pools: stops disruption. */

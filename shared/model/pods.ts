@@ -79,8 +79,13 @@ export function isReschedulable(pod: Pod): boolean {
 }
 
 /** Such a pod can be scheduled back onto a node that is being drained. */
-export function toleratesDisruptedTaint({ spec }: Pod): boolean {
-  return tolerates(spec.tolerations, { key: TAINT.disrupted, effect: 'NoSchedule' });
+export function toleratesLeavingTaint({ spec }: Pod): boolean {
+  return tolerates(spec.tolerations, { key: TAINT.leaving, effect: 'NoSchedule' });
+}
+
+/** Tolerating either of a drain's taints is how a DaemonSet's pod asks to stay until its node ends. */
+export function toleratesDisruptedTaint(pod: Pod): boolean {
+  return toleratesLeavingTaint(pod) || tolerates(pod.spec.tolerations, { key: TAINT.disrupted, effect: 'NoSchedule' });
 }
 
 /** A copy of the pod on another node or, without a name, pending. */

@@ -37,6 +37,13 @@ export function soakOf(pool: NodePool): string | undefined {
   return pool.metadata.annotations?.[ANNOTATION.soak];
 }
 
+/** A target group's longest deregistration delay. */
+export const LONGEST_CONNECTION_DRAIN_MS = parseDurationMs('1h');
+
+export function isConnectionDrain(text: string): boolean {
+  return isDuration(text) && parseDurationMs(text) <= LONGEST_CONNECTION_DRAIN_MS;
+}
+
 export function fitsDaemonSets(pool: NodePool): boolean {
   return pool.metadata.annotations?.[ANNOTATION.fitDaemonSets] === 'true';
 }

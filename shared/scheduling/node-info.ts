@@ -25,7 +25,7 @@ export function nodeInfoOf(machine: Machine, cache: Cache): NodeInfo {
     const { name, pods, labels } = machine;
     const taints = [...machine.taints];
     // A simulation marks a machine as leaving before anything has tainted it.
-    if (machine.phase === 'leaving') taints.push({ key: TAINT.disrupted, effect: 'NoSchedule' });
+    if (machine.phase === 'leaving') taints.push({ key: TAINT.leaving, effect: 'NoSchedule' });
     if (machine.node) return { name, pods, taints, labelOf, labels };
     return {
       name,

@@ -8,7 +8,7 @@ import type { Resources } from '../model/resources.ts';
 import { sumResources } from '../model/resources.ts';
 import type { Placement, PlannedLaunch } from '../packing/types.ts';
 import { buildSnapshot, byKey } from '../snapshot/build.ts';
-import { buildMachines, claimNameOf, withDisruptedTaint } from '../snapshot/machines.ts';
+import { buildMachines, claimNameOf, withLeavingTaint } from '../snapshot/machines.ts';
 import type { ClusterObjects, Machine, Pool, Snapshot, SnapshotFields } from '../snapshot/types.ts';
 import { claimFor } from './new-claim.ts';
 
@@ -93,7 +93,7 @@ function withLeaving(snapshot: Fields, claimNames: readonly string[]): Fields {
     const at = positions.get(name) ?? machines.length;
     const machine = machines[at];
     if (!machine || machine.phase === 'leaving') return [];
-    machines[at] = { ...machine, phase: 'leaving', taints: withDisruptedTaint(machine.taints) };
+    machines[at] = { ...machine, phase: 'leaving', taints: withLeavingTaint(machine.taints) };
     return machine.pods.filter(needsReplacement);
   });
   return { ...snapshot, machines, demand: byKey([...snapshot.demand, ...pods]) };

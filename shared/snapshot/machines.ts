@@ -68,7 +68,7 @@ function foreignMachine(sources: Sources, node: Node, pods: Pod[]): Machine {
     nodeMachine(sources, node, pods),
   );
   return isBeingMigrated(node, sources.nowMs)
-    ? { ...machine, phase: 'leaving', taints: withDisruptedTaint(machine.taints) }
+    ? { ...machine, phase: 'leaving', taints: withLeavingTaint(machine.taints) }
     : machine;
 }
 
@@ -100,7 +100,7 @@ function claimedMachine(
   const actual = node && nodeMachine(sources, node, pods);
   if (actual && !isNew(own))
     // V8 gives each object a class of its own if it starts as a spread and then gains a key, and every read is then slow.
-    return Object.assign(actual, own, phase === 'leaving' && { taints: withDisruptedTaint(actual.taints) });
+    return Object.assign(actual, own, phase === 'leaving' && { taints: withLeavingTaint(actual.taints) });
 
   const order = orderOf(claim);
   const expected = expectedNodeOf(sources, claim, order, types);
@@ -129,7 +129,7 @@ function phaseOf(claim: NodeClaim, node: Node | undefined): Phase {
 
 function isLeaving(sources: Sources, claim: NodeClaim, node: Node | undefined, moving: ReadonlySet<string>): boolean {
   // Files come without a ledger, so there only the taint shows a move. In a live cluster the taint may be left over.
-  const isInMove = sources.ownsEveryClaim && hasTaint(node, TAINT.disrupted);
+  const isInMove = sources.ownsEveryClaim && hasLeavingTaint(node);
   return (
     [claim, node].some((each) => isDeleting(each) || isInterrupted(each)) || isInMove || moving.has(claim.metadata.name)
   );
@@ -155,8 +155,17 @@ export function currentTaints(node: Node): Taint[] {
   return (node.spec?.taints ?? []).filter((taint) => !isOutdated(taint) && taint.key !== TAINT.nextToGo);
 }
 
-export function withDisruptedTaint(taints: readonly Taint[]): Taint[] {
-  return [...taints.filter((taint) => taint.key !== TAINT.disrupted), { key: TAINT.disrupted, effect: 'NoSchedule' }];
+/** Karpenter's taint counts too, for a node that it marked. */
+export function isLeavingTaint({ key }: Taint): boolean {
+  return key === TAINT.leaving || key === TAINT.disrupted;
+}
+
+export function hasLeavingTaint(node: Node | undefined): boolean {
+  return node?.spec?.taints?.some(isLeavingTaint) ?? false;
+}
+
+export function withLeavingTaint(taints: readonly Taint[]): Taint[] {
+  return [...taints.filter((taint) => taint.key !== TAINT.leaving), { key: TAINT.leaving, effect: 'NoSchedule' }];
 }
 
 /** A taint that every new node of this claim has for a while. */

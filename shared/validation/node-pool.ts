@@ -68,7 +68,12 @@ function checkTaints(template: Pick<ClaimTemplate, 'taints' | 'startupTaints'>):
   return (['taints', 'startupTaints'] as const).flatMap((list) =>
     (template[list] ?? []).flatMap(({ key, effect }, index) => {
       const field = `${TEMPLATE}.${list}[${index}]`;
-      if (key === TAINT.disrupted || key === TAINT.nextToGo || (key === TAINT.unregistered && list === 'taints'))
+      if (
+        key === TAINT.leaving ||
+        key === TAINT.disrupted ||
+        key === TAINT.nextToGo ||
+        (key === TAINT.unregistered && list === 'taints')
+      )
         return [error(field, `${quote(key)} is added and removed by Dovetail; use a key of your own`)];
       // The API server refuses a node that has the same key and effect twice.
       if (seen.has(`${key}:${effect}`)) return [error(field, `repeats the taint ${key}:${effect}; keep one`)];

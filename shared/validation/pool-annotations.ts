@@ -1,6 +1,6 @@
 import { BoundedCache, remember } from '../model/cache.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { isMinSaving, isSoak } from '../model/pool-settings.ts';
+import { isConnectionDrain, isMinSaving, isSoak } from '../model/pool-settings.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
@@ -16,6 +16,10 @@ const SETTINGS = new Map<string, { accepts(text: string): boolean; complaint: st
   [
     ANNOTATION.minSaving,
     { accepts: isMinSaving, complaint: 'is not a percentage below 100 or dollars an hour; try "5%" or "$0.02"' },
+  ],
+  [
+    ANNOTATION.connectionDrain,
+    { accepts: isConnectionDrain, complaint: 'is not a duration of up to 1h; try "90s", or "0s" for no wait' },
   ],
   [ANNOTATION.expiryObeysBudgets, SWITCH],
   [ANNOTATION.soak, { accepts: isSoak, complaint: 'is not a duration above zero and up to 720h; try "30m"' }],

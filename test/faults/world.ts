@@ -25,7 +25,7 @@ export const annotationOf = (object, name) => object?.metadata.annotations?.[`do
 export const isInService = (world) => world.claims().every((claim) => annotationOf(claim, 'released-at'));
 export const claimOf = (world, { id }) => world.claims().find(({ status }) => status?.providerID?.endsWith(id));
 export const nodeOf = (world, { id }) => world.nodes().find(({ spec }) => spec.providerID.endsWith(id));
-export const isTainted = (node) => node.spec.taints?.some(({ key }) => key === 'karpenter.sh/disrupted') ?? false;
+export const isTainted = (node) => node.spec.taints?.some(({ key }) => key === 'dovetail/leaving') ?? false;
 export const bought = (world) => world.account.instances();
 export const poolOf = ({ type, zone, capacityType }) => `${type}/${zone}/${capacityType}`;
 export const queueOf = (world, name) =>

@@ -24,7 +24,7 @@ export const isInService = (world) =>
   world.claims().every(({ metadata }) => metadata.annotations['dovetail/released-at']);
 export const idsOf = (world) => world.instances().map(({ id }) => id);
 export const taintedNodes = (world) =>
-  world.nodes().filter(({ spec }) => spec.taints?.some(({ key }) => key === 'karpenter.sh/disrupted'));
+  world.nodes().filter(({ spec }) => spec.taints?.some(({ key }) => key === 'dovetail/leaving'));
 export const disruptedClaims = (world) => world.claims().filter((claim) => conditionOf(claim, 'DisruptionReason'));
 export const instanceOfNode = (world, node) => world.instances().find(({ id }) => node.spec.providerID.endsWith(id));
 

@@ -19,6 +19,7 @@ import type {
   PodDisruptionBudget,
   PodTemplateObject,
   Scalable,
+  Service,
   StorageClass,
   VolumeAttachment,
 } from '../../../shared/model/kube.ts';
@@ -50,6 +51,7 @@ export const SCALABLES = ['Deployment', 'StatefulSet', 'ReplicaSet'].map((name) 
 );
 export const NODES = kind<Node>('v1', 'Node', 'nodes');
 export const PODS = kind<Pod>('v1', 'Pod', 'pods');
+export const SERVICES = kind<Service>('v1', 'Service', 'services');
 export const EVENTS = kind('v1', 'Event', 'events');
 export const NAMESPACES = kind('v1', 'Namespace', 'namespaces');
 export const CONFIG_MAPS = kind<ConfigMap>('v1', 'ConfigMap', 'configmaps');

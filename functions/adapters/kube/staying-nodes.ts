@@ -1,7 +1,6 @@
 import { SECOND_MS } from '../../../shared/model/duration.ts';
-import { TAINT } from '../../../shared/model/names.ts';
 import { isDeleting } from '../../../shared/model/pods.ts';
-import { hasTaint } from '../../../shared/snapshot/machines.ts';
+import { hasLeavingTaint } from '../../../shared/snapshot/machines.ts';
 import type { Clock } from '../../ports.ts';
 import type { KubeClient } from './client.ts';
 import { NODES } from './kinds.ts';
@@ -18,7 +17,7 @@ export function stayingNodeCheck(kube: KubeClient, clock: Clock): (nodeName: str
   const isFresh = (atMs: number): boolean => clock.now() - atMs <= FRESH_MS;
   const read = async (name: string): Promise<boolean> => {
     const node = await kube.get(NODES, { name });
-    return node !== undefined && !isDeleting(node) && !hasTaint(node, TAINT.disrupted);
+    return node !== undefined && !isDeleting(node) && !hasLeavingTaint(node);
   };
   return async (name) => {
     const last = reads.get(name);

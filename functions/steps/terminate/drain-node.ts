@@ -9,7 +9,7 @@ import {
   podsToDrain,
 } from '../../../shared/lifecycle/drain.ts';
 import { awaitsRoom, evictionGate, type Gate, isVoluntary } from '../../../shared/lifecycle/eviction-gate.ts';
-import { drainMarks } from '../../../shared/lifecycle/node-patches.ts';
+import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded } from '../../../shared/lifecycle/summaries.ts';
 import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { instanceIdOf, providerIdOf } from '../../../shared/model/claim-records.ts';
@@ -18,7 +18,6 @@ import { SECOND_MS } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Node, Pod } from '../../../shared/model/kube.ts';
 import type { Ledger } from '../../../shared/model/ledger.ts';
-import { LABEL } from '../../../shared/model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf, namespaceOf } from '../../../shared/model/pods.ts';
 import { forEachLimited, within } from '../../adapters/concurrency.ts';
 import { nodeOfClaim } from '../../adapters/kube/claims.ts';
@@ -33,10 +32,11 @@ import { errorMessage } from '../../adapters/retry.ts';
 import { DamagedRecordError } from '../../adapters/stored-record.ts';
 import { done, pollSeconds, type Result, wait } from '../result.ts';
 import { recordClaimEvent, type Step, type StepContext, setConditions } from '../step.ts';
+import { drainConnections } from './load-balancers.ts';
 import { terminateStep } from './terminate-step.ts';
 
 const POLL_SECONDS = 4;
-/** This wait lets load balancers stop sending to the node, and bindings in flight finish before the pods are read. */
+/** This wait lets the scheduler see the taint, and bindings in flight finish before the pods are read. */
 const SETTLE_SECONDS = 5;
 /** The time left for the evictions before Lambda's timeout. */
 const EVICTING_MS = 10 * SECOND_MS;
@@ -51,13 +51,15 @@ export const drainNode: Step = terminateStep(async (context, claim) => {
   const node = await nodeOfClaim(context.kube, claim);
   if (!node) return finish(context, claim, 'There is no node to drain');
 
-  await context.kube.update(NODES, node, drainMarks);
-  if (node.metadata.labels?.[LABEL.excludeFromLoadBalancers] === undefined)
-    return wait(SETTLE_SECONDS, 'Leaving load balancers');
+  await context.kube.update(NODES, node, disruptionTaint);
+  if (disruptionTaint(node) || context.ports.clock.now() < deletedAtMs(claim) + SETTLE_SECONDS * SECOND_MS)
+    return wait(SETTLE_SECONDS, 'The node takes no new pods');
   if (await hasInstanceStopped(context, claim, node))
     return finish(context, claim, 'The instance has stopped, and its pods with it');
 
   const pods = podsToDrain(claim, await podsOnNode(context.kube, node.metadata.name), context.ports.clock.now());
+  const connections = await drainConnections(context, claim, node, pods);
+  if (connections) return connections;
   if (pods.length === 0) return finish(context, claim, `Node ${node.metadata.name} is drained`);
   const isPastDeadline = context.ports.clock.now() >= drainDeadlineMs(claim);
   const result = await evictRound(context, claim, pods);

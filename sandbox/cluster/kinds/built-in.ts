@@ -48,7 +48,7 @@ export const BUILT_IN_RESOURCES: readonly Resource[] = [
   namespaced(kinds.POD_TEMPLATES, undefined, { hasGeneration: true }),
   namespaced(ROLES),
   namespaced(ROLE_BINDINGS),
-  namespaced(kinds.kind('v1', 'Service', 'services')),
+  namespaced(kinds.SERVICES),
   namespaced(kinds.kind('v1', 'ServiceAccount', 'serviceaccounts')),
   namespaced(kinds.kind('v1', 'Secret', 'secrets')),
   clusterWide(kinds.NODES, nodeStrategy, { hasStatus: true, fields: ['spec.unschedulable'] }),

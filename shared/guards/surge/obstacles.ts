@@ -3,7 +3,7 @@
 import { MINUTE_MS, SECOND_MS } from '../../model/duration.ts';
 import type { Deployment, Labels, Pod } from '../../model/kube.ts';
 import { ANNOTATION, LABEL } from '../../model/names.ts';
-import { findNamed, keyOf, namespaceOf, toleratesDisruptedTaint } from '../../model/pods.ts';
+import { findNamed, keyOf, namespaceOf, toleratesLeavingTaint } from '../../model/pods.ts';
 import { selects } from '../../scheduling/pod-selector.ts';
 import { requiredRules, spansNodes } from '../../scheduling/rules.ts';
 import type { ClusterObjects } from '../../snapshot/types.ts';
@@ -38,7 +38,7 @@ export function podObstacle(
     return awsElasticBlockStore || (claim && !claim.spec.accessModes?.some((mode) => SHARED_MODES.includes(mode)));
   });
   if (volume) return { kind: 'single-node-volume', volume: volume.name };
-  if (toleratesDisruptedTaint(pod)) return { kind: 'tolerates-taint' };
+  if (toleratesLeavingTaint(pod)) return { kind: 'tolerates-taint' };
   const labelsOf = (name: string): Labels => ({
     ...findNamed(objects.namespaces, name)?.metadata.labels,
     'kubernetes.io/metadata.name': name,
