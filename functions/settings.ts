@@ -10,7 +10,11 @@ const POLICY_FORMAT = {
   fix: 'Undo any edit to it, or deploy the stack again',
 };
 
-export type Settings = Record<Exclude<keyof typeof ENV, 'policy'> | 'region', string> & { policy: Policy };
+export type Settings = Record<Exclude<keyof typeof ENV, 'policy'> | 'region', string> & {
+  policy: Policy;
+  /** `surgePods: true` was given, which grants the right even where no admission policy can confine it. */
+  insistsOnSurge?: boolean;
+};
 
 export function readSettings(environment: Record<string, string | undefined>): Settings {
   const required = (name: string): string => {
@@ -20,5 +24,6 @@ export function readSettings(environment: Record<string, string | undefined>): S
   };
   const variables = Object.entries({ region: 'AWS_REGION', ...ENV });
   const values = Object.fromEntries(variables.map(([key, name]) => [key, required(name)]));
-  return { ...values, policy: { ...DEFAULT_POLICY, ...decodeRecord(POLICY_FORMAT, values.policy) } } as Settings;
+  const given = decodeRecord(POLICY_FORMAT, values.policy);
+  return { ...values, policy: { ...DEFAULT_POLICY, ...given }, insistsOnSurge: given.surgePods } as Settings;
 }

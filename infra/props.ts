@@ -35,9 +35,10 @@ export interface NodeAutoscalerProps {
   readonly seatPods?: boolean;
 
   /**
-   * Let a Deployment's only pod that is annotated `dovetail/surge` have its replacement Ready before it is evicted. This adds
-   * a role with the right to patch pods.
-   * @default false
+   * Let a Deployment's only Ready pod have its replacement Ready before it is evicted. This adds a role with the right to
+   * patch pods, and an admission policy that confines it. Before Kubernetes 1.30, which has no such policies, the role is
+   * added only if this is set.
+   * @default true
    */
   readonly surgePods?: boolean;
 

@@ -4,7 +4,6 @@ import type { Catalog } from '../../shared/model/catalog.ts';
 import { damageOf } from '../../shared/model/claim-records.ts';
 import type { CapacityBuffer } from '../../shared/model/karpenter.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
-import { DEFAULT_POLICY } from '../../shared/model/policy.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { ClusterObjects, Snapshot } from '../../shared/snapshot/types.ts';
 import type { ClusterOptions } from '../aws/kubeconfig.ts';
@@ -80,7 +79,5 @@ export function snapshotOf(
   { objects, ledger, nowMs }: Source,
   catalog: Catalog = builtInCatalogFor(objects),
 ): Snapshot {
-  // The stack's props are not known here, so a pod that asks to surge is shown as if `surgePods` were on.
-  const policy = { ...DEFAULT_POLICY, surgePods: true };
-  return buildSnapshot({ objects, ledger, nowMs, catalog, policy, ownsEveryClaim: true });
+  return buildSnapshot({ objects, ledger, nowMs, catalog, ownsEveryClaim: true });
 }

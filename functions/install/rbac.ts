@@ -3,7 +3,6 @@ import type { KubeObject } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import { KARPENTER_LEASE } from '../adapters/handover.ts';
-import type { KubeClient } from '../adapters/kube/client.ts';
 import * as kinds from '../adapters/kube/kinds.ts';
 import { RUNTIME_GROUP } from '../contracts/settings.ts';
 
@@ -47,13 +46,6 @@ const READ_EVERYWHERE: kinds.Kind[] = [
   kinds.VOLUME_ATTACHMENTS,
   kinds.CRDS,
 ];
-
-export async function deleteRbac(kube: KubeClient, objects: [kinds.Kind, RbacObject][]): Promise<void> {
-  for (const [kind, { metadata }] of objects.toReversed()) {
-    const stored = await kube.get(kind, metadata);
-    if (stored) await kube.delete(kind, stored);
-  }
-}
 
 /** The roles and bindings of every function but the installer. */
 export function buildRbac(policy: Policy): [kinds.Kind, RbacObject][] {

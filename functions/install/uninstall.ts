@@ -17,14 +17,15 @@ import type { KubeClient, Patch } from '../adapters/kube/client.ts';
 import { type Kind, NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
 import { isLeaseLive } from '../adapters/kube/lease.ts';
 import type { Ports } from '../ports.ts';
-import { buildRbac, deleteRbac } from './rbac.ts';
+import { deleteAll } from './apply.ts';
+import { buildRbac } from './rbac.ts';
 import { revokeSurge } from './surge-role.ts';
 
 const CONCURRENT_WRITES = 20;
 
 export async function uninstallFromCluster(kube: KubeClient, ports: Ports<never>): Promise<void> {
   // The roles go first, so that an invocation that outlived its function cannot put anything back.
-  await deleteRbac(kube, buildRbac(ports.settings.policy));
+  await deleteAll(kube, buildRbac(ports.settings.policy));
   await revokeSurge(kube);
   // Karpenter's finalizer and taint have the same names as ours, and it removes them itself.
   const isKarpenterLive = (await karpenterLeases(kube)).some((lease) => isLeaseLive(lease, ports.clock.now()));

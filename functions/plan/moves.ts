@@ -1,6 +1,6 @@
 import { MOVE_TIMEOUT_MS } from '../../shared/disruption/recheck.ts';
 import { maySurge } from '../../shared/guards/surge/move.ts';
-import { abandonedSurges } from '../../shared/guards/surge/progress.ts';
+import { abandonedSurges, provesUnable } from '../../shared/guards/surge/progress.ts';
 import { isMoveOver } from '../../shared/lifecycle/decide.ts';
 import { cancelMove, finishMove } from '../../shared/lifecycle/ledger-changes.ts';
 import { moveSummary } from '../../shared/lifecycle/summaries.ts';
@@ -12,7 +12,7 @@ import { forEachLimited } from '../adapters/concurrency.ts';
 import { deleteClaimForMove } from '../adapters/kube/claims.ts';
 import { recordEvent, warning } from '../adapters/kube/events.ts';
 import { NODE_CLAIMS } from '../adapters/kube/kinds.ts';
-import { undoSurge } from '../adapters/kube/surge.ts';
+import { giveUpSurge, undoSurge } from '../adapters/kube/surge.ts';
 import { wakePlanner } from '../adapters/queues.ts';
 import { executionArn, executionState, startExecution } from '../adapters/workflows.ts';
 import type { Committer } from './commit.ts';
@@ -66,8 +66,10 @@ export async function undoAbandonedSurges(
   const abandoned = maySurge(snapshot.policy) ? abandonedSurges(snapshot) : [];
   // The surge of a move that a later planner began would look abandoned.
   if (abandoned.length > 0) await committer.confirm();
-  await forEachLimited(abandoned, CONCURRENT_WRITES, ({ pod, hasFailed }) =>
-    undoSurge(context.kube, pod, snapshot.nowMs, hasFailed),
+  await forEachLimited(abandoned, CONCURRENT_WRITES, ({ pod, claim, hasFailed }) =>
+    provesUnable(pod, snapshot)
+      ? giveUpSurge(context.kube, claim, pod, snapshot.nowMs)
+      : undoSurge(context.kube, pod, snapshot.nowMs, hasFailed),
   );
 }
 

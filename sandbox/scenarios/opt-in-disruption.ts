@@ -21,7 +21,6 @@ const FAULTY_MINUTES = 10;
 export const surge: Scenario = {
   description: "A Deployment's only pod, under a PDB that allows no disruption, changes nodes and is never down.",
   ...SMALL_RUN,
-  policy: { surgePods: true },
   async run(world): Promise<void> {
     const labels = { app: 'web' };
     const budget: PodDisruptionBudget = {

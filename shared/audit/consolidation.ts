@@ -18,7 +18,14 @@ import type { Cause } from './types.ts';
 type Kinds = ReadonlySet<Blocker['kind']>;
 
 const NO_GAIN: Kinds = new Set(['small-saving', 'nothing-cheaper']);
-const BY_POLICY: Kinds = new Set(['spot-to-spot', 'unbalanced', 'min-values', 'no-room', 'no-room-for-buffer']);
+const BY_POLICY: Kinds = new Set([
+  'lone-replica',
+  'spot-to-spot',
+  'unbalanced',
+  'min-values',
+  'no-room',
+  'no-room-for-buffer',
+]);
 const MOST_SEARCHED = 100;
 const STALLED = 'consolidation has moves to make, and is not making them';
 const NO_MOVE = 'a fresh plan is cheaper, and consolidation finds no move towards it';

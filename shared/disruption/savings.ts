@@ -2,6 +2,7 @@
 
 import type { Blocker } from '../guards/blocker.ts';
 import { disruptionCostOf } from '../guards/disruption-cost.ts';
+import { loneReplicaBlocker, loneReplicaMinimum } from '../guards/lone-replica.ts';
 import { sumOf } from '../model/collections.ts';
 import type { Labels } from '../model/kube.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
@@ -32,10 +33,12 @@ export function savingOf(
   const after = likeliestPrice(wanted);
   if (wanted.length > 0 && candidates.some(({ machine }) => machine.pricePerHour === 0)) return { kind: 'no-price' };
   if (wanted.length > 0 && after >= before - ROUNDING) return { kind: 'nothing-cheaper' };
-  const tooLittle = smallSavingBlocker(candidates, before - after);
+  const tooLittle =
+    smallSavingBlocker(candidates, before - after) ?? loneReplicaBlocker(snapshot, candidates, before - after);
   if (tooLittle) return tooLittle;
 
-  const factor = (before - Math.max(minimumFor(candidates), ROUNDING * 10)) / after;
+  const minimum = Math.max(minimumFor(candidates), loneReplicaMinimum(snapshot, candidates), ROUNDING * 10);
+  const factor = (before - minimum) / after;
   const replacements = wanted.map((claim) =>
     withPricesUpTo(claim, (claim.offerings[0]?.pricePerHour ?? 0) * Math.max(1, factor)),
   );

@@ -2,7 +2,7 @@ import type { Budget } from '../model/karpenter.ts';
 import type { BudgetReason } from '../model/move.ts';
 import type { Refusal } from '../packing/types.ts';
 import type { Pause } from '../snapshot/pause.ts';
-import type { SurgeBlocker } from './surge/obstacles.ts';
+import type { SurgeBlocker, SurgeObstacle } from './surge/obstacles.ts';
 
 /**
  * Why a node may not go, or a pod may not be evicted, just now. `pod`, `pdb` and `buffer` are "namespace/name".
@@ -59,6 +59,7 @@ type ConsolidationBlocker =
         | 'nothing-cheaper';
     }
   | { kind: 'small-saving'; minimum: number }
+  | { kind: 'lone-replica'; pod: string; minimum: number; obstacle?: SurgeObstacle }
   | { kind: 'spot-to-spot'; types: number }
   | { kind: 'min-values'; key: string }
   | { kind: 'headroom'; buffer: string }

@@ -1,6 +1,8 @@
 // Whether a group's pods can move, and which of a wave's may go now.
+
 import { doNotDisruptBlocker, nodeOptOuts, unsafeToEvictBlocker } from '../guards/do-not-disrupt.ts';
-import { surgeOf } from '../guards/surge/progress.ts';
+import { asksToSurge, surgeOf } from '../guards/surge/progress.ts';
+import { isSurged } from '../guards/surge/record.ts';
 import { describeBlocker } from '../messages/blockers.ts';
 import { groupBy } from '../model/collections.ts';
 import type { NodePool } from '../model/karpenter.ts';
@@ -46,7 +48,7 @@ function cordonToleratedReason(pod: Pod): string | undefined {
 
 function surgeReason(pod: Pod, snapshot: Snapshot): string | undefined {
   return (
-    surgeOf(pod, snapshot) &&
+    (asksToSurge(pod) || isSurged(pod) ? surgeOf(pod, snapshot) : undefined) &&
     `pod ${keyOf(pod)} has ${ANNOTATION.surge} and no other replica, and a migration does not surge; scale it to two meanwhile, or annotate the pod ${ANNOTATION.surge}=false to let it go down`
   );
 }

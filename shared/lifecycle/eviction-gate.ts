@@ -3,7 +3,7 @@
 import type { Blocker } from '../guards/blocker.ts';
 import { isLastToGo } from '../guards/replicas.ts';
 import type { Deployments } from '../guards/surge/progress.ts';
-import { surgeOf } from '../guards/surge/progress.ts';
+import { asksToSurge, surgeOf } from '../guards/surge/progress.ts';
 import { conditionOf, isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
@@ -66,6 +66,8 @@ export function evictionGate(snapshot: Snapshot, claim: NodeClaim, deployments?:
   return {
     blocker,
     targetNodeOf: (pod) => targets.get(keyOf(pod))?.name,
-    surges: (pod) => surgeOf(pod, snapshot, deployments)?.stage === 'due',
+    // At a pool's limit there is no room for the replacement pod until this node has gone.
+    surges: (pod) =>
+      surgeOf(pod, snapshot, deployments)?.stage === 'due' && (asksToSurge(pod) || !unschedulable.has(keyOf(pod))),
   };
 }

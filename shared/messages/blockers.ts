@@ -10,7 +10,7 @@ import { ANNOTATION, NAMESPACE, TAINT } from '../model/names.ts';
 import { describeRefusal, describeRefusals } from './refusals.ts';
 import type { Sentences } from './sentences.ts';
 import { sentenceFor } from './sentences.ts';
-import { SURGE_SENTENCES } from './surge.ts';
+import { describeSurgeObstacle, SURGE_SENTENCES } from './surge.ts';
 
 const SENTENCES: Sentences<Blocker> = {
   paused: ({ pool }) =>
@@ -80,6 +80,8 @@ const SENTENCES: Sentences<Blocker> = {
   'no-price': 'its price is not known',
   'nothing-cheaper': 'its pods fit on no other node, and on nothing cheaper',
   'small-saving': ({ minimum }) => `moving its pods would save less than the minimum of $${minimum.toFixed(4)} an hour`,
+  'lone-replica': ({ pod, minimum, obstacle }) =>
+    `pod ${pod} is a lone replica that will not surge${obstacle ? ` (${describeSurgeObstacle(obstacle)})` : ''}, so it is not taken down to save less than $${minimum.toFixed(4)} an hour`,
   'spot-to-spot': ({ types }) => `one Spot node is replaced by Spot only when ${types} cheaper instance types would do`,
   'min-values': ({ key }) => `too few values of ${key} are cheaper to meet the pool's minValues`,
   headroom: ({ buffer }) => `it holds headroom for CapacityBuffer ${buffer}`,

@@ -11,7 +11,12 @@ import type { Sentences } from './sentences.ts';
 import { sentenceFor } from './sentences.ts';
 
 const OBSTACLES: Sentences<SurgeObstacle> = {
-  'no-right': 'Dovetail has no right to change pods; deploy it with surgePods: true',
+  'no-right': ({ cause }) => `Dovetail has no right to change pods, as ${cause}; deploy it with surgePods: true`,
+  'turned-off': `it or its pool has ${ANNOTATION.surge}: "false"`,
+  'host-port': "it uses its node's ports",
+  'device-claim': 'it has resource claims, which a second copy may not get',
+  'no-max-surge': "its Deployment's maxSurge is 0",
+  'found-unable': "a move found that its Deployment's strategy, a quota or an admission policy rules that out",
   'no-deployment': 'it does not belong to a Deployment',
   'deployment-gone': 'its Deployment is gone',
   'slow-to-be-available': "its Deployment's minReadySeconds is 10 minutes or more, which no move waits for",

@@ -206,7 +206,10 @@ export interface Scalable extends KubeObject {
 }
 
 export interface Deployment extends Scalable {
-  spec: Scalable['spec'] & { minReadySeconds?: number; strategy?: { type?: string } };
+  spec: Scalable['spec'] & {
+    minReadySeconds?: number;
+    strategy?: { type?: string; rollingUpdate?: { maxSurge?: number | string } };
+  };
 }
 
 export interface PodDisruptionBudget extends KubeObject {

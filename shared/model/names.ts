@@ -71,7 +71,7 @@ export const ANNOTATION = {
   spread: 'dovetail/spread',
   /** On a pool or a pod: "false" lets a move evict a pod that runs to completion. */
   waitForCompletion: 'dovetail/wait-for-completion',
-  /** On a Deployment's pod: "true" has its replacement pod Ready before it goes. */
+  /** On a pool or a pod: "false" turns surging off. On a pod, "true" keeps its node if it cannot surge. */
   surge: 'dovetail/surge',
   /** On a claim: the pods of its node that were found unable to surge. */
   cannotSurge: 'dovetail/cannot-surge',

@@ -7,7 +7,7 @@ export const policySchema = z.object({
   rebalance: z.boolean(),
   /** Bind planned pods to a new node before uncordoning it. */
   seatPods: z.boolean(),
-  /** Take an annotated pod out of its ReplicaSet, so that its replacement starts first. */
+  /** Take a Deployment's only Ready pod out of its ReplicaSet, so that its replacement starts first. */
   surgePods: z.boolean(),
   preferences: z.enum(['respect', 'ignore']),
   minValues: z.enum(['strict', 'best-effort']),
@@ -21,7 +21,7 @@ export const DEFAULT_POLICY: Policy = {
   mode: 'active',
   rebalance: true,
   seatPods: true,
-  surgePods: false,
+  surgePods: true,
   preferences: 'respect',
   minValues: 'strict',
   limits: {},

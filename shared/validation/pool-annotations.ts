@@ -34,7 +34,8 @@ export function checkPoolAnnotations(annotations: Record<string, unknown> | unde
     const setting = SETTINGS.get(key);
     if (setting && !(typeof value === 'string' && setting.accepts(value)))
       return [error(field, `${quote(value)} ${setting.complaint}`)];
-    if (key === ANNOTATION.surge) return [warning(field, "has no effect here; put it on a Deployment's pod template")];
+    if (key === ANNOTATION.surge && value !== 'false')
+      return [warning(field, `has no effect here unless it is "false"; put it on a Deployment's pod template`)];
     if (KNOWN.has(key) || !/^dovetail(\.\w+)?\//i.test(key)) return [];
     const guess = didYouMean(key.slice(key.indexOf('/') + 1), FOR_USERS).replace('"', `"${PREFIX}`);
     return [warning(field, `is not an annotation that Dovetail reads${guess || '; remove it'}`)];

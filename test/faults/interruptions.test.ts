@@ -102,7 +102,8 @@ describe('a Spot warning', () => {
   it(
     'wakes a drain that has long been blocked',
     inWorld(async (world) => {
-      const [victim] = await fleet(world, 1, { also: disruptionBudget('web', { maxUnavailable: 0 }) });
+      const pods = { cpu: '1500m', annotations: { 'dovetail/surge': 'false' } };
+      const [victim] = await fleet(world, 1, { pods, also: disruptionBudget('web', { maxUnavailable: 0 }) });
       await world.delete(claimOf(world, victim));
       await world.wait('1m');
       world.parts.stack.bus.areSchedulesPaused = true;

@@ -9,6 +9,7 @@ it('only asks after a PDB while that blocks a drain, and goes on when it yields'
   await simulate({
     instanceTypes: /^m6i\.large$/,
     bootSeconds: [5, 10],
+    policy: { surgePods: false },
     async run(world) {
       const budget = disruptionBudget('web', { minAvailable: 1 });
       await startFleet(world, { replicas: 1, also: [budget] });

@@ -52,7 +52,7 @@ it('tells in the execution what went, why, which pods moved, what replaced it an
       expect(name).toMatch(/^underutilized-general-/);
       expect(input.summary).toMatchObject({
         reason: 'Underutilized',
-        why: 'its pods fit on one cheaper node, which saves $0.2550 of $0.3400 an hour',
+        why: `its pods fit on one cheaper node, which saves $0.2550 of $0.3400 an hour; a replacement starts first for pod default/${moved.metadata.name}`,
         savingsPerHour: 0.255,
         nodes: [{ instance: old.id, instanceType: 'c6i.2xlarge' }],
         pods: [`default/${moved.metadata.name}`],

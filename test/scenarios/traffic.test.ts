@@ -36,8 +36,7 @@ it('keeps the only node a target until another has long been one, and its Daemon
   await simulate({
     ...OPTIONS,
     async run(world) {
-      const pods = { cpu: '1500m', annotations: { 'dovetail/surge': 'true' } };
-      await startFleet(world, { replicas: 1, pods, also: [LOCAL, daemonSet('proxy', { cpu: '10m' })] });
+      await startFleet(world, { replicas: 1, also: [LOCAL, daemonSet('proxy', { cpu: '10m' })] });
       const [node, instance] = firstOf(world);
       const reachable = track(world, () => reachablePods(world).length);
       await drift(world);
@@ -50,7 +49,6 @@ it('keeps the only node a target until another has long been one, and its Daemon
       expect(await draining).toBeGreaterThanOrEqual(299);
       expect(reachable.least).toBe(1);
     },
-    policy: { surgePods: true },
   });
 });
 

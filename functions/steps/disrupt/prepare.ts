@@ -2,13 +2,16 @@
 
 import { podsOn } from '../../../shared/disruption/planned-move.ts';
 import { candidatesStillIn, recheckMove, recheckPdbs } from '../../../shared/disruption/recheck.ts';
-import { openSurgesOf, waitsForSurges } from '../../../shared/guards/surge/move.ts';
+import { openSurgesOf, unsurgedBlocker, waitsForSurges } from '../../../shared/guards/surge/move.ts';
+import { asksToSurge, provesUnable } from '../../../shared/guards/surge/progress.ts';
 import { advanceMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded } from '../../../shared/lifecycle/summaries.ts';
 import { describeBlocker } from '../../../shared/messages/blockers.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
 import { SECOND_MS } from '../../../shared/model/duration.ts';
+import type { NodeClaim } from '../../../shared/model/karpenter.ts';
+import type { Pod } from '../../../shared/model/kube.ts';
 import type { Move } from '../../../shared/model/move.ts';
 import { isDeleting, keyOf } from '../../../shared/model/pods.ts';
 import { QUICK, simulate } from '../../../shared/simulation/simulate.ts';
@@ -16,7 +19,7 @@ import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
-import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
+import { giveUpSurge, readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { startLaunches } from '../../adapters/launches.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { failureOf } from '../launch/launch-step.ts';
@@ -79,13 +82,22 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
   if (pdb) return failed(describeBlocker(pdb));
 
   const candidates = waitsForSurges(move) ? candidatesStillIn(snapshot, move) : [];
-  const surges = openSurgesOf(snapshot, move, candidates, await readDeployments(context.kube, podsOn(candidates)));
+  const deployments = await readDeployments(context.kube, snapshot, podsOn(candidates));
+  const claimOf = (pod: Pod): NodeClaim | undefined =>
+    candidates.find(({ machine }) => machine.name === pod.spec.nodeName)?.machine.claim;
+  const unable = podsOn(candidates).filter((pod) => provesUnable(pod, snapshot, deployments));
+  for (const pod of unable) await giveUpSurge(context.kube, claimOf(pod), pod, snapshot.nowMs);
+  if (unable.length > 0) return wait(1, `${unable.length} pods cannot surge, so the move is checked again`);
+  const unsurged = unsurgedBlocker(snapshot, move, candidates);
+  if (unsurged) return failed(describeBlocker(unsurged));
+
+  const surges = openSurgesOf(snapshot, move, candidates, deployments);
   for (const surge of surges)
     if (surge.stage === 'impossible' || surge.stage === 'failed') return failed(describeBlocker(surge.blocker));
   if (move.stage === 'launching' && surges.length > 0) {
     for (const { pod, stage } of surges) {
-      const refused = stage === 'due' && (await startSurge(context.kube, pod, snapshot.nowMs));
-      if (refused) return failed(describeBlocker(refused));
+      const refused = stage === 'due' && (await startSurge(context.kube, claimOf(pod), pod, snapshot.nowMs));
+      if (refused && asksToSurge(pod)) return failed(describeBlocker(refused));
     }
     const names = bounded(surges.map(({ pod }) => keyOf(pod))).join(', ');
     return wait(pollSeconds(snapshot.nowMs - move.startedAtMs, POLL_SECONDS), `Waiting for pods to replace ${names}`);

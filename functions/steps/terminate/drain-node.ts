@@ -1,5 +1,6 @@
 import { exhaustedBudgetOf } from '../../../shared/guards/pdbs.ts';
 import { asksToSurge } from '../../../shared/guards/surge/progress.ts';
+import { isSurged } from '../../../shared/guards/surge/record.ts';
 import {
   type DrainRound,
   deletedAtMs,
@@ -93,7 +94,7 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
     if (target && !(await isStaying(target)))
       return blockers.push({ kind: 'target-may-leave', pod: keyOf(pod), node: target });
     if (gate?.surges?.(pod)) {
-      const refused = await startSurge(kube, pod, ports.clock.now());
+      const refused = await startSurge(kube, claim, pod, ports.clock.now());
       if (!refused || isVoluntary(claim)) return blockers.push(refused ?? { kind: 'surge-waiting', pod: keyOf(pod) });
     }
     const cause = await evictPod(kube, pod);
@@ -124,7 +125,6 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
   const read = async (): Promise<Gate> => {
     const blocked = context.previous.waitingFor === 'eviction' ? await pdbGate(context, round.evict) : undefined;
     if (blocked) return blocked;
-    const deployments = await readDeployments(kube, round.evict);
     const ledgerOf = async (): Promise<Ledger | undefined> =>
       readLedger(kube).catch((error: unknown) => {
         if (!(error instanceof DamagedRecordError && hasInterruptionDeadline(claim))) throw error;
@@ -133,7 +133,7 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
         return undefined;
       });
     const snapshot = await readSnapshotBy(ports, kube, await context.catalog(), untilMs, ledgerOf);
-    return snapshot ? evictionGate(snapshot, claim, deployments) : SLOW;
+    return snapshot ? evictionGate(snapshot, claim, await readDeployments(kube, snapshot, round.evict)) : SLOW;
   };
   if (drainDeadlineMs(claim) === Infinity) return read();
   if (round.forceDelete.length > 0) return closedGate('pods that are out of time go first');
@@ -150,7 +150,7 @@ function closedGate(cause: string): Gate {
 
 /** A drain that PDBs still block altogether learns nothing from the rest of the cluster. */
 async function pdbGate({ kube }: StepContext, pods: readonly Pod[]): Promise<Gate | undefined> {
-  if (pods.some(asksToSurge)) return undefined;
+  if (pods.some((pod) => asksToSurge(pod) || isSurged(pod))) return undefined;
   const namespaces = [...new Set(pods.map(namespaceOf))];
   const budgets = (
     await Promise.all(namespaces.map((namespace) => kube.list(DISRUPTION_BUDGETS, { namespace })))

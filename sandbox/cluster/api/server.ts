@@ -7,6 +7,7 @@ import { ApiError, badRequest, invalid, noSuchPath, success } from '../storage/e
 import { type ApiObject, type Resource, withKind } from '../storage/resource.ts';
 import type { Collection, Store } from '../storage/store.ts';
 import { type Identity, KUBERNETES_VERSION } from '../types.ts';
+import { admitDryRun } from './admission.ts';
 import { bind } from './binding.ts';
 import type { DeleteOptions } from './deletion.ts';
 import { evict } from './eviction.ts';
@@ -89,7 +90,10 @@ export class ApiServer {
     const route = parseRoute(request);
     if (!route.target.plural) return { status: 200, body: this.discover(route.target.apiVersion) };
     authorize(this.store, identity, route);
-    if (route.query.has('dryRun')) throw badRequest('the simulated cluster has no dry runs');
+    if (route.query.has('dryRun')) {
+      admitDryRun(this.store, route, objectIn(request.body ?? {}).metadata.name);
+      throw badRequest('the simulated cluster has no dry runs');
+    }
     if (route.verb === 'create' && !this.store.collection(route.target)) this.defineInert(route, request.body);
     const { resource } = this.collectionOf(route);
     if (route.name === undefined) return this.answerForCollection(resource, route, request.body);

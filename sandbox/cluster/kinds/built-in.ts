@@ -1,4 +1,5 @@
 import * as kinds from '../../../functions/adapters/kube/kinds.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../../../functions/install/surge-policy.ts';
 import { groupOf } from '../storage/errors.ts';
 import type { Resource, Strategy } from '../storage/resource.ts';
 import type { Store } from '../storage/store.ts';
@@ -61,6 +62,8 @@ export const BUILT_IN_RESOURCES: readonly Resource[] = [
   clusterWide(kinds.kind('storage.k8s.io/v1', 'CSIDriver', 'csidrivers')),
   clusterWide(PRIORITY_CLASSES),
   clusterWide(RUNTIME_CLASSES),
+  clusterWide(ADMISSION_POLICIES),
+  clusterWide(ADMISSION_BINDINGS),
   clusterWide(CLUSTER_ROLES),
   clusterWide(CLUSTER_ROLE_BINDINGS),
 ];

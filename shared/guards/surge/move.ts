@@ -6,10 +6,15 @@ import type { Policy } from '../../model/policy.ts';
 import { bindingScope } from '../../scheduling/binding.ts';
 import type { Candidate } from '../../snapshot/candidates.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
+import type { Blocker } from '../blocker.ts';
+import { firstBlocker } from '../blocker.ts';
 import { doNotDisruptBlocker } from '../do-not-disrupt.ts';
+import { loneReplicaBlocker } from '../lone-replica.ts';
 import { overridesPods } from '../node.ts';
+import { replicaBlocker } from '../replicas.ts';
 import { type Deployments, type Surge, surgeOf } from './progress.ts';
 import { isSurged } from './record.ts';
+import { foundUnableAtMs } from './unable.ts';
 
 export function maySurge({ surgePods, mode }: Policy): boolean {
   return surgePods && mode === 'active';
@@ -41,4 +46,15 @@ export function openSurgesOf(
       return isLeftToDrain ? [] : [{ ...surge, pod }];
     }),
   );
+}
+
+/** The guards that let the move pass because its pods would surge, asked again with what the workflow has found out. */
+export function unsurgedBlocker(snapshot: Snapshot, move: Move, candidates: readonly Candidate[]): Blocker | undefined {
+  const blocker = firstBlocker(candidates, (candidate) => {
+    const { pods, claim } = candidate.machine;
+    const unable = pods.filter((pod) => foundUnableAtMs(pod, claim) >= move.startedAtMs);
+    return !overridesPods(candidate, move.reason) && replicaBlocker(snapshot, { ...candidate.machine, pods: unable });
+  });
+  if (blocker || move.reason !== 'Underutilized') return blocker;
+  return loneReplicaBlocker(snapshot, candidates, move.savingsPerHour);
 }

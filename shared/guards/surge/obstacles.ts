@@ -10,7 +10,10 @@ import type { ClusterObjects } from '../../snapshot/types.ts';
 import { SURGED } from './record.ts';
 
 export type SurgeObstacle =
-  | { kind: 'no-right' | 'no-deployment' | 'deployment-gone' | 'slow-to-be-available' | 'recreate' | 'tolerates-taint' }
+  | { kind: 'no-deployment' | 'deployment-gone' | 'slow-to-be-available' | 'recreate' | 'tolerates-taint' }
+  | { kind: 'no-right'; cause: string }
+  // These stop only a pod that does not ask.
+  | { kind: 'turned-off' | 'host-port' | 'device-claim' | 'no-max-surge' | 'found-unable' }
   | { kind: 'bad-value'; value?: string }
   | { kind: 'single-node-volume'; volume: string }
   | { kind: 'anti-affinity' | 'spread'; key: string };
@@ -31,7 +34,7 @@ export function podObstacle(
   objects: Pick<ClusterObjects, 'persistentVolumeClaims' | 'namespaces'>,
 ): SurgeObstacle | undefined {
   const value = pod.metadata.annotations?.[ANNOTATION.surge];
-  if (value !== 'true') return { kind: 'bad-value', value };
+  if (value !== undefined && value !== 'true') return { kind: 'bad-value', value };
   const volume = pod.spec.volumes?.find(({ persistentVolumeClaim, awsElasticBlockStore }) => {
     const key = persistentVolumeClaim && `${namespaceOf(pod)}/${persistentVolumeClaim.claimName}`;
     const claim = key ? objects.persistentVolumeClaims.find((each) => keyOf(each) === key) : undefined;
@@ -59,4 +62,13 @@ export function deploymentObstacle(deployment: Deployment | undefined): SurgeObs
   if (!deployment) return { kind: 'deployment-gone' };
   if ((deployment.spec.minReadySeconds ?? 0) * SECOND_MS >= SURGE_READINESS_MS) return { kind: 'slow-to-be-available' };
   return deployment.spec.strategy?.type === 'Recreate' ? { kind: 'recreate' } : undefined;
+}
+
+/** Unasked, Dovetail runs two copies of a pod only where nothing suggests that there must be one. */
+export function unaskedObstacle({ spec }: Pod, deployment: Deployment | undefined): SurgeObstacle | undefined {
+  const ports = [...spec.containers, ...(spec.initContainers ?? [])].flatMap((container) => container.ports ?? []);
+  if (spec.hostNetwork || ports.some(({ hostPort }) => hostPort)) return { kind: 'host-port' };
+  if (spec.resourceClaims?.length) return { kind: 'device-claim' };
+  const maxSurge = deployment?.spec.strategy?.rollingUpdate?.maxSurge;
+  return Number.parseInt(`${maxSurge}`, 10) === 0 ? { kind: 'no-max-surge' } : undefined;
 }

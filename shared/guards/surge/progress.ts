@@ -1,16 +1,19 @@
-// A surge starts the replacement of a Deployment's only pod before that pod is evicted. This tells how far one has come.
+// A surge starts the replacement of a Deployment's only Ready pod before that pod is evicted. This tells how far one has come.
 
 import { conditionOf } from '../../model/conditions.ts';
-import { MINUTE_MS, SECOND_MS } from '../../model/duration.ts';
+import { MINUTE_MS, millisOf, SECOND_MS } from '../../model/duration.ts';
+import type { NodeClaim } from '../../model/karpenter.ts';
 import type { Deployment, Pod } from '../../model/kube.ts';
-import { ANNOTATION } from '../../model/names.ts';
-import { isDeleting, isReady, isWorkloadPod, keyOf, namespaceOf } from '../../model/pods.ts';
+import { ANNOTATION, NAMESPACE } from '../../model/names.ts';
+import { createdAtMs, findNamed, isDeleting, isReady, isWorkloadPod, keyOf, namespaceOf } from '../../model/pods.ts';
+import { settingOf } from '../../model/pool-settings.ts';
 import { isReplicated, workloadOf } from '../../model/workloads.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
 import { leavingNodesOf, replicasOf } from '../replicas.ts';
 import type { SurgeBlocker, SurgeObstacle } from './obstacles.ts';
-import { deploymentObstacle, podObstacle, SURGE_READINESS_MS } from './obstacles.ts';
+import { deploymentObstacle, podObstacle, SURGE_READINESS_MS, unaskedObstacle } from './obstacles.ts';
 import { deploymentNameOf, isSurged, surgeRecordOf } from './record.ts';
+import { foundUnableAtMs, UNABLE_FOR_PLANS_MS, UNABLE_FOR_WORKFLOWS_MS } from './unable.ts';
 
 /** A ReplicaSet acts at once, unless a quota or a webhook refuses the pod, or it no longer wants one. */
 const CREATION_MS = MINUTE_MS;
@@ -18,6 +21,9 @@ const CREATION_MS = MINUTE_MS;
 const LONGEST_MS = 20 * MINUTE_MS;
 /** Between two tries in one drain. */
 const BACKOFF_MS = 10 * MINUTE_MS;
+
+/** A replica that has not been Ready for this long is not about to take over. */
+const HOPELESS_MS = 10 * MINUTE_MS;
 
 /** By "namespace/name". They are read only for the pods of a node that is leaving. */
 export type Deployments = ReadonlyMap<string, Deployment>;
@@ -36,25 +42,72 @@ export function deploymentKeyOf(pod: Pod): string {
   return `${namespaceOf(pod)}/${deploymentNameOf(pod)}`;
 }
 
-/** Undefined for a pod that moves as any other: one that does not ask, is not Ready, or has other replicas. */
+/**
+ * Undefined for a pod that moves as any other: one that is not Ready, has other replicas, or cannot surge and did not ask.
+ * Only a workflow has `deployments`.
+ */
 export function surgeOf(pod: Pod, snapshot: Snapshot, deployments?: Deployments): Surge | undefined {
   if (isDeleting(pod)) return undefined;
   if (isSurged(pod)) return progressOf(pod, snapshot, deployments?.get(deploymentKeyOf(pod)));
-  if (!asksToSurge(pod) || !isWorkloadPod(pod) || !isReady(pod)) return undefined;
   const untilMs = (surgeRecordOf(pod).failedAtMs ?? -Infinity) + BACKOFF_MS;
-  if (untilMs > snapshot.nowMs)
-    return { stage: 'failed', blocker: { kind: 'surge-backoff', pod: keyOf(pod), untilMs } };
-  if (isReplicated(replicasOf(workloadOf(pod), snapshot).all)) return undefined;
-  const obstacle = obstacleOf(pod, snapshot, deployments);
+  const isBackingOff = untilMs > snapshot.nowMs && isReady(pod);
+  if (!isBackingOff && !servesAlone(pod, snapshot)) return undefined;
+  const obstacle = surgeObstacleOf(pod, snapshot, deployments);
+  if (obstacle && !asksToSurge(pod)) return undefined;
+  if (isBackingOff) return { stage: 'failed', blocker: { kind: 'surge-backoff', pod: keyOf(pod), untilMs } };
   return obstacle
     ? { stage: 'impossible', blocker: { kind: 'cannot-surge', pod: keyOf(pod), obstacle } }
     : { stage: 'due' };
 }
 
-function obstacleOf(pod: Pod, { policy, objects }: Snapshot, deployments?: Deployments): SurgeObstacle | undefined {
-  if (!policy.surgePods) return { kind: 'no-right' };
+/** Whether the pod is its workload's only Ready replica, and is likely to stay so. */
+export function servesAlone(pod: Pod, snapshot: Snapshot): boolean {
+  if (!isWorkloadPod(pod) || !isReady(pod)) return false;
+  const { all, ready } = replicasOf(workloadOf(pod), snapshot);
+  if (!isReplicated(all)) return true;
+  const isHopeless = (other: Pod): boolean => snapshot.nowMs - unreadySinceMs(other) > HOPELESS_MS;
+  return ready.length === 1 && !!deploymentNameOf(pod) && all.every((other) => isReady(other) || isHopeless(other));
+}
+
+function unreadySinceMs(pod: Pod): number {
+  const { deletionTimestamp, creationTimestamp } = pod.metadata;
+  return millisOf(deletionTimestamp ?? conditionOf(pod, 'Ready')?.lastTransitionTime ?? creationTimestamp);
+}
+
+export function surgeObstacleOf(pod: Pod, snapshot: Snapshot, deployments?: Deployments): SurgeObstacle | undefined {
+  const { policy, objects } = snapshot;
+  const machine = machinesByName(snapshot).get(pod.spec.nodeName ?? '');
+  const asks = asksToSurge(pod);
+  if (!asks && settingOf(ANNOTATION.surge, pod, findNamed(objects.nodePools, machine?.poolName)) === 'false')
+    return { kind: 'turned-off' };
+  const cause = policy.surgePods ? missingRightOf(snapshot) : 'surgePods is false';
+  if (cause) return { kind: 'no-right', cause };
   if (!deploymentNameOf(pod)) return { kind: 'no-deployment' };
-  return podObstacle(pod, objects) ?? (deployments && deploymentObstacle(deployments.get(deploymentKeyOf(pod))));
+  const deployment = deployments?.get(deploymentKeyOf(pod));
+  const obstacle = podObstacle(pod, objects) ?? (deployments && deploymentObstacle(deployment));
+  if (obstacle || asks) return obstacle;
+  const memoryMs = deployments ? UNABLE_FOR_WORKFLOWS_MS : UNABLE_FOR_PLANS_MS;
+  const isUnable = foundUnableAtMs(pod, machine?.claim) + memoryMs > snapshot.nowMs;
+  return unaskedObstacle(pod, deployment) ?? (isUnable ? { kind: 'found-unable' } : undefined);
+}
+
+function missingRightOf({ objects, cache }: Snapshot): string {
+  return cache.get(
+    missingRightOf,
+    objects,
+    () => findNamed(objects.namespaces, NAMESPACE)?.metadata.annotations?.[ANNOTATION.noSurgeRight] ?? '',
+  );
+}
+
+function machinesByName({ machines, cache }: Snapshot): Map<string, Machine> {
+  return cache.get(machinesByName, machines, () => new Map(machines.map((machine) => [machine.name, machine])));
+}
+
+/** Whether a pod that did not ask, and that the planner expects to surge, must move as any other after all. */
+export function provesUnable(pod: Pod, snapshot: Snapshot, deployments?: Deployments): boolean {
+  if (asksToSurge(pod) || !willSurge(pod, snapshot)) return false;
+  const surge = surgeOf(pod, snapshot, deployments);
+  return isSurged(pod) ? surge?.blocker?.kind === 'surge-no-pod' : surge === undefined;
 }
 
 /** Any pod of the Deployment will do as the replacement, so a rollout or a scale-up meanwhile only helps. */
@@ -66,7 +119,10 @@ function progressOf(pod: Pod, snapshot: Snapshot, deployment: Deployment | undef
     minReadyMs === 0 || Date.parse(conditionOf(other, 'Ready')?.lastTransitionTime ?? '') + minReadyMs < snapshot.nowMs;
   if (serving.some(isAvailable)) return { stage: 'done' };
   const elapsedMs = elapsedMsOf(pod, snapshot);
-  if (elapsedMs > CREATION_MS && all.every(isDeleting))
+  // Replicas that were there before the surge, and were not Ready, are not its replacement.
+  const isOld = (other: Pod): boolean =>
+    !isReady(other) && snapshot.nowMs - createdAtMs(other) > elapsedMs + HOPELESS_MS / 2;
+  if (elapsedMs > CREATION_MS && all.every((other) => isDeleting(other) || isOld(other)))
     return { stage: 'failed', blocker: { kind: 'surge-no-pod', pod: keyOf(pod) } };
   return elapsedMs > SURGE_READINESS_MS && serving.length === 0
     ? { stage: 'failed', blocker: { kind: 'surge-timeout', pod: keyOf(pod) } }
@@ -84,18 +140,21 @@ export function willSurge(pod: Pod, snapshot: Snapshot): boolean {
 
 /** A pod that asks to surge and cannot keeps its node, rather than going down. */
 export function surgeBlocker(snapshot: Snapshot, { pods }: Machine): SurgeBlocker | undefined {
-  return pods.map((pod) => surgeOf(pod, snapshot)).find((surge) => surge?.stage === 'impossible')?.blocker;
+  return pods
+    .filter(asksToSurge)
+    .map((pod) => surgeOf(pod, snapshot))
+    .find((surge) => surge?.stage === 'impossible')?.blocker;
 }
 
 /** Surged pods to put back, as their move was cancelled or their drain is stuck. A move in flight sees to its own. */
-export function abandonedSurges(snapshot: Snapshot): { pod: Pod; hasFailed: boolean }[] {
+export function abandonedSurges(snapshot: Snapshot): { pod: Pod; claim?: NodeClaim; hasFailed: boolean }[] {
   return snapshot.machines.flatMap(({ pods, phase, claim }) =>
     pods
       .filter((pod) => isSurged(pod) && !isDeleting(pod))
       .flatMap((pod) => {
         const hasFailed =
           elapsedMsOf(pod, snapshot) > LONGEST_MS || (isDeleting(claim) && surgeOf(pod, snapshot)?.stage === 'failed');
-        return hasFailed || phase !== 'leaving' ? [{ pod, hasFailed }] : [];
+        return hasFailed || phase !== 'leaving' ? [{ pod, claim, hasFailed }] : [];
       }),
   );
 }

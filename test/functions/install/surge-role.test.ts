@@ -21,13 +21,15 @@ it.each([
 ])('takes the separate role away, and puts surged pods back, when %s', async (_, change) => {
   await simulate({
     instanceTypes: /^m6i\.large$/,
-    policy: { surgePods: true },
     async run(world) {
       expect(mayPatchPods(world)).toEqual(['dovetail-surge']);
       await world.apply(deployment('web', 1));
       await world.kube.update(PODS, await world.until(() => world.pods()[0]), (pod) => surgeStart(pod, world.now()));
       await world.until(() => world.pods().length === 2);
-      await change(world.kube, { ...world.parts.runtime, settings: { policy: DEFAULT_POLICY } });
+      await change(world.kube, {
+        ...world.parts.runtime,
+        settings: { policy: { ...DEFAULT_POLICY, surgePods: false } },
+      });
       await world.until(() => world.pods().length === 1, '1s');
       expect([mayPatchPods(world), controllerOf(world.pods()[0])?.kind]).toEqual([[], 'ReplicaSet']);
     },

@@ -130,7 +130,7 @@ describe('savings', () => {
     const snapshot = snapshotOf([
       nodePool({ requirements }),
       ourNode('a', { type: 'm6g.medium' }),
-      pod('web', { nodeName: 'a' }),
+      pod('web', { nodeName: 'a', annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'true' } }),
     ]);
     const [
       {

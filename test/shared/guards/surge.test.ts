@@ -13,6 +13,7 @@ const policy = { ...DEFAULT_POLICY, surgePods: true };
 const labels = { app: 'web', 'pod-template-hash': 'bcd' };
 const web = (index, options) =>
   pod(`web-bcd-${index}`, { labels, annotations: { 'dovetail/surge': 'true' }, ...options });
+const fresh = (replica) => ({ ...replica, metadata: { ...replica.metadata, creationTimestamp: minutesAgo(1) } });
 const apart = (topologyKey) => ({
   podAntiAffinity: {
     requiredDuringSchedulingIgnoredDuringExecution: [{ topologyKey, labelSelector: { matchLabels: { app: 'web' } } }],
@@ -84,8 +85,9 @@ it("waits out the Deployment's minReadySeconds", () => {
 it.each([
   ['has no replacement yet', 0.5, [], 0],
   ['gets no replacement, as under a quota', 2, [], 1],
-  ['has a replacement that is starting', 9, [web(2)], 0],
-  ['has a replacement that does not start', 11, [web(2)], 1],
+  ['has a replacement that is starting', 9, [fresh(web(2))], 0],
+  ['gets no replacement beside a replica that was never Ready', 2, [web(2)], 1],
+  ['has a replacement that does not start', 11, [fresh(web(2))], 1],
   ['is still held up with a Ready replacement', 21, [web(2, { nodeName: 'b' })], 1],
 ])('in a drain, puts back only a pod that is stuck: one that %s', (_, minutes, others, count) => {
   expect(abandonedSurges(draining(minutes, others).snapshot)).toHaveLength(count);

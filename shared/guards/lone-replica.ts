@@ -1,0 +1,58 @@
+// Evicting a workload's only Ready pod is an outage, which a small saving does not justify.
+
+import { sumOf } from '../model/collections.ts';
+import type { Pod } from '../model/kube.ts';
+import { ANNOTATION } from '../model/names.ts';
+import { isReady, isWorkloadPod, keyOf, namespaceOf, runsToCompletion } from '../model/pods.ts';
+import { matchesSelector } from '../model/selectors.ts';
+import { workloadOf } from '../model/workloads.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
+import { SAFE_TO_EVICT } from './do-not-disrupt.ts';
+import { replicasOf } from './replicas.ts';
+import { surgeObstacleOf, willSurge } from './surge/progress.ts';
+
+/** In dollars an hour, and as a share of the price of the nodes that hold such pods. A move must save both. */
+const LEAST_SAVING = 0.05;
+const LEAST_SHARE = 0.25;
+const ROUNDING = 1e-9;
+
+/** In dollars an hour. Zero when removing these nodes takes no workload down. */
+export function loneReplicaMinimum(snapshot: Snapshot, candidates: readonly Candidate[]): number {
+  const holding = candidates.filter((candidate) => podTakenDownWith(snapshot, candidate));
+  const price = sumOf(holding, ({ machine }) => machine.pricePerHour);
+  return holding.length === 0 ? 0 : Math.max(LEAST_SAVING, LEAST_SHARE * price);
+}
+
+export function loneReplicaBlocker(
+  snapshot: Snapshot,
+  candidates: readonly Candidate[],
+  saving: number,
+): Blocker | undefined {
+  const minimum = loneReplicaMinimum(snapshot, candidates);
+  if (saving >= minimum - ROUNDING) return undefined;
+  const [pod] = candidates.flatMap((candidate) => podTakenDownWith(snapshot, candidate) ?? []);
+  return pod && { kind: 'lone-replica', pod: keyOf(pod), minimum, obstacle: surgeObstacleOf(pod, snapshot) };
+}
+
+function podTakenDownWith(snapshot: Snapshot, { machine, pool }: Candidate): Pod | undefined {
+  if (pool.object.metadata.annotations?.[ANNOTATION.minSaving] !== undefined) return undefined;
+  return machine.pods.find((pod) => isLone(pod, snapshot) && !willSurge(pod, snapshot) && !mayGoDown(pod, snapshot));
+}
+
+function isLone(pod: Pod, snapshot: Snapshot): boolean {
+  const serves = isWorkloadPod(pod) && isReady(pod) && !runsToCompletion(pod);
+  return serves && replicasOf(workloadOf(pod), snapshot).ready.length === 1;
+}
+
+/** Its owner has said so. */
+function mayGoDown(pod: Pod, { objects }: Snapshot): boolean {
+  if (pod.metadata.annotations?.[SAFE_TO_EVICT] === 'true') return true;
+  return objects.podDisruptionBudgets.some(
+    (budget) =>
+      (budget.status?.disruptionsAllowed ?? 0) > 0 &&
+      namespaceOf(budget) === namespaceOf(pod) &&
+      matchesSelector(budget.spec.selector, pod.metadata.labels),
+  );
+}
