@@ -1,5 +1,6 @@
 // Whether a consolidation is worth making.
 
+import { burstSurchargeOf } from '../catalog/burstable.ts';
 import type { Blocker } from '../guards/blocker.ts';
 import { disruptionCostOf } from '../guards/disruption-cost.ts';
 import { loneReplicaBlocker, loneReplicaMinimum } from '../guards/lone-replica.ts';
@@ -11,7 +12,9 @@ import { minSavingOf } from '../model/pool-settings.ts';
 import { likeliestPrice } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { poolNamed } from '../snapshot/pools.ts';
+import { capacityTypeOf, instanceTypeOf } from '../snapshot/prices.ts';
 import type { Snapshot } from '../snapshot/types.ts';
+import { spotShareBlocker } from './spot-share.ts';
 
 /** With fewer, one Spot node would chase the cheapest and most often reclaimed pools, one replacement after another. */
 const SPOT_TO_SPOT_TYPES = 15;
@@ -45,6 +48,8 @@ export function savingOf(
   const blocker =
     spotBlocker(candidates, replacements) ??
     minValuesBlocker(snapshot, replacements) ??
+    burstableBlocker(snapshot, candidates, replacements) ??
+    spotShareBlocker(snapshot, candidates, replacements) ??
     balanceBlocker(snapshot, candidates, before - after);
   return blocker ?? { replacements, savingsPerHour: before - after };
 }
@@ -76,6 +81,23 @@ function spotBlocker(
       new Set(offerings.map((offering) => offering.instanceType)).size < SPOT_TO_SPOT_TYPES,
   );
   return isNarrow ? { kind: 'spot-to-spot', types: SPOT_TO_SPOT_TYPES } : undefined;
+}
+
+/** A move must save at list prices, and also with a burstable type's cores priced as whole ones. */
+function burstableBlocker(
+  snapshot: Snapshot,
+  candidates: readonly Candidate[],
+  replacements: readonly PlannedClaim[],
+): Blocker | undefined {
+  const surchargeOf = (bought: Parameters<typeof burstSurchargeOf>[0]): number =>
+    burstSurchargeOf(bought, instanceTypeOf(snapshot, { [LABEL.instanceType]: bought.instanceType })?.vcpus ?? 0);
+  const added = sumOf(replacements, ({ offerings: [first] }) => (first ? surchargeOf(first) : 0));
+  if (added === 0) return undefined;
+  const removed = sumOf(candidates, ({ machine: { labels, pricePerHour } }) =>
+    surchargeOf({ instanceType: labels[LABEL.instanceType] ?? '', capacityType: capacityTypeOf(labels), pricePerHour }),
+  );
+  const saving = priceOfCandidates(candidates) + removed - likeliestPrice(replacements) - added;
+  return saving > ROUNDING ? undefined : { kind: 'burstable' };
 }
 
 function minValuesBlocker(snapshot: Snapshot, replacements: readonly PlannedClaim[]): Blocker | undefined {

@@ -61,6 +61,8 @@ type ConsolidationBlocker =
   | { kind: 'small-saving'; minimum: number }
   | { kind: 'lone-replica'; pod: string; minimum: number; obstacle?: SurgeObstacle }
   | { kind: 'spot-to-spot'; types: number }
+  | { kind: 'spot-share'; pool: string; offering: string; percent: number }
+  | { kind: 'burstable' }
   | { kind: 'min-values'; key: string }
   | { kind: 'headroom'; buffer: string }
   | { kind: 'headroom-refill'; untilMs: number }

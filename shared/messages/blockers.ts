@@ -83,6 +83,9 @@ const SENTENCES: Sentences<Blocker> = {
   'lone-replica': ({ pod, minimum, obstacle }) =>
     `pod ${pod} is a lone replica that will not surge${obstacle ? ` (${describeSurgeObstacle(obstacle)})` : ''}, so it is not taken down to save less than $${minimum.toFixed(4)} an hour`,
   'spot-to-spot': ({ types }) => `one Spot node is replaced by Spot only when ${types} cheaper instance types would do`,
+  'spot-share': ({ pool, offering, percent }) =>
+    `without it, Spot ${offering} would hold over ${Math.round(percent)}% of NodePool ${pool} (${ANNOTATION.maxSpotShare})`,
+  burstable: 'only a burstable type is cheaper, and it is not once its cores are priced as whole ones',
   'min-values': ({ key }) => `too few values of ${key} are cheaper to meet the pool's minValues`,
   headroom: ({ buffer }) => `it holds headroom for CapacityBuffer ${buffer}`,
   'headroom-refill': ({ untilMs }) =>

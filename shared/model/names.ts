@@ -69,6 +69,8 @@ export const ANNOTATION = {
   maxUnavailable: 'dovetail/max-unavailable',
   /** On a pool or a pod: "false" lets a workload's replicas share one node and one zone. */
   spread: 'dovetail/spread',
+  /** On a pool: the percentage of its vCPUs that one Spot offering may hold. */
+  maxSpotShare: 'dovetail/max-spot-share',
   /** On a pool or a pod: "false" lets a move evict a pod that runs to completion. */
   waitForCompletion: 'dovetail/wait-for-completion',
   /** On a pool or a pod: "false" turns surging off. On a pod, "true" keeps its node if it cannot surge. */

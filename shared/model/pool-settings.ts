@@ -73,3 +73,16 @@ function hasAffinityToItself({ spec, metadata }: Pod): boolean {
 export function spreadAllowanceOf(pricePerHour: number): number {
   return Math.max(0.05, 0.05 * pricePerHour);
 }
+
+/** About a third, with enough to spare for three nodes that are not quite alike. */
+const DEFAULT_MAX_SPOT_SHARE = '35%';
+
+export function isMaxSpotShare(text: string): boolean {
+  const percent = Number.parseFloat(text);
+  return /^\d+(\.\d+)?%$/.test(text) && percent >= Number.parseFloat(DEFAULT_MAX_SPOT_SHARE) && percent <= 100;
+}
+
+/** The part of a pool's vCPUs that one Spot offering may hold, up to 1. */
+export function maxSpotShareOf(pool: NodePool): number {
+  return Number.parseFloat(pool.metadata.annotations?.[ANNOTATION.maxSpotShare] ?? DEFAULT_MAX_SPOT_SHARE) / 100;
+}

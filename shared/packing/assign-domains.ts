@@ -154,7 +154,7 @@ export class DomainAssigner {
     if (!usable) return false;
     const priority = Math.max(item.priority, ruleSet.group.info.priority);
     const ruleSets = [...item.ruleSets, ruleSet];
-    const extended = { ...item, ruleSets, podSets: [], needs, priority, allowed: usable.allowed };
+    const extended = { ...item, ruleSets, podSets: [], needs, priority, ...usable, cheapest: item.cheapest };
     this.items.push(extended);
     return extended;
   }

@@ -1,13 +1,28 @@
-import { groupBy } from '../model/collections.ts';
-import type { Pod } from '../model/kube.ts';
+import { groupBy, sumOf } from '../model/collections.ts';
 import { maxResources, minResources, type Resources } from '../model/resources.ts';
 import { shortResource, subtract } from '../scheduling/existing-node.ts';
 import { fewestOptions, type LaunchContext } from './launch-offerings.ts';
 import { mayShareNode } from './node-sharing.ts';
-import { type ItemPods, type NewNode, type NodeRequest, needsOf, type PodItem } from './pod-items.ts';
+import {
+  costOf,
+  hardwareFor,
+  type ItemPods,
+  merge,
+  type NewNode,
+  type NodeRequest,
+  needsOf,
+  type PodItem,
+  podsOf,
+} from './pod-items.ts';
 import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
+import { isSpot } from './pool-offerings.ts';
+import { ORDINARY } from './special-hardware.ts';
+import { SMALL_POOL_PREMIUM, SMALL_POOL_VCPUS } from './spot-shares.ts';
 import { toProblem } from './to-problem.ts';
 import { solveForScheduler } from './uniform-nodes.ts';
+
+/** Smaller nodes may make a smaller pool, whose limit is lower again. */
+const MAX_SPOT_TRIES = 3;
 
 interface ChosenNodes {
   nodes: NewNode[];
@@ -50,12 +65,88 @@ function chooseByWeight(waiting: ItemPods[], context: LaunchContext): ChosenNode
   return { nodes, left };
 }
 
-function chooseFrom(
+/**
+ * Chooses nodes in pools of one weight. Pods that need special hardware go first, so that the others can use the room
+ * that their nodes have to spare, unless that could cost a pod of higher priority its share of a limit.
+ */
+export function chooseFrom(
   pools: readonly PoolOfferings[],
   waiting: readonly ItemPods[],
   context: LaunchContext,
 ): ChosenNodes {
-  const { problem, options } = toProblem(waiting, pools, context);
+  const isSpecial = (entry: ItemPods): boolean => hardwareFor([entry], pools[0]?.weight ?? 0) !== ORDINARY;
+  const special = waiting.filter(isSpecial);
+  const others = waiting.filter((entry) => !isSpecial(entry));
+  const hosts = new Set(special.flatMap(({ item }) => [...item.allowed.keys()].filter((pool) => pools.includes(pool))));
+  const mayShare = others.some(({ item }) => [...hosts].some((pool) => item.allowed.has(pool)));
+  const lowest = Math.min(...special.map(({ item }) => item.priority));
+  const isContested =
+    pools.some((pool) => context.limits.on(pool).length > 0) && others.some(({ item }) => item.priority > lowest);
+  if (!mayShare || isContested) return withinSpotShares(pools, waiting, context);
+  const first = withinSpotShares(pools, special, context);
+  const rest = withinSpotShares(pools, fillGaps(first.nodes, others), context);
+  return { nodes: [...first.nodes, ...rest.nodes], left: [...first.left, ...rest.left] };
+}
+
+/** A pool's size is known only once its nodes are, so they are chosen again if a Spot node turns out too large. */
+function withinSpotShares(
+  pools: readonly PoolOfferings[],
+  waiting: readonly ItemPods[],
+  context: LaunchContext,
+): ChosenNodes {
+  if (waiting.length === 0) return { nodes: [], left: [] };
+  const restoreStart = context.limits.checkpoint();
+  const largestSpot = new Map<string, number>();
+  let chosen = optimise(pools, waiting, context, largestSpot);
+  for (let tries = 0; tries < MAX_SPOT_TRIES; tries++) {
+    const oversized = oversizedSpot(chosen.nodes, context).filter(
+      ({ poolName, vcpus }) => vcpus < (largestSpot.get(poolName) ?? Infinity),
+    );
+    if (oversized.length === 0) break;
+    for (const { poolName, vcpus } of oversized) largestSpot.set(poolName, vcpus);
+    const restoreChosen = context.limits.checkpoint();
+    restoreStart();
+    const smaller = optimise(pools, waiting, context, largestSpot);
+    const isTooDear =
+      oversized.every(({ isSmallPool }) => isSmallPool) &&
+      costOf(smaller.nodes) > costOf(chosen.nodes) * SMALL_POOL_PREMIUM;
+    if (isTooDear || podsOf(smaller.left).length > podsOf(chosen.left).length) {
+      restoreChosen();
+      break;
+    }
+    context.applied.add('spot-share');
+    chosen = smaller;
+  }
+  return chosen;
+}
+
+/** The pools that would have too large a Spot node, each with the most vCPUs that one may have. */
+function oversizedSpot(
+  nodes: readonly NewNode[],
+  { spotShares, planned }: LaunchContext,
+): { poolName: string; vcpus: number; isSmallPool: boolean }[] {
+  return [...groupBy(nodes, ({ pool }) => pool.name)].flatMap(([poolName, own]) => {
+    const spot = own.map(({ options }) => options[0]).filter(isSpot);
+    const shares = spot.length > 0 && spotShares(poolName);
+    if (!shares) return [];
+    const vcpusOf = (all: readonly NewNode[]): number =>
+      sumOf(all, ({ pool, options }) => (pool.name === poolName ? options[0].vcpus : 0));
+    const size = shares.vcpus + Math.max(vcpusOf(own), vcpusOf(planned ?? []));
+    const limit = shares.limitAt(size);
+    if (spot.every(({ vcpus }) => vcpus <= limit)) return [];
+    // A size that exists keeps the cached sets few.
+    const sizes = own[0]?.pool.all.options.map(({ vcpus }) => (vcpus <= limit ? vcpus : 0)) ?? [];
+    return { poolName, vcpus: sizes.reduce((a, b) => Math.max(a, b), 0), isSmallPool: size <= SMALL_POOL_VCPUS };
+  });
+}
+
+function optimise(
+  pools: readonly PoolOfferings[],
+  waiting: readonly ItemPods[],
+  context: LaunchContext,
+  largestSpot: ReadonlyMap<string, number>,
+): ChosenNodes {
+  const { problem, options } = toProblem(waiting, pools, context, largestSpot);
   const isLeftToScheduler = waiting.map(({ item }) => item.ruleSets.some(({ group }) => group.isLeftToScheduler));
   const taken = waiting.map(() => 0);
   const take = (at: number, count: number): ItemPods[] => {
@@ -80,7 +171,10 @@ function chooseFrom(
   for (const { option } of planned) context.limits.charge([option]);
   for (const { option, contents, isUniform } of planned) {
     context.limits.refund([option]);
-    addNode({ pool: option.pool, contents, minRoom: isUniform ? minRoom.get(option) : undefined }, context, chosen);
+    const largest = largestSpot.get(option.pool.name);
+    const maxSpotVcpus = largest && Math.max(largest, isSpot(option) ? option.vcpus : 0);
+    const request = { pool: option.pool, contents, minRoom: isUniform ? minRoom.get(option) : undefined, maxSpotVcpus };
+    addNode(request, context, chosen);
   }
   return chosen;
 }
@@ -102,7 +196,7 @@ function addNode(request: NodeRequest, context: LaunchContext, chosen: ChosenNod
   }
   const middle = Math.ceil(singles.length / 2);
   for (const half of [singles.slice(0, middle), singles.slice(middle)])
-    if (half.length > 0) addNode({ pool: request.pool, contents: merge(half) }, context, chosen);
+    if (half.length > 0) addNode({ ...request, contents: merge(half), minRoom: undefined }, context, chosen);
 }
 
 /** Adds pods to the room that the nodes have to spare, and returns the pods that are still left. */
@@ -123,7 +217,7 @@ export function fillGaps(nodes: readonly NewNode[], waiting: readonly ItemPods[]
   });
 }
 
-function admits({ pool, contents, options }: NewNode, item: PodItem): boolean {
+export function admits({ pool, contents, options }: NewNode, item: PodItem): boolean {
   if (!options.every((option) => item.allowed.get(pool)?.has(option))) return false;
   const present = contents.flatMap((entry) => entry.podSets.flatMap(() => entry.item.ruleSets));
   return mayShareNode(item.ruleSets, present);
@@ -135,10 +229,4 @@ function allPodsOf(item: PodItem): ItemPods {
 
 function byPriority(a: ItemPods, b: ItemPods): number {
   return b.item.priority - a.item.priority;
-}
-
-function merge(entries: readonly ItemPods[]): ItemPods[] {
-  const byItem = new Map<PodItem, Pod[][]>();
-  for (const { item, podSets } of entries) byItem.set(item, byItem.get(item)?.concat(podSets) ?? podSets);
-  return [...byItem].map(([item, podSets]) => ({ item, podSets }));
 }

@@ -4,7 +4,7 @@ import { remember } from '../model/cache.ts';
 import type { Resources } from '../model/resources.ts';
 import type { Limits } from './limits.ts';
 import type { OptionSet, OptionTest } from './option-set.ts';
-import type { NodeOption, NodeSize } from './pool-offerings.ts';
+import { isSpot, type NodeOption, type NodeSize } from './pool-offerings.ts';
 
 export const MIN_SPOT_TYPES = 15;
 
@@ -63,17 +63,10 @@ function spotTest({ options }: OptionSet): OptionTest {
   const enoughAt = new Map<NodeSize, number>();
   const priceOfEnough = (size: NodeSize): number => {
     let found = 0;
-    return (
-      types.find((other) => covers(other.size, size) && ++found === MIN_SPOT_TYPES)?.offering.pricePerHour ?? Infinity
-    );
+    return types.find((other) => covers(other.size, size) && ++found === MIN_SPOT_TYPES)?.price ?? Infinity;
   };
   return (option) =>
-    !isSpot(option) ||
-    remember(enoughAt, option.size, () => priceOfEnough(option.size)) <= spotCeiling(option.offering.pricePerHour);
-}
-
-function isSpot({ offering }: NodeOption): boolean {
-  return offering.capacityType === 'spot';
+    !isSpot(option) || remember(enoughAt, option.size, () => priceOfEnough(option.size)) <= spotCeiling(option.price);
 }
 
 function covers({ room: a }: NodeSize, { room: b }: NodeSize): boolean {

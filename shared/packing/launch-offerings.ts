@@ -7,9 +7,15 @@ import type { Limits } from './limits.ts';
 import { unmetMinValues, valuesOf } from './min-values.ts';
 import type { OfferingFilter } from './offering-filter.ts';
 import type { OptionSet, OptionTest } from './option-set.ts';
-import { type NewNode, type NodeRequest, needsOf } from './pod-items.ts';
+import { hardwareFor, type NewNode, type NodeRequest, needsOf } from './pod-items.ts';
 import type { NodeOption, NodeOptions } from './pool-offerings.ts';
+import { isSpot } from './pool-offerings.ts';
+import { withHardware } from './special-hardware.ts';
+import type { SpotAllotment } from './spot-allotment.ts';
+import type { SpotShares } from './spot-shares.ts';
+import { SMALL_POOL_PREMIUM } from './spot-shares.ts';
 import type { SpreadDomains } from './spread-domains.ts';
+import type { PackingRule } from './types.ts';
 
 const MAX_TYPES = 60;
 /** Spot types this near the planned price are all offered, beyond the first `MIN_SPOT_TYPES`. */
@@ -29,6 +35,12 @@ export interface LaunchContext {
   limits: Limits;
   spreads: SpreadDomains;
   effort: number;
+  /** Undefined where the rule is ignored. */
+  spotShares: (poolName: string) => SpotShares | undefined;
+  /** All the new nodes, while some of them are being chosen again. */
+  planned?: readonly NewNode[];
+  /** Collects the rules that have changed a choice. */
+  applied: Set<PackingRule>;
 }
 
 /** What may be offered for one node: those of `options` that pass `suits`. The cheapest come first. */
@@ -53,20 +65,87 @@ export function fewestOptions(request: NodeRequest, context: LaunchContext): Nod
 }
 
 /** All the offerings of a launch. The node's charge to the limits must have been refunded first. */
-export function allOptions(node: NewNode, context: LaunchContext): { options: NodeOptions; fallback: NodeOption[] } {
+export function allOptions(
+  node: NewNode,
+  context: LaunchContext,
+  allotment: SpotAllotment | undefined,
+): { options: NodeOptions; fallback: NodeOption[] } {
   const [planned] = node.options;
-  const suitable = suitableFor(node, context.spreads.optionsLike(planned, node.contents), context);
-  const listOn = (capacityType: CapacityType): NodeOptions | undefined => {
+  const within = context.spreads.optionsLike(planned, node.contents);
+  const all = suitableFor({ ...node, maxSpotVcpus: undefined }, within, context);
+  const listOn = (capacityType: CapacityType, suitable = all): NodeOptions | undefined => {
     const first = cheapestOf(suitable, capacityType);
     if (!first) return undefined;
     const found = capacityType === 'spot' ? spotList(first, suitable) : nearby(first, suitable, ON_DEMAND_RULE);
-    return withMinValues(found, suitable, context);
+    return withMinValues(found, all, context);
   };
-  const { capacityType } = planned.offering;
-  return {
-    options: listOn(capacityType) ?? node.options,
-    fallback: (capacityType === 'spot' && listOn('on-demand')) || [],
-  };
+  if (!isSpot(planned)) return { options: listOn(planned.offering.capacityType) ?? node.options, fallback: [] };
+  const onDemand = listOn('on-demand');
+  const allotted = allotment ? withinAllotment(all, planned, allotment, onDemand?.[0]) : all;
+  if (onDemand && !allotted) return { options: onDemand, fallback: [] };
+  return { options: listOn('spot', allotted) ?? node.options, fallback: onDemand ?? [] };
+}
+
+/**
+ * The Spot options that stay within their share of the pool. Undefined if On-Demand is the cheaper way to stay within
+ * it. With neither, those that go over it the least.
+ */
+function withinAllotment(
+  all: SuitableOptions,
+  planned: NodeOption,
+  allotment: SpotAllotment,
+  onDemand: NodeOption | undefined,
+): SuitableOptions | undefined {
+  const only = (test: OptionTest): SuitableOptions => ({
+    ...all,
+    suits: (option) => all.suits(option) && test(option),
+  });
+  const within = only(allotment.roomTest(planned));
+  const cost = cheapestOf(within, 'spot')?.cost ?? Infinity;
+  if (allotment.isSmallPool) return cost <= planned.cost * SMALL_POOL_PREMIUM ? within : all;
+  if (onDemand) return cost <= onDemand.cost ? within : undefined;
+  if (cost < Infinity) return within;
+  const spot = all.options.filter((option) => isSpot(option) && all.suits(option));
+  const least = Math.min(...spot.map((option) => allotment.heldWith(option)));
+  return only((option) => allotment.heldWith(option) <= least);
+}
+
+/** Makes up, from dearer offerings that still have room, for the types that other launches have taken. */
+export function withEnoughSpotTypes(
+  node: NewNode,
+  kept: NodeOptions,
+  context: LaunchContext,
+  allotment: SpotAllotment,
+): NodeOptions {
+  const [first] = kept;
+  const types = new Set(kept.map(({ type }) => type));
+  if (types.size >= MIN_SPOT_TYPES) return kept;
+  const within = context.spreads.optionsLike(node.options[0], node.contents);
+  const { options, suits } = suitableFor({ ...node, maxSpotVcpus: undefined }, within, context);
+  const hasRoom = allotment.roomTest(first);
+  const all: NodeOptions = [...kept];
+  for (const option of options) {
+    if (types.size >= MIN_SPOT_TYPES) break;
+    if (types.has(option.type) || option.vcpus < first.vcpus || option.price > spotCeiling(first.price)) continue;
+    if (!isAlternativeTo(first, option) || !isInSamePlace(option, first) || !suits(option) || !hasRoom(option))
+      continue;
+    allotment.take(option);
+    types.add(option.type);
+    all.push(option);
+  }
+  return all;
+}
+
+/** EC2 goes by list prices, so it would take a burstable type over a planned one that is not. */
+function isAlternativeTo(first: NodeOption, option: NodeOption): boolean {
+  return (
+    option.offering.capacityType === first.offering.capacityType && (option.surcharge === 0 || first.surcharge > 0)
+  );
+}
+
+/** One request launches into one reservation, one partition, and one zone of a group whose room is counted. */
+export function isInSamePlace({ offering: a }: NodeOption, { offering: b }: NodeOption): boolean {
+  return a.partition === b.partition && a.counts?.join() === b.counts?.join();
 }
 
 function cheapestOf({ options, suits }: SuitableOptions, capacityType?: CapacityType): NodeOption | undefined {
@@ -74,14 +153,27 @@ function cheapestOf({ options, suits }: SuitableOptions, capacityType?: Capacity
 }
 
 function suitableFor(
-  { pool, contents, minRoom = {} }: NodeRequest,
+  { pool, contents, minRoom = {}, maxSpotVcpus = Infinity, zones }: NodeRequest,
   within: OptionSet,
   { limits }: LaunchContext,
 ): SuitableOptions {
-  const sets = [...new Set([within, ...contents.flatMap(({ item }) => item.allowed.get(pool) ?? [])])];
+  const ordinary = withHardware(within, hardwareFor(contents, pool.weight));
+  const inZones = zones
+    ? ordinary.filter(
+        `zones ${zones}`,
+        () =>
+          ({ offering }) =>
+            zones.includes(offering.zone),
+      )
+    : ordinary;
+  const sets = [...new Set([inZones, ...contents.flatMap(({ item }) => item.allowed.get(pool) ?? [])])];
   const [smallest = within, ...others] = sets.sort((a, b) => a.options.length - b.options.length);
   const fits = limits.fitTest(maxResources([needsOf(contents), minRoom]));
-  return { options: smallest.options, suits: (option) => fits(option) && others.every((set) => set.has(option)) };
+  return {
+    options: smallest.options,
+    suits: (option) =>
+      fits(option) && others.every((set) => set.has(option)) && !(isSpot(option) && option.vcpus > maxSpotVcpus),
+  };
 }
 
 /**
@@ -89,7 +181,7 @@ function suitableFor(
  * but the plan counts on the cheapest offering that has enough others near.
  */
 function spotList(cheapest: NodeOption, suitable: SuitableOptions): NodeOptions {
-  const ceilingOf = ({ offering }: NodeOption): number => spotCeiling(offering.pricePerHour);
+  const ceilingOf = ({ price }: NodeOption): number => spotCeiling(price);
   const rule = { near: NEAR_SPOT, least: MIN_SPOT_TYPES, most: MAX_TYPES };
   const hasEnough = (options: NodeOptions): boolean => new Set(options.map(({ type }) => type)).size >= MIN_SPOT_TYPES;
   const close = nearby(cheapest, suitable, { ...rule, ceiling: ceilingOf(cheapest) });
@@ -110,8 +202,7 @@ function nearby(first: NodeOption, { options, suits }: SuitableOptions, rule: Pr
     if (option.index <= first.index) continue;
     // The order is by cost, which risk never raises to twice the price.
     if (option.cost > bound && (types.size >= rule.least || option.cost > 2 * rule.ceiling)) break;
-    const { capacityType, pricePerHour } = option.offering;
-    if (capacityType !== first.offering.capacityType || pricePerHour > rule.ceiling || !suits(option)) continue;
+    if (!isAlternativeTo(first, option) || option.price > rule.ceiling || !suits(option)) continue;
     if (types.size >= rule.most && !types.has(option.type)) continue;
     types.add(option.type);
     found.push(option);

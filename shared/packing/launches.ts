@@ -2,18 +2,26 @@ import { refOf } from '../catalog/offerings.ts';
 import { PLACEMENT_LABEL } from '../catalog/reservations/placement-groups.ts';
 import { remember } from '../model/cache.ts';
 import type { Offering } from '../model/catalog.ts';
-import { increase, sumOf } from '../model/collections.ts';
+import { groupBy, increase, sumOf } from '../model/collections.ts';
 import { compareText } from '../model/hash.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { sumResources } from '../model/resources.ts';
 import { podInfoOf } from '../scheduling/pod-info.ts';
 import type { Machine } from '../snapshot/types.ts';
-import { allOptions, type LaunchContext } from './launch-offerings.ts';
+import { allOptions, isInSamePlace, type LaunchContext, withEnoughSpotTypes } from './launch-offerings.ts';
 import { limitUsageOf } from './limits.ts';
 import type { PodGroup } from './pod-groups.ts';
 import { type NewNode, podsOf } from './pod-items.ts';
 import type { NodeOption, NodeOptions } from './pool-offerings.ts';
+import { isSpot } from './pool-offerings.ts';
+import { SpotAllotment } from './spot-allotment.ts';
 import type { PlannedLaunch } from './types.ts';
+
+interface Listed {
+  node: NewNode;
+  options: NodeOptions;
+  fallback: NodeOption[];
+}
 
 /** Gives each node its alternative offerings, out of whatever the limits have left once every node is charged. */
 export function toLaunches(
@@ -21,33 +29,65 @@ export function toLaunches(
   context: LaunchContext,
   machines: readonly Machine[],
 ): PlannedLaunch[] {
+  const { listed, allotments } = listOfferings(nodes, context, machines);
+  for (const [name, allotment] of allotments) {
+    const spot = listed.filter(({ node, options }) => node.pool.name === name && isSpot(options[0]));
+    const trimmed = allotment.trim(spot.map(({ options }) => options));
+    for (const each of spot) {
+      const kept = trimmed.get(each.options) ?? each.options;
+      context.limits.refund([...each.options, ...each.fallback]);
+      each.options = withEnoughSpotTypes(each.node, kept, context, allotment);
+      context.limits.charge([...each.options, ...each.fallback]);
+    }
+  }
+  return listed.map((each) => launchOf(each, context));
+}
+
+/** Settles each node's likeliest offering. The Spot alternatives have yet to be divided among the nodes. */
+export function listOfferings(
+  nodes: readonly NewNode[],
+  context: LaunchContext,
+  machines: readonly Machine[],
+): { listed: Listed[]; allotments: Map<string, SpotAllotment> } {
   const chooseZone = zoneBalancer();
   const choosePartition = partitionBalancer(machines);
-  return nodes.map((node) => {
+  const allotments = new Map<string, SpotAllotment>();
+  for (const [name, own] of groupBy(nodes, ({ pool }) => pool.name)) {
+    const shares = own.some(({ options }) => isSpot(options[0])) && context.spotShares(name);
+    if (shares) allotments.set(name, new SpotAllotment(shares, own));
+  }
+  const listed = nodes.map((node): Listed => ({ node, options: node.options, fallback: [] }));
+  // Large Spot nodes, and nodes that are kept to some zones, have the fewest offerings to choose from.
+  const zones = ({ node }: Listed): number => node.zones?.length ?? Number.MAX_SAFE_INTEGER;
+  const spotVcpus = ({ options: [planned] }: Listed): number => (isSpot(planned) ? planned.vcpus : 0);
+  for (const each of listed.toSorted((a, b) => spotVcpus(b) - spotVcpus(a) || zones(a) - zones(b))) {
+    const { node } = each;
+    const allotment = allotments.get(node.pool.name);
     context.limits.refund(node.options);
-    const found = allOptions(node, context);
+    const found = allOptions(node, context, allotment);
     const first = choosePartition(chooseZone(node, found.options), found.options);
-    const options = found.options.filter((option) => isInSamePlace(option, first));
-    const fallback = found.fallback.filter((option) => isInSamePlace(option, first));
-    const others = options.filter((option) => option !== first);
-    const charged: NodeOptions = [first, ...others, ...fallback];
-    context.limits.charge(charged);
-    const pods = podsOf(node.contents).sort(
-      (a, b) => compareText(namespaceOf(a), namespaceOf(b)) || compareText(a.metadata.name, b.metadata.name),
-    );
-    return {
-      poolName: node.pool.name,
-      offerings: [first, ...others].map(offeringOf),
-      fallback: fallback.map(offeringOf),
-      labels: node.pool.customLabels,
-      pods,
-      requests: sumResources([
-        first.size.overhead,
-        ...pods.map((pod) => podInfoOf(pod, context.filter.cache).requests),
-      ]),
-      limitUsage: limitUsageOf(charged),
-    };
-  });
+    each.options = [first, ...found.options.filter((option) => option !== first && isInSamePlace(option, first))];
+    each.fallback = found.fallback.filter((option) => isInSamePlace(option, first));
+    allotment?.take(first);
+    if (allotment && first.cost > node.options[0].cost) context.applied.add('spot-share');
+    context.limits.charge([...each.options, ...each.fallback]);
+  }
+  return { listed, allotments };
+}
+
+function launchOf({ node, options, fallback }: Listed, { filter }: LaunchContext): PlannedLaunch {
+  const pods = podsOf(node.contents).sort(
+    (a, b) => compareText(namespaceOf(a), namespaceOf(b)) || compareText(a.metadata.name, b.metadata.name),
+  );
+  return {
+    poolName: node.pool.name,
+    offerings: options.map(offeringOf),
+    fallback: fallback.map(offeringOf),
+    labels: node.pool.customLabels,
+    pods,
+    requests: sumResources([options[0].size.overhead, ...pods.map((pod) => podInfoOf(pod, filter.cache).requests)]),
+    limitUsage: limitUsageOf([...options, ...fallback]),
+  };
 }
 
 function offeringOf({ offering }: NodeOption): Offering {
@@ -94,11 +134,6 @@ function partitionBalancer(machines: readonly Machine[]): (first: NodeOption, op
     increase(nodesByPartition, partitionOf(chosen.offering.labels), 1);
     return chosen;
   };
-}
-
-/** One request launches into one reservation, one partition, and one zone of a group whose room is counted. */
-function isInSamePlace({ offering: a }: NodeOption, { offering: b }: NodeOption): boolean {
-  return a.partition === b.partition && a.counts?.join() === b.counts?.join();
 }
 
 function partitionOf(labels: Machine['labels']): string {

@@ -62,6 +62,14 @@ export class Limits {
     }
   }
 
+  /** Gives a function that undoes every charge and refund made since. */
+  checkpoint(): () => void {
+    const saved = this.all.map(({ left }) => left);
+    return () => {
+      for (const [at, limit] of this.all.entries()) limit.left = saved[at] ?? limit.left;
+    };
+  }
+
   refund(options: NodeOptions): void {
     const usage = limitUsageOf(options);
     for (const limit of this.on(options[0].pool)) limit.left += usage[limit.resource] ?? 0;

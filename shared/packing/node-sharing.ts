@@ -108,9 +108,10 @@ function findCaps(items: readonly PodItem[]): Iterable<{ max: number; uses: Map<
   return caps.values();
 }
 
-/** Two items of one rule set are in different domains, so no node suits both. */
+/** No node suits two items of one rule set that are in different domains. */
 function areApart(a: PodItem | undefined, b: PodItem | undefined): boolean {
-  return a?.ruleSets.length === 1 && b?.ruleSets.length === 1 && a.ruleSets[0] === b.ruleSets[0];
+  const isAlike = a?.ruleSets.length === 1 && b?.ruleSets.length === 1 && a.ruleSets[0] === b.ruleSets[0];
+  return isAlike && a.domains.some((domain, at) => domain !== b.domains[at]);
 }
 
 /** Pods that a rule counts but that do not have it could arrive first in any number, so they are kept away altogether. */

@@ -17,7 +17,9 @@ import type { OptionSet, OptionTest } from './option-set.ts';
 import type { PodGroup, RuleSet } from './pod-groups.ts';
 import type { PodItem } from './pod-items.ts';
 import { type NodeOption, type PoolOfferings, poolOfferingsOf } from './pool-offerings.ts';
-import type { Refusal } from './types.ts';
+import type { Hardware } from './special-hardware.ts';
+import { ANY_HARDWARE, leastHardware, withHardware } from './special-hardware.ts';
+import type { PackingRule, Refusal } from './types.ts';
 
 /** The options that some pods may use, size aside. Heaviest pool first; no set is empty. */
 export type AllowedOptions = ReadonlyMap<PoolOfferings, OptionSet>;
@@ -35,7 +37,11 @@ export class OfferingFilter {
   private readonly daemons: readonly Daemon[];
   private readonly allowedByRuleSet = new Map<RuleSet, AllowedOptions>();
 
-  constructor(snapshot: Snapshot, groups: readonly PodGroup[]) {
+  constructor(
+    snapshot: Snapshot,
+    groups: readonly PodGroup[],
+    private readonly without: readonly PackingRule[] = [],
+  ) {
     this.cache = snapshot.cache;
     this.daemons = daemonsOf(snapshot);
     this.namespaceLabels = boundPodsOf(snapshot).namespaceLabels;
@@ -43,7 +49,11 @@ export class OfferingFilter {
     const demand = groups.map(({ ruleSets }) => ruleSets[0].rules);
     this.pools = snapshot.pools
       .filter((pool) => !refusalOfPool(pool))
-      .flatMap((pool) => customLabelSets(pool, demand).map((labels) => poolOfferingsOf(pool, labels, snapshot)));
+      .flatMap((pool) =>
+        customLabelSets(pool, demand).map((labels) =>
+          poolOfferingsOf(pool, labels, snapshot, !without.includes('burstable')),
+        ),
+      );
     this.poolsByWeight = [...groupBy(this.pools, ({ weight }) => weight).values()];
   }
 
@@ -90,16 +100,27 @@ export class OfferingFilter {
    * Drops the pools that cannot meet their `minValues` for these needs, and finds the cheapest option with room that
    * the limits allow, in the heaviest pool that has one. Undefined if there is no such option.
    */
-  usable(all: AllowedOptions, needs: Resources, limits: Limits): Pick<PodItem, 'allowed' | 'cheapest'> | undefined {
+  usable(
+    all: AllowedOptions,
+    needs: Resources,
+    limits: Limits,
+  ): Pick<PodItem, 'allowed' | 'hardware' | 'cheapest'> | undefined {
     const fits = limits.fitTest(needs);
-    const allowed = narrow(all, (set) => (!this.enforcesMinValues || canMeetMinValues(set, fits) ? set : undefined));
+    const meetsMinValues = (set: OptionSet): boolean => !this.enforcesMinValues || canMeetMinValues(set, fits);
+    const allowed = narrow(all, (set) => (meetsMinValues(set) ? set : undefined));
+    // A reservation may run out, so it says nothing of the hardware that the pod needs.
+    const isEnough = (set: OptionSet): boolean =>
+      set.options.some((option) => fits(option) && !option.offering.reservationId) && meetsMinValues(set);
+    const hardware = new Map<number, Hardware>();
+    for (const [weight, sets] of groupBy(allowed.values(), ({ pool }) => pool.weight))
+      hardware.set(weight, this.without.includes('special-hardware') ? ANY_HARDWARE : leastHardware(sets, isEnough));
     let cheapest: NodeOption | undefined;
-    for (const { pool, options } of allowed.values()) {
-      if (cheapest && pool.weight < cheapest.pool.weight) break;
-      const option = options.find(fits);
+    for (const set of allowed.values()) {
+      if (cheapest && set.pool.weight < cheapest.pool.weight) break;
+      const option = withHardware(set, hardware.get(set.pool.weight) ?? ANY_HARDWARE).options.find(fits);
       if (option && option.cost < (cheapest?.cost ?? Infinity)) cheapest = option;
     }
-    return cheapest && { allowed, cheapest };
+    return cheapest && { allowed, hardware, cheapest };
   }
 }
 

@@ -4,7 +4,8 @@
 // 3. offering-filter.ts finds the offerings that suit each of the others, and assign-domains.ts chooses its zone.
 // 4. choose-nodes.ts has optimiser/ find the cheapest new nodes for them.
 // 5. verify.ts checks spreads and affinities on those nodes.
-// 6. launches.ts lists each node's offerings, and refusals.ts says why a pod got no node.
+// 6. default-spread/ changes them, within an allowance, so that no workload is on one node or in one zone.
+// 7. launches.ts lists each node's offerings, and refusals.ts says why a pod got no node.
 // trial-plan.ts runs steps 2 to 5, and best-plan.ts runs it again if a limit or step 5 has left pods out.
 
 import { compareText } from '../model/hash.ts';
@@ -12,6 +13,7 @@ import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { bestPlan } from './best-plan.ts';
+import { spreadByDefault } from './default-spread/spread.ts';
 import { toLaunches } from './launches.ts';
 import { OfferingFilter } from './offering-filter.ts';
 import { groupDemand, type PodGroup } from './pod-groups.ts';
@@ -25,7 +27,13 @@ export function packPods(snapshot: Snapshot, options: PackOptions = {}): Packing
   if (snapshot.demand.length === 0) return { launches: [], placements: [], unschedulable: [] };
   const { groups, refused } = groupDemand(snapshot);
   let filter: OfferingFilter | undefined;
-  const plan = bestPlan({ snapshot, options, groups, filter: () => (filter ??= new OfferingFilter(snapshot, groups)) });
+  const plan = bestPlan({
+    snapshot,
+    options,
+    groups,
+    filter: () => (filter ??= new OfferingFilter(snapshot, groups, options.without)),
+  });
+  if (plan.context && !options.without?.includes('spread')) plan.newNodes = spreadByDefault(plan, plan.context);
   const nodes = withoutUnbindablePods(plan);
   const placed = [...plan.placed.onExistingNodes].filter(([pod]) => !plan.unbindable.has(pod));
   // Reasons are found first, while the limits show what the nodes need and not what their alternatives might.
@@ -34,6 +42,7 @@ export function packPods(snapshot: Snapshot, options: PackOptions = {}): Packing
     launches: plan.context ? toLaunches(nodes, plan.context, snapshot.machines) : [],
     placements: byPod(placed.map(([pod, { machine }]) => ({ pod, machine: machine.name }))),
     unschedulable: byPod(options.noLaunches ? unschedulable.map(({ pod }) => ({ pod, refusals: [] })) : unschedulable),
+    ...(plan.context && { applied: plan.context.applied }),
   };
 }
 

@@ -1,8 +1,11 @@
+import { sumOf } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
 import type { AllowedOptions } from './offering-filter.ts';
 import type { RuleSet } from './pod-groups.ts';
 import type { NodeOption, NodeOptions, PoolOfferings } from './pool-offerings.ts';
+import type { Hardware } from './special-hardware.ts';
+import { ORDINARY } from './special-hardware.ts';
 
 /** Pods that are alike and need new nodes in the same domains: one item of the optimiser's problem. */
 export interface PodItem {
@@ -17,6 +20,10 @@ export interface PodItem {
   domains: string[];
   /** The options in those domains. */
   allowed: AllowedOptions;
+  /** By pool weight, the special hardware that may be bought for them. They may use the spare room of any. */
+  hardware: ReadonlyMap<number, Hardware>;
+  /** At most this many pod sets on one node, besides what their own rules say. */
+  maxPerNode?: number;
   /** The best of them for the first pod alone. */
   cheapest: NodeOption;
 }
@@ -33,6 +40,10 @@ export interface NodeRequest {
   contents: ItemPods[];
   /** Room that it must have whatever its own pods need, because the scheduler may give it others. */
   minRoom?: Resources;
+  /** Set where a larger Spot node would hold too much of the pool. */
+  maxSpotVcpus?: number;
+  /** Set where a workload's second zone depends on the node being in one of these. */
+  zones?: readonly string[];
 }
 
 export interface NewNode extends NodeRequest {
@@ -51,4 +62,21 @@ export function podsOf(contents: readonly ItemPods[]): Pod[] {
   const all: Pod[] = [];
   for (const { podSets } of contents) for (const pods of podSets) all.push(...pods);
   return all;
+}
+
+/** One entry for each item. */
+export function merge(entries: readonly ItemPods[]): ItemPods[] {
+  const byItem = new Map<PodItem, Pod[][]>();
+  for (const { item, podSets } of entries) byItem.set(item, byItem.get(item)?.concat(podSets) ?? podSets);
+  return [...byItem].map(([item, podSets]) => ({ item, podSets }));
+}
+
+/** The special hardware that may be bought for these pods in pools of this weight. */
+export function hardwareFor(contents: readonly Pick<ItemPods, 'item'>[], weight: number): Hardware {
+  return contents.reduce((all, { item }) => all | (item.hardware.get(weight) ?? ORDINARY), ORDINARY);
+}
+
+/** As the optimiser sees it. */
+export function costOf(nodes: readonly NewNode[]): number {
+  return sumOf(nodes, ({ options }) => options[0].cost);
 }

@@ -1,5 +1,6 @@
 // The nodes that a pool can launch.
 
+import { burstSurchargeOf } from '../catalog/burstable.ts';
 import { currentLabelName, WELL_KNOWN_LABELS, withAliases } from '../catalog/labels.ts';
 import { remember } from '../model/cache.ts';
 import type { SizedOffering, SizedType } from '../model/catalog.ts';
@@ -14,6 +15,8 @@ import { NODE_NAME, type NodeView } from '../scheduling/node-rules.ts';
 import type { Pool, SchedulingInputs } from '../snapshot/types.ts';
 import { OptionSet } from './option-set.ts';
 import { VOLUME_SLOTS } from './pod-groups.ts';
+import type { Hardware } from './special-hardware.ts';
+import { hardwareOf } from './special-hardware.ts';
 
 /** An instance type with its DaemonSets on it. Offerings share one unless a DaemonSet tells them apart. */
 export interface NodeSize {
@@ -29,7 +32,9 @@ export type NodeOptions = [NodeOption, ...NodeOption[]];
 interface RankedOffering {
   type: SizedType;
   offering: SizedOffering;
-  /** The price, raised by the risk of interruption. */
+  /** What whole cores would add to a burstable type's price. */
+  surcharge: number;
+  /** The price and the surcharge, raised by the risk of interruption. */
   cost: number;
 }
 
@@ -38,10 +43,16 @@ const RISK_WEIGHT = 0.5;
 /** No selector can name it, as it is no valid label value. */
 const UNKNOWN_NAME = '(new node)';
 
-export function poolOfferingsOf(pool: Pool, customLabels: Labels, cluster: SchedulingInputs): PoolOfferings {
+export function poolOfferingsOf(
+  pool: Pool,
+  customLabels: Labels,
+  cluster: SchedulingInputs,
+  pricesWholeCores: boolean,
+): PoolOfferings {
   const known = knownOfferingsOf(pool, cluster);
-  const key = JSON.stringify([pool.name, pool.weight, pool.labels, pool.taints, pool.requirements, customLabels]);
-  return remember(known, key, () => new PoolOfferings(pool, customLabels, cluster));
+  const { name, weight, labels, taints, requirements } = pool;
+  const key = JSON.stringify([name, weight, labels, taints, requirements, customLabels, pricesWholeCores]);
+  return remember(known, key, () => new PoolOfferings(pool, customLabels, cluster, pricesWholeCores));
 }
 
 function knownOfferingsOf({ types }: Pool, cluster: SchedulingInputs): Map<string, PoolOfferings> {
@@ -66,6 +77,7 @@ export class PoolOfferings {
     pool: Pool,
     readonly customLabels: Labels,
     cluster: SchedulingInputs,
+    pricesWholeCores: boolean,
   ) {
     this.name = pool.name;
     this.weight = pool.weight;
@@ -73,8 +85,10 @@ export class PoolOfferings {
     this.labels = { ...pool.labels, ...customLabels, ...LIFECYCLE_LABELS, [LABEL.hostname]: UNKNOWN_NAME };
     this.minValues = pool.requirements.filter(({ key, minValues }) => minValues && WELL_KNOWN_LABELS.has(key));
     this.daemons = daemonsOf(cluster);
-    const ranked = cluster.cache.get(cheapestFirst, pool.types, () => cheapestFirst(pool.types));
-    const options = ranked.map(({ type, offering, cost }, index) => new NodeOption(this, index, type, offering, cost));
+    const rank = (): RankedOffering[] => cheapestFirst(pool.types, pricesWholeCores);
+    const options = cluster.cache
+      .getByText(cheapestFirst, pool.types, `${pricesWholeCores}`, rank)
+      .map((each, index) => new NodeOption(this, index, each, hardwareOf(each.type, each.offering, pool.requirements)));
     this.all = new OptionSet(this, options);
   }
 
@@ -91,17 +105,33 @@ export class PoolOfferings {
 
 /** One offering of a pool, seen as the node that it would become. */
 export class NodeOption implements NodeView {
+  readonly type: SizedType;
+  readonly offering: SizedOffering;
+  readonly surcharge: number;
+  readonly cost: number;
   readonly size: NodeSize;
   private knownTemplate?: NodeInfo;
 
   constructor(
     readonly pool: PoolOfferings,
     readonly index: number,
-    readonly type: SizedType,
-    readonly offering: SizedOffering,
-    readonly cost: number,
+    { type, offering, surcharge, cost }: RankedOffering,
+    readonly hardware: Hardware,
   ) {
+    this.type = type;
+    this.offering = offering;
+    this.surcharge = surcharge;
+    this.cost = cost;
     this.size = pool.sizeOf(this);
+  }
+
+  /** With whole cores. */
+  get price(): number {
+    return this.offering.pricePerHour + this.surcharge;
+  }
+
+  get vcpus(): number {
+    return vcpusOf(this.type);
   }
 
   get taints(): readonly Taint[] {
@@ -127,12 +157,21 @@ export class NodeOption implements NodeView {
   }
 }
 
+export function isSpot({ offering }: NodeOption): boolean {
+  return offering.capacityType === 'spot';
+}
+
+function vcpusOf({ capacity }: SizedType): number {
+  return (capacity.cpu ?? 0) / 1000;
+}
+
 /** At one cost the larger type comes first. */
-function cheapestFirst(types: readonly SizedType[]): RankedOffering[] {
+function cheapestFirst(types: readonly SizedType[], pricesWholeCores: boolean): RankedOffering[] {
   const ranked = types.flatMap((type) =>
     type.offerings.map((offering) => {
       const risk = offering.capacityType === 'spot' ? (type.interruptionRate ?? 0) : 0;
-      return { type, offering, cost: offering.pricePerHour * (1 + RISK_WEIGHT * risk) };
+      const surcharge = pricesWholeCores ? burstSurchargeOf(offering, vcpusOf(type)) : 0;
+      return { type, offering, surcharge, cost: (offering.pricePerHour + surcharge) * (1 + RISK_WEIGHT * risk) };
     }),
   );
   return ranked.sort(

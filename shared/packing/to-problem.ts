@@ -5,23 +5,33 @@ import { useOf } from './limits.ts';
 import { sharingRulesOf } from './node-sharing.ts';
 import { type AllowedOptions, narrow } from './offering-filter.ts';
 import type { Problem } from './optimiser/problem.ts';
-import type { OptionSet } from './option-set.ts';
+import type { OptionSet, OptionTest } from './option-set.ts';
 import type { ItemPods } from './pod-items.ts';
+import { hardwareFor } from './pod-items.ts';
 import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
+import { isSpot } from './pool-offerings.ts';
+import { withHardware } from './special-hardware.ts';
 
 /** The optimiser's problem for these pods in these pools. Item i is `waiting[i]`, and bin type i is `options[i]`. */
 export function toProblem(
   waiting: readonly ItemPods[],
   pools: readonly PoolOfferings[],
   context: LaunchContext,
+  largestSpot: ReadonlyMap<string, number> = new Map(),
 ): { problem: Problem; options: NodeOption[] } {
   const items = waiting.map(({ item }) => item);
-  const allowed = items.map((item) =>
-    narrow(item.allowed, (set) =>
-      pools.includes(set.pool) ? flexibleOptions(set, item.needs, context.limits) : undefined,
-    ),
-  );
+  const allowed = items.map((item) => {
+    const ordinary = narrow(item.allowed, (set) =>
+      pools.includes(set.pool) ? withHardware(set, hardwareFor([{ item }], set.pool.weight)) : undefined,
+    );
+    if ([...ordinary].some(([pool, set]) => set !== item.allowed.get(pool))) context.applied.add('special-hardware');
+    const fits = context.limits.fitTest(item.needs);
+    return narrow(ordinary, (set) =>
+      flexibleOptions(withSpotUpTo(set, largestSpot.get(set.pool.name), fits), item.needs, context.limits),
+    );
+  });
   const options = pools.flatMap((pool) => distinctOptions(pool, setsIn(pool, allowed)));
+  if (options.some(({ surcharge }) => surcharge > 0)) context.applied.add('burstable');
   const binTypesOf = binTypeFinder(pools, options);
   const dimensions = [
     ...new Set(items.flatMap(({ needs }) => Object.keys(needs).filter((name) => needs[name]))),
@@ -35,6 +45,7 @@ export function toProblem(
       binTypes: binTypesOf(allowed[index] ?? item.allowed),
       priority: item.priority,
       ...rules[index],
+      ...(item.maxPerNode && { maxPerBin: Math.min(item.maxPerNode, rules[index]?.maxPerBin ?? Infinity) }),
     })),
     binTypes: options.map((option) => ({
       price: option.cost,
@@ -46,6 +57,21 @@ export function toProblem(
     effort: context.effort,
   };
   return { problem, options };
+}
+
+/** Drops the Spot options of more vCPUs. If no other option fits, the smallest that do are kept. */
+function withSpotUpTo(set: OptionSet, vcpus: number | undefined, fits: OptionTest): OptionSet {
+  if (vcpus === undefined) return set;
+  const upTo = (most: number): OptionSet =>
+    set.filter(`spot up to ${most}`, () => (option) => !isSpot(option) || option.vcpus <= most);
+  const small = upTo(vcpus);
+  if (small.options.some((option) => fits(option) && !option.offering.reservationId)) return small;
+  return upTo(
+    set.options.reduce(
+      (least, option) => (isSpot(option) && fits(option) ? Math.min(least, option.vcpus) : least),
+      Infinity,
+    ),
+  );
 }
 
 export function setsIn(pool: PoolOfferings, all: readonly AllowedOptions[]): OptionSet[] {

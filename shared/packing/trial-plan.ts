@@ -11,6 +11,8 @@ import type { OfferingFilter } from './offering-filter.ts';
 import { PlacedPods } from './placed-pods.ts';
 import type { PodGroup, PodQueue, RuleSet } from './pod-groups.ts';
 import { type ItemPods, type NewNode, type PodItem, podsOf } from './pod-items.ts';
+import type { SpotShares } from './spot-shares.ts';
+import { spotSharesOf } from './spot-shares.ts';
 import { SpreadDomains } from './spread-domains.ts';
 import type { PackOptions } from './types.ts';
 import { type Unbindable, verify } from './verify.ts';
@@ -130,7 +132,11 @@ export class TrialPlan {
     const items = this.assignDomains(queues);
     if (items.length === 0) return [];
     const spreads = new SpreadDomains(placed.awaitingNodes(), placed.topology);
-    this.context = { filter: input.filter(), spreads, limits, effort: input.options.effort ?? 1 };
+    const { effort = 1, without } = input.options;
+    const spotShares = (name: string): SpotShares | undefined =>
+      without?.includes('spot-share') ? undefined : spotSharesOf(input.snapshot, name);
+    const applied = this.context?.applied ?? new Set();
+    this.context = { filter: input.filter(), spreads, limits, effort, spotShares, applied };
     const { nodes, left } = chooseNodes(items, this.context);
     const unplaced = fillGaps(this.newNodes, left);
     this.newNodes = this.newNodes.concat(nodes);

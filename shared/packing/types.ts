@@ -53,10 +53,16 @@ export type Refusal = { pool?: string } & (
   | { kind: 'affinity-without-room'; key: string }
 );
 
+/** The defaults that limit how much one failure takes, and that may make a plan cost more. */
+export const PACKING_RULES = ['spread', 'spot-share', 'special-hardware', 'burstable'] as const;
+export type PackingRule = (typeof PACKING_RULES)[number];
+
 export interface Packing {
   launches: PlannedLaunch[];
   placements: Placement[];
   unschedulable: Unschedulable[];
+  /** The rules that may have changed what is launched. */
+  applied?: ReadonlySet<PackingRule>;
 }
 
 export interface PackOptions {
@@ -66,4 +72,6 @@ export interface PackOptions {
   closedMachines?: ReadonlySet<string> | 'all';
   /** Scales the bound on the optimiser's work. 1 suits a real plan; a search that packs many times passes less. */
   effort?: number;
+  /** Rules to ignore, for working out what they cost. */
+  without?: readonly PackingRule[];
 }

@@ -1,6 +1,6 @@
 import { BoundedCache, remember } from '../model/cache.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { isConnectionDrain, isMinSaving, isSoak } from '../model/pool-settings.ts';
+import { isConnectionDrain, isMaxSpotShare, isMinSaving, isSoak } from '../model/pool-settings.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
@@ -22,6 +22,8 @@ const SETTINGS = new Map<string, { accepts(text: string): boolean; complaint: st
     { accepts: isConnectionDrain, complaint: 'is not a duration of up to 1h; try "90s", or "0s" for no wait' },
   ],
   [ANNOTATION.expiryObeysBudgets, SWITCH],
+  [ANNOTATION.maxSpotShare, { accepts: isMaxSpotShare, complaint: 'is not a percentage from 35 to 100; try "50%"' }],
+  [ANNOTATION.spread, SWITCH],
   [ANNOTATION.soak, { accepts: isSoak, complaint: 'is not a duration above zero and up to 720h; try "30m"' }],
   [ANNOTATION.fitDaemonSets, SWITCH],
 ]);

@@ -134,6 +134,7 @@ function varietyFaults(snapshot, plan, launch, index) {
     .flatMap(({ name, offerings }) => (offered.has(name) ? [] : offerings))
     .filter(({ zone, capacityType }) => zone === planned.zone && capacityType === 'spot')
     .filter((offering) => offering.pricePerHour <= 2 * planned.pricePerHour && archOf(offering) === archOf(planned))
+    .filter((offering) => isOrdinary(offering) && isWithinShare(snapshot, plan, launch, offering))
     .filter((offering) => !whyUnsuited(world, newNode(snapshot, 'any', launch, offering), launch.pods))
     .find((offering) => {
       const wider = plan.launches.with(index, { ...launch, offerings: [...launch.offerings, offering] });
@@ -141,6 +142,18 @@ function varietyFaults(snapshot, plan, launch, index) {
       return limitFaults(snapshot, wider).length === 0 && !enact(snapshot, plan, mix).refusal;
     });
   return missed ? [`spot: ${nameOf(index)} offers ${offered.size} types, and not ${describe(missed)}`] : [];
+}
+
+const isOrdinary = ({ instanceType }) => /^[cmr]\d[^.]*\.(?!metal)/.test(instanceType);
+
+/** Whether one more launch could list the Spot offering, and neither shrink the pool nor put over 35% of it there. */
+function isWithinShare(snapshot, { launches }, launch, offering) {
+  const vcpusOf = ({ instanceType }) => typesOf(snapshot).find(({ name }) => name === instanceType).capacity.cpu / 1000;
+  const sum = (offerings) => offerings.reduce((total, each) => total + vcpusOf(each), 0);
+  const own = launches.filter(({ poolName }) => poolName === launch.poolName);
+  const listed = own.flatMap(({ offerings }) => offerings).filter((each) => describe(each) === describe(offering));
+  const limit = 0.35 * Math.max(64, sum(plannedOfferings({ launches: own })));
+  return vcpusOf(offering) >= vcpusOf(launch.offerings[0]) && sum([...listed, offering]) <= limit;
 }
 
 /** Once the plan is carried out, no node that exists, and none that could still be bought, takes a refused pod. */

@@ -37,7 +37,7 @@ function tinySketch(rules) {
 
 function ratioOf(sketch) {
   const snapshot = snapshotFrom({ ...sketch, pools: [POOL], nodes: NODES });
-  const { launches, unschedulable } = packPods(snapshot);
+  const { launches, unschedulable } = packPods(snapshot, { without: ['spread'] });
   expect(unschedulable).toEqual([]);
   return priceOf(launches.map(({ offerings }) => offerings[0])) / cheapestFleet(snapshot);
 }

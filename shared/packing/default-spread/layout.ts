@@ -1,0 +1,116 @@
+import { remember } from '../../model/cache.ts';
+import { increase, sumOf } from '../../model/collections.ts';
+import type { Pod } from '../../model/kube.ts';
+import { shortResource } from '../../scheduling/existing-node.ts';
+import { fewestOptions, type LaunchContext } from '../launch-offerings.ts';
+import { costOf, type NewNode, type NodeRequest, needsOf, podsOf } from '../pod-items.ts';
+import type { Workload } from './workloads.ts';
+
+/** Losing a node is likelier than losing a zone. */
+const ONE_NODE = 2;
+const ONE_ZONE = 1;
+
+/** A place in a layout. Its node is replaced, and never changed, so layouts can share nodes. */
+export interface Slot {
+  node: NewNode;
+  readonly replicas: Map<Workload, number>;
+}
+
+/** New nodes, each in the zone of its planned option, and where that leaves each workload's replicas. */
+export class Layout {
+  readonly slots: Slot[];
+  readonly slotsOf = new Map<Workload, Set<Slot>>();
+
+  /** The limits must have been charged for the nodes, and are kept in step with them. */
+  constructor(
+    nodes: readonly NewNode[],
+    readonly workloads: ReadonlyMap<Pod, Workload>,
+    readonly context: LaunchContext,
+  ) {
+    this.slots = nodes.map((node) => ({ node, replicas: new Map() }));
+    for (const slot of this.slots) this.count(slot, podsOf(slot.node.contents), 1);
+  }
+
+  get nodes(): NewNode[] {
+    return this.slots.map(({ node }) => node);
+  }
+
+  /** The smallest first, as they are the cheapest to spread. */
+  get unspread(): Workload[] {
+    return [...this.slotsOf.keys()].filter((each) => this.lackOf([each]) > 0).sort((a, b) => a.bulk - b.bulk);
+  }
+
+  /** Zero when each of the workloads is on two nodes, and in two zones if it can be. */
+  lackOf(workloads: Iterable<Workload> = this.slotsOf.keys()): number {
+    return sumOf(
+      workloads,
+      (workload) => (this.isOnOneNode(workload) ? ONE_NODE : 0) + (this.isInOneZone(workload) ? ONE_ZONE : 0),
+    );
+  }
+
+  isInOneZone(workload: Workload): boolean {
+    const { zones, runningIn } = workload;
+    let only: string | undefined;
+    for (const { node } of this.slotsOf.get(workload) ?? []) {
+      if (only !== undefined && zoneOf(node) !== only) return false;
+      only = zoneOf(node);
+    }
+    return zones.size > 1 && (runningIn?.has(only ?? '') ?? true);
+  }
+
+  /** kube-scheduler gives all the replicas that are left to it to the first node that has room for them. */
+  private isOnOneNode(workload: Workload): boolean {
+    const slots = this.slotsOf.get(workload) ?? new Set();
+    if (workload.isRunning) return false;
+    const { leftToScheduler } = workload;
+    if (slots.size < 2 || !leftToScheduler) return slots.size < 2;
+    const needs = needsOf([{ item: leftToScheduler, podSets: Array(workload.count) }]);
+    return [...slots].some(({ node }) => !shortResource(needs, node.options[0].size.room));
+  }
+
+  /** The cheapest node for the request, if it took the place of the slot's. */
+  priced(slot: Slot, request: NodeRequest, zone: string): NewNode | undefined {
+    const { limits } = this.context;
+    limits.refund(slot.node.options);
+    const options = fewestOptions({ ...request, zones: [zone] }, this.context);
+    limits.charge(slot.node.options);
+    return options && { ...request, options };
+  }
+
+  put(slot: Slot, node: NewNode): void {
+    this.context.limits.refund(slot.node.options);
+    this.context.limits.charge(node.options);
+    slot.node = node;
+  }
+
+  /** Notes that the pods have joined the slot's node, or with -1 that they have left it. */
+  count(slot: Slot, pods: readonly Pod[], change: 1 | -1): void {
+    for (const pod of pods) {
+      const workload = this.workloads.get(pod);
+      if (!workload) continue;
+      increase(slot.replicas, workload, change);
+      const slots = remember(this.slotsOf, workload, () => new Set());
+      if (slot.replicas.has(workload)) slots.add(slot);
+      else slots.delete(slot);
+    }
+  }
+}
+
+export function zoneOf({ options }: NewNode): string {
+  return options[0].offering.zone;
+}
+
+export function listPriceOf(nodes: readonly Pick<NewNode, 'options'>[]): number {
+  return sumOf(nodes, ({ options }) => options[0].offering.pricePerHour);
+}
+
+/** In dollars an hour. It is counted at list prices and as the optimiser sees them, and the larger is taken. */
+export function extraCost(nodes: readonly NewNode[], before: readonly NewNode[]): number {
+  const extra = Math.max(listPriceOf(nodes) - listPriceOf(before), costOf(nodes) - costOf(before));
+  return Math.abs(extra) < 1e-9 ? 0 : extra;
+}
+
+/** Whether the node's pods will be bound to it as planned. */
+export function isPreBound({ contents }: NewNode): boolean {
+  return !contents.some(({ item }) => item.ruleSets.some(({ group }) => group.isLeftToScheduler));
+}

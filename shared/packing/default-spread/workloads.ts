@@ -1,0 +1,95 @@
+// The workloads whose spread depends on the new nodes.
+
+import { remember } from '../../model/cache.ts';
+import type { Pod } from '../../model/kube.ts';
+import { LABEL } from '../../model/names.ts';
+import { isDeleting, isWorkloadPod } from '../../model/pods.ts';
+import { isSpreadByDefault } from '../../model/pool-settings.ts';
+import { bulkOf } from '../../model/resources.ts';
+import { workloadOf } from '../../model/workloads.ts';
+import { poolNamed } from '../../snapshot/pools.ts';
+import type { Machine } from '../../snapshot/types.ts';
+import type { PodItem } from '../pod-items.ts';
+import { possibleOfferingsOf } from '../spot-shares.ts';
+import type { TrialPlan } from '../trial-plan.ts';
+
+export interface Workload {
+  name: string;
+  /** How many of its replicas are on new nodes. */
+  count: number;
+  /** Of one replica. */
+  bulk: number;
+  /** Whether it also has a replica on a machine that stays. */
+  isRunning: boolean;
+  /** The zones in which all of those replicas may turn out to be. Undefined stands for any. */
+  runningIn?: ReadonlySet<string>;
+  /** The zones that its new nodes may be in. */
+  zones: Set<string>;
+  /** The item of its replicas, if kube-scheduler will choose their nodes. */
+  leftToScheduler?: PodItem;
+}
+
+/**
+ * By pod on a new node. A workload counts only if one of those pods is pending: spreading moving pods further than they
+ * were would spoil savings.
+ */
+export function workloadsToSpread(plan: TrialPlan): Map<Pod, Workload> {
+  const byName = new Map<string, Workload>();
+  const byPod = new Map<Pod, Workload>();
+  const open = new Map<string, Workload>();
+  const zonesByItem = new Map<PodItem, string[]>();
+  for (const { pool, contents } of plan.newNodes) {
+    const nodePool = poolNamed(plan.input.snapshot, pool.name)?.object;
+    for (const { item, podSets } of contents)
+      for (const pod of podSets.flat()) {
+        if (plan.unbindable.has(pod) || !isSpreadByDefault(pod, nodePool)) continue;
+        const name = workloadOf(pod);
+        const workload = remember(byName, name, () => ({
+          name,
+          count: 0,
+          bulk: bulkOf(item.needs),
+          isRunning: false,
+          zones: new Set<string>(),
+          leftToScheduler: item.ruleSets.some(({ group }) => group.isLeftToScheduler) ? item : undefined,
+        }));
+        workload.count++;
+        for (const zone of remember(zonesByItem, item, () => zonesOf(item, pool.weight))) workload.zones.add(zone);
+        byPod.set(pod, workload);
+        if (!pod.spec.nodeName) open.set(name, workload);
+      }
+  }
+  if (open.size > 0) countRunning(plan, open);
+  const matters = ({ name, count, isRunning }: Workload): boolean => open.has(name) && (count > 1 || isRunning);
+  for (const [pod, workload] of byPod) if (!matters(workload)) byPod.delete(pod);
+  return byPod;
+}
+
+/** Drops from `open` the workloads that are in two zones already. */
+function countRunning({ input: { snapshot }, placed }: TrialPlan, open: Map<string, Workload>): void {
+  const count = (name: string, machine: Machine): void => {
+    const workload = open.get(name);
+    if (!workload) return;
+    workload.isRunning = true;
+    const zones = possibleOfferingsOf(machine).map(({ zone }) => zone);
+    if (zones.includes('')) return;
+    workload.runningIn = new Set(zones.filter((zone) => workload.runningIn?.has(zone) ?? true));
+    if (workload.runningIn.size === 0) open.delete(name);
+  };
+  for (const [pod, { machine }] of placed.onExistingNodes) count(workloadOf(pod), machine);
+  for (const machine of snapshot.machines) {
+    if (machine.phase === 'leaving' || open.size === 0) continue;
+    for (const name of snapshot.cache.get(workloadsAmong, machine.pods, () => workloadsAmong(machine.pods)))
+      count(name, machine);
+  }
+}
+
+function workloadsAmong(pods: readonly Pod[]): string[] {
+  return [...new Set(pods.filter((pod) => isWorkloadPod(pod) && !isDeleting(pod)).map(workloadOf))];
+}
+
+/** A lighter pool's zones do not count, as the owner's weights come first. */
+function zonesOf({ allowed }: PodItem, weight: number): string[] {
+  return [...allowed.values()]
+    .filter(({ pool }) => pool.weight === weight)
+    .flatMap((set) => [...set.labelValues([LABEL.zone]).values()].flatMap(([zone]) => zone ?? []));
+}

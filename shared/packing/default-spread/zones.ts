@@ -1,0 +1,95 @@
+// Zones are given to nodes that have been chosen, which spares the optimiser an item for each workload and zone.
+
+import { remember } from '../../model/cache.ts';
+import { increase } from '../../model/collections.ts';
+import { LABEL } from '../../model/names.ts';
+import type { NewNode } from '../pod-items.ts';
+import { extraCost, type Layout, type Slot, zoneOf } from './layout.ts';
+import type { Workload } from './workloads.ts';
+
+/** Of one workload's nodes, this many are tried in other zones. */
+const MOST_TRIED = 6;
+
+interface ZoneChange {
+  slot: Slot;
+  node: NewNode;
+  gain: number;
+  cost: number;
+}
+
+/** Moves nodes to other zones for as long as that spreads more workloads, adding at most `budget` dollars an hour. */
+export function changeZones(layout: Layout, budget: number): void {
+  let left = budget;
+  for (let hasMoved = true; hasMoved; ) {
+    hasMoved = false;
+    for (const workload of layout.unspread) {
+      if (!layout.isInOneZone(workload)) continue;
+      const [best] = [...(layout.slotsOf.get(workload) ?? [])]
+        .sort((a, b) => a.node.options[0].cost - b.node.options[0].cost)
+        .slice(0, MOST_TRIED)
+        .flatMap((slot) => [...workload.zones].flatMap((zone) => changeOf(layout, slot, zone) ?? []))
+        .filter(({ cost }) => cost <= left)
+        .sort((a, b) => a.cost / a.gain - b.cost / b.gain || b.gain - a.gain);
+      if (!best) continue;
+      layout.put(best.slot, best.node);
+      left -= best.cost;
+      hasMoved = true;
+    }
+  }
+}
+
+function changeOf(layout: Layout, slot: Slot, zone: string): ZoneChange | undefined {
+  const { node: old, replicas } = slot;
+  if (zoneOf(old) === zone) return undefined;
+  const { filter, spreads } = layout.context;
+  const [node] = filter.pools
+    .filter((pool) => pool.weight === old.pool.weight && old.contents.every(({ item }) => item.allowed.has(pool)))
+    .flatMap((pool) => layout.priced(slot, { ...old, pool }, zone) ?? [])
+    .filter(({ pool, options }) => spreads.safeOptions(pool).has(options[0]))
+    .sort((a, b) => a.options[0].cost - b.options[0].cost);
+  if (!node) return undefined;
+  const before = layout.lackOf(replicas.keys());
+  slot.node = node;
+  const gain = before - layout.lackOf(replicas.keys());
+  slot.node = old;
+  return gain > 0 ? { slot, node, gain, cost: extraCost([node], [old]) } : undefined;
+}
+
+/**
+ * Gives each node all the zones that leave its workloads in two, whichever of them EC2 picks. That holds for as long
+ * as no zone is open to every one of a workload's nodes.
+ */
+export function withZones(layout: Layout): NewNode[] {
+  const nodesByZone = new Map<Workload, Map<string, number>>();
+  const spreadOn = new Map<Slot, Workload[]>(layout.slots.map((slot) => [slot, []]));
+  const allow = (workload: Workload, zone: string): void =>
+    increase(
+      remember(nodesByZone, workload, () => new Map()),
+      zone,
+      1,
+    );
+  for (const [workload, slots] of layout.slotsOf) {
+    if (layout.isInOneZone(workload)) continue;
+    for (const slot of slots) {
+      spreadOn.get(slot)?.push(workload);
+      allow(workload, zoneOf(slot.node));
+    }
+  }
+  const widened = new Map<Slot, NewNode>();
+  // The largest nodes come first, since they gain the most from a choice of zones.
+  for (const slot of layout.slots.toSorted((a, b) => b.node.options[0].cost - a.node.options[0].cost)) {
+    const { node } = slot;
+    const workloads = spreadOn.get(slot) ?? [];
+    const wouldGather = (workload: Workload, zone: string): boolean =>
+      workload.zones.has(zone) &&
+      (workload.runningIn?.has(zone) ?? true) &&
+      (nodesByZone.get(workload)?.get(zone) ?? 0) + 1 === layout.slotsOf.get(workload)?.size;
+    const others = [...node.pool.all.labelValues([LABEL.zone]).values()]
+      .flatMap(([zone]) => zone ?? [])
+      .filter((zone) => zone !== zoneOf(node));
+    const open = others.filter((zone) => !workloads.some((workload) => wouldGather(workload, zone)));
+    for (const zone of open) for (const workload of workloads) allow(workload, zone);
+    if (open.length < others.length) widened.set(slot, { ...node, zones: [zoneOf(node), ...open].sort() });
+  }
+  return layout.slots.map((slot) => widened.get(slot) ?? slot.node);
+}

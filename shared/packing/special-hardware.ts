@@ -1,0 +1,45 @@
+// Bare metal and accelerators are bought only for pods that fit nothing else. Other pods may use their spare room.
+
+import { ACCELERATOR_COUNT_LABEL, GPU_COUNT_LABEL, SIZE_LABEL } from '../catalog/labels.ts';
+import type { SizedOffering, SizedType } from '../model/catalog.ts';
+import type { Requirement } from '../model/kube.ts';
+import { LABEL } from '../model/names.ts';
+import type { OptionSet } from './option-set.ts';
+
+/** A set of the two bits below. */
+export type Hardware = number;
+
+export const ORDINARY: Hardware = 0;
+const METAL: Hardware = 1;
+const ACCELERATOR: Hardware = 2;
+export const ANY_HARDWARE: Hardware = METAL | ACCELERATOR;
+
+/** FPGAs and video transcoders have no label. */
+const UNLABELLED_ACCELERATOR = /^(f|vt)\d/;
+
+/** A reservation is paid for, and a pool that lists a metal type or size has asked for it. Both count as ordinary. */
+export function hardwareOf(
+  { name, labels }: SizedType,
+  { reservationId }: SizedOffering,
+  requirements: readonly Requirement[],
+): Hardware {
+  if (reservationId) return ORDINARY;
+  const isListed = ({ key, operator }: Requirement): boolean =>
+    operator === 'In' && (key === LABEL.instanceType || key === SIZE_LABEL);
+  const isMetal = name.includes('.metal') && !requirements.some(isListed);
+  const isAccelerated =
+    GPU_COUNT_LABEL in labels || ACCELERATOR_COUNT_LABEL in labels || UNLABELLED_ACCELERATOR.test(name);
+  return (isMetal ? METAL : ORDINARY) | (isAccelerated ? ACCELERATOR : ORDINARY);
+}
+
+/** The options that have no special hardware but this. */
+export function withHardware(set: OptionSet, hardware: Hardware): OptionSet {
+  if (hardware === ANY_HARDWARE) return set;
+  return set.filter(`hardware ${hardware}`, () => (option) => (option.hardware & ~hardware) === 0);
+}
+
+/** The least special hardware with which one of the sets is enough. */
+export function leastHardware(sets: readonly OptionSet[], isEnough: (set: OptionSet) => boolean): Hardware {
+  const suffices = (hardware: Hardware): boolean => sets.some((set) => isEnough(withHardware(set, hardware)));
+  return [ORDINARY, METAL, ACCELERATOR].find(suffices) ?? ANY_HARDWARE;
+}
