@@ -1,5 +1,6 @@
 import { readHandoverStatus, reasonToObserve, whyKarpentersClaims } from '../../functions/adapters/handover.ts';
 import { NODES, VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
+import { readWantedReplicas } from '../../functions/adapters/kube/owners.ts';
 import { evictPod, podsOnNode } from '../../functions/adapters/kube/pods.ts';
 import { leaving, leavingLoadBalancers } from '../../shared/handover/migration-marks.ts';
 import { instanceIdOfNode } from '../../shared/handover/node-group.ts';
@@ -59,7 +60,8 @@ async function drainRound(migrator: Migrator, nodes: readonly Node[]): Promise<s
   const blocker = (await whyNoPlanner(migrator, snapshot)) ?? protections(snapshot, names)[0];
   if (blocker) throw new ResumableError(blocker);
 
-  const { evict, waitingFor } = waveRound(snapshot, names);
+  const wanted = await readWantedReplicas(kube, workloadPodsOn(snapshot, names));
+  const { evict, waitingFor } = waveRound(snapshot, names, wanted);
   if (evict.length > 0 || waitingFor.length === 0)
     for (const node of snapshot.objects.nodes)
       if (names.has(node.metadata.name)) await kube.update(NODES, node, leavingLoadBalancers);

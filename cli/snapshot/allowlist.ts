@@ -13,6 +13,7 @@ const ANNOTATIONS = new RegExp(
     'cluster-autoscaler\\.kubernetes\\.io/safe-to-evict',
     'controller\\.kubernetes\\.io/pod-deletion-cost',
     'kubernetes\\.io/config\\.mirror',
+    'vpaUpdates|vpaInPlaceUpdated',
     'volume\\.kubernetes\\.io/selected-node',
     'storageclass\\.kubernetes\\.io/is-default-class',
   ].join('|')})$`,
@@ -35,6 +36,7 @@ const volumeClaimSpec = whole('storageClassName volumeName accessModes');
 const container = { ...whole('name resources restartPolicy'), ports: whole('containerPort hostPort hostIP protocol') };
 const containerStatus = {
   ...whole('name ready resources allocatedResources'),
+  state: whole('running'),
   lastState: { terminated: whole('finishedAt') },
 };
 

@@ -1,6 +1,5 @@
 // Acts on AWS's notices, whether an event brought them or the sweep found them.
 
-import { deletedAtMs } from '../../shared/lifecycle/drain.ts';
 import type { InstanceNotice } from '../../shared/lifecycle/health.ts';
 import { markSpotUnavailable, REBALANCED_MS, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../shared/lifecycle/node-patches.ts';
@@ -10,6 +9,7 @@ import { MINUTE_MS, SECOND_MS, timestamp } from '../../shared/model/duration.ts'
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
+import { deletedAtMs } from '../../shared/model/termination.ts';
 import { within } from '../adapters/concurrency.ts';
 import {
   annotateClaim,

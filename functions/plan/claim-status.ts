@@ -1,6 +1,6 @@
 // Keeps each claim's conditions and its record of pod changes current.
 
-import { hasUnrecordedPodEvent, podsHashOf } from '../../shared/guards/consolidate-after.ts';
+import { hasUnrecordedPodEvent, loadChangeOf, podsHashOf } from '../../shared/guards/consolidate-after.ts';
 import { changedClaimConditions } from '../../shared/lifecycle/statuses.ts';
 import { isInService } from '../../shared/model/claim-records.ts';
 import { timestamp } from '../../shared/model/duration.ts';
@@ -48,6 +48,10 @@ function writeFor({ kube, request }: PlanContext, snapshot: Snapshot, candidate:
   return async () => {
     const fields = isNewer ? { lastPodEventTime: timestamp(eventMs) } : {};
     const updated = hasStatus ? await setClaimStatus(kube, claim, snapshot.nowMs, conditions, fields) : claim;
-    if (updated && isUnrecorded) await annotateClaim(kube, updated, { [ANNOTATION.podsSeen]: podsHashOf(pods) });
+    const seen = {
+      ...(isUnrecorded && { [ANNOTATION.podsSeen]: podsHashOf(pods) }),
+      ...(eventMs !== undefined && loadChangeOf(snapshot, candidate)),
+    };
+    if (updated) await annotateClaim(kube, updated, seen);
   };
 }

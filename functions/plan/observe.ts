@@ -1,6 +1,6 @@
 import { finishMove } from '../../shared/lifecycle/ledger-changes.ts';
-import { leavingUntaint, uncordon } from '../../shared/lifecycle/node-patches.ts';
-import { cordonOf, isOurs } from '../../shared/model/claim-records.ts';
+import { leavingUntaint, placementUntaint, uncordon } from '../../shared/lifecycle/node-patches.ts';
+import { isOurs } from '../../shared/model/claim-records.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { simulate } from '../../shared/simulation/simulate.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
@@ -12,7 +12,6 @@ import type { Committer } from './commit.ts';
 import type { PlanContext } from './context.ts';
 import { reportHeartbeat } from './heartbeat.ts';
 import { claimsOf, undoAbandonedSurges } from './moves.ts';
-import { markNextToGo } from './next-to-go.ts';
 
 const MOST_LOGGED = 20;
 
@@ -24,7 +23,8 @@ export async function observe(
   observing: Observing,
 ): Promise<void> {
   const { ports, kube } = context;
-  for (const node of snapshot.objects.nodes) if (cordonOf(node)) await kube.update(NODES, node, uncordon);
+  for (const node of snapshot.objects.nodes)
+    for (const lift of [uncordon, placementUntaint]) await kube.update(NODES, node, lift);
   // Karpenter does not know our taint, and would leave one that a move had lost track of.
   for (const { ours, node, phase } of snapshot.machines)
     if (ours && node && phase !== 'leaving') await kube.update(NODES, node, leavingUntaint);
@@ -33,7 +33,7 @@ export async function observe(
     await committer.commit((ledger) => finishMove(ledger, move.id));
   }
   await committer.commit((ledger) => ({ ...ledger, intents: [] }));
-  await markNextToGo(context, committer, snapshot, []);
+
   await undoAbandonedSurges(context, committer, snapshot);
   if (!context.request.isSweep) return;
 

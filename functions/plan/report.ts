@@ -52,7 +52,7 @@ async function reportPool({ kube }: PlanContext, snapshot: Snapshot, pool: Pool)
 
   const halt = rolloutHaltOf(snapshot, pool);
   if (!halt) return;
-  const message = `The drift rollout has halted: ${describeBlocker(halt)}. Fix the pod, or revert the change`;
+  const message = `The rollout has halted: ${describeBlocker(halt)}. Fix the pod, or revert the change`;
   await warn('RolloutHalted', message);
 }
 

@@ -6,12 +6,12 @@ import {
   onDemandLabelsPatch,
 } from '../../shared/catalog/reservations/nodes.ts';
 import { RESERVATION_LABEL, reservedOfferingOf } from '../../shared/catalog/reservations/offerings.ts';
-import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
 import { claimsInService } from '../../shared/lifecycle/health.ts';
 import { markUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { logFieldsOf } from '../../shared/lifecycle/summaries.ts';
 import { instanceIdOf, providerIdOf } from '../../shared/model/claim-records.ts';
 import { timestamp } from '../../shared/model/duration.ts';
+import { hasInterruptionDeadline } from '../../shared/model/termination.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import type { DescribedInstance } from '../adapters/compute.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';

@@ -1,12 +1,12 @@
 import { withoutNewWork } from '../../shared/handover/record.ts';
 import { decide } from '../../shared/lifecycle/decide.ts';
-import { hasInterruptionDeadline } from '../../shared/lifecycle/drain.ts';
 import { restoreHalts } from '../../shared/lifecycle/halted-rollouts.ts';
 import { markSpotUnavailable, RECLAIMED_MS } from '../../shared/lifecycle/ledger-changes.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { millisOf, SECOND_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
+import { hasInterruptionDeadline } from '../../shared/model/termination.ts';
 import { randomName } from '../../shared/simulation/new-claim.ts';
 import { buildSnapshot } from '../../shared/snapshot/build.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
@@ -26,12 +26,12 @@ import { finalizeClaimsLostWithCrd } from './crds.ts';
 import { checkHealth, noticeEndedInstances } from './health.ts';
 import { reportHalt, reportHeartbeat } from './heartbeat.ts';
 import { reconcileMoves, rollBackMove, undoAbandonedSurges } from './moves.ts';
-import { markNextToGo } from './next-to-go.ts';
 import { observe } from './observe.ts';
 import { sweepInstances } from './orphans.ts';
 import { reconcileMachines } from './reconcile.ts';
 import { report, reportStaticPools } from './report.ts';
 import { drainEndingBlocks, relabelEndedReservations } from './reservations.ts';
+import { reconcileTaints } from './taints.ts';
 
 /** Many Spot notices arrive over a second or two. A plan made at the first could buy an offering that the last reclaims. */
 const SPOT_NOTICE_WAIT_MS = 2 * SECOND_MS;
@@ -106,7 +106,7 @@ async function planOnce(context: PlanContext, mayWaitForNotices = true): Promise
   const halts: string[] = [];
   await runTasks([
     () => act(context, committer, snapshot, isHandBack ? withoutNewWork(decision) : decision),
-    () => markNextToGo(context, committer, snapshot, decision.admitted),
+    () => reconcileTaints(context, committer, snapshot, decision),
     () => reconcileMoves(context, committer, snapshot).then(() => undoAbandonedSurges(context, committer, snapshot)),
     () => reconcileMachines(context, committer, snapshot, decision.packing),
     () => report(context, snapshot, decision.packing),

@@ -4,9 +4,19 @@ import { NODE_CLAIMS, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts'
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
+import { isReady } from '../../shared/model/pods.ts';
 import { isBudgetActive } from '../../shared/model/schedule.ts';
 import type { Check, WorldView } from './check.ts';
-import { claimsOfPool, instanceOfClaim, isNotTerminated, named, poolNameOf, voluntaryReason } from './queries.ts';
+import {
+  claimsOfPool,
+  instanceOfClaim,
+  isNotTerminated,
+  named,
+  nodeOfClaim,
+  poolNameOf,
+  voluntaryReason,
+  workloadPodsOn,
+} from './queries.ts';
 
 interface Budget {
   nodes?: string | number;
@@ -21,11 +31,15 @@ const COMMIT_MS = MINUTE_MS;
 export function budgetsRespected(world: WorldView): Check {
   let removed: { pool: string | undefined; atMs: number }[] = [];
 
+  const reverted = new Set<string | undefined>();
+
   function check(claim: NodeClaim, reason: string): string[] {
     const pool = named(world, NODE_POOLS, poolNameOf(claim));
     if (!pool) return [];
     const nowMs = world.now();
     removed = removed.filter(({ atMs }) => nowMs - atMs <= COMMIT_MS);
+    if (reason === 'Drifted' && !workloadPodsOn(world, nodeOfClaim(world, claim)).every(isReady))
+      reverted.add(claim.metadata.uid);
     const claims = claimsOfPool(world, pool.metadata.name);
     const size = claims.length + removed.filter((gone) => gone.pool === poolNameOf(claim)).length;
     const disrupted = claims.filter((other) => {
@@ -40,7 +54,9 @@ export function budgetsRespected(world: WorldView): Check {
         const count = disrupted.filter((other) => covers(budget, voluntaryReason(other) ?? '')).length;
         const nodes = String(budget.nodes ?? '10%');
         const allowed = nodes.endsWith('%') ? Math.ceil((Number.parseInt(nodes, 10) * size) / 100) : Number(nodes);
-        if (count <= allowed) return [];
+        // A revert has the budget a second time, for nodes whose pods fail.
+        const reverts = disrupted.filter((other) => reverted.has(other.metadata.uid)).length;
+        if (count - Math.min(reverts, allowed) <= allowed) return [];
         return [
           `Disrupting ${claim.metadata.name} (${reason}) makes ${count} of the ${size} nodes of NodePool ` +
             `${pool.metadata.name}, above its budget of ${nodes}`,

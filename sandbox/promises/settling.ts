@@ -21,7 +21,9 @@ export function looseEnds(world: WorldView): string[] {
   });
   const ofNodes = world.objects(NODES).flatMap((node) => {
     const marks = [
-      ...[TAINT.leaving, TAINT.disrupted, TAINT.nextToGo, TAINT.unregistered].filter((key) => hasTaint(node, key)),
+      ...[TAINT.leaving, TAINT.disrupted, TAINT.nextToGo, TAINT.avoid, TAINT.unregistered].filter((key) =>
+        hasTaint(node, key),
+      ),
       ...(node.metadata.annotations?.[ANNOTATION.cordon] ? [ANNOTATION.cordon] : []),
       ...(isDeleting(node) ? ['a deletion timestamp'] : []),
     ];

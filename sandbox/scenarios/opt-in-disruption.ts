@@ -69,7 +69,7 @@ export const newDaemonSet: Scenario = {
   description: 'A new DaemonSet does not fit on full nodes, which are replaced one at a time.',
   ...SMALL_RUN,
   async run(world): Promise<void> {
-    await startWeb(world, 2, poolWith({ [ANNOTATION.fitDaemonSets]: 'true' }, '1'));
+    await startWeb(world, 2, poolWith({}, '1'));
     await replaceFleet(world, async () => {
       await world.patch(NODE_POOLS, 'general', { spec: { template: { spec: { requirements: [ON_DEMAND] } } } });
       await world.apply(daemonSet('agent', '600m'));

@@ -90,6 +90,7 @@ export class CauseFinder {
       ['policy', (isOff || isStatic(pool)) && blockers[0]],
       ['policy', blockers.find(isLasting)],
       ['budget', budgetBlocker(snapshot, pool, reason, 1)],
+
       ['waiting', blockers[0] ?? this.guards[reason].blocker(candidate)],
       ['waiting', reason !== 'Empty' && pool.problems[0] && `NodePool ${pool.name} cannot launch: ${pool.problems[0]}`],
       ['in-flight', hasJustChanged && 'its pods have only just changed'],

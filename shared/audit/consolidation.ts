@@ -6,6 +6,7 @@ import { PdbTally } from '../guards/pdbs.ts';
 import { describeBlocker } from '../messages/blockers.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
 import type { NodePool } from '../model/karpenter.ts';
+import { ANNOTATION } from '../model/names.ts';
 import { minSavingOf } from '../model/pool-settings.ts';
 import type { Change } from '../simulation/changes.ts';
 import { simulate } from '../simulation/simulate.ts';
@@ -20,6 +21,7 @@ type Kinds = ReadonlySet<Blocker['kind']>;
 const NO_GAIN: Kinds = new Set(['small-saving', 'nothing-cheaper']);
 const BY_POLICY: Kinds = new Set([
   'lone-replica',
+  'kept-rule',
   'spot-to-spot',
   'unbalanced',
   'min-values',
@@ -72,24 +74,29 @@ export function unexplained(subject: string, detail: string): Cause {
   return { cause: 'unexplained', subject, detail };
 }
 
-/** Finds the budget or PDB that lets each node go alone, but not the several that a saving takes. */
+/** Finds the budget, PDB or spread that stands against the several nodes that a saving takes. */
 function limitFinder(snapshot: Snapshot, sample: Change): (pool: string, own: readonly Excess[]) => Cause | undefined {
   const nodePools = snapshot.pools.map(({ object, isValid }) => (isValid ? withoutBudgets(object) : object));
   const search = (objects: Change['objects']): SearchResult =>
     searchMoves(simulate(snapshot, { ...sample, objects }).snapshot);
   let ignoringBudgets: SearchResult | undefined;
   let ignoringPdbs: SearchResult | undefined;
+  let ignoringSpread: SearchResult | undefined;
   return (subject, own) => {
     ignoringBudgets ??= search({ nodePools });
     if (removesAny(ignoringBudgets, own))
       return { cause: 'budget', subject, detail: 'the saving needs more nodes to go at once than the budget allows' };
-    if (snapshot.objects.podDisruptionBudgets.length === 0) return undefined;
-    ignoringPdbs ??= search({ nodePools, podDisruptionBudgets: [] });
     const names = new Set(own.map(({ machine }) => machine.claim?.metadata.name));
-    return ignoringPdbs.proposals
+    if (snapshot.objects.podDisruptionBudgets.length > 0)
+      ignoringPdbs ??= search({ nodePools, podDisruptionBudgets: [] });
+    const pdb = ignoringPdbs?.proposals
       .filter(({ claims }) => claims.some((name) => names.has(name)))
       .map(({ claims }) => pdbAgainst(snapshot, claims))
       .find(Boolean);
+    if (pdb) return pdb;
+    ignoringSpread ??= search({ nodePools: nodePools.map(withoutSpread), podDisruptionBudgets: [] });
+    const detail = `the saving would leave a workload in one zone or on one node (${ANNOTATION.spread})`;
+    return removesAny(ignoringSpread, own) ? { cause: 'policy', subject, detail } : undefined;
   };
 }
 
@@ -124,4 +131,9 @@ function removesAny({ proposals }: SearchResult, excesses: readonly Excess[]): b
 function withoutBudgets(pool: NodePool): NodePool {
   const disruption = { consolidateAfter: '0s', ...pool.spec.disruption, budgets: [{ nodes: '100%' }] };
   return { ...pool, spec: { ...pool.spec, disruption } };
+}
+
+function withoutSpread(pool: NodePool): NodePool {
+  const annotations = { ...pool.metadata.annotations, [ANNOTATION.spread]: 'false' };
+  return { ...pool, metadata: { ...pool.metadata, annotations } };
 }

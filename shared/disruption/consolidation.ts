@@ -1,4 +1,3 @@
-import type { Blocker } from '../guards/blocker.ts';
 import { consolidatableAtMs } from '../guards/consolidate-after.ts';
 import { disruptionCostOf } from '../guards/disruption-cost.ts';
 import { MoveGuard } from '../guards/move.ts';
@@ -10,13 +9,12 @@ import { likeliestPrice } from '../simulation/simulate.ts';
 import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { BATCH, FIRST_ROUND, roundsOf } from './candidate-sets.ts';
+import { consolidate, keptRuleBlocker } from './consolidate.ts';
 import { Effort } from './effort.ts';
 import { MaxSavings } from './max-savings.ts';
 import type { MoveSearch } from './move-search.ts';
-import { podsOn, proposalOf } from './planned-move.ts';
-import type { Replacements } from './replacements.ts';
-import { completeReplacements, findReplacements } from './replacements.ts';
-import { priceOfCandidates, ROUNDING, savingOf, smallSavingBlocker } from './savings.ts';
+import { podsOn } from './planned-move.ts';
+import { priceOfCandidates, ROUNDING, smallSavingBlocker } from './savings.ts';
 import { wasteOf } from './waste.ts';
 
 /**
@@ -24,6 +22,9 @@ import { wasteOf } from './waste.ts';
  * Its nodes pack better, and need no second move.
  */
 const MARGINAL_SHARE = 0.5;
+
+/** Naming the rule that keeps a node takes further simulations, so only the most wasteful nodes get them. */
+const MOST_EXPLAINED = 30;
 
 interface ScoredProposal {
   candidates: readonly Candidate[];
@@ -70,6 +71,7 @@ class MoveFinder {
   /** Those that the guards allowed since the last move was taken. */
   private allowed?: { snapshot: Snapshot; guard: MoveGuard; candidates: Set<Candidate> };
   private maxSavings?: MaxSavings;
+  private explained = 0;
 
   constructor(
     private readonly search: MoveSearch,
@@ -161,7 +163,12 @@ class MoveFinder {
       };
     }
     this.failed.add(keyOfSet(candidates));
-    if (!second) this.search.keep(first, outcome);
+    if (!second)
+      this.search.keep(
+        first,
+        (this.explained++ < MOST_EXPLAINED && keptRuleBlocker(this.search, first, this.withinConsolidateAfter)) ||
+          outcome,
+      );
     return undefined;
   }
 }
@@ -177,37 +184,4 @@ function bestOf(options: readonly ScoredProposal[]): ScoredProposal | undefined 
 
 function keyOfSet(candidates: readonly Candidate[]): string {
   return candidates.map(({ name }) => name).join();
-}
-
-/** Gives the move that removes these nodes, or why there is none. */
-function consolidate(
-  search: MoveSearch,
-  candidates: readonly Candidate[],
-  withinConsolidateAfter: ReadonlySet<string>,
-): Proposal | Blocker {
-  let found = findReplacements(search, candidates, withinConsolidateAfter);
-  // The scheduler would use the room on those nodes anyway, and leave any replacement empty.
-  if (needsMore(found) && withinConsolidateAfter.size > 0 && !needsMore(findReplacements(search, candidates)))
-    return { kind: 'room-within-consolidate-after' };
-  // A second round is needed only if the planner would add to the replacements of the first.
-  for (let round = 0; round < 2 && !found.blocker; round++) {
-    if (found.bufferBlocker) return found.bufferBlocker;
-    const saving = savingOf(search.snapshot, candidates, found.claims);
-    if ('kind' in saving) return saving;
-    const detail = describe(candidates, saving.replacements.length, saving.savingsPerHour);
-    const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...saving });
-    found = completeReplacements(search, proposal);
-    if (!found.blocker && found.claims.length === proposal.replacements.length) return found.bufferBlocker ?? proposal;
-  }
-  return found.blocker ?? { kind: 'room-uncertain' };
-}
-
-function needsMore({ claims, blocker }: Replacements): boolean {
-  return claims.length > 0 || blocker !== undefined;
-}
-
-function describe(candidates: readonly Candidate[], replacements: number, saving: number): string {
-  const room =
-    replacements === 0 ? 'other nodes' : replacements === 1 ? 'one cheaper node' : `${replacements} cheaper nodes`;
-  return `${candidates.length === 1 ? 'its' : 'their'} pods fit on ${room}, which saves $${saving.toFixed(4)} of $${priceOfCandidates(candidates).toFixed(4)} an hour`;
 }

@@ -2,6 +2,7 @@
 
 import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
 import { MoveGuard } from '../guards/move.ts';
+import { paceBlocker } from '../guards/pace.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { createdAtMs } from '../model/pods.ts';
@@ -27,15 +28,19 @@ export function proposeDriftAndExpiry(search: MoveSearch): Set<string> {
   });
   const names = new Set(due.map(({ candidate }) => candidate.machine.name));
   let simulations = 0;
-  let guard = new MoveGuard(search.snapshot, 'Drifted');
+  const newGuards = (): Record<ReplacementCause['reason'], MoveGuard> => ({
+    Drifted: new MoveGuard(search.snapshot, 'Drifted'),
+    Expired: new MoveGuard(search.snapshot, 'Expired'),
+  });
+  let guards = newGuards();
   due.sort((a, b) => createdAtMs(a.candidate.machine.claim) - createdAtMs(b.candidate.machine.claim));
   for (const { candidate, cause } of due) {
     if (!search.isEligible(candidate, cause.reason, cause)) continue;
     const blocker: Blocker | undefined =
-      (cause.reason === 'Drifted' ? guard.blocker(candidate) : undefined) ??
+      guards[cause.reason].blocker(candidate) ??
       (++simulations > MOST_SIMULATIONS ? { kind: 'next-pass' } : replace(search, candidate, cause, names));
     if (blocker) search.keep(candidate, { ...blocker, despite: cause });
-    else guard = new MoveGuard(search.snapshot, 'Drifted');
+    else guards = newGuards();
   }
   return names;
 }
@@ -48,7 +53,8 @@ function replace(
 ): Blocker | undefined {
   const proposalWith = (replacements: PlannedClaim[]): Proposal =>
     proposalOf([candidate], {
-      ...cause,
+      reason: cause.reason,
+      detail: cause.detail,
       replacements,
       savingsPerHour: candidate.machine.pricePerHour - likeliestPrice(replacements),
     });
@@ -56,8 +62,10 @@ function replace(
   if ('kind' in ofStaticPool) return ofStaticPool;
   // Room on other nodes that are due is the last resort, so that a replacement proves the change before an old node goes.
   let first: Replacements =
-    ofStaticPool.length > 0 ? { claims: ofStaticPool } : findReplacements(search, [candidate], due);
+    ofStaticPool.length > 0 ? { claims: ofStaticPool } : findReplacements(search, [candidate], { closed: due });
   if (first.blocker) first = findReplacements(search, [candidate]);
+  // A node that must go is not kept for its pods' preferences.
+  if (first.blocker) first = findReplacements(search, [candidate], { kept: [] });
   const { claims, blocker } = first.blocker ? first : completeReplacements(search, proposalWith(first.claims));
   if (blocker && !(cause.reason === 'Expired' && mayGoFirst(search.snapshot, candidate))) return blocker;
   search.propose(proposalWith(claims), [candidate]);
@@ -65,11 +73,11 @@ function replace(
 }
 
 /**
- * At a pool's limit an expired node has to go before its replacement can come, and then only one at a time.
+ * At a pool's limit an expired node has to go before its replacement can come, if its workloads can bear that.
  * A pool that is broken, or short of capacity, would bring no replacement at all.
  */
-function mayGoFirst(snapshot: Snapshot, { pool }: Candidate): boolean {
+function mayGoFirst(snapshot: Snapshot, { machine, pool }: Candidate): boolean {
   const canLaunch = pool.problems.length === 0 && pool.types.length > 0;
   const hasCapacity = snapshot.ledger.shunned.every(({ untilMs }) => untilMs <= snapshot.nowMs);
-  return !isPoolChanging(snapshot, pool) && canLaunch && hasCapacity;
+  return !isPoolChanging(snapshot, pool) && canLaunch && hasCapacity && !paceBlocker(snapshot, machine, true);
 }

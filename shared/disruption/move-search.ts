@@ -1,5 +1,6 @@
 import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
 import { nodeBlockers } from '../guards/node.ts';
+import { isReverted } from '../guards/rollout.ts';
 import { withSurgeNote } from '../messages/surge.ts';
 import type { Move, Proposal } from '../model/move.ts';
 import { isReschedulable, keyOf } from '../model/pods.ts';
@@ -56,7 +57,9 @@ export class MoveSearch implements Baseline {
     const refill = reason === 'Underutilized' && refillBlocker(this.snapshot, candidate.name);
     if (refill) blockers.push(refill);
     const pod = this.awaited.get(candidate.machine.name);
-    if (blockers.length === 0 && pod && reason !== 'Expired') blockers.push({ kind: 'room-needed', pod });
+    // The pods that wait for a reverted node would only fail there.
+    if (blockers.length === 0 && pod && reason !== 'Expired' && !isReverted(this.snapshot, candidate.machine))
+      blockers.push({ kind: 'room-needed', pod });
     if (blockers.length > 0) this.keep(candidate, ...blockers.map((each) => (despite ? { ...each, despite } : each)));
     return blockers.length === 0;
   }

@@ -5,10 +5,10 @@ import type { Blocker } from '../guards/blocker.ts';
 import { firstBlocker } from '../guards/blocker.ts';
 import { budgetBlocker } from '../guards/budgets.ts';
 import { podsHashOf } from '../guards/consolidate-after.ts';
-import { optOutBlockers, overridesPods } from '../guards/node.ts';
+import { nominatedBlocker, optOutBlockers, overridesPods } from '../guards/node.ts';
 import { PdbTally } from '../guards/pdbs.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
-import { rolloutHaltOf } from '../guards/rollout.ts';
+import { rolloutHaltOf, unprovenReplacementBlocker } from '../guards/rollout.ts';
 import { isInterrupted } from '../model/claim-records.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Move } from '../model/move.ts';
@@ -35,28 +35,30 @@ export function candidatesStillIn(snapshot: Snapshot, move: Move): Candidate[] {
 export function recheckMove(snapshot: Snapshot, move: Move, packing: Packing): Blocker | undefined {
   const { reason } = move;
   const urgent = urgentBlocker(snapshot, move, packing);
-  if (urgent || reason === 'Expired') return urgent;
+  if (urgent) return urgent;
   const candidates = candidatesStillIn(snapshot, move);
   const blocker = firstBlocker(candidates, (candidate) => {
-    const [optOut] = optOutBlockers(candidate, reason, snapshot.nowMs);
+    const [optOut] = optOutBlockers(snapshot, candidate, reason);
+    if (reason === 'Expired') return optOut ?? rolloutHaltOf(snapshot, candidate.pool);
     // The move has its share of the budget already, so only a budget of zero stops it.
     const budget = budgetBlocker(snapshot, candidate.pool, reason, 1);
-    return optOut ?? (budget?.allowed === 0 ? budget : reason === 'Drifted' && driftBlocker(snapshot, candidate));
+    if (optOut || budget?.allowed === 0) return optOut ?? budget;
+    return reason === 'Drifted' ? driftBlocker(snapshot, candidate) : nominatedBlocker(snapshot, candidate.machine);
   });
-  if (blocker || move.stage !== 'checking' || reason === 'Drifted') return blocker;
+  if (blocker || move.stage !== 'checking' || reason === 'Drifted' || reason === 'Expired') return blocker;
   // Once replacements are paid for, pods that merely left are no reason to stop. New ones cannot pass the taint.
   const hasChanged = candidates.length === move.claims.length && podsHashOf(podsOn(candidates)) !== move.podsHash;
   return hasChanged ? { kind: 'pods-changed' } : undefined;
 }
 
-/** Other drains may have used up a PDB since the move began. It allows more again as their pods' replacements turn Ready. */
-export function recheckPdbs(snapshot: Snapshot, move: Move): Blocker | undefined {
-  if (move.reason === 'Expired') return undefined;
+/** What a short wait may end. Other drains may have used up a PDB, and a replacement's DaemonSets may be starting. */
+export function passingBlocker(snapshot: Snapshot, move: Move): Blocker | undefined {
   const pdbs = new PdbTally(snapshot, snapshot.machines);
-  return firstBlocker(
+  const pdb = firstBlocker(
     candidatesStillIn(snapshot, move),
-    (candidate) => !overridesPods(candidate, move.reason) && pdbs.blocker(candidate.machine),
+    (candidate) => !overridesPods(snapshot, candidate, move.reason) && pdbs.blocker(candidate.machine),
   );
+  return pdb ?? unprovenReplacementBlocker(snapshot, move);
 }
 
 /** What the planner checks on every pass, without waiting for the workflow's next check. */

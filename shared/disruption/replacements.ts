@@ -4,6 +4,7 @@ import type { Blocker } from '../guards/blocker.ts';
 import { faultOf } from '../guards/repair.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
+import type { PackOptions } from '../packing/types.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { simulateRescheduling } from '../simulation/rescheduling.ts';
 import type { Outcome } from '../simulation/simulate.ts';
@@ -14,7 +15,7 @@ import type { Baseline } from './move-search.ts';
 import { planMove } from './planned-move.ts';
 
 /** A search packs hundreds of times, and mostly few pods. */
-const EFFORT = 0.2;
+export const EFFORT = 0.2;
 
 export interface Replacements {
   claims: PlannedClaim[];
@@ -24,22 +25,32 @@ export interface Replacements {
   bufferBlocker?: Blocker;
 }
 
-/** What must be launched for these nodes' pods to find room, wherever the scheduler puts them first. `closed` nodes are not relied on. */
+export interface ReplacementOptions extends Pick<PackOptions, 'kept'> {
+  /** By name: nodes that are not relied on. */
+  closed?: Iterable<string>;
+}
+
+/** What must be launched for these nodes' pods to find room, wherever the scheduler puts them first. */
 export function findReplacements(
   { snapshot, headroom }: Baseline,
   candidates: readonly Candidate[],
-  closed: Iterable<string> = [],
+  { closed = [], kept }: ReplacementOptions = {},
 ): Replacements {
   const leaving = simulate(snapshot, { leaving: candidates.map(({ name }) => name) }).snapshot;
-  const { unschedulable, placements } = simulateRescheduling(leaving, leaving.demand, {
-    closed: [...closed, ...unhealthyNodesOf(snapshot)],
-  });
+  const { unschedulable, placements } = simulateRescheduling(
+    leaving,
+    leaving.demand,
+    {
+      closed: [...closed, ...unhealthyNodesOf(snapshot)],
+    },
+    kept,
+  );
   if (unschedulable.length === 0 && headroom.isEmpty()) return { claims: [] };
   // The replacements' spreads and affinities must count the pods that go to other nodes.
   const outcome = simulate(
     leaving,
     { pods: unschedulable, bound: placements },
-    { closedMachines: 'all', effort: EFFORT },
+    { closedMachines: 'all', effort: EFFORT, kept },
   );
   return replacementsIn(outcome, headroom, []);
 }

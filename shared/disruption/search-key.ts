@@ -9,6 +9,7 @@ import { isReady } from '../model/pods.ts';
 import { buffersOf } from '../provisioning/buffers/pods.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
+import { crowdedNodesOf } from './spreading.ts';
 
 /**
  * Equal for two snapshots when a search that found nothing in one would find nothing in the other. It is far cheaper
@@ -17,17 +18,14 @@ import type { Snapshot } from '../snapshot/types.ts';
 export function searchKey(snapshot: Snapshot): string {
   const guards = {
     Drifted: new MoveGuard(snapshot, 'Drifted'),
+    Expired: new MoveGuard(snapshot, 'Expired'),
     Underutilized: new MoveGuard(snapshot, 'Underutilized'),
   };
   const machines = snapshot.machines.map((machine) => {
     const candidate = candidateOf(snapshot, machine);
     const cause = candidate && replacementCauseOf(snapshot, candidate);
-    const reason = cause ? 'Drifted' : 'Underutilized';
-    const state = candidate && [
-      cause,
-      nodeBlockers(snapshot, candidate, cause?.reason ?? reason),
-      guards[reason].blocker(candidate),
-    ];
+    const reason = cause?.reason ?? 'Underutilized';
+    const state = candidate && [cause, nodeBlockers(snapshot, candidate, reason), guards[reason].blocker(candidate)];
     return [
       machine.name,
       machine.phase,
@@ -51,6 +49,7 @@ export function searchKey(snapshot: Snapshot): string {
     pools,
     snapshot.objects.nodeOverlays.map(({ spec }) => spec),
     unavailable,
+    crowdedNodesOf(snapshot).map(({ candidate, keys }) => [candidate.name, keys.size]),
     snapshot.demand.length,
     buffersOf(snapshot).map(({ key, pods }) => [key, pods.length, pods[0]]),
     snapshot.catalog.pricedAt,

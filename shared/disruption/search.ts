@@ -9,6 +9,7 @@ import { proposeConsolidation } from './consolidation.ts';
 import { proposeDriftAndExpiry } from './drift-and-expiry.ts';
 import { proposeEmptyNodes } from './emptiness.ts';
 import { MoveSearch } from './move-search.ts';
+import { proposeSpreading } from './spreading.ts';
 
 export interface SearchResult {
   proposals: Proposal[];
@@ -18,13 +19,14 @@ export interface SearchResult {
   isComplete: boolean;
 }
 
-/** The moves to start now: empty nodes, then expired and drifted ones, then consolidation. `packing` is the plan for the demand. */
+/** The moves to start now: empty nodes, then expired and drifted ones, then consolidation, then spreading. `packing` is the plan for the demand. */
 export function searchMoves(snapshot: Snapshot, packing = simulate(snapshot, {}, QUICK).packing): SearchResult {
   const search = new MoveSearch(snapshot, packing);
   proposeEmptyNodes(search);
   const due = proposeDriftAndExpiry(search);
   const isComplete = proposeConsolidation(search, due);
 
+  proposeSpreading(search, due);
   const going = new Set(search.proposals.flatMap((proposal) => proposal.claims));
   const repairs = new Map(dueRepairs(snapshot).map((repair) => [repair.machine, repair]));
   const blockersOf = (machine: Machine): Blocker[] => {

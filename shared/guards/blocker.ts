@@ -1,6 +1,8 @@
 import type { Budget } from '../model/karpenter.ts';
 import type { BudgetReason } from '../model/move.ts';
+import type { OptOut } from '../model/opt-outs.ts';
 import type { Refusal } from '../packing/types.ts';
+import type { KeptKind } from '../scheduling/kept-rules.ts';
 import type { Pause } from '../snapshot/pause.ts';
 import type { SurgeBlocker, SurgeObstacle } from './surge/obstacles.ts';
 
@@ -17,7 +19,7 @@ export type Blocker = {
 type NodeBlocker =
   | Pause
   | { kind: 'leaving' | 'starting' | 'node-gone' | 'not-ready' }
-  | { kind: 'pool-missing' | 'repair-stopped' | 'scaling-down' | 'short-of-replicas'; pool: string }
+  | { kind: 'pool-missing' | 'one-overdue' | 'repair-stopped' | 'scaling-down' | 'short-of-replicas'; pool: string }
   | { kind: 'pool-invalid'; problems: string[] }
   | { kind: 'static-pool'; pool: string; replicas: number }
   | { kind: 'backoff'; cause: string; untilMs: number }
@@ -27,13 +29,15 @@ type NodeBlocker =
 type PodBlocker = { pod: string } & (
   | { kind: 'pod-opted-out'; optOut: OptOut }
   | { kind: 'not-safe-to-evict' | 'no-controller' | 'tolerates-taint' | 'resource-claims' | 'slow-to-stop' }
-  | { kind: 'just-moved' | 'room-needed' | 'room-lost' }
+  | { kind: 'running-job' | 'replica-starting' | 'just-moved' | 'room-needed' | 'room-lost' }
   | { kind: 'pdb' | 'pdb-in-use'; pdb: string }
   | { kind: 'two-pdbs'; pdb: string; other: string }
-  | { kind: 'only-ready-replica' | 'replicas-moving'; workload: string }
+  | { kind: 'only-ready-replica'; workload: string }
+  | { kind: 'max-unavailable'; workload: string; most: number; replicas: number }
   | { kind: 'no-room'; refusals: Refusal[] }
+  | { kind: 'kept-rule'; rule: KeptKind; workload: string; savingsPerHour: number }
   // These hold up a drain that has begun.
-  | { kind: 'stopping' | 'awaiting-room' | 'awaiting-replica' }
+  | { kind: 'stopping' | 'awaiting-room' | 'awaiting-placement' | 'awaiting-others' }
   | { kind: 'target-may-leave'; node: string }
   | { kind: 'room-unchecked' | 'eviction-refused'; cause: string }
 );
@@ -84,19 +88,13 @@ type MoveBlocker =
   | { kind: 'no-replacement'; refusal?: Refusal }
   | { kind: 'replacement-lost'; claim: string; cause?: string };
 
-export interface OptOut {
-  annotation: string;
-  /** Set when its value is a duration. */
-  untilMs?: number;
-  /** Set when its value cannot be read. It protects all the same, as its author meant something by it. */
-  badValue?: string;
-}
-
 /** Why a node must be replaced, whatever that costs. */
 export interface ReplacementCause {
   reason: 'Expired' | 'Drifted';
   /** Stored with the move, for people. */
   detail: string;
+  /** The node need not go yet, so its terminationGracePeriod overrides nothing. */
+  mayWait?: boolean;
 }
 
 /** The first that `check` finds. */

@@ -17,28 +17,40 @@ interface BudgetState {
   used: number;
 }
 
-/** Blocks `nodes` more nodes of the pool from going. */
+/** Blocks `nodes` more nodes of the pool from going. A revert gets the budget again, as the drains that it frees may use all of it. */
 export function budgetBlocker(
   snapshot: Snapshot,
   pool: Pool,
   reason: BudgetReason,
   nodes: number,
+  isRevert = false,
 ): (Blocker & { kind: 'budget' }) | undefined {
   const { allowed, used, budget } = budgetStateOf(snapshot, pool, reason);
-  return used + nodes <= allowed ? undefined : { kind: 'budget', pool: pool.name, reason, allowed, budget };
+  return used + nodes <= (isRevert ? 2 * allowed : allowed)
+    ? undefined
+    : { kind: 'budget', pool: pool.name, reason, allowed, budget };
 }
 
-function budgetStateOf(snapshot: Snapshot, pool: Pool, reason: BudgetReason): BudgetState {
+export function budgetStateOf(snapshot: Snapshot, pool: Pool, reason: BudgetReason): BudgetState {
   const make = (): BudgetState => {
     const machines = snapshot.machines.filter((each) => each.ours && each.poolName === pool.name && isCounted(each));
     const used = machines.filter(({ phase, node }) => phase === 'leaving' || !isTrue(node, 'Ready')).length;
-    const states = (pool.object.spec.disruption?.budgets ?? [{}])
-      .filter((budget) => !budget.reasons?.length || budget.reasons.includes(reason))
-      .filter((budget) => isBudgetActive(budget, timeZoneOf(pool.object), snapshot.nowMs))
-      .map((budget) => ({ used, allowed: nodesOf(budget, machines.length), budget }));
-    return states.sort((a, b) => a.allowed - b.allowed)[0] ?? { used, allowed: Infinity, budget: {} };
+    return { used, ...lowestBudgetOf(pool, reason, machines.length, snapshot.nowMs) };
   };
   return snapshot.cache.getByText(budgetStateOf, snapshot, `${reason}/${pool.name}`, make, Infinity);
+}
+
+export function lowestBudgetOf(
+  { object }: Pool,
+  reason: BudgetReason,
+  poolSize: number,
+  atMs: number,
+): Omit<BudgetState, 'used'> {
+  const states = (object.spec.disruption?.budgets ?? [{}])
+    .filter((budget) => !budget.reasons?.length || budget.reasons.includes(reason))
+    .filter((budget) => isBudgetActive(budget, timeZoneOf(object), atMs))
+    .map((budget) => ({ allowed: nodesOf(budget, poolSize), budget }));
+  return states.sort((a, b) => a.allowed - b.allowed)[0] ?? { allowed: Infinity, budget: {} };
 }
 
 /** Booting nodes would inflate a percentage, and one that is shutting down has no pods left to disturb. */

@@ -1,12 +1,14 @@
 // When a node's pods last changed, which consolidateAfter counts from.
 
 import type { Cache } from '../model/cache.ts';
+import type { Offering } from '../model/catalog.ts';
 import { conditionOf } from '../model/conditions.ts';
-import { millisOf, parseDurationMs, SECOND_MS } from '../model/duration.ts';
+import { millisOf, parseDurationMs, SECOND_MS, timestamp } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import { ANNOTATION } from '../model/names.ts';
-import { isReschedulable, keyOf } from '../model/pods.ts';
+import { ANNOTATION, LABEL } from '../model/names.ts';
+import { isReschedulable, keyOf, runsToCompletion } from '../model/pods.ts';
+import { shortResource, usageOf } from '../scheduling/existing-node.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 
@@ -33,15 +35,57 @@ export function hasUnrecordedPodEvent(machine: Machine, cache: Cache): boolean {
 }
 
 /** Infinity under `consolidateAfter: Never`. */
-export function consolidatableAtMs({ nowMs, cache }: Snapshot, { machine, pool }: Candidate): number {
+export function consolidatableAtMs({ nowMs, cache }: Snapshot, candidate: Candidate): number {
+  const { machine, pool } = candidate;
   const { claim } = machine;
-  const inServiceAt = claim?.metadata.annotations?.[ANNOTATION.releasedAt];
-  const times = [inServiceAt, claim?.status?.lastPodEventTime, conditionOf(claim, 'Initialized')?.lastTransitionTime];
-  const lastEventMs = hasUnrecordedPodEvent(machine, cache)
-    ? nowMs
-    : Math.max(lastPodStartMs(machine, cache), ...times.map(millisOf));
+  const annotations = claim?.metadata.annotations ?? {};
+  const inServiceAtMs = millisOf(annotations[ANNOTATION.releasedAt]);
+  const sinceMs = Math.max(inServiceAtMs, millisOf(conditionOf(claim, 'Initialized')?.lastTransitionTime));
   const waitMs = parseDurationMs(pool.object.spec.disruption?.consolidateAfter ?? '0s');
-  return Math.max(Math.min(lastEventMs, nowMs) + waitMs, millisOf(inServiceAt) + NEW_NODE_MS);
+  const after = (eventMs: number): number =>
+    Math.max(Math.min(Math.max(eventMs, sinceMs), nowMs) + waitMs, inServiceAtMs + NEW_NODE_MS);
+  const atMs = after(
+    hasUnrecordedPodEvent(machine, cache)
+      ? nowMs
+      : Math.max(lastPodStartMs(machine, cache), millisOf(claim?.status?.lastPodEventTime)),
+  );
+  const seen = annotations[ANNOTATION.loadSeen];
+  // Jobs that come and go would otherwise keep a node that is too large for them for ever.
+  const ignoresJobs =
+    atMs > nowMs && seen !== undefined && isOversized(candidate, cache) && seen === loadHashOf(candidate, cache);
+  return ignoresJobs ? Math.min(atMs, after(millisOf(annotations[ANNOTATION.loadChangedAt]))) : atMs;
+}
+
+/** What to store on the claim, if its load has changed. Only a pool that waits before it consolidates needs the record. */
+export function loadChangeOf({ nowMs, cache }: Snapshot, candidate: Candidate): Record<string, string> | undefined {
+  const { consolidationPolicy, consolidateAfter = '0s' } = candidate.pool.object.spec.disruption ?? {};
+  if (consolidationPolicy === 'WhenEmpty' || [0, Infinity].includes(parseDurationMs(consolidateAfter)))
+    return undefined;
+  const hash = loadHashOf(candidate, cache);
+  if (hash === candidate.machine.claim?.metadata.annotations?.[ANNOTATION.loadSeen]) return undefined;
+  return { [ANNOTATION.loadSeen]: hash, [ANNOTATION.loadChangedAt]: timestamp(nowMs) };
+}
+
+function loadHashOf(candidate: Candidate, cache: Cache): string {
+  const { pods } = candidate.machine;
+  const hasSmallJobs = pods.some(runsToCompletion) && isOversized(candidate, cache);
+  return hasSmallJobs
+    ? podsHashOf(pods.filter((pod) => !runsToCompletion(pod)))
+    : machinePodsHashOf(candidate.machine, cache);
+}
+
+/** A node is oversized if this share of its price would do. */
+export const OVERSIZED_SHARE = 2 / 3;
+
+/** Whether a much cheaper type would hold all its pods, and its pool lets it be replaced by one. */
+function isOversized({ machine, pool }: Candidate, cache: Cache): boolean {
+  const { used } = usageOf(machine.pods, cache);
+  const isCheap = ({ capacityType, pricePerHour }: Offering): boolean =>
+    capacityType === machine.labels[LABEL.capacityType] && pricePerHour <= machine.pricePerHour * OVERSIZED_SHARE;
+  return (
+    pool.object.spec.disruption?.consolidationPolicy !== 'WhenEmpty' &&
+    pool.types.some(({ allocatable, offerings }) => !shortResource(used, allocatable) && offerings.some(isCheap))
+  );
 }
 
 function lastPodStartMs({ pods }: Machine, cache: Cache): number {

@@ -1,11 +1,12 @@
 // A DaemonSet's pod can run on one node only. When it has no room there, only another node in that one's place helps.
+
 import { currentLabelName, WELL_KNOWN_LABELS } from '../catalog/labels.ts';
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import { createdAtMs, isDaemonPod, isDeleting, isWorkloadPod } from '../model/pods.ts';
+import { createdAtMs, isDaemonPod, isDeleting, isWorkloadPod, pinnedNodeOf } from '../model/pods.ts';
 import { fitsDaemonSets } from '../model/pool-settings.ts';
 import { sumResources } from '../model/resources.ts';
 import { type Daemon, daemonKeyOf, daemonsOf } from '../scheduling/daemons.ts';
@@ -22,7 +23,7 @@ const PREEMPTION_MS = 2 * MINUTE_MS;
 /** A node's first DaemonSet pods are made within this time of its joining. */
 const JOINING_MS = 5 * MINUTE_MS;
 
-/** Why the node should be replaced, if its pool asks for that. */
+/** Why the node should be replaced, if it should. */
 export function daemonMisfitOf(snapshot: Snapshot, { machine, pool }: Candidate): string | undefined {
   if (!fitsDaemonSets(pool.object)) return undefined;
   for (const daemon of daemonsOf(snapshot)) {
@@ -82,9 +83,4 @@ function unschedulablePodsOf({ objects, cache }: Snapshot): Map<string | undefin
     );
     return groupBy(refused, pinnedNodeOf);
   });
-}
-
-function pinnedNodeOf({ spec }: Pod): string | undefined {
-  const [term] = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
-  return term?.matchFields?.find(({ key }) => key === 'metadata.name')?.values?.[0];
 }

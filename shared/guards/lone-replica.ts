@@ -3,14 +3,14 @@
 import { sumOf } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { isReady, isWorkloadPod, keyOf, namespaceOf, runsToCompletion } from '../model/pods.ts';
-import { matchesSelector } from '../model/selectors.ts';
+import { SAFE_TO_EVICT } from '../model/opt-outs.ts';
+import { isReady, isWorkloadPod, keyOf, runsToCompletion } from '../model/pods.ts';
 import { workloadOf } from '../model/workloads.ts';
+import { replicasOf } from '../scheduling/replicas.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
-import { SAFE_TO_EVICT } from './do-not-disrupt.ts';
-import { replicasOf } from './replicas.ts';
+import { pdbsOf } from './pdbs.ts';
 import { surgeObstacleOf, willSurge } from './surge/progress.ts';
 
 /** In dollars an hour, and as a share of the price of the nodes that hold such pods. A move must save both. */
@@ -47,12 +47,7 @@ function isLone(pod: Pod, snapshot: Snapshot): boolean {
 }
 
 /** Its owner has said so. */
-function mayGoDown(pod: Pod, { objects }: Snapshot): boolean {
+function mayGoDown(pod: Pod, snapshot: Snapshot): boolean {
   if (pod.metadata.annotations?.[SAFE_TO_EVICT] === 'true') return true;
-  return objects.podDisruptionBudgets.some(
-    (budget) =>
-      (budget.status?.disruptionsAllowed ?? 0) > 0 &&
-      namespaceOf(budget) === namespaceOf(pod) &&
-      matchesSelector(budget.spec.selector, pod.metadata.labels),
-  );
+  return pdbsOf(pod, snapshot).some(({ status }) => (status?.disruptionsAllowed ?? 0) > 0);
 }

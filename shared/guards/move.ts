@@ -6,10 +6,12 @@ import { machinesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { budgetBlocker } from './budgets.ts';
+import { overdueBlocker } from './expiry.ts';
 import { overridesPods } from './node.ts';
+import { paceBlocker } from './pace.ts';
 import { PdbTally } from './pdbs.ts';
 import { recurringLoadBlocker } from './recurring-load.ts';
-import { movingReplicasBlocker } from './replicas.ts';
+import { isReverted } from './rollout.ts';
 
 /** Admits nodes to one move, one at a time, as far as budgets and PDBs allow beside the moves already in the snapshot. */
 export class MoveGuard {
@@ -34,15 +36,18 @@ export class MoveGuard {
 
   blocker(candidate: Candidate): Blocker | undefined {
     const { snapshot, reason } = this;
-    if (reason === 'Expired') return undefined;
     const { machine, pool } = candidate;
-    const together = machinesOf([...this.admitted, candidate]);
-    const ofPool = together.filter(({ poolName }) => poolName === pool.name);
+    const ofPool = machinesOf([...this.admitted, candidate]).filter(({ poolName }) => poolName === pool.name);
+    const isRevert = reason === 'Drifted' && isReverted(snapshot, machine);
+    const isConsolidation = reason === 'Empty' || reason === 'Underutilized';
+
     return (
-      (overridesPods(candidate, reason) ? undefined : this.pdbs.blocker(machine)) ??
-      budgetBlocker(snapshot, pool, reason, ofPool.length) ??
-      (reason === 'Drifted' ? undefined : recurringLoadBlocker(snapshot, pool.name, ofPool)) ??
-      movingReplicasBlocker(snapshot, machine, together)
+      (overridesPods(snapshot, candidate, reason) ? undefined : this.pdbs.blocker(machine)) ??
+      (reason === 'Expired'
+        ? overdueBlocker(snapshot, pool)
+        : budgetBlocker(snapshot, pool, reason, ofPool.length, isRevert)) ??
+      (isConsolidation ? recurringLoadBlocker(snapshot, pool.name, ofPool) : undefined) ??
+      (isRevert ? undefined : paceBlocker(snapshot, machine))
     );
   }
 }

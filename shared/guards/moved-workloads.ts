@@ -1,17 +1,29 @@
 // The ledger records which workloads were moved, so that their new pods are not moved again at once, and a rollout can wait for them.
 
-import { pickEntries } from '../model/collections.ts';
+import { groupBy, pickEntries } from '../model/collections.ts';
+import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import { controllerOf, createdAtMs, isDeleting, isReady, isWorkloadPod, needsReplacement } from '../model/pods.ts';
+import { ANNOTATION } from '../model/names.ts';
+import {
+  createdAtMs,
+  isDaemonPod,
+  isDeleting,
+  isFinished,
+  isReady,
+  needsReplacement,
+  pinnedNodeOf,
+  runsToCompletion,
+} from '../model/pods.ts';
+import { settingOf } from '../model/pool-settings.ts';
 import { workloadOf } from '../model/workloads.ts';
-import type { Machine, Snapshot } from '../snapshot/types.ts';
+import { replicasOf } from '../scheduling/replicas.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import type { Snapshot } from '../snapshot/types.ts';
 
-/** For this long a replacement pod counts as starting: it delays a rollout, but does not halt it. */
-export const STARTING_MS = 10 * MINUTE_MS;
 /** One rollback may be bad luck. So many in a row need a person. */
 export const MOST_ROLLBACKS = 3;
 export const MOVE_COOLDOWN_MS = 10 * MINUTE_MS;
@@ -24,19 +36,40 @@ export function workloadKey(pod: Pod): string {
   return hashOf(workloadOf(pod));
 }
 
-export function noteMoved(ledger: Ledger, move: Move, machines: readonly Machine[]): Ledger {
+/** A DaemonSet is judged in each pool by itself. */
+function daemonKeyIn(poolName: string | undefined, pod: Pod): string {
+  return hashOf([workloadOf(pod), poolName]);
+}
+
+export function noteMoved(ledger: Ledger, snapshot: Snapshot, move: Move, candidates: readonly Candidate[]): Ledger {
   const moved = { ...ledger.moved };
-  for (const machine of machines) {
-    for (const pod of machine.pods.filter(needsReplacement)) {
-      const key = workloadKey(pod);
-      // A pod that was not Ready before says nothing about the node that it goes to.
-      const isWatched = move.reason === 'Drifted' && isReady(pod) && controllerOf(pod)?.kind !== 'Job';
-      // Creation times have whole seconds.
-      const sinceMs = moved[key]?.sinceMs ?? Math.floor(move.startedAtMs / SECOND_MS) * SECOND_MS;
+  const isRollout = move.reason === 'Drifted' || move.reason === 'Expired';
+  const untilMs = move.startedAtMs + MEMORY_MS;
+  // Creation times have whole seconds.
+  const startedAtMs = Math.floor(move.startedAtMs / SECOND_MS) * SECOND_MS;
+  for (const { machine, pool } of candidates) {
+    // A pod that was not Ready before says nothing about the node that it goes to.
+    const isWatched = (pod: Pod): boolean =>
+      isRollout &&
+      isReady(pod) &&
+      !runsToCompletion(pod) &&
+      settingOf(ANNOTATION.haltRollouts, pod, pool.object) !== 'false';
+    for (const pod of machine.pods.filter(isDaemonPod).filter(isWatched)) {
+      const key = daemonKeyIn(pool.name, pod);
+      moved[key] = { sinceMs: moved[key]?.sinceMs ?? startedAtMs, untilMs, rollout: pool.name };
+    }
+    for (const [workload, pods] of groupBy(machine.pods.filter(needsReplacement), workloadOf)) {
+      const key = hashOf(workload);
+      const { sinceMs = startedAtMs, rollout, stuck = 0 } = moved[key] ?? {};
+      const { all, ready } = replicasOf(workload, snapshot);
+      const neverReady = pods.filter((pod) => !isReady(pod) && createdAtMs(pod) < sinceMs).length;
       moved[key] = {
         sinceMs,
-        untilMs: move.startedAtMs + MEMORY_MS,
-        rollout: isWatched ? machine.poolName : moved[key]?.rollout,
+        untilMs,
+        rollout: pods.some(isWatched) ? pool.name : rollout,
+        replicas: all.length,
+        // A move that was rolled back has counted its pods once already.
+        stuck: Math.min(stuck + neverReady, all.length - ready.length),
       };
     }
   }
@@ -50,18 +83,40 @@ export function wasJustMoved(pod: Pod, { ledger, nowMs }: Snapshot): boolean {
   );
 }
 
-/** Replacement pods of a drift rollout that are not Ready, with the pool that waits for them. */
-export function unreadyReplacements({ ledger, objects }: Snapshot): { pod: Pod; poolName: string }[] {
-  if (!Object.values(ledger.moved).some((moved) => moved.rollout)) return [];
-  return objects.pods.flatMap((pod) => {
-    const moved = isWorkloadPod(pod) && !isDeleting(pod) && !isReady(pod) ? ledger.moved[workloadKey(pod)] : undefined;
-    return moved?.rollout && createdAtMs(pod) >= moved.sinceMs ? [{ pod, poolName: moved.rollout }] : [];
+export interface UnreadyPod {
+  pod: Pod;
+  /** Of its record in the ledger. */
+  key: string;
+  /** The pool whose rollout waits for it, if any does. */
+  poolName?: string;
+}
+
+/** Pods that are not Ready although the pods that they replace were, the oldest first. On new nodes, DaemonSets' pods too. */
+export function unreadyReplacements(snapshot: Snapshot): UnreadyPod[] {
+  const { ledger, objects, cache } = snapshot;
+  return cache.getWhile(unreadyReplacements, objects, [ledger.moved], () => {
+    if (Object.keys(ledger.moved).length === 0) return [];
+    const initialized = snapshot.machines.filter(({ claim }) => isTrue(claim, 'Initialized') && !isDeleting(claim));
+    const machines = new Map(initialized.map((machine) => [machine.name, machine]));
+    const unready = objects.pods.flatMap((pod): UnreadyPod[] => {
+      if (isReady(pod) || isDeleting(pod) || isFinished(pod) || runsToCompletion(pod)) return [];
+      const machine = isDaemonPod(pod) ? machines.get(pinnedNodeOf(pod) ?? '') : undefined;
+      const key = machine ? daemonKeyIn(machine.poolName, pod) : workloadKey(pod);
+      const moved = ledger.moved[key];
+      return moved && createdAtMs(machine?.claim ?? pod) >= moved.sinceMs
+        ? [{ pod, key, poolName: moved.rollout }]
+        : [];
+    });
+    const oldestFirst = (a: UnreadyPod, b: UnreadyPod): number => createdAtMs(a.pod) - createdAtMs(b.pod);
+    return [...groupBy(unready.sort(oldestFirst), ({ key }) => key)]
+      .flatMap(([key, pods]) => pods.slice(ledger.moved[key]?.stuck ?? 0))
+      .sort(oldestFirst);
   });
 }
 
-/** A workload whose pods are not Ready is kept, so that its rollout stays halted. */
+/** A workload whose replacement pods are not Ready is kept, so that no more of its pods are evicted. */
 export function forgetMoved(ledger: Ledger, snapshot: Snapshot): Ledger {
-  const awaited = new Set(unreadyReplacements(snapshot).map(({ pod }) => workloadKey(pod)));
+  const awaited = new Set(unreadyReplacements(snapshot).map(({ key }) => key));
   return {
     ...ledger,
     moved: pickEntries(ledger.moved, (moved, key) => moved.untilMs > snapshot.nowMs || awaited.has(key)),

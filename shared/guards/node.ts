@@ -7,16 +7,18 @@ import type { NodeClaim } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import type { BudgetReason, Move } from '../model/move.ts';
 import { isReschedulable, keyOf } from '../model/pods.ts';
+import { nominatedPods } from '../scheduling/existing-node.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
-import { hasRebalanceRecommendation, isNew } from '../snapshot/machines.ts';
+import { isNew } from '../snapshot/machines.ts';
 import { pauseOf } from '../snapshot/pause.ts';
-import type { Snapshot } from '../snapshot/types.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { consolidatableAtMs } from './consolidate-after.ts';
-import { doNotDisruptBlocker, nodeOptOuts, unsafeToEvictBlocker } from './do-not-disrupt.ts';
+import { doNotDisruptBlocker, nodeOptOuts, runningJobBlocker, unsafeToEvictBlocker } from './do-not-disrupt.ts';
 import { wasJustMoved } from './moved-workloads.ts';
-import { replicaBlocker } from './replicas.ts';
-import { rolloutBlocker } from './rollout.ts';
+import { replicaBlocker } from './pace.ts';
+import { replacementCauseOf } from './replacement-cause.ts';
+import { haltingNodeBlocker, rolloutBlocker } from './rollout.ts';
 import { surgeBlocker } from './surge/progress.ts';
 
 /** What a drain needs, beyond its pods' own grace periods, to evict them in turn. */
@@ -24,23 +26,31 @@ const SHORTEST_DRAIN_MS = 15 * SECOND_MS;
 
 type Reason = Move['reason'];
 
-/**
- * With a deadline on its drain, a drifted node need not wait for pods that would block it for ever.
- * A rebalance recommendation is only advice, so it overrides nothing.
- */
-export function overridesPods({ machine }: Candidate, reason: Reason): boolean {
-  const hasDeadline = machine.claim?.spec.terminationGracePeriod !== undefined;
-  return reason === 'Drifted' && hasDeadline && !hasRebalanceRecommendation(machine);
+/** With a deadline on its drain, a node that must go need not wait for pods that would block it for ever. */
+export function overridesPods(snapshot: Snapshot, candidate: Candidate, reason: Reason): boolean {
+  if (candidate.machine.claim?.spec.terminationGracePeriod === undefined) return false;
+  return reason === 'Expired' || (reason === 'Drifted' && !replacementCauseOf(snapshot, candidate)?.mayWait);
 }
 
-/** The annotations, on the node, the claim or a pod, that forbid the move. */
-export function optOutBlockers(candidate: Candidate, reason: Reason, nowMs: number): Blocker[] {
-  if (reason === 'Expired') return [];
-  const isOverridden = overridesPods(candidate, reason);
-  const ofPods = candidate.machine.pods.flatMap(
-    (pod) => (isOverridden ? undefined : doNotDisruptBlocker(pod, nowMs)) ?? unsafeToEvictBlocker(pod) ?? [],
+/** The annotations, on the node, the claim or a pod, and the unfinished Jobs, that forbid the move. */
+export function optOutBlockers(snapshot: Snapshot, candidate: Candidate, reason: Reason): Blocker[] {
+  const { machine, pool } = candidate;
+  const { nowMs } = snapshot;
+  const isOverridden = overridesPods(snapshot, candidate, reason);
+  if (isOverridden && reason === 'Expired') return [];
+  const ofPods = machine.pods.flatMap(
+    (pod) =>
+      (isOverridden ? undefined : (doNotDisruptBlocker(pod, nowMs) ?? runningJobBlocker(pod, pool.object, nowMs))) ??
+      unsafeToEvictBlocker(pod) ??
+      [],
   );
-  return [...nodeOptOuts(candidate.machine, nowMs), ...ofPods];
+  return [...(reason === 'Expired' ? [] : nodeOptOuts(machine, nowMs)), ...ofPods];
+}
+
+/** The scheduler has chosen the node for a pod, which waits for its volume or for others to be preempted. */
+export function nominatedBlocker(snapshot: Snapshot, { name }: Machine): Blocker | undefined {
+  const pod = nominatedPods(snapshot).get(name)?.[0];
+  return pod && { kind: 'room-needed', pod: keyOf(pod) };
 }
 
 /** Why this node may not go for this reason now, whatever else is moving. */
@@ -53,16 +63,17 @@ export function nodeBlockers(snapshot: Snapshot, candidate: Candidate, reason: R
   if (isConsolidation && pool.replicas !== undefined)
     return [{ kind: 'static-pool', pool: pool.name, replicas: pool.replicas }];
   const backoff = snapshot.ledger.moveBackoffs[name];
-  const waitsForPods = reason !== 'Expired' && !overridesPods(candidate, reason);
+  const waitsForPods = !overridesPods(snapshot, candidate, reason);
   const blockers: (Blocker | false | undefined)[] = [
     pauseOf(snapshot.objects, pool.name),
     backoff && backoff.untilMs > snapshot.nowMs && { kind: 'backoff', cause: backoff.cause, untilMs: backoff.untilMs },
     isConsolidation && !isTrue(machine.node, 'Ready') && { kind: 'not-ready' },
-    ...optOutBlockers(candidate, reason, snapshot.nowMs),
+    ...optOutBlockers(snapshot, candidate, reason),
+    isConsolidation && (nominatedBlocker(snapshot, machine) ?? haltingNodeBlocker(snapshot, machine)),
     isConsolidation && consolidationBlocker(snapshot, candidate, reason),
     waitsForPods && replicaBlocker(snapshot, machine),
     waitsForPods && surgeBlocker(snapshot, machine),
-    reason === 'Drifted' && rolloutBlocker(snapshot, candidate),
+    !isConsolidation && rolloutBlocker(snapshot, candidate, reason),
   ];
   return blockers.filter((blocker) => !!blocker);
 }

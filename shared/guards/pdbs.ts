@@ -57,6 +57,10 @@ export class PdbTally {
   }
 }
 
+export function pdbsOf(pod: Pod, snapshot: Snapshot): PodDisruptionBudget[] {
+  return budgetFinder(snapshot)(pod);
+}
+
 function budgetFinder({ objects, cache }: Snapshot): (pod: Pod) => PodDisruptionBudget[] {
   const { podDisruptionBudgets } = objects;
   return cache.get(budgetFinder, objects, () => {

@@ -1,5 +1,4 @@
-import { parseDurationMs } from '../model/duration.ts';
-import { createdAtMs } from '../model/pods.ts';
+import { timestamp } from '../model/duration.ts';
 import { expiryObeysBudgets } from '../model/pool-settings.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { hasRebalanceRecommendation } from '../snapshot/machines.ts';
@@ -7,17 +6,22 @@ import type { Snapshot } from '../snapshot/types.ts';
 import type { ReplacementCause } from './blocker.ts';
 import { daemonMisfitOf } from './daemon-sets.ts';
 import { driftOf } from './drift.ts';
+import { expireAfterOf, expiresAtMs, isNearExpiry } from './expiry.ts';
 
 export function replacementCauseOf(snapshot: Snapshot, candidate: Candidate): ReplacementCause | undefined {
   const { machine, pool } = candidate;
-  const expireAfter = machine.claim?.spec.expireAfter ?? pool.object.spec.template.spec.expireAfter ?? '720h';
-  if (snapshot.nowMs >= createdAtMs(machine.claim) + parseDurationMs(expireAfter)) {
+  if (snapshot.nowMs >= expiresAtMs(candidate)) {
     const reason = expiryObeysBudgets(pool.object) ? 'Drifted' : 'Expired';
-    return { reason, detail: `it is older than expireAfter (${expireAfter})` };
+    return { reason, detail: `it is older than expireAfter (${expireAfterOf(candidate)})` };
   }
-  const detail =
-    driftOf(snapshot, machine, pool)?.message ??
-    daemonMisfitOf(snapshot, candidate) ??
-    (hasRebalanceRecommendation(machine) ? 'EC2 recommends rebalancing its Spot instance' : undefined);
-  return detail ? { reason: 'Drifted', detail } : undefined;
+  const detail = driftOf(snapshot, machine, pool)?.message ?? daemonMisfitOf(snapshot, candidate);
+  if (detail) return { reason: 'Drifted', detail };
+  if (hasRebalanceRecommendation(machine))
+    return { reason: 'Drifted', detail: 'EC2 recommends rebalancing its Spot instance', mayWait: true };
+  if (!isNearExpiry(snapshot, candidate)) return undefined;
+  return {
+    reason: 'Drifted',
+    detail: `it expires at ${timestamp(expiresAtMs(candidate))}, and goes early to stay within budgets`,
+    mayWait: true,
+  };
 }

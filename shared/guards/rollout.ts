@@ -1,50 +1,84 @@
-// A drift rollout goes no further while pods that it moved are not Ready.
+// A rollout, for drift or expiry, goes no further while pods that were Ready on its old nodes are not on its new ones.
 
 import type { Pod } from '../model/kube.ts';
-import { createdAtMs, keyOf } from '../model/pods.ts';
+import type { Move } from '../model/move.ts';
+import { createdAtMs, isDaemonPod, isWorkloadPod, keyOf, pinnedNodeOf, STARTING_MS } from '../model/pods.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
-import { hasRebalanceRecommendation } from '../snapshot/machines.ts';
+import { claimNameOf, hasRebalanceRecommendation } from '../snapshot/machines.ts';
+import { poolNamed } from '../snapshot/pools.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
-import { daemonMisfitOf } from './daemon-sets.ts';
 import { driftOf } from './drift.ts';
-import { STARTING_MS, unreadyReplacements } from './moved-workloads.ts';
+import { unreadyReplacements } from './moved-workloads.ts';
+import { replacementCauseOf } from './replacement-cause.ts';
 import { soakBlocker, soakFailureOf } from './soak.ts';
 
+function isDrifted(snapshot: Snapshot, machine: Machine | undefined): boolean {
+  const candidate = machine && candidateOf(snapshot, machine);
+  return candidate !== undefined && driftOf(snapshot, candidate.machine, candidate.pool) !== undefined;
+}
+
 /** By pool, the oldest pod that its rollout waits for. One on a drifted node holds nothing up, so that a revert can roll. */
-function awaitedPodsOf(snapshot: Snapshot): ReadonlyMap<string, Pod> {
+function awaitedPodsOf(snapshot: Snapshot): ReadonlyMap<string | undefined, Pod> {
   return snapshot.cache.getWhile(awaitedPodsOf, snapshot.objects, [snapshot.ledger.moved], () => {
-    const isOnDrifted = (pod: Pod): boolean => {
-      const machine = snapshot.machines.find(({ name }) => name === pod.spec.nodeName);
-      const candidate = machine && candidateOf(snapshot, machine);
-      return candidate !== undefined && driftOf(snapshot, candidate.machine, candidate.pool) !== undefined;
-    };
-    const unready = unreadyReplacements(snapshot).filter(({ pod }) => !isOnDrifted(pod));
-    return new Map(
-      unready.sort((a, b) => createdAtMs(b.pod) - createdAtMs(a.pod)).map(({ pod, poolName }) => [poolName, pod]),
+    const machineOf = (pod: Pod): Machine | undefined =>
+      snapshot.machines.find(({ name }) => name === pinnedNodeOf(pod));
+    const unready = unreadyReplacements(snapshot).filter(
+      ({ pod, poolName }) => poolName && !isDrifted(snapshot, machineOf(pod)),
     );
+    return new Map(unready.reverse().map(({ pod, poolName }) => [poolName, pod]));
   });
 }
 
-/** Why the pool's rollout has halted. One with no drifted node left has nothing to halt. */
+/** Why the pool's rollout has halted. One with no node left to replace has nothing to halt. */
 export function rolloutHaltOf(snapshot: Snapshot, pool: Pool): Blocker | undefined {
   const pod = awaitedPodsOf(snapshot).get(pool.name);
   const isOverdue = pod && snapshot.nowMs - createdAtMs(pod) > STARTING_MS;
   const halt = soakFailureOf(snapshot, pool) ?? (isOverdue ? { kind: 'rollout-halted', pod: keyOf(pod) } : undefined);
-  const isDrifted = (machine: Machine): unknown => {
+  const isDue = (machine: Machine): unknown => {
     const candidate = machine.poolName === pool.name && candidateOf(snapshot, machine);
-    return candidate && (driftOf(snapshot, machine, pool) ?? daemonMisfitOf(snapshot, candidate));
+    return candidate && replacementCauseOf(snapshot, candidate);
   };
-  return halt && snapshot.machines.some(isDrifted) ? halt : undefined;
+  return halt && snapshot.machines.some(isDue) ? halt : undefined;
 }
 
 /** A soak does not hold up a node that must go for another cause than drift. */
-export function rolloutBlocker(snapshot: Snapshot, { machine, pool }: Candidate): Blocker | undefined {
+export function rolloutBlocker(
+  snapshot: Snapshot,
+  { machine, pool }: Candidate,
+  reason: Move['reason'],
+): Blocker | undefined {
   const failure = soakFailureOf(snapshot, pool);
   if (failure) return failure;
   const pod = awaitedPodsOf(snapshot).get(pool.name);
   if (pod) return { kind: 'rollout-waiting', pod: keyOf(pod) };
-  const soak = hasRebalanceRecommendation(machine) ? undefined : soakBlocker(snapshot, pool);
+  const soak = reason === 'Expired' || hasRebalanceRecommendation(machine) ? undefined : soakBlocker(snapshot, pool);
   return soak && driftOf(snapshot, machine, pool) ? soak : undefined;
+}
+
+/** No pod is moved to a replacement before its DaemonSets are Ready, as far as they were on the old node. */
+export function unprovenReplacementBlocker(snapshot: Snapshot, { replacements }: Move): Blocker | undefined {
+  const names = snapshot.machines.filter((each) => replacements.includes(claimNameOf(each))).map(({ name }) => name);
+  const found = unreadyReplacements(snapshot).find(
+    ({ pod }) => isDaemonPod(pod) && names.includes(pinnedNodeOf(pod) ?? ''),
+  );
+  return found && { kind: 'rollout-waiting', pod: keyOf(found.pod) };
+}
+
+/** The node whose DaemonSet halts a rollout is kept. Without it the rollout would launch one broken node after another. */
+export function haltingNodeBlocker(snapshot: Snapshot, machine: Machine): Blocker | undefined {
+  const pool = poolNamed(snapshot, machine.poolName);
+  const pod = awaitedPodsOf(snapshot).get(machine.poolName);
+  return pool && pod && isDaemonPod(pod) && pinnedNodeOf(pod) === machine.name
+    ? rolloutHaltOf(snapshot, pool)
+    : undefined;
+}
+
+/** Whether a revert is to replace the node: it has drifted, and pods that a rollout moved there are not Ready. */
+export function isReverted(snapshot: Snapshot, machine: Machine): boolean {
+  const hasFailingPods = unreadyReplacements(snapshot).some(
+    ({ pod, poolName }) => poolName && pod.spec.nodeName === machine.name && isWorkloadPod(pod),
+  );
+  return hasFailingPods && isDrifted(snapshot, machine);
 }

@@ -8,7 +8,16 @@ import type { Pod } from '../model/kube.ts';
 import type { Ledger, Soak } from '../model/ledger.ts';
 import { backoffAfter } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import { controllerOf, createdAtMs, isDeleting, isMirrorPod, isReady, isWorkloadPod, keyOf } from '../model/pods.ts';
+import {
+  controllerOf,
+  createdAtMs,
+  isDeleting,
+  isMirrorPod,
+  isReady,
+  isWorkloadPod,
+  keyOf,
+  STARTING_MS,
+} from '../model/pods.ts';
 import { soakOf } from '../model/pool-settings.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
@@ -16,7 +25,7 @@ import { claimNameOf } from '../snapshot/machines.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { driftOf } from './drift.ts';
-import { MOST_ROLLBACKS, STARTING_MS, workloadKey } from './moved-workloads.ts';
+import { MOST_ROLLBACKS, workloadKey } from './moved-workloads.ts';
 
 /** Keeps the ledger far below a ConfigMap's 1 MiB. */
 const MOST_WORKLOADS = 500;

@@ -1,6 +1,8 @@
 // Whether a group's pods can move, and which of a wave's may go now.
 
 import { doNotDisruptBlocker, nodeOptOuts, unsafeToEvictBlocker } from '../guards/do-not-disrupt.ts';
+import type { WantedReplicas } from '../guards/pace.ts';
+import { paceCheck } from '../guards/pace.ts';
 import { asksToSurge, surgeOf } from '../guards/surge/progress.ts';
 import { isSurged } from '../guards/surge/record.ts';
 import { describeBlocker } from '../messages/blockers.ts';
@@ -10,7 +12,7 @@ import type { Pod } from '../model/kube.ts';
 import { ANNOTATION, TAINT } from '../model/names.ts';
 import { isDeleting, isReady, isWorkloadPod, keyOf, needsReplacement } from '../model/pods.ts';
 import { tolerates } from '../model/selectors.ts';
-import { isReplicated, workloadOf } from '../model/workloads.ts';
+import { workloadOf } from '../model/workloads.ts';
 import { QUICK, simulate } from '../simulation/simulate.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import { pauseOf } from '../snapshot/pause.ts';
@@ -69,20 +71,17 @@ export interface WaveRound {
 }
 
 /** Nothing goes until every pod of the wave has room on a Ready node. A PDB may still refuse an eviction. */
-export function waveRound(snapshot: Snapshot, nodes: NodeNames): WaveRound {
+export function waveRound(snapshot: Snapshot, nodes: NodeNames, wanted: WantedReplicas): WaveRound {
   const pods = workloadPodsOn(snapshot, nodes);
   const waiting = withoutReadyRoom(snapshot, pods);
   if (waiting.length > 0) return { evict: [], waitingFor: waiting.map((pod) => `a Ready node for pod ${keyOf(pod)}`) };
 
   const round: WaveRound = { evict: [], waitingFor: pods.filter(isDeleting).map((pod) => `pod ${keyOf(pod)} to stop`) };
-  const workloads = groupBy(snapshot.objects.pods.filter(isWorkloadPod), workloadOf);
-  for (const [workload, here] of groupBy(pods, workloadOf)) {
-    const replicas = workloads.get(workload) ?? [];
-    let spare = isReplicated(replicas) ? replicas.filter(isReady).length - 1 : Infinity;
-    for (const pod of here.filter((each) => !isDeleting(each))) {
-      if (!isReady(pod) || spare-- > 0) round.evict.push(pod);
-      else round.waitingFor.push(`another replica of ${workload} to be Ready`);
-    }
+  const pace = paceCheck(snapshot, { wanted });
+  for (const pod of pods.filter((each) => !isDeleting(each))) {
+    const blocker = pace(pod);
+    if (blocker) round.waitingFor.push(`replacement pods, as ${describeBlocker(blocker)}`);
+    else round.evict.push(pod);
   }
   return round;
 }

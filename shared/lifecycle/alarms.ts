@@ -1,23 +1,30 @@
 // The figures that alarms watch.
 
 import { driftOf } from '../guards/drift.ts';
+import { expireAfterOf, expiresAtMs } from '../guards/expiry.ts';
+import { MoveGuard } from '../guards/move.ts';
 import { MOST_ROLLBACKS } from '../guards/moved-workloads.ts';
+import { nodeBlockers } from '../guards/node.ts';
 import { dueRepairs } from '../guards/repair.ts';
 import { rolloutHaltOf } from '../guards/rollout.ts';
 import { describeBlocker } from '../messages/blockers.ts';
 import { damageOf } from '../model/claim-records.ts';
 import { conditionOf } from '../model/conditions.ts';
-import { SECOND_MS } from '../model/duration.ts';
+import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
 import { isDeleting, needsRoom } from '../model/pods.ts';
+import { expiryObeysBudgets } from '../model/pool-settings.ts';
+import { deletedAtMs } from '../model/termination.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import { pauseOf } from '../snapshot/pause.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { deletedAtMs } from './drain.ts';
 import { bounded } from './summaries.ts';
 
 /** One failed launch may be bad luck. */
 const FAILURES_TO_ALARM = 2;
+
+/** Time for an overdue node's move to begin. */
+const OVERDUE_MS = 10 * MINUTE_MS;
 
 export interface AlarmFigures {
   pendingPods: number;
@@ -47,9 +54,10 @@ export function alarmFiguresOf(snapshot: Snapshot): AlarmFigures {
     halts: [
       ...snapshot.pools.flatMap((pool) => {
         const halt = rolloutHaltOf(snapshot, pool);
-        return halt ? `The drift rollout of NodePool ${pool.name} has halted: ${describeBlocker(halt)}` : [];
+        return halt ? `The rollout of NodePool ${pool.name} has halted: ${describeBlocker(halt)}` : [];
       }),
       ...bounded(stalledDriftsOf(snapshot)),
+      ...bounded(overdueNodesOf(snapshot)),
       ...new Set(
         dueRepairs(snapshot).flatMap(({ blocker }) =>
           blocker && blocker.kind !== 'paused' ? describeBlocker(blocker) : [],
@@ -70,5 +78,18 @@ function stalledDriftsOf(snapshot: Snapshot): string[] {
     return pool && driftOf(snapshot, machine, pool) && !pauseOf(snapshot.objects, pool.name)
       ? [`Node ${machine.name} stays drifted after ${backoff.failures} moves that were rolled back: ${backoff.cause}`]
       : [];
+  });
+}
+
+/** Nodes that are kept past expireAfter. A pause, and a budget that expiry was told to obey, are their owner's wish. */
+function overdueNodesOf(snapshot: Snapshot): string[] {
+  return snapshot.machines.flatMap((machine) => {
+    const candidate = machine.phase !== 'leaving' && candidateOf(snapshot, machine);
+    if (!candidate || snapshot.nowMs < expiresAtMs(candidate) + OVERDUE_MS) return [];
+    const reason = expiryObeysBudgets(candidate.pool.object) ? 'Drifted' : 'Expired';
+    const blocker = nodeBlockers(snapshot, candidate, reason)[0] ?? new MoveGuard(snapshot, reason).blocker(candidate);
+    if (blocker?.kind === 'paused' || blocker?.kind === 'budget') return [];
+    const cause = blocker ? describeBlocker(blocker) : `run "dovetail explain node/${machine.name}" for the cause`;
+    return `Node ${machine.name} is kept past its expireAfter (${expireAfterOf(candidate)}): ${cause}`;
   });
 }

@@ -19,7 +19,6 @@ import type { Provisioning } from '../provisioning/provision.ts';
 import { newClaims, provision } from '../provisioning/provision.ts';
 import type { Namer } from '../simulation/new-claim.ts';
 import { podsIn, simulate } from '../simulation/simulate.ts';
-import { machinesOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { withoutExpired } from './ledger-changes.ts';
 
@@ -74,12 +73,13 @@ export function recordDecision(ledger: Ledger, snapshot: Snapshot, { packing, cl
     const pending = launches.flatMap(({ pods }) => pods).filter((pod) => !pod.spec.nodeName);
     if (pending.length > 0) next = noteLaunch(next, snapshot, poolName, pending);
   }
-  return noteRefills(next, snapshot, claims);
+  return noteRefills({ ...next, spreadAtMs: next.spreadAtMs ?? snapshot.nowMs }, snapshot, claims);
 }
 
-export function recordMove(ledger: Ledger, { cache }: Snapshot, { move, candidates }: AdmittedMove): Ledger {
-  let next = noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates, cache);
-  next = noteMoved(next, move, machinesOf(candidates));
+export function recordMove(ledger: Ledger, snapshot: Snapshot, { move, candidates }: AdmittedMove): Ledger {
+  let next = noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates, snapshot.cache);
+  next = noteMoved(next, snapshot, move, candidates);
+  if (move.spreads) return { ...next, spreadAtMs: move.startedAtMs };
   if (move.reason !== 'Empty' && move.reason !== 'Underutilized') return next;
   for (const { pool } of candidates) next = noteRemoval(next, pool.name, move.startedAtMs);
   return next;

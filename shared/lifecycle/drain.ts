@@ -1,11 +1,9 @@
 import type { Blocker } from '../guards/blocker.ts';
-import { doNotDisruptBlocker } from '../guards/do-not-disrupt.ts';
+import { doNotDisruptBlocker, runningJobBlocker, unsafeToEvictBlocker } from '../guards/do-not-disrupt.ts';
 import { isSurged } from '../guards/surge/record.ts';
-import { isTrue } from '../model/conditions.ts';
-import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../model/duration.ts';
-import type { NodeClaim } from '../model/karpenter.ts';
+import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
+import type { NodeClaim, NodePool } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
-import { ANNOTATION } from '../model/names.ts';
 import {
   createdAtMs,
   isDaemonPod,
@@ -17,13 +15,19 @@ import {
   toleratesDisruptedTaint,
 } from '../model/pods.ts';
 import { bulkOf } from '../model/resources.ts';
+import {
+  DEFAULT_GRACE_SECONDS,
+  deletedAtMs,
+  drainDeadlineMs,
+  hasInterruptionDeadline,
+  isInMove,
+} from '../model/termination.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 
 /** A pod that outstays its grace period by this much has a dead kubelet, or a finalizer that needs no node. */
 const STUCK_MS = MINUTE_MS;
 /** Covers the wait between two rounds and the delete itself. */
 const DEADLINE_MARGIN_MS = 5 * SECOND_MS;
-const DEFAULT_GRACE_SECONDS = 30;
 
 export interface DrainRound {
   evict: Pod[];
@@ -33,26 +37,6 @@ export interface DrainRound {
   waitingFor: Blocker[];
   /** When the deadline next forces a pod out. */
   nextDueMs: number;
-}
-
-export function deletedAtMs(claim: NodeClaim): number {
-  return Date.parse(claim.metadata.deletionTimestamp ?? '');
-}
-
-/** The earlier of an interruption's deadline and the end of the claim's terminationGracePeriod. */
-export function drainDeadlineMs(claim: NodeClaim): number {
-  const noticed = Date.parse(claim.metadata.annotations?.[ANNOTATION.terminationDeadline] ?? '') || Infinity;
-  // A repair that crashed may have left its deadline on a node that then recovered.
-  const isLeftOver = isTrue(claim, 'DisruptionReason') && !hasInterruptionDeadline(claim);
-  return Math.min(
-    isLeftOver ? Infinity : noticed,
-    deletedAtMs(claim) + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never'),
-  );
-}
-
-/** AWS has named the end, so a pod that stays to the last moment only starts again later. */
-export function hasInterruptionDeadline({ metadata: { annotations = {} } }: NodeClaim): boolean {
-  return ANNOTATION.interruptedAt in annotations && ANNOTATION.terminationDeadline in annotations;
 }
 
 /** The pods that a drain must remove. */
@@ -70,7 +54,7 @@ export function podsToDrain(claim: NodeClaim, pods: readonly Pod[], nowMs: numbe
  * `blockerOf` may hold a pod back, until the deadline overrules it.
  */
 export function drainRound(
-  claim: NodeClaim,
+  { claim, pool }: { claim: NodeClaim; pool?: NodePool },
   pods: readonly Pod[],
   nowMs: number,
   blockerOf: (pod: Pod) => Blocker | undefined,
@@ -78,10 +62,16 @@ export function drainRound(
   const round: DrainRound = { evict: [], forceDelete: [], waitingFor: [], nextDueMs: drainDeadlineMs(claim) };
   const deadlineMs = round.nextDueMs;
   const remaining = podsToDrain(claim, pods, nowMs);
+  const protectionOf = (pod: Pod): Blocker | undefined => {
+    if (hasInterruptionDeadline(claim)) return undefined;
+    const inMove = isInMove(claim) ? (runningJobBlocker(pod, pool, nowMs) ?? unsafeToEvictBlocker(pod)) : undefined;
+    return doNotDisruptBlocker(pod, nowMs) ?? inMove;
+  };
   const workloads = remaining.filter((pod) => !isDaemonPod(pod));
   // A pod that is still stopping keeps its turn, since it may need those of higher priority to the end.
   const turn = workloads.length > 0 ? workloads : remaining;
-  const lowest = Math.min(...turn.map(podPriorityOf));
+  // A protected pod may stay for hours, and the others would then all be forced out together.
+  const lowest = Math.min(...turn.filter((pod) => !protectionOf(pod)).map(podPriorityOf));
 
   for (const pod of remaining) {
     const graceSeconds = pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
@@ -97,7 +87,7 @@ export function drainRound(
       round.nextDueMs = Math.min(round.nextDueMs, dueMs);
       // A surged pod has its replacement running, so it need not wait for its turn.
       if (!isSurged(pod) && (!turn.includes(pod) || podPriorityOf(pod) > lowest)) continue;
-      const blocker = (hasInterruptionDeadline(claim) ? undefined : doNotDisruptBlocker(pod, nowMs)) ?? blockerOf(pod);
+      const blocker = protectionOf(pod) ?? blockerOf(pod);
       if (blocker) round.waitingFor.push(blocker);
       else round.evict.push(pod);
     }

@@ -1,28 +1,25 @@
 // When a drain may evict a pod, as far as the rest of the cluster is concerned.
 
 import type { Blocker } from '../guards/blocker.ts';
-import { isLastToGo } from '../guards/replicas.ts';
+import type { WantedReplicas } from '../guards/pace.ts';
+import { paceCheck } from '../guards/pace.ts';
+import { exhaustedBudgetOf } from '../guards/pdbs.ts';
 import type { Deployments } from '../guards/surge/progress.ts';
 import { asksToSurge, surgeOf } from '../guards/surge/progress.ts';
-import { conditionOf, isTrue } from '../model/conditions.ts';
+import { conditionOf } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
-import { keyOf } from '../model/pods.ts';
+import { keyOf, needsReplacement } from '../model/pods.ts';
+import { deletedAtMs, isInMove } from '../model/termination.ts';
 import { podsIn, QUICK, simulate } from '../simulation/simulate.ts';
 import { pauseOf } from '../snapshot/pause.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { deletedAtMs } from './drain.ts';
+import { placementBlocker } from './steering.ts';
 
 /** How long a drain that nobody can cancel waits for room that is on its way. */
 const FORCED_WAIT_MS = 5 * MINUTE_MS;
-/** Expiry is in no hurry, and a replacement pod may be slow to start. */
-const EXPIRY_WAIT_MS = 30 * MINUTE_MS;
-
-function isInMove(claim: NodeClaim): boolean {
-  return isTrue(claim, 'DisruptionReason');
-}
 
 export function isVoluntary(claim: NodeClaim): boolean {
   return isInMove(claim) && conditionOf(claim, 'DisruptionReason')?.reason !== 'Expired';
@@ -30,7 +27,7 @@ export function isVoluntary(claim: NodeClaim): boolean {
 
 /** Whether a drain still looks at the rest of the cluster before it evicts. */
 export function awaitsRoom(claim: NodeClaim, nowMs: number): boolean {
-  return isVoluntary(claim) || nowMs < deletedAtMs(claim) + (isInMove(claim) ? EXPIRY_WAIT_MS : FORCED_WAIT_MS);
+  return isInMove(claim) || nowMs < deletedAtMs(claim) + FORCED_WAIT_MS;
 }
 
 export interface Gate {
@@ -42,32 +39,50 @@ export interface Gate {
   surges?(pod: Pod): boolean;
 }
 
-export function evictionGate(snapshot: Snapshot, claim: NodeClaim, deployments?: Deployments): Gate {
-  const pause = isVoluntary(claim) ? pauseOf(snapshot.objects, claim.metadata.labels?.[LABEL.nodePool]) : undefined;
+export function evictionGate(
+  snapshot: Snapshot,
+  claim: NodeClaim,
+  deployments?: Deployments,
+  wanted?: WantedReplicas,
+): Gate {
+  const pause = isInMove(claim) ? pauseOf(snapshot.objects, claim.metadata.labels?.[LABEL.nodePool]) : undefined;
   if (pause) return { blocker: () => pause };
 
   const { packing } = simulate(snapshot, {}, QUICK);
   const machines = new Map(snapshot.machines.map((machine) => [machine.name, machine]));
   const targets = new Map(packing.placements.map(({ pod, machine }) => [keyOf(pod), machines.get(machine)]));
   const unschedulable = new Set(podsIn(packing.unschedulable).map(keyOf));
-  const demand = new Set(snapshot.demand.map(keyOf));
+  const demand = new Map(snapshot.demand.map((pod) => [keyOf(pod), pod]));
+  const hasNoRoom = (pod: Pod): boolean => unschedulable.has(keyOf(pod));
+  const pace = paceCheck(snapshot, { wanted, isLeftOut: isVoluntary(claim) ? hasNoRoom : undefined });
+  // At a pool's limit there is no room for the replacement pod until this node has gone.
+  const surges = (pod: Pod): boolean =>
+    surgeOf(pod, snapshot, deployments)?.stage === 'due' && (asksToSurge(pod) || !hasNoRoom(pod));
   const blocker: Gate['blocker'] = (pod) => {
     const key = keyOf(pod);
     const surge = surgeOf(pod, snapshot, deployments);
     // A node that must go does not wait for a surge that cannot succeed.
-    if (surge?.blocker && (surge.stage === 'waiting' || isVoluntary(claim))) return surge.blocker;
+    if (
+      surge?.blocker &&
+      (surge.stage === 'waiting' || isVoluntary(claim) || (surge.stage === 'failed' && isInMove(claim)))
+    )
+      return surge.blocker;
     // A node that someone deleted, or that AWS is taking, does not wait for room that is not coming.
-    if (!demand.has(key) || (unschedulable.has(key) && !isInMove(claim))) return undefined;
+    if (hasNoRoom(pod) && !isInMove(claim)) return undefined;
+    // A pod that a PDB keeps out of the demand is left to the Eviction API, whose refusal says why.
+    const replacement = demand.get(key);
+    if (!replacement)
+      return needsReplacement(pod) && !exhaustedBudgetOf(pod, snapshot.objects.podDisruptionBudgets)
+        ? { kind: 'awaiting-room', pod: key }
+        : undefined;
     const phase = targets.get(key)?.phase;
-    const goesWithoutRoom = unschedulable.has(key) && !isVoluntary(claim);
+    const goesWithoutRoom = hasNoRoom(pod) && !isVoluntary(claim);
     if (phase !== 'ready' && phase !== 'cordoned' && !goesWithoutRoom) return { kind: 'awaiting-room', pod: key };
-    return isLastToGo(pod, snapshot) ? { kind: 'awaiting-replica', pod: key } : undefined;
+    return (surges(pod) ? undefined : pace(pod)) ?? placementBlocker(snapshot, replacement);
   };
   return {
     blocker,
     targetNodeOf: (pod) => targets.get(keyOf(pod))?.name,
-    // At a pool's limit there is no room for the replacement pod until this node has gone.
-    surges: (pod) =>
-      surgeOf(pod, snapshot, deployments)?.stage === 'due' && (asksToSurge(pod) || !unschedulable.has(keyOf(pod))),
+    surges,
   };
 }

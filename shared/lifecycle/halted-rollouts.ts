@@ -1,7 +1,7 @@
 // The ledger is what halts a rollout, and it can be deleted. So each pool's status keeps a copy of what halts its own.
 
 import * as z from 'zod/mini';
-import { unreadyReplacements, workloadKey } from '../guards/moved-workloads.ts';
+import { unreadyReplacements } from '../guards/moved-workloads.ts';
 import { rolloutHaltOf } from '../guards/rollout.ts';
 import { pickEntries } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
@@ -9,7 +9,6 @@ import type { NodePool } from '../model/karpenter.ts';
 import type { Condition } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { ledgerSchema, soakSchema } from '../model/ledger.ts';
-import { createdAtMs } from '../model/pods.ts';
 import { parseRecord } from '../model/stored.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 
@@ -27,10 +26,8 @@ export function haltCondition(snapshot: Snapshot, pool: Pool): Condition | undef
   const { name } = pool;
   const { ledger } = snapshot;
   const soak = ledger.soaks?.[name]?.halted ? ledger.soaks[name] : undefined;
-  const unready = unreadyReplacements(snapshot)
-    .filter(({ poolName }) => poolName === name)
-    .sort((a, b) => createdAtMs(a.pod) - createdAtMs(b.pod));
-  const keys = [...new Set(unready.map(({ pod }) => workloadKey(pod)))].slice(0, MOST_WORKLOADS);
+  const unready = unreadyReplacements(snapshot).filter(({ poolName }) => poolName === name);
+  const keys = [...new Set(unready.map(({ key }) => key))].slice(0, MOST_WORKLOADS);
   const message = JSON.stringify({
     version: 1,
     soak,

@@ -4,8 +4,8 @@ import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import { isDeleting } from '../model/pods.ts';
+import { hasInterruptionDeadline } from '../model/termination.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { hasInterruptionDeadline } from './drain.ts';
 import { isMany } from './orphans.ts';
 
 /** Word from AWS about one instance, which may well not be ours. */

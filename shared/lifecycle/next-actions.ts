@@ -1,6 +1,7 @@
 // What each machine needs next, so that a lost event or a dead workflow costs a minute and no more.
 
 import { dueRepairs } from '../guards/repair.ts';
+import { haltingNodeBlocker } from '../guards/rollout.ts';
 import { cordonOf, isInService, launchRecordOf, orderOf } from '../model/claim-records.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS } from '../model/duration.ts';
@@ -38,7 +39,10 @@ export function nextActions(snapshot: Snapshot, packing: Packing): Action[] {
     return claim && !blocker ? [{ kind: 'repair', claim, reason: `Unhealthy: ${message}`, deadlineMs }] : [];
   });
   return [
-    ...snapshot.machines.flatMap((machine) => claimAction(snapshot, machine, needed.has(machine.name)) ?? []),
+    ...snapshot.machines.flatMap(
+      (machine) =>
+        claimAction(snapshot, machine, needed.has(machine.name) || !!haltingNodeBlocker(snapshot, machine)) ?? [],
+    ),
     ...snapshot.machines.flatMap(({ node }): Action[] =>
       node && isCordonOver(node, snapshot.nowMs) ? [{ kind: 'uncordon', node }] : [],
     ),

@@ -7,7 +7,7 @@ import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, timestamp } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { KubeObject, Node, Taint } from '../model/kube.ts';
-import { ANNOTATION, FINALIZER, LABEL, TAINT } from '../model/names.ts';
+import { ANNOTATION, FINALIZER, LABEL, PLACEMENT_TAINTS, TAINT } from '../model/names.ts';
 import { isDeleting } from '../model/pods.ts';
 import { hasLeavingTaint, hasTaint, isLeavingTaint, withLeavingTaint } from '../snapshot/machines.ts';
 
@@ -89,17 +89,23 @@ export function leavingUntaint(node: Node): Patch | undefined {
   return hasTaint(node, TAINT.leaving) ? { spec: { taints: taintsWithout(node, TAINT.leaving) } } : undefined;
 }
 
-export function nextToGoTaint(node: Node): Patch | undefined {
-  const taint: Taint = { key: TAINT.nextToGo, effect: 'PreferNoSchedule' };
-  return hasTaint(node, taint.key) ? undefined : { spec: { taints: [...(node.spec?.taints ?? []), taint] } };
+/** By key, the effect that a node's taint is to have. A key with no effect is lifted, and one that is left out stays as it is. */
+export type WantedTaints = ReadonlyMap<string, Taint['effect'] | undefined>;
+
+export function taintChange(node: Node, wanted: WantedTaints): Patch | undefined {
+  const taints = node.spec?.taints ?? [];
+  if ([...wanted].every(([key, effect]) => taints.find((taint) => taint.key === key)?.effect === effect))
+    return undefined;
+  const added = [...wanted].flatMap(([key, effect]) => (effect ? { key, effect } : []));
+  return { spec: { taints: [...taints.filter(({ key }) => !wanted.has(key)), ...added] } };
 }
 
-export function nextToGoUntaint(node: Node): Patch | undefined {
-  return hasTaint(node, TAINT.nextToGo) ? { spec: { taints: taintsWithout(node, TAINT.nextToGo) } } : undefined;
+export function placementUntaint(node: Node): Patch | undefined {
+  return taintChange(node, new Map(PLACEMENT_TAINTS.map((key) => [key, undefined])));
 }
 
 /** The patches that lift the marks which nobody else makes, or lifts. */
-export const OWN_MARKS = [uncordon, leavingUntaint, nextToGoUntaint];
+export const OWN_MARKS = [uncordon, leavingUntaint, placementUntaint];
 
 /** Load balancer controllers obey the label. Karpenter's taint also tells the EBS CSI driver that the node is drained. */
 export function loadBalancerExit(node: Node, drainedAtMs?: number): Patch | undefined {

@@ -1,16 +1,24 @@
 // Why a node stays, or a pod is not evicted yet, in words. "It" is the node, or the move that would remove it.
 
-import type { Blocker, OptOut } from '../guards/blocker.ts';
+import type { Blocker } from '../guards/blocker.ts';
 import { DEFAULT_BUDGET_NODES } from '../guards/budgets.ts';
-import { SAFE_TO_EVICT } from '../guards/do-not-disrupt.ts';
 import { MOST_UNHEALTHY_PERCENT } from '../guards/repair.ts';
 import { timestamp } from '../model/duration.ts';
 import type { Budget } from '../model/karpenter.ts';
 import { ANNOTATION, NAMESPACE, TAINT } from '../model/names.ts';
+import type { OptOut } from '../model/opt-outs.ts';
+import { SAFE_TO_EVICT } from '../model/opt-outs.ts';
+import type { KeptKind } from '../scheduling/kept-rules.ts';
 import { describeRefusal, describeRefusals } from './refusals.ts';
 import type { Sentences } from './sentences.ts';
 import { sentenceFor } from './sentences.ts';
 import { describeSurgeObstacle, SURGE_SENTENCES } from './surge.ts';
+
+const LOSSES: Record<KeptKind, (subject: { pod: string; workload: string }) => string> = {
+  preference: ({ pod }) => `pod ${pod} would lose a preference that it has here`,
+  spread: ({ workload }) => `${workload} would be left in one zone or on one node (${ANNOTATION.spread})`,
+  'pool-weight': ({ pod }) => `pod ${pod} would go to a NodePool of lower weight`,
+};
 
 const SENTENCES: Sentences<Blocker> = {
   paused: ({ pool }) =>
@@ -50,17 +58,26 @@ const SENTENCES: Sentences<Blocker> = {
   'two-pdbs': ({ pod, pdb, other }) =>
     `pod ${pod} is under two PDBs, ${pdb} and ${other}, and the Eviction API refuses such a pod`,
   'only-ready-replica': ({ pod, workload }) => `pod ${pod} is the only Ready replica of ${workload}`,
-  'replicas-moving': ({ workload }) => `the other Ready replicas of ${workload} are being moved`,
+  'max-unavailable': ({ workload, most, replicas }) =>
+    `at most ${most} of the ${replicas} replicas of ${workload} may be unavailable at once (${ANNOTATION.maxUnavailable})`,
+  'replica-starting': ({ pod }) => `pod ${pod} is still starting`,
+  'kept-rule': (blocker) =>
+    `a move would save $${blocker.savingsPerHour.toFixed(4)} an hour, but ${LOSSES[blocker.rule](blocker)}`,
+  'awaiting-placement': ({ pod }) =>
+    `${pod} waits until the scheduler would choose a node that keeps its spread and preferences`,
+  'awaiting-others': ({ pod }) => `${pod} waits for the pods that its spread or affinity counts to move first`,
+  'running-job': ({ pod }) => `pod ${pod} runs to completion, and has not finished (${ANNOTATION.waitForCompletion})`,
+  'one-overdue': ({ pool }) => `the overdue nodes of NodePool ${pool} go one at a time`,
   'no-room': ({ pod, refusals }) => `pod ${pod} would have nowhere to go: ${describeRefusals(refusals).join('; ')}`,
   stopping: ({ pod }) => `${pod} is stopping`,
   'awaiting-room': ({ pod }) => `${pod} waits for room on another node`,
-  'awaiting-replica': ({ pod }) => `${pod} waits for another replica to be Ready`,
+
   'target-may-leave': ({ pod, node }) => `${pod} waits, as node ${node} may be leaving too`,
   'room-unchecked': ({ pod, cause }) => `${pod} waits, as its room cannot be checked: ${cause}`,
   'eviction-refused': ({ pod, cause }) => `${pod} cannot be evicted: ${cause}`,
   ...SURGE_SENTENCES,
 
-  'rollout-waiting': ({ pod }) => `the rollout waits for pod ${pod}, which it moved, to become Ready`,
+  'rollout-waiting': ({ pod }) => `the rollout waits for pod ${pod} to become Ready on its new node`,
   'rollout-halted': ({ pod }) => `pod ${pod} is not Ready on its new node`,
   'soak-first-node': ({ duration }) => `one node goes first, and soaks for ${duration}`,
   'soak-not-begun': 'the soak begins once the pods of its first node are Ready',

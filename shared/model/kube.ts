@@ -158,6 +158,7 @@ export interface PodSpec {
 export interface ContainerStatus {
   name: string;
   ready?: boolean;
+  state?: { running?: object };
   lastState?: { terminated?: { finishedAt?: string } };
   resources?: ResourceRequirements;
   allocatedResources?: ResourceList;

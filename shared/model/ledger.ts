@@ -16,10 +16,14 @@ const moved = z.object({
   /** The workload's pods that were created since then are replacement pods. */
   sinceMs: z.number(),
   untilMs: z.number(),
-  /** The pool whose drift rollout waits for those pods to be Ready. */
+  /** The pool whose rollout waits for those pods to be Ready. */
   rollout: z.optional(z.string()),
+  /** How many pods it had, as a StatefulSet recreates its missing pods only one by one. */
+  replicas: z.optional(z.number()),
+  /** How many of the evicted pods were stuck already. As many replacement pods prove nothing by being stuck too. */
+  stuck: z.optional(z.number()),
 });
-/** A workload whose pods a move has evicted. */
+/** A workload whose pods a move has evicted, or a DaemonSet in a pool whose nodes a rollout replaces. */
 export type Moved = z.infer<typeof moved>;
 
 const loadHistory = z.object({
@@ -90,6 +94,8 @@ export const ledgerSchema = z.object({
   moveBackoffs: z.record(z.string(), z.extend(backoff, { move: z.string() })),
   /** By a hash of the workload's name. */
   moved: z.record(z.string(), moved),
+  /** When the last move began that spreads replicas, or else when the planner first ran. */
+  spreadAtMs: z.optional(z.number()),
   /** By pool name. */
   rhythms: z.record(z.string(), loadHistory),
   /** By pool name. */

@@ -26,6 +26,8 @@ const disruption = z.object({
   /** A hash of the pods that were on those nodes when the move was found. */
   podsHash: z.string(),
   savingsPerHour: z.number(),
+  /** By a hash of the workload's name: the topology key over which the move is to spread its replicas. */
+  spreads: z.optional(stringsByName),
 });
 
 export const proposalSchema = z.extend(disruption, { replacements: z.array(plannedClaimSchema) });

@@ -28,11 +28,18 @@ export const TAINT = {
   disrupted: 'karpenter.sh/disrupted',
   /** PreferNoSchedule, on nodes that consolidation is likely to take next. */
   nextToGo: 'dovetail/next-to-go',
+  /** PreferNoSchedule, on nodes where a pod that is being moved would lose its spread, a preference or its pool's weight. */
+  avoid: 'dovetail/avoid',
+  /** On nodes that go once their Jobs have finished. */
+  awaitingJobs: 'dovetail/awaiting-jobs',
   cordon: 'node.kubernetes.io/unschedulable',
   notReady: 'node.kubernetes.io/not-ready',
   unreachable: 'node.kubernetes.io/unreachable',
   uninitialized: 'node.cloudprovider.kubernetes.io/uninitialized',
 } as const;
+
+/** The planner sets these to say where pods should go, and lifts them. They are no sign that a node is leaving. */
+export const PLACEMENT_TAINTS: readonly string[] = [TAINT.nextToGo, TAINT.avoid, TAINT.awaitingJobs];
 
 export const ANNOTATION = {
   /** On a claim: what the planner asked for. Its presence makes the claim ours. */
@@ -47,6 +54,9 @@ export const ANNOTATION = {
   releasedAt: 'dovetail/released-at',
   /** On a claim: a hash of the pods last seen on its node. */
   podsSeen: 'dovetail/pods-seen',
+  /** On a claim: the same without the Jobs that leave its node oversized, and when that last changed. */
+  loadSeen: 'dovetail/load-seen',
+  loadChangedAt: 'dovetail/load-changed-at',
   /** On a claim: why it is being deleted. */
   terminationReason: 'dovetail/termination-reason',
   /** On a claim and its node: when AWS gave notice. */
@@ -63,7 +73,7 @@ export const ANNOTATION = {
   expiryObeysBudgets: 'dovetail/expiry-obeys-budgets',
   /** On a pool: how long the pods of a drift rollout's first node must stay healthy before the rest follow. */
   soak: 'dovetail/soak',
-  /** On a pool: "true" replaces a node on which a new DaemonSet's pod does not fit. */
+  /** On a pool: "false" keeps a node on which a DaemonSet's pod does not fit. */
   fitDaemonSets: 'dovetail/fit-daemonsets',
   /** On a pool or a pod: how many of a workload's replicas a drain may leave unavailable, as a number or a percentage. */
   maxUnavailable: 'dovetail/max-unavailable',
@@ -71,6 +81,8 @@ export const ANNOTATION = {
   spread: 'dovetail/spread',
   /** On a pool: the percentage of its vCPUs that one Spot offering may hold. */
   maxSpotShare: 'dovetail/max-spot-share',
+  /** On a pool or a pod: "false" lets a rollout go on although pods that it moved are not Ready. */
+  haltRollouts: 'dovetail/halt-rollouts',
   /** On a pool or a pod: "false" lets a move evict a pod that runs to completion. */
   waitForCompletion: 'dovetail/wait-for-completion',
   /** On a pool or a pod: "false" turns surging off. On a pod, "true" keeps its node if it cannot surge. */

@@ -1,4 +1,5 @@
 import { conditionOf, isTrue } from './conditions.ts';
+import { MINUTE_MS, millisOf } from './duration.ts';
 import type { KubeObject, OwnerReference, Pod } from './kube.ts';
 import { TAINT } from './names.ts';
 import { tolerates } from './selectors.ts';
@@ -32,8 +33,25 @@ export function isReady(pod: Pod): boolean {
   return isTrue(pod, 'Ready') && !isDeleting(pod);
 }
 
+/** For this long a pod that is not Ready counts as starting. */
+export const STARTING_MS = 10 * MINUTE_MS;
+
+/** A pod that has had its time to become Ready. A crash loop is Ready now and then, so that counts from its creation. */
+export function isStuck(pod: Pod, nowMs: number): boolean {
+  if (isReady(pod) || isDeleting(pod)) return false;
+  const hasCrashed = pod.status?.containerStatuses?.some(({ lastState }) => lastState?.terminated);
+  const unreadyAtMs = hasCrashed ? 0 : millisOf(conditionOf(pod, 'Ready')?.lastTransitionTime);
+  return nowMs - Math.max(createdAtMs(pod), unreadyAtMs) > STARTING_MS;
+}
+
 export function isDaemonPod(pod: Pod): boolean {
   return controllerOf(pod)?.kind === 'DaemonSet';
+}
+
+/** The node that a DaemonSet's pod is on, or that its controller has pinned it to. */
+export function pinnedNodeOf({ spec }: Pod): string | undefined {
+  const [term] = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? [];
+  return spec.nodeName ?? term?.matchFields?.find(({ key }) => key === 'metadata.name')?.values?.[0];
 }
 
 export function isMirrorPod(pod: Pod): boolean {

@@ -1,4 +1,4 @@
-// The pool annotations that tune disruption. An invalid one is a validation error, so these see only valid values.
+// The annotations that tune disruption. An invalid one on a pool is a validation error.
 
 import { isDuration, parseDurationMs } from './duration.ts';
 import type { NodePool } from './karpenter.ts';
@@ -45,7 +45,7 @@ export function isConnectionDrain(text: string): boolean {
 }
 
 export function fitsDaemonSets(pool: NodePool): boolean {
-  return pool.metadata.annotations?.[ANNOTATION.fitDaemonSets] === 'true';
+  return pool.metadata.annotations?.[ANNOTATION.fitDaemonSets] !== 'false';
 }
 
 /** A pod's annotation wins over its pool's. */
@@ -85,4 +85,18 @@ export function isMaxSpotShare(text: string): boolean {
 /** The part of a pool's vCPUs that one Spot offering may hold, up to 1. */
 export function maxSpotShareOf(pool: NodePool): number {
   return Number.parseFloat(pool.metadata.annotations?.[ANNOTATION.maxSpotShare] ?? DEFAULT_MAX_SPOT_SHARE) / 100;
+}
+
+/** As a Deployment's own rollout allows by default. */
+const DEFAULT_MAX_UNAVAILABLE = '25%';
+
+export function isMaxUnavailable(text: string): boolean {
+  return /^([1-9]\d{0,5}|([1-9]\d?|100)%)$/.test(text);
+}
+
+/** Rounded down, but at least one. Nothing validates a pod's annotation, so one that cannot be read gives the default. */
+export function maxUnavailableOf(pod: Pod, pool: NodePool | undefined, replicas: number): number {
+  const given = settingOf(ANNOTATION.maxUnavailable, pod, pool);
+  const text = given && isMaxUnavailable(given) ? given : DEFAULT_MAX_UNAVAILABLE;
+  return Math.max(1, text.endsWith('%') ? Math.floor((Number.parseInt(text, 10) * replicas) / 100) : Number(text));
 }

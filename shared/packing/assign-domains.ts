@@ -76,12 +76,6 @@ export class DomainAssigner {
     }
   }
 
-  /** Whether a node of its own could be launched for one such pod. */
-  couldLaunch(ruleSet: RuleSet): boolean {
-    const check = this.placed.checkOf(ruleSet);
-    return this.unmetHostnameAffinities(ruleSet).length === 0 && this.bestItem(ruleSet, check) !== undefined;
-  }
-
   /** Puts a pod in an item, if the rules allow it anywhere. */
   add(pod: Pod, ruleSet: RuleSet): PodItem | undefined {
     const check = this.placed.checkOf(ruleSet);

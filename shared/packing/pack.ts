@@ -25,7 +25,7 @@ import type { Packing, PackOptions, Unschedulable } from './types.ts';
 /** Finds room for `snapshot.demand`. */
 export function packPods(snapshot: Snapshot, options: PackOptions = {}): Packing {
   if (snapshot.demand.length === 0) return { launches: [], placements: [], unschedulable: [] };
-  const { groups, refused } = groupDemand(snapshot);
+  const { groups, refused } = groupDemand(snapshot, options);
   let filter: OfferingFilter | undefined;
   const plan = bestPlan({
     snapshot,

@@ -5,6 +5,8 @@ import { keyOf } from '../model/pods.ts';
 import { bulkOf, type Resources } from '../model/resources.ts';
 import { bindingScope } from '../scheduling/binding.ts';
 import { boundPodsOf } from '../scheduling/bound-pods.ts';
+import type { KeptRule } from '../scheduling/kept-rules.ts';
+import { asRules, KEPT_KINDS, keptId, keptRulesOf } from '../scheduling/kept-rules.ts';
 import { type NodeRule, nodeRulesOf } from '../scheduling/node-rules.ts';
 import { type PodInfo, perPodLabelsSelected, podInfoOf } from '../scheduling/pod-info.ts';
 import { type PodSelector, selects } from '../scheduling/pod-selector.ts';
@@ -13,7 +15,7 @@ import { EBS_DRIVER, storageOf, type Volumes, volumesProblem } from '../scheduli
 import type { Snapshot } from '../snapshot/types.ts';
 import { type HostnameRule, hostnameRulesOf } from './node-sharing.ts';
 import { sharingOf } from './shared-volumes.ts';
-import type { Unschedulable } from './types.ts';
+import type { PackOptions, Unschedulable } from './types.ts';
 
 /** EBS attachments, counted like a resource on nodes that do not exist yet. */
 export const VOLUME_SLOTS = 'EBS volume attachments';
@@ -34,6 +36,8 @@ export class PodGroup {
   /** With every preference first, then giving up the lightest each time. The last is `required`. */
   readonly ruleSets: [RuleSet, ...RuleSet[]];
   readonly required: RuleSet;
+  /** Those that free room may meet. Only a pod that would lose what it keeps has a node launched although there is room. */
+  readonly inFreeRoom: RuleSet[];
   /** Whether a spread or an affinity term selects them. */
   readonly matches: (term: { selector: PodSelector }) => boolean;
 
@@ -41,6 +45,7 @@ export class PodGroup {
     readonly id: string,
     readonly pods: Pod[],
     snapshot: Snapshot,
+    options: PackOptions,
   ) {
     const pod = pods.sort((a, b) => compareText(a.metadata.name, b.metadata.name))[0] as Pod;
     const info = podInfoOf(pod, snapshot.cache);
@@ -57,21 +62,33 @@ export class PodGroup {
     this.matches = ({ selector }) => selects(selector, pod, namespaceLabels);
 
     const ofVolumes = { node: volumes.node, affinities: sharing ? [[sharing.term]] : [] };
-    const ruleSetOf = (kept: Partial<Rules>[], avoidsSoftTaints: boolean, relaxed?: RuleSet): RuleSet => {
-      const rules = mergeRules([info.required, ofVolumes, ...kept]);
+    const ruleSetOf = (preferences: Partial<Rules>[], avoidsSoftTaints: boolean, relaxed?: RuleSet): RuleSet => {
+      const rules = mergeRules([info.required, ofVolumes, ...preferences]);
       const nodeRules = nodeRulesOf(info, rules.node, avoidsSoftTaints);
       const hostnameRules = hostnameRulesOf(rules);
       return { group: this, rules, nodeRules, hostnameRules, caps: hostnameRules.filter(this.matches), relaxed };
     };
-    this.required = ruleSetOf([], false);
+    const kept = keptUnder(options, pod, snapshot).map((rule) => asRules(rule, pod, snapshot));
+    const isExact = this.isMoving && options.kept !== undefined;
+    this.required = ruleSetOf(isExact ? kept : [], false);
     this.ruleSets = [this.required];
-    if (snapshot.policy.preferences === 'ignore') return;
-    const hasSoftTaints = snapshot.pools.some(({ taints }) =>
-      taints.some(({ effect }) => effect === 'PreferNoSchedule'),
-    );
-    for (const kept of [...(hasSoftTaints ? [[]] : []), ...preferenceSets(info.preferred)])
-      this.ruleSets.unshift(ruleSetOf(kept, hasSoftTaints, this.ruleSets[0]));
+    const prefer = (preferences: Partial<Rules>[], avoidsSoftTaints: boolean): void =>
+      void this.ruleSets.unshift(ruleSetOf(preferences, avoidsSoftTaints, this.ruleSets[0]));
+    if (!isExact) for (const at of kept.keys()) prefer(kept.slice(0, at + 1), false);
+    const givingUp = this.ruleSets.length - 1;
+    if (!isExact && snapshot.policy.preferences !== 'ignore') {
+      const hasSoftTaints = snapshot.pools.some(({ taints }) =>
+        taints.some(({ effect }) => effect === 'PreferNoSchedule'),
+      );
+      for (const preferences of [...(hasSoftTaints ? [[]] : []), ...preferenceSets(info.preferred)])
+        prefer([...kept, ...preferences], hasSoftTaints);
+    }
+    this.inFreeRoom = this.ruleSets.slice(0, this.ruleSets.length - givingUp);
   }
+}
+
+function keptUnder({ kept = KEPT_KINDS }: PackOptions, pod: Pod, snapshot: Snapshot): KeptRule[] {
+  return keptRulesOf(pod, snapshot).filter(({ kind }) => kept.includes(kind));
 }
 
 /** A group's rules and those of its volumes, with the preferences that it has not yet given up taken as required. */
@@ -93,7 +110,10 @@ export interface PodQueue {
 }
 
 /** Groups come most urgent first: by priority, then those tied to a zone by a volume, then by size. */
-export function groupDemand(snapshot: Snapshot): { groups: PodGroup[]; refused: Unschedulable[] } {
+export function groupDemand(
+  snapshot: Snapshot,
+  options: PackOptions = {},
+): { groups: PodGroup[]; refused: Unschedulable[] } {
   const storage = storageOf(snapshot);
   const refused: Unschedulable[] = [];
   const byId = new Map<string, Pod[]>();
@@ -109,12 +129,12 @@ export function groupDemand(snapshot: Snapshot): { groups: PodGroup[]; refused: 
       refused.push({ pod, refusals: [problem] });
       continue;
     }
-    let id = pod.spec.nodeName ? `${info.id} moving` : info.id;
+    let id = pod.spec.nodeName ? `${info.id} moving ${keptId(keptUnder(options, pod, snapshot))}` : info.id;
     if (pod.spec.volumes?.length) id += volumesId(volumes) + (sharingOf(pod, snapshot)?.pvcs.join() ?? '');
     for (const key of distinguishing) id += ` ${pod.metadata.labels?.[key]}`;
     append(byId, id, pod);
   }
-  const groups = [...byId].map(([id, pods]) => new PodGroup(id, pods, snapshot));
+  const groups = [...byId].map(([id, pods]) => new PodGroup(id, pods, snapshot, options));
   return { groups: groups.sort(byUrgency), refused };
 }
 

@@ -110,20 +110,14 @@ export class TrialPlan {
   /** The scheduler gives a pending pod any room that it fits, preferred or not, so no node is launched for it. */
   private useFreeRoom(queues: readonly PodQueue[]): PodQueue[] {
     const place = (pod: Pod, ruleSet: RuleSet): boolean => this.placed.addToFreeRoom(pod, ruleSet, true);
-    return placeAll(queues, (pod, ruleSet) =>
-      ruleSet.group.isMoving ? place(pod, ruleSet) : ruleSet.group.ruleSets.some((each) => place(pod, each)),
-    );
+    return placeAll(queues, (pod, ruleSet) => ruleSet.group.inFreeRoom.some((each) => place(pod, each)));
   }
 
-  /** A running pod keeps the preferences that a launch would have met. Otherwise consolidation would undo launches. */
+  /** With no launch to keep what a moving pod has, any room will do. */
   private relaxWithoutLaunching(queues: readonly PodQueue[]): void {
-    let waiting = queues.filter(({ ruleSet }) => ruleSet.relaxed && ruleSet.group.isMoving);
-    if (waiting.length === 0) return;
-    const assigner = new DomainAssigner(this.input, this.placed, this.limits);
-    while (waiting.length > 0) {
-      const unmet = waiting.filter(({ ruleSet }) => !assigner.couldLaunch(ruleSet));
-      waiting = placeAll(relax(unmet), (pod, ruleSet) => this.placed.addToFreeRoom(pod, ruleSet, true));
-    }
+    placeAll(queues, (pod, { group }) =>
+      group.ruleSets.slice(group.inFreeRoom.length).some((each) => this.placed.addToFreeRoom(pod, each, true)),
+    );
   }
 
   /** Returns the pods that are worth another round. */

@@ -2,6 +2,7 @@ import type { Shortage } from '../catalog/reservations/counts.ts';
 import type { Offering } from '../model/catalog.ts';
 import type { Labels, Pod } from '../model/kube.ts';
 import type { Resources } from '../model/resources.ts';
+import type { KeptKind } from '../scheduling/kept-rules.ts';
 import type { Misfit } from '../scheduling/misfit.ts';
 import type { Clause } from '../scheduling/node-rules.ts';
 import type { HostPort } from '../scheduling/ports.ts';
@@ -70,6 +71,8 @@ export interface PackOptions {
   noLaunches?: boolean;
   /** Machines that take no further pods. */
   closedMachines?: ReadonlySet<string> | 'all';
+  /** Moving pods must keep the rules of these kinds, and have no other preferences. By default they keep what they can. */
+  kept?: readonly KeptKind[];
   /** Scales the bound on the optimiser's work. 1 suits a real plan; a search that packs many times passes less. */
   effort?: number;
   /** Rules to ignore, for working out what they cost. */

@@ -9,13 +9,14 @@ import type { Cache } from '../model/cache.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
 import type { Move, PlannedClaim } from '../model/move.ts';
-import { keyOf } from '../model/pods.ts';
+import { keyOf, needsReplacement } from '../model/pods.ts';
 import type { PlannedLaunch } from '../packing/types.ts';
 import { bufferOf } from '../provisioning/buffers/pods.ts';
 import { previewNames, provision } from '../provisioning/provision.ts';
 import { stayingIn } from '../provisioning/static-pools/replicas.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { simulate } from '../simulation/simulate.ts';
+import { byKey } from '../snapshot/build.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import { isStatic } from '../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
@@ -59,8 +60,11 @@ export interface PlanReport {
 /** What plan and consolidate would do now. One pass does not reach every node of a large cluster, but it does reach `examined`. */
 export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
   const repairs = dueRepairs(given).filter(({ blocker }) => !blocker);
-  // Their pods need room like any others.
-  const repairing = simulate(given, { leaving: repairs.map(({ machine }) => claimNameOf(machine)) }).snapshot;
+  const { snapshot: broken } = simulate(given, { leaving: repairs.map(({ machine }) => claimNameOf(machine)) });
+  // A repair waits for no pod, so all of theirs need room.
+  const evicted = repairs.flatMap(({ machine }) => machine.pods.filter(needsReplacement));
+  const repairing =
+    repairs.length > 0 ? simulate(broken, { pods: byKey([...given.demand, ...evicted]) }).snapshot : given;
   const provisioning = provision(repairing, previewNames());
   const { snapshot, packing, staticClaims, surplus, staticRefusals } = provisioning;
   // The launches take their share of the limits before any replacement does.

@@ -145,7 +145,7 @@ export function usageOf(list: readonly Pod[], cache: Cache): Usage {
   });
 }
 
-function nominatedPods({ objects, cache }: SchedulingInputs): Map<string | undefined, Pod[]> {
+export function nominatedPods({ objects, cache }: SchedulingInputs): Map<string | undefined, Pod[]> {
   return cache.get(nominatedPods, objects, () => {
     const nominated = objects.pods.filter(
       (pod) => pod.status?.nominatedNodeName && !pod.spec.nodeName && !isDeleting(pod) && isWorkloadPod(pod),

@@ -5,8 +5,9 @@ import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { ExistingNode } from './existing-node.ts';
 import type { Misfit } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
-import { labelRule, nodeMisfit } from './node-rules.ts';
+import { labelRule, nodeMisfit, unmetClause } from './node-rules.ts';
 import { podInfoOf } from './pod-info.ts';
+import type { Rules } from './rules.ts';
 import { Topology } from './topology.ts';
 import { storageOf, volumesProblem } from './volumes.ts';
 
@@ -50,6 +51,12 @@ export class Filter {
       node.misfit(pod) ??
       this.topology.checkFor(pod, required)(node.info)
     );
+  }
+
+  /** Whether the machine also meets rules that the pod does not require. */
+  meets(pod: Pod, machine: Machine, rules: Rules): boolean {
+    const { info } = this.existingNodeOf(machine);
+    return !unmetClause(rules.node, info, false) && !this.topology.checkFor(pod, rules)(info);
   }
 
   /** Later answers count the pod on this machine. */

@@ -3,11 +3,12 @@ import type { NodeClaim } from '../model/karpenter.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
-import { needsReplacement, withNodeName } from '../model/pods.ts';
+import { withNodeName } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import { sumResources } from '../model/resources.ts';
 import type { Placement, PlannedLaunch } from '../packing/types.ts';
 import { buildSnapshot, byKey } from '../snapshot/build.ts';
+import { replacementPodsOf } from '../snapshot/demand.ts';
 import { buildMachines, claimNameOf, withLeavingTaint } from '../snapshot/machines.ts';
 import type { ClusterObjects, Machine, Pool, Snapshot, SnapshotFields } from '../snapshot/types.ts';
 import { claimFor } from './new-claim.ts';
@@ -94,7 +95,7 @@ function withLeaving(snapshot: Fields, claimNames: readonly string[]): Fields {
     const machine = machines[at];
     if (!machine || machine.phase === 'leaving') return [];
     machines[at] = { ...machine, phase: 'leaving', taints: withLeavingTaint(machine.taints) };
-    return machine.pods.filter(needsReplacement);
+    return replacementPodsOf(snapshot, machine);
   });
   return { ...snapshot, machines, demand: byKey([...snapshot.demand, ...pods]) };
 }

@@ -6,6 +6,7 @@ import type { Pod } from '../model/kube.ts';
 import { controllerOf, withNodeName } from '../model/pods.ts';
 import type { Resources } from '../model/resources.ts';
 import { Filter } from '../scheduling/filter.ts';
+import type { Rules } from '../scheduling/rules.ts';
 import { shapeOf } from '../scheduling/shape.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { NodePreferences } from './node-scores.ts';
@@ -14,6 +15,8 @@ import { NodeScores } from './node-scores.ts';
 export interface QueuedPod {
   pod: Pod;
   requests: Resources;
+  /** What it keeps, which its drain sees to. */
+  kept?: Rules;
 }
 
 /** The node that each pod goes to when they come in this order. A pod that fits nowhere is left out. */
@@ -27,11 +30,12 @@ export function schedule(
   const scores = new NodeScores(snapshot, machines, options);
   const placed = new Map<Pod, string>();
   const replicasByOwner = new Map<string, Map<number, number>>();
-  for (const { pod, requests } of queue) {
+  for (const { pod, requests, kept } of queue) {
     const replacement = replacementPodOf(pod, snapshot);
     const replicas = (): Map<number, number> =>
       remember(replicasByOwner, ownerOf(pod), () => replicasByPosition(ownerOf(pod), snapshot, scores));
-    const fits = (machine: Machine): boolean => !filter.misfit(replacement, machine);
+    const fits = (machine: Machine): boolean =>
+      (!kept || filter.meets(replacement, machine, kept)) && !filter.misfit(replacement, machine);
     const at = scores.best(requests, options.spreadsReplicas ? replicas : undefined, fits);
     const machine = machines[at];
     if (!machine) continue;
@@ -45,7 +49,8 @@ export function schedule(
 
 /** Pods of one shape are filtered alike, and filtering one object many times is much cheaper. */
 function replacementPodOf(pod: Pod, snapshot: Snapshot): Pod {
-  if (pod.spec.volumes?.length) return withNodeName(pod);
+  // With its node's name, a pod is known to get new ephemeral volumes.
+  if (pod.spec.volumes?.length) return pod;
   return remember(replacementPodsByShape(snapshot), shapeOf(pod, snapshot.cache), () => withNodeName(pod));
 }
 

@@ -1,10 +1,15 @@
 // kube-scheduler gets the first try at the pods that replace evicted ones, and it spreads them instead of packing them.
+
 import type { Pod } from '../model/kube.ts';
 import { keyOf } from '../model/pods.ts';
 import { bulkOf } from '../model/resources.ts';
 import type { Placement } from '../packing/types.ts';
+import type { KeptKind } from '../scheduling/kept-rules.ts';
+import { asRules, KEPT_KINDS, keptRulesOf } from '../scheduling/kept-rules.ts';
 import { afterDrain } from '../scheduling/node-info.ts';
 import { requestsOf } from '../scheduling/requests.ts';
+import type { Rules } from '../scheduling/rules.ts';
+import { mergeRules } from '../scheduling/rules.ts';
 import { groupByShape } from '../scheduling/shape.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { QueuedPod } from './kube-scheduler.ts';
@@ -22,10 +27,19 @@ export interface Rescheduling {
  * We control neither the order in which the scheduler takes pods nor its ties. So this tries small pods first and large
  * pods first, with and without its spreading of replicas, and takes the worst result for each shape of pod.
  */
-export function simulateRescheduling(snapshot: Snapshot, pods: readonly Pod[], nodes: NodePreferences): Rescheduling {
+export function simulateRescheduling(
+  snapshot: Snapshot,
+  pods: readonly Pod[],
+  nodes: NodePreferences,
+  kept: readonly KeptKind[] = KEPT_KINDS,
+): Rescheduling {
   const { cache } = snapshot;
+  const keptBy = (pod: Pod): Rules | undefined => {
+    const rules = keptRulesOf(pod, snapshot).filter(({ kind }) => kept.includes(kind));
+    return rules.length > 0 ? mergeRules(rules.map((rule) => asRules(rule, pod, snapshot))) : undefined;
+  };
   const ascending = pods
-    .map((pod) => ({ pod, requests: requestsOf(pod) }))
+    .map((pod) => ({ pod, requests: requestsOf(pod), kept: keptBy(pod) }))
     .sort((a, b) => bulkOf(a.requests) - bulkOf(b.requests));
   const machines = snapshot.machines.map((machine) => afterDrain(machine, cache));
   const shapes = groupByShape(pods, cache);

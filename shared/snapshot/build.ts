@@ -2,8 +2,9 @@ import { Cache } from '../model/cache.ts';
 import { compareText } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import { EMPTY_LEDGER } from '../model/ledger.ts';
-import { keyOf, needsReplacement, needsRoom } from '../model/pods.ts';
+import { keyOf, needsRoom } from '../model/pods.ts';
 import { DEFAULT_POLICY } from '../model/policy.ts';
+import { replacementPodsOf } from './demand.ts';
 import { buildMachines } from './machines.ts';
 import { buildPools } from './pools.ts';
 import type { ClusterObjects, Snapshot, SnapshotFields, SnapshotInput, Sources } from './types.ts';
@@ -41,7 +42,7 @@ export function buildSnapshot(input: SnapshotInput): Snapshot {
   const machines = buildMachines(sources);
   const { pods } = sources.objects;
   const toReplace = machines.flatMap((machine) =>
-    machine.phase === 'leaving' ? machine.pods.filter(needsReplacement) : [],
+    machine.phase === 'leaving' ? replacementPodsOf(sources, machine) : [],
   );
   const fields: SnapshotFields = {
     ...sources,

@@ -7,7 +7,7 @@ import { compareText } from '../model/hash.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { Node, Pod, Taint } from '../model/kube.ts';
 import { isBeingMigrated } from '../model/migration.ts';
-import { ANNOTATION, LABEL, TAINT } from '../model/names.ts';
+import { ANNOTATION, LABEL, PLACEMENT_TAINTS, TAINT } from '../model/names.ts';
 import { isDeleting, isFinished } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { expectedNodeOf } from './expected-node.ts';
@@ -144,7 +144,7 @@ export function hasTaint(node: Node | undefined, key: string): boolean {
 }
 
 /**
- * The node's taints, without those that a controller is about to remove and without our own soft taint. Either would
+ * The node's taints, without those that a controller is about to remove and without our own soft taints. Either would
  * look like a lack of room.
  */
 export function currentTaints(node: Node): Taint[] {
@@ -152,7 +152,9 @@ export function currentTaints(node: Node): Taint[] {
     key === TAINT.cordon
       ? !node.spec?.unschedulable
       : (key === TAINT.notReady || key === TAINT.unreachable) && isTrue(node, 'Ready');
-  return (node.spec?.taints ?? []).filter((taint) => !isOutdated(taint) && taint.key !== TAINT.nextToGo);
+  return (node.spec?.taints ?? []).filter(
+    (taint) => !isOutdated(taint) && !(taint.effect === 'PreferNoSchedule' && PLACEMENT_TAINTS.includes(taint.key)),
+  );
 }
 
 /** Karpenter's taint counts too, for a node that it marked. */

@@ -1,6 +1,6 @@
 import { parseDurationMs } from '../model/duration.ts';
 import type { Budget, NodePool, NodePoolSpec } from '../model/karpenter.ts';
-import { TAINT } from '../model/names.ts';
+import { PLACEMENT_TAINTS, TAINT } from '../model/names.ts';
 import { parseQuantity } from '../model/resources.ts';
 import { parseSchedule } from '../model/schedule.ts';
 import { labelKey } from '../model/schemas/fields.ts';
@@ -71,7 +71,7 @@ function checkTaints(template: Pick<ClaimTemplate, 'taints' | 'startupTaints'>):
       if (
         key === TAINT.leaving ||
         key === TAINT.disrupted ||
-        key === TAINT.nextToGo ||
+        PLACEMENT_TAINTS.includes(key) ||
         (key === TAINT.unregistered && list === 'taints')
       )
         return [error(field, `${quote(key)} is added and removed by Dovetail; use a key of your own`)];

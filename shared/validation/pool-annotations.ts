@@ -1,6 +1,6 @@
 import { BoundedCache, remember } from '../model/cache.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { isConnectionDrain, isMaxSpotShare, isMinSaving, isSoak } from '../model/pool-settings.ts';
+import { isConnectionDrain, isMaxSpotShare, isMaxUnavailable, isMinSaving, isSoak } from '../model/pool-settings.ts';
 import { error, type Finding, warning } from './finding.ts';
 import { quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
@@ -26,6 +26,12 @@ const SETTINGS = new Map<string, { accepts(text: string): boolean; complaint: st
   [ANNOTATION.spread, SWITCH],
   [ANNOTATION.soak, { accepts: isSoak, complaint: 'is not a duration above zero and up to 720h; try "30m"' }],
   [ANNOTATION.fitDaemonSets, SWITCH],
+  [ANNOTATION.haltRollouts, SWITCH],
+  [ANNOTATION.waitForCompletion, SWITCH],
+  [
+    ANNOTATION.maxUnavailable,
+    { accepts: isMaxUnavailable, complaint: 'is not a number or a percentage above zero; try "2" or "50%"' },
+  ],
 ]);
 const FOR_USERS = [...SETTINGS.keys(), ANNOTATION.paused].map((key) => key.slice(PREFIX.length));
 const KNOWN = new Set<string>(Object.values(ANNOTATION));

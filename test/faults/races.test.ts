@@ -7,11 +7,11 @@ import { noticesIn } from '../../functions/interrupt/notices.ts';
 import { createPlanHandler } from '../../functions/plan/handler.ts';
 import { createStepsHandler } from '../../functions/steps/handler.ts';
 import { loseClaims } from '../../sandbox/scenarios/outages.ts';
-import { drainDeadlineMs } from '../../shared/lifecycle/drain.ts';
 import { chargeLaunches, launchAllowance, launchDueMs } from '../../shared/lifecycle/launch-rate.ts';
 import { orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { EMPTY_LEDGER } from '../../shared/model/ledger.ts';
+import { drainDeadlineMs } from '../../shared/model/termination.ts';
 import { disruptionBudget, minutesAgo, NOW, nodePool, ourNode } from '../builders.ts';
 import {
   annotationOf,

@@ -1,5 +1,5 @@
 import { canonicalJson } from '../../../shared/model/hash.ts';
-import type { KubeObject } from '../../../shared/model/kube.ts';
+import type { KubeObject, Scalable } from '../../../shared/model/kube.ts';
 import { backOff, type RetryPorts } from '../retry.ts';
 import { type Kind, pathOf, type Ref } from './kinds.ts';
 import type { KubeRequest, KubeResponse, KubeTransport, Status } from './transport.ts';
@@ -60,6 +60,8 @@ export interface Patch {
 export class KubeClient {
   /** The `CollectionCache` of each kind that `refreshClusterObjects` has read. */
   readonly collections = new Map<Kind, unknown>();
+  /** By revision: the controllers that `readTemplates` has read. */
+  readonly templates = new Map<string, Scalable | undefined>();
   /** Resolves when the latest read of `readSnapshotBy` has ended, well or not. */
   lastSnapshotRead?: Promise<true>;
   /** The events that `recordEvent` need not send again in this period. */

@@ -7,6 +7,7 @@ import type { Source } from './catch-up.ts';
 import type { KubeClient } from './client.ts';
 import { CollectionCache, FellBehind, type Pinned } from './collection-cache.ts';
 import * as kinds from './kinds.ts';
+import { readTemplates } from './owners.ts';
 import { readBuffers } from './read-buffers.ts';
 import { checkSize } from './size-limit.ts';
 import { trimMetadata, trimNode, trimPod } from './trim.ts';
@@ -104,7 +105,7 @@ async function readInOrder(kube: KubeClient, reader: Reader): Promise<ClusterObj
       pin(kinds.LIMIT_RANGES),
     ]);
   const persistentVolumes = reader.sizeOf(kinds.VOLUME_CLAIMS) > 0 ? await pin(kinds.VOLUMES) : undefined;
-  return {
+  const objects = {
     nodeClaims: await nodeClaims(),
     nodes: await nodes(),
     pods: await pods(),
@@ -121,4 +122,5 @@ async function readInOrder(kube: KubeClient, reader: Reader): Promise<ClusterObj
     nodeOverlays,
     ...buffers,
   };
+  return { ...objects, scalables: [...(await readTemplates(kube, objects.pods)), ...buffers.scalables] };
 }

@@ -49,6 +49,7 @@ const containerStatuses = {
   ready: true,
   resources: true,
   allocatedResources: true,
+  state: { running: true },
   lastState: { terminated: { finishedAt: true } },
 } as const;
 

@@ -1,7 +1,7 @@
 // Disrupt's steps before the point of no return.
 
 import { podsOn } from '../../../shared/disruption/planned-move.ts';
-import { candidatesStillIn, recheckMove, recheckPdbs } from '../../../shared/disruption/recheck.ts';
+import { candidatesStillIn, passingBlocker, recheckMove } from '../../../shared/disruption/recheck.ts';
 import { openSurgesOf, unsurgedBlocker, waitsForSurges } from '../../../shared/guards/surge/move.ts';
 import { asksToSurge, provesUnable } from '../../../shared/guards/surge/progress.ts';
 import { advanceMove } from '../../../shared/lifecycle/ledger-changes.ts';
@@ -76,10 +76,11 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
   if (!snapshot) return wait(1, 'Reading the cluster');
   const blocker = recheckMove(snapshot, move, simulate(snapshot, {}, QUICK).packing);
   if (blocker) return failed(describeBlocker(blocker));
-  const pdb = recheckPdbs(snapshot, move);
+  const passing = passingBlocker(snapshot, move);
   // Replacements that are paid for are worth a wait, within the move's 15 minutes.
-  if (pdb && move.stage === 'launching') return wait(SETTLE_SECONDS.occupied, describeBlocker(pdb));
-  if (pdb) return failed(describeBlocker(pdb));
+  if (passing && move.stage === 'launching')
+    return wait(pollSeconds(snapshot.nowMs - move.startedAtMs, POLL_SECONDS), describeBlocker(passing));
+  if (passing) return failed(describeBlocker(passing));
 
   const candidates = waitsForSurges(move) ? candidatesStillIn(snapshot, move) : [];
   const deployments = await readDeployments(context.kube, snapshot, podsOn(candidates));

@@ -1,14 +1,7 @@
 import { exhaustedBudgetOf } from '../../../shared/guards/pdbs.ts';
 import { asksToSurge } from '../../../shared/guards/surge/progress.ts';
 import { isSurged } from '../../../shared/guards/surge/record.ts';
-import {
-  type DrainRound,
-  deletedAtMs,
-  drainDeadlineMs,
-  drainRound,
-  hasInterruptionDeadline,
-  podsToDrain,
-} from '../../../shared/lifecycle/drain.ts';
+import { type DrainRound, drainRound, podsToDrain } from '../../../shared/lifecycle/drain.ts';
 import { awaitsRoom, evictionGate, type Gate, isVoluntary } from '../../../shared/lifecycle/eviction-gate.ts';
 import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
 import { bounded } from '../../../shared/lifecycle/summaries.ts';
@@ -19,15 +12,19 @@ import { SECOND_MS } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Node, Pod } from '../../../shared/model/kube.ts';
 import type { Ledger } from '../../../shared/model/ledger.ts';
-import { isDeleting, isWorkloadPod, keyOf, namespaceOf } from '../../../shared/model/pods.ts';
+import { LABEL } from '../../../shared/model/names.ts';
+import { isDeleting, isWorkloadPod, keyOf, namespaceOf, runsToCompletion } from '../../../shared/model/pods.ts';
+import { deletedAtMs, drainDeadlineMs, hasInterruptionDeadline, isInMove } from '../../../shared/model/termination.ts';
 import { forEachLimited, within } from '../../adapters/concurrency.ts';
 import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal, recordEvent } from '../../adapters/kube/events.ts';
-import { DISRUPTION_BUDGETS, NODES, PODS } from '../../adapters/kube/kinds.ts';
+import { DISRUPTION_BUDGETS, NODE_POOLS, NODES, PODS } from '../../adapters/kube/kinds.ts';
 import { readLedger } from '../../adapters/kube/ledger.ts';
+import { readWantedReplicas } from '../../adapters/kube/owners.ts';
 import { evictPod, podsOnNode } from '../../adapters/kube/pods.ts';
 import { stayingNodeCheck } from '../../adapters/kube/staying-nodes.ts';
 import { readDeployments, startSurge } from '../../adapters/kube/surge.ts';
+import { wakePlanner } from '../../adapters/queues.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
 import { errorMessage } from '../../adapters/retry.ts';
 import { DamagedRecordError } from '../../adapters/stored-record.ts';
@@ -76,12 +73,14 @@ async function hasInstanceStopped(context: StepContext, claim: NodeClaim, node: 
 
 async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly Pod[]): Promise<Result> {
   const { kube, ports } = context;
+  const poolName = isInMove(claim) && pods.some(runsToCompletion) && claim.metadata.labels?.[LABEL.nodePool];
+  const pool = poolName ? await kube.get(NODE_POOLS, { name: poolName }) : undefined;
   // The whole cluster is read only when a pod is otherwise ready to go.
-  let round = drainRound(claim, pods, ports.clock.now(), () => undefined);
+  let round = drainRound({ claim, pool }, pods, ports.clock.now(), () => undefined);
   let gate: Gate | undefined;
   if (awaitsRoom(claim, ports.clock.now()) && round.evict.some((pod) => isWorkloadPod(pod) && !isDeleting(pod))) {
     gate = await readGate(context, claim, round);
-    round = drainRound(claim, pods, ports.clock.now(), gate.blocker);
+    round = drainRound({ claim, pool }, pods, ports.clock.now(), gate.blocker);
   }
 
   const blockers = round.waitingFor;
@@ -109,6 +108,8 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
     );
   });
 
+  if (blockers.some(({ kind }) => kind === 'awaiting-placement'))
+    await wakePlanner(ports, `a pod of ${claim.metadata.name} needs steering`);
   const isRefused = blockers.some(({ kind }) => kind === 'eviction-refused');
   const message = `Draining: ${bounded(blockers.map(describeBlocker), LISTED_REASONS).join('; ') || 'the deadline is near'}`;
   await setConditions(context, claim, [{ type: 'Drained', status: 'Unknown', reason: 'Draining', message }]);
@@ -125,6 +126,7 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
   const read = async (): Promise<Gate> => {
     const blocked = context.previous.waitingFor === 'eviction' ? await pdbGate(context, round.evict) : undefined;
     if (blocked) return blocked;
+    const wanted = hasInterruptionDeadline(claim) ? undefined : await readWantedReplicas(kube, round.evict);
     const ledgerOf = async (): Promise<Ledger | undefined> =>
       readLedger(kube).catch((error: unknown) => {
         if (!(error instanceof DamagedRecordError && hasInterruptionDeadline(claim))) throw error;
@@ -133,7 +135,7 @@ async function readGate(context: StepContext, claim: NodeClaim, round: DrainRoun
         return undefined;
       });
     const snapshot = await readSnapshotBy(ports, kube, await context.catalog(), untilMs, ledgerOf);
-    return snapshot ? evictionGate(snapshot, claim, await readDeployments(kube, snapshot, round.evict)) : SLOW;
+    return snapshot ? evictionGate(snapshot, claim, await readDeployments(kube, snapshot, round.evict), wanted) : SLOW;
   };
   if (drainDeadlineMs(claim) === Infinity) return read();
   if (round.forceDelete.length > 0) return closedGate('pods that are out of time go first');

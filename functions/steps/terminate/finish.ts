@@ -1,6 +1,5 @@
 // Terminate's steps after the drain.
 
-import { deletedAtMs, drainDeadlineMs } from '../../../shared/lifecycle/drain.ts';
 import { finalizerRemoval } from '../../../shared/lifecycle/node-patches.ts';
 import { INSTANCE_VISIBLE_MS } from '../../../shared/lifecycle/orphans.ts';
 import { terminationSummary } from '../../../shared/lifecycle/summaries.ts';
@@ -10,6 +9,7 @@ import { MINUTE_MS } from '../../../shared/model/duration.ts';
 import type { NodeClaim } from '../../../shared/model/karpenter.ts';
 import type { Condition } from '../../../shared/model/kube.ts';
 import { ANNOTATION, TAG } from '../../../shared/model/names.ts';
+import { deletedAtMs, drainDeadlineMs } from '../../../shared/model/termination.ts';
 import { annotateClaim, nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODE_CLAIMS, NODES, VOLUME_ATTACHMENTS } from '../../adapters/kube/kinds.ts';

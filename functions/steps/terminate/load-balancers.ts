@@ -1,6 +1,6 @@
 // A node stays a load balancer's target for as long as its pods serve, however slow its drain is.
 
-import { deletedAtMs, drainDeadlineMs, drainRound } from '../../../shared/lifecycle/drain.ts';
+import { drainRound } from '../../../shared/lifecycle/drain.ts';
 import {
   awaitsOtherTarget,
   connectionDrainMsOf,
@@ -19,6 +19,7 @@ import type { Node, Pod } from '../../../shared/model/kube.ts';
 import { LABEL } from '../../../shared/model/names.ts';
 import { isDaemonPod } from '../../../shared/model/pods.ts';
 import { LONGEST_CONNECTION_DRAIN_MS } from '../../../shared/model/pool-settings.ts';
+import { deletedAtMs, drainDeadlineMs } from '../../../shared/model/termination.ts';
 import { NODE_POOLS, NODES, SERVICES } from '../../adapters/kube/kinds.ts';
 import { trimMetadata, trimNode } from '../../adapters/kube/trim.ts';
 import { errorMessage } from '../../adapters/retry.ts';
@@ -40,7 +41,7 @@ export async function drainConnections(
   const drainedAtMs = await leaveLoadBalancers(context, claim, node, pods);
   if (!pods.every(isDaemonPod)) return undefined;
   const nowMs = context.ports.clock.now();
-  const { forceDelete, nextDueMs } = drainRound(claim, pods, nowMs, () => undefined);
+  const { forceDelete, nextDueMs } = drainRound({ claim }, pods, nowMs, () => undefined);
   const leftMs = Math.min(drainedAtMs, nextDueMs) - nowMs;
   if (leftMs <= 0 || forceDelete.length > 0) return undefined;
   const message =

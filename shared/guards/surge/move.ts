@@ -4,6 +4,7 @@ import type { Pod } from '../../model/kube.ts';
 import type { Move } from '../../model/move.ts';
 import type { Policy } from '../../model/policy.ts';
 import { bindingScope } from '../../scheduling/binding.ts';
+import { keptRulesOf } from '../../scheduling/kept-rules.ts';
 import type { Candidate } from '../../snapshot/candidates.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
 import type { Blocker } from '../blocker.ts';
@@ -11,7 +12,7 @@ import { firstBlocker } from '../blocker.ts';
 import { doNotDisruptBlocker } from '../do-not-disrupt.ts';
 import { loneReplicaBlocker } from '../lone-replica.ts';
 import { overridesPods } from '../node.ts';
-import { replicaBlocker } from '../replicas.ts';
+import { replicaBlocker } from '../pace.ts';
 import { type Deployments, type Surge, surgeOf } from './progress.ts';
 import { isSurged } from './record.ts';
 import { foundUnableAtMs } from './unable.ts';
@@ -35,14 +36,16 @@ export function openSurgesOf(
   // A replacement node stays cordoned until the drain has moved its planned pods, so the scheduler cannot use it yet.
   const isShutOut = (pod: Pod): boolean =>
     move.replacements.length > 0 && snapshot.policy.seatPods && bindingScope(pod, snapshot) === 'scheduler';
+  // Only a drain steers the scheduler towards what a pod keeps.
+  const needsDrain = (pod: Pod): boolean => isShutOut(pod) || keptRulesOf(pod, snapshot).length > 0;
   return candidates.flatMap((candidate) =>
     candidate.machine.pods.flatMap((pod) => {
       const surge = surgeOf(pod, snapshot, deployments);
       if (!surge || surge.stage === 'done') return [];
       const isLeftToDrain =
         surge.stage === 'impossible'
-          ? overridesPods(candidate, move.reason)
-          : !isSurged(pod) && (isShutOut(pod) || doNotDisruptBlocker(pod, snapshot.nowMs));
+          ? overridesPods(snapshot, candidate, move.reason)
+          : !isSurged(pod) && (needsDrain(pod) || doNotDisruptBlocker(pod, snapshot.nowMs));
       return isLeftToDrain ? [] : [{ ...surge, pod }];
     }),
   );
@@ -53,7 +56,10 @@ export function unsurgedBlocker(snapshot: Snapshot, move: Move, candidates: read
   const blocker = firstBlocker(candidates, (candidate) => {
     const { pods, claim } = candidate.machine;
     const unable = pods.filter((pod) => foundUnableAtMs(pod, claim) >= move.startedAtMs);
-    return !overridesPods(candidate, move.reason) && replicaBlocker(snapshot, { ...candidate.machine, pods: unable });
+    return (
+      !overridesPods(snapshot, candidate, move.reason) &&
+      replicaBlocker(snapshot, { ...candidate.machine, pods: unable })
+    );
   });
   if (blocker || move.reason !== 'Underutilized') return blocker;
   return loneReplicaBlocker(snapshot, candidates, move.savingsPerHour);

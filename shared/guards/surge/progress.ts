@@ -5,11 +5,21 @@ import { MINUTE_MS, millisOf, SECOND_MS } from '../../model/duration.ts';
 import type { NodeClaim } from '../../model/karpenter.ts';
 import type { Deployment, Pod } from '../../model/kube.ts';
 import { ANNOTATION, NAMESPACE } from '../../model/names.ts';
-import { createdAtMs, findNamed, isDeleting, isReady, isWorkloadPod, keyOf, namespaceOf } from '../../model/pods.ts';
+import {
+  createdAtMs,
+  findNamed,
+  isDeleting,
+  isReady,
+  isStuck,
+  isWorkloadPod,
+  keyOf,
+  namespaceOf,
+  STARTING_MS,
+} from '../../model/pods.ts';
 import { settingOf } from '../../model/pool-settings.ts';
 import { isReplicated, workloadOf } from '../../model/workloads.ts';
+import { leavingNodesOf, replicasOf } from '../../scheduling/replicas.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
-import { leavingNodesOf, replicasOf } from '../replicas.ts';
 import type { SurgeBlocker, SurgeObstacle } from './obstacles.ts';
 import { deploymentObstacle, podObstacle, SURGE_READINESS_MS, unaskedObstacle } from './obstacles.ts';
 import { deploymentNameOf, isSurged, surgeRecordOf } from './record.ts';
@@ -21,9 +31,6 @@ const CREATION_MS = MINUTE_MS;
 const LONGEST_MS = 20 * MINUTE_MS;
 /** Between two tries in one drain. */
 const BACKOFF_MS = 10 * MINUTE_MS;
-
-/** A replica that has not been Ready for this long is not about to take over. */
-const HOPELESS_MS = 10 * MINUTE_MS;
 
 /** By "namespace/name". They are read only for the pods of a node that is leaving. */
 export type Deployments = ReadonlyMap<string, Deployment>;
@@ -65,13 +72,10 @@ export function servesAlone(pod: Pod, snapshot: Snapshot): boolean {
   if (!isWorkloadPod(pod) || !isReady(pod)) return false;
   const { all, ready } = replicasOf(workloadOf(pod), snapshot);
   if (!isReplicated(all)) return true;
-  const isHopeless = (other: Pod): boolean => snapshot.nowMs - unreadySinceMs(other) > HOPELESS_MS;
+  const isHopeless = (other: Pod): boolean =>
+    isStuck(other, snapshot.nowMs) ||
+    (isDeleting(other) && snapshot.nowMs - millisOf(other.metadata.deletionTimestamp) > STARTING_MS);
   return ready.length === 1 && !!deploymentNameOf(pod) && all.every((other) => isReady(other) || isHopeless(other));
-}
-
-function unreadySinceMs(pod: Pod): number {
-  const { deletionTimestamp, creationTimestamp } = pod.metadata;
-  return millisOf(deletionTimestamp ?? conditionOf(pod, 'Ready')?.lastTransitionTime ?? creationTimestamp);
 }
 
 export function surgeObstacleOf(pod: Pod, snapshot: Snapshot, deployments?: Deployments): SurgeObstacle | undefined {
@@ -121,7 +125,7 @@ function progressOf(pod: Pod, snapshot: Snapshot, deployment: Deployment | undef
   const elapsedMs = elapsedMsOf(pod, snapshot);
   // Replicas that were there before the surge, and were not Ready, are not its replacement.
   const isOld = (other: Pod): boolean =>
-    !isReady(other) && snapshot.nowMs - createdAtMs(other) > elapsedMs + HOPELESS_MS / 2;
+    !isReady(other) && snapshot.nowMs - createdAtMs(other) > elapsedMs + STARTING_MS / 2;
   if (elapsedMs > CREATION_MS && all.every((other) => isDeleting(other) || isOld(other)))
     return { stage: 'failed', blocker: { kind: 'surge-no-pod', pod: keyOf(pod) } };
   return elapsedMs > SURGE_READINESS_MS && serving.length === 0

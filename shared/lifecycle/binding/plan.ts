@@ -1,25 +1,35 @@
 // A new node stays cordoned while its planned pods are bound to it, as kube-scheduler would fill it with other pods.
 
+import { isReverted } from '../../guards/rollout.ts';
 import type { Cache } from '../../model/cache.ts';
 import { cordonOf } from '../../model/claim-records.ts';
 import { groupBy } from '../../model/collections.ts';
 import { conditionOf, isTrue } from '../../model/conditions.ts';
-import { SECOND_MS } from '../../model/duration.ts';
+import { millisOf, SECOND_MS } from '../../model/duration.ts';
 import type { Pod } from '../../model/kube.ts';
-import { TAINT } from '../../model/names.ts';
+import { LABEL, TAINT } from '../../model/names.ts';
 import { isDeleting, isWorkloadPod, podPriorityOf } from '../../model/pods.ts';
+import { isSpreadByDefault } from '../../model/pool-settings.ts';
 import { parseResources } from '../../model/resources.ts';
+import { workloadOf } from '../../model/workloads.ts';
 import { plannedRoomOf } from '../../provisioning/buffers/planned-room.ts';
 import { bindingScope } from '../../scheduling/binding.ts';
 import { Filter } from '../../scheduling/filter.ts';
+import { podInfoOf } from '../../scheduling/pod-info.ts';
+import { boundReplicasOf, replicasOf, spansTwo } from '../../scheduling/replicas.ts';
 import { groupByShape, shapeOf } from '../../scheduling/shape.ts';
 import { podsIn, simulate } from '../../simulation/simulate.ts';
 import { claimNameOf, currentTaints, isNew } from '../../snapshot/machines.ts';
+import { poolNamed } from '../../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
+import { nodesToOpen } from '../steering.ts';
 import { bindingDeadlineMs } from './deadline.ts';
 
 /** A cordon this near its end may be lifted before a binding lands. */
 const CORDON_MARGIN_MS = 60 * SECOND_MS;
+
+/** Nodes that are launched together join within this time of each other. */
+const SLOWER_NODE_MS = 90 * SECOND_MS;
 
 export interface Binding {
   pod: Pod;
@@ -68,10 +78,44 @@ export function planBindings(snapshot: Snapshot): BindingPlan {
     const isNeeded = packing.placements.some((each) => each.machine === machine.name && isPending(each.pod));
     return isNeeded && !pending.some((each) => each.machine === machine);
   };
-  const toUncordon = [...bindable.values()].filter(
-    (machine) => leftToScheduler.has(machine) || (isAcknowledged(machine) && isDone(machine)),
+  const toOpen = nodesToOpen(snapshot);
+  // A replacement that has drifted must be in service before a revert can replace it in turn.
+  const isReleased = (machine: Machine): boolean =>
+    toOpen.has(machine.name) || isReverted(snapshot, machine) || isDone(machine);
+  const done = [...bindable.values()].filter(
+    (machine) => leftToScheduler.has(machine) || (isAcknowledged(machine) && isReleased(machine)),
   );
-  return { bindings, toUncordon };
+  const bound = new Set(podsIn(bindings));
+  const closed = new Set(
+    snapshot.machines
+      .filter((machine) => isNew(machine) && !done.some(({ name }) => name === machine.name))
+      .map(({ name }) => name),
+  );
+  const awaiting = podsIn(
+    packing.placements.filter(({ pod, machine }) => isPending(pod) && !bound.has(pod) && closed.has(machine)),
+  );
+  const shapes = [...groupByShape(awaiting, cache).values()].flatMap((pods) => pods.slice(0, 1));
+  const drawsPodsAway = (machine: Machine): boolean =>
+    !leftToScheduler.has(machine) &&
+    shapes.some((pod) => waitsForItsNode(pod, machine, snapshot) && !filter.misfit(pod, machine));
+  return { bindings, toUncordon: done.filter((machine) => !drawsPodsAway(machine)) };
+}
+
+/**
+ * Whether a pod that is planned on a slower node must be kept off this one, as the scheduler knows only the zones that have
+ * a node. A required spread waits until the binding's deadline. Anything less is not worth a long wait.
+ */
+function waitsForItsNode(pod: Pod, machine: Machine, snapshot: Snapshot): boolean {
+  const { required, preferred } = podInfoOf(pod, snapshot.cache);
+  if (required.spreads.length > 0) return true;
+  if (snapshot.nowMs > millisOf(conditionOf(machine.node, 'Ready')?.lastTransitionTime) + SLOWER_NODE_MS) return false;
+  const pool = poolNamed(snapshot, machine.poolName);
+  const workload = workloadOf(pod);
+  const lacksSpread =
+    replicasOf(workload, snapshot).all.length > 1 &&
+    !spansTwo(boundReplicasOf(workload, snapshot), LABEL.zone, snapshot);
+  const isLighter = snapshot.pools.some(({ weight }) => weight > (pool?.weight ?? 0));
+  return preferred.length > 0 || isLighter || (lacksSpread && isSpreadByDefault(pod, pool?.object));
 }
 
 function isPending({ spec }: Pod): boolean {
@@ -143,7 +187,8 @@ function isAcknowledged(machine: Machine): boolean {
 
 /** The shapes of pods that may need room in a moment: just evicted, or not yet tried by the scheduler. */
 function comingShapes(snapshot: Snapshot): Set<string> {
-  const evicted = snapshot.machines.flatMap((machine) => (machine.phase === 'leaving' ? machine.pods : []));
+  const stopping = snapshot.machines.flatMap(({ phase, pods }) => (phase === 'leaving' ? pods.filter(isDeleting) : []));
+  const evicted = [...stopping, ...snapshot.demand.filter((pod) => !isPending(pod))];
   const untried = snapshot.objects.pods.filter((pod) => isPending(pod) && !conditionOf(pod, 'PodScheduled'));
   return new Set(
     [...evicted, ...untried]

@@ -34,7 +34,7 @@ function mayGiveWay(snapshot: Snapshot, machine: Machine): boolean {
   if (!candidate || machine.pods.some(isReschedulable)) return false;
   const isKept =
     candidate.pool.object.spec.disruption?.consolidateAfter === 'Never' ||
-    optOutBlockers(candidate, 'Empty', snapshot.nowMs).length > 0;
+    optOutBlockers(snapshot, candidate, 'Empty').length > 0;
   return machine.phase === 'leaving' || !isKept;
 }
 

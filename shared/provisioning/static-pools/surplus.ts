@@ -46,7 +46,7 @@ function leastHarmful(snapshot: Snapshot, pool: Pool): NodeClaim[] {
 
     const isServing = machine.claim !== undefined && isInService(machine.claim);
     return [
-      optOutBlockers(candidate, 'Underutilized', nowMs).length > 0,
+      optOutBlockers(snapshot, candidate, 'Underutilized').length > 0,
       replacements.has(name),
       !faultOf(machine, nowMs) && !(isServing && !machine.node),
       pdbs.blocker(machine) !== undefined,

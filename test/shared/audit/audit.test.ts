@@ -83,7 +83,7 @@ describe('the excess', () => {
     expect(causesIn(report).sort()).toEqual(['in-flight general', 'waiting general']);
   });
 
-  it('names a PDB that lets each node go, but not the several that a saving takes', () => {
+  it('names a PDB or the spread that lets each node go, but not the several that a saving takes', () => {
     const requirements = [...ON_DEMAND, oneOf('karpenter.k8s.aws/instance-family', 'm6i')];
     const nodes = ['a', 'b', 'c'].map((name) => [
       ourNode(name, { type: 'm6i.large', allocatable: { cpu: '1930m', memory: '7Gi' } }),
@@ -91,12 +91,17 @@ describe('the excess', () => {
     ]);
     const status = { disruptionsAllowed: 1, currentHealthy: 3, desiredHealthy: 2, expectedPods: 3 };
     const report = auditOf([
-      nodePool({ requirements }),
+      nodePool({ requirements, annotations: { 'dovetail/spread': 'false' } }),
       nodes,
       { ...disruptionBudget('web', { maxUnavailable: 1 }), status },
     ]);
     expect(causesIn(report)[0]).toBe('pdb default/web');
     expect(report.unexplainedExcessPercent).toBe(0);
+    const spread = auditOf([nodePool({ requirements }), nodes]);
+    expect([spread.causes[0].detail, spread.unexplainedExcessPercent]).toEqual([
+      expect.stringContaining('dovetail/spread'),
+      0,
+    ]);
   });
 
   it('does not blame a blocker for nodes whose pods would fit beside it', () => {

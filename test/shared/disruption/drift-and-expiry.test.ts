@@ -1,14 +1,23 @@
 import { expect, it } from 'vitest';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { minutesAgo, node } from '../../builders.ts';
-import { bought, going, host, pool, preview } from './previews.ts';
+import { bought, going, host, pool, preview, whyKept } from './previews.ts';
 
 const FULL = { cpu: '1500m' };
 const expiring = (rest) => pool({ sizes: ['large'], template: { expireAfter: '1h' }, ...rest });
 const replicas = () => [...'abc'].map((name, index) => host(name, 'large', { [`web-${index}`]: FULL }));
 
-it('replaces expired nodes together when it can buy their room', () => {
-  expect(bought(preview([expiring(), replicas()]))).toHaveLength(3);
+it('replaces overdue nodes one at a time, whatever the budget', () => {
+  const fleet = [...'abc'].map((name) => host(name, 'large', { [name]: FULL }));
+  for (const nodes of ['0', '100%']) {
+    const plan = preview([expiring({ disruption: { budgets: [{ nodes }] } }), fleet]);
+    expect([bought(plan), whyKept(plan, 'c')]).toEqual([['c6i.large'], expect.stringContaining('one at a time')]);
+  }
+});
+
+it('keeps an overdue node at the limit if its workload could not bear to lose it', () => {
+  const both = host('a', 'large', { 'web-0': { cpu: '700m' }, 'web-1': { cpu: '700m' } });
+  expect(going(preview([expiring({ limits: { cpu: '2' } }), both]))).toEqual([]);
 });
 
 it('lets expired nodes go only one at a time when the pool is at its limit', () => {

@@ -2,7 +2,6 @@ import { expect, it } from 'vitest';
 import { daemonSet, minutesAgo, pod } from '../../builders.ts';
 import { bought, going, host, pool, preview, whyKept } from '../disruption/previews.ts';
 
-const fitting = (rest) => pool({ annotations: { 'dovetail/fit-daemonsets': 'true' }, ...rest });
 const full = (name) => host(name, 'large', { [name]: { cpu: '1500m' } });
 
 /** The node is 600 minutes old. */
@@ -29,16 +28,18 @@ it.each([
     [],
   ],
 ])('judges a full node when the DaemonSet %s', (_, options, expected) => {
-  expect(bought(preview([fitting(), full('a'), agent(options)]))).toEqual(expected);
+  expect(bought(preview([pool(), full('a'), agent(options)]))).toEqual(expected);
 });
 
-it('does nothing unless the pool asks', () => {
-  expect(going(preview([pool(), full('a'), agent()]))).toEqual([]);
+it('does nothing in a pool that has turned it off', () => {
+  expect(going(preview([pool({ annotations: { 'dovetail/fit-daemonsets': 'false' } }), full('a'), agent()]))).toEqual(
+    [],
+  );
 });
 
 it('previews a DaemonSet that is not applied yet, within the budget for drift', () => {
   const disruption = { budgets: [{ nodes: '1', reasons: ['Drifted'] }] };
-  const plan = preview([fitting({ disruption }), full('a'), full('b'), daemonSet('agent', { cpu: '600m' })]);
+  const plan = preview([pool({ disruption }), full('a'), full('b'), daemonSet('agent', { cpu: '600m' })]);
   expect(plan.disruptions).toMatchObject([
     { reason: 'Drifted', detail: 'it lacks the cpu for DaemonSet default/agent' },
   ]);
@@ -52,8 +53,8 @@ it('replaces no node for a DaemonSet that selects a label which its replacement 
     metadata: { ...object.metadata, labels: { ...object.metadata.labels, ...labels } },
   });
   const selecting = agent({ nodeSelector: labels });
-  expect(going(preview([fitting(), labelled(itsNode), claim, tenant, selecting]))).toEqual([]);
-  expect(bought(preview([fitting({ labels }), labelled(itsNode), labelled(claim), tenant, selecting]))).toEqual([
+  expect(going(preview([pool(), labelled(itsNode), claim, tenant, selecting]))).toEqual([]);
+  expect(bought(preview([pool({ labels }), labelled(itsNode), labelled(claim), tenant, selecting]))).toEqual([
     'c6i.xlarge',
   ]);
 });
@@ -63,6 +64,6 @@ it('buys nothing for a host port that would be as contested on a new node', () =
   const [itsNode, claim, tenant] = full('a');
   const [set, pending] = agent({ cpu: '10m' });
   for (const { spec } of [tenant, set.spec.template, pending]) spec.containers[0].ports = ports;
-  const plan = preview([fitting(), itsNode, claim, tenant, set, pending]);
+  const plan = preview([pool(), itsNode, claim, tenant, set, pending]);
   expect([going(plan), whyKept(plan, 'a')]).toEqual([[], expect.stringContaining('lacks the host port 80')]);
 });

@@ -114,7 +114,7 @@ describe('PDBs', () => {
     );
     expect(
       whyKept(preview([pool(), draining, host('b', 'large', { 'web-1': { cpu: '1800m' } }), ROOM]), 'b'),
-    ).toContain('other Ready replicas');
+    ).toContain('at most 1 of the 2 replicas');
   });
 });
 

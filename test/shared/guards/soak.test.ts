@@ -11,7 +11,11 @@ import { going, host, pool, preview, whyKept } from '../disruption/previews.ts';
 const FULL = { cpu: '1500m' };
 /** Nodes of size "large" have drifted from it. */
 const soaking = (sizes = ['xlarge'], soak = '30m') =>
-  pool({ sizes, annotations: { 'dovetail/soak': soak }, disruption: { consolidateAfter: 'Never' } });
+  pool({
+    sizes,
+    annotations: { 'dovetail/soak': soak, 'dovetail/max-unavailable': '100%' },
+    disruption: { consolidateAfter: 'Never' },
+  });
 const old = (...names) => names.map((name, index) => host(name, 'large', { [`web-${index}`]: FULL }));
 
 /** The ledger once a move has been started on the first node, an hour ago. */

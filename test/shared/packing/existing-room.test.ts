@@ -3,7 +3,7 @@ import { packPods } from '../../../shared/packing/pack.ts';
 import { shapeOf } from '../../../shared/scheduling/shape.ts';
 import { cache, node, nodePool, oneOf, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, HOST, inZone, nodeAffinity, replicas, spread, term, ZONE, zone } from '../scheduling/builders.ts';
-import { countsByZone, draining, names, placed, plan, refused, toySnapshot } from './plans.ts';
+import { countsByZone, draining, names, placed, plan, toySnapshot } from './plans.ts';
 
 /** A 4-CPU machine that has no node yet, and whose zone EC2 has still to choose. */
 function withBooting(snapshot, planned, rest = {}) {
@@ -148,7 +148,7 @@ describe('pods on a leaving machine', () => {
     expect(launched(packing).sort()).toEqual(['big', 'web-0']);
   });
 
-  it('keep a preference that a launch could meet, and drop one that it could not', () => {
+  it('have a node launched for a preference that they have now, but not for one that they lack', () => {
     const prefers = (letter) => ({
       nodeName: 'old',
       affinity: {
@@ -159,9 +159,14 @@ describe('pods on a leaving machine', () => {
         },
       },
     });
-    const cluster = [node('old'), node('next'), pod('in-b', prefers('b')), pod('in-z', prefers('z'))];
-    expect(refused(drain(cluster, { noLaunches: true }))).toEqual(['in-b']);
-    expect(refused(drain(cluster, { noLaunches: true }, { preferences: 'ignore' }))).toEqual([]);
+    const cluster = [
+      node('old'),
+      node('next', { labels: { [ZONE]: zone('c') } }),
+      pod('in-a', prefers('a')),
+      pod('in-b', prefers('b')),
+    ];
+    expect(launched(drain(cluster))).toEqual(['in-a']);
+    expect(launched(drain(cluster, {}, { preferences: 'ignore' }))).toEqual([]);
   });
 });
 

@@ -1,0 +1,83 @@
+// One consolidation, of nodes that the search has chosen.
+
+import type { Blocker } from '../guards/blocker.ts';
+import type { Proposal } from '../model/move.ts';
+import { keyOf, needsReplacement } from '../model/pods.ts';
+import { workloadOf } from '../model/workloads.ts';
+import { KEPT_KINDS, keptRulesOf } from '../scheduling/kept-rules.ts';
+import { simulate } from '../simulation/simulate.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import type { MoveSearch } from './move-search.ts';
+import { proposalOf } from './planned-move.ts';
+import type { Replacements } from './replacements.ts';
+import { completeReplacements, findReplacements } from './replacements.ts';
+import { priceOfCandidates, savingOf } from './savings.ts';
+
+/** Gives the move that removes these nodes, or why there is none. */
+export function consolidate(
+  search: MoveSearch,
+  candidates: readonly Candidate[],
+  withinConsolidateAfter: ReadonlySet<string>,
+): Proposal | Blocker {
+  let found = findReplacements(search, candidates, { closed: withinConsolidateAfter, kept: KEPT_KINDS });
+  // The scheduler would use the room on those nodes anyway, and leave any replacement empty.
+  if (
+    needsMore(found) &&
+    withinConsolidateAfter.size > 0 &&
+    !needsMore(findReplacements(search, candidates, { kept: KEPT_KINDS }))
+  )
+    return { kind: 'room-within-consolidate-after' };
+  // A second round is needed only if the planner would add to the replacements of the first.
+  for (let round = 0; round < 2 && !found.blocker; round++) {
+    if (found.bufferBlocker) return found.bufferBlocker;
+    const saving = savingOf(search.snapshot, candidates, found.claims);
+    if ('kind' in saving) return saving;
+    const detail = describe(candidates, saving.replacements.length, saving.savingsPerHour);
+    const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...saving });
+    found = completeReplacements(search, proposal);
+    if (!found.blocker && found.claims.length === proposal.replacements.length) return found.bufferBlocker ?? proposal;
+  }
+  return found.blocker ?? { kind: 'room-uncertain' };
+}
+
+function needsMore({ claims, blocker }: Replacements): boolean {
+  return claims.length > 0 || blocker !== undefined;
+}
+
+function describe(candidates: readonly Candidate[], replacements: number, saving: number): string {
+  const room =
+    replacements === 0 ? 'other nodes' : replacements === 1 ? 'one cheaper node' : `${replacements} cheaper nodes`;
+  return `${candidates.length === 1 ? 'its' : 'their'} pods fit on ${room}, which saves $${saving.toFixed(4)} of $${priceOfCandidates(candidates).toFixed(4)} an hour`;
+}
+
+/** For a node that cannot be consolidated: the rule without which it could be, if there is one. */
+export function keptRuleBlocker(
+  search: MoveSearch,
+  candidate: Candidate,
+  closed: ReadonlySet<string>,
+): Blocker | undefined {
+  const { snapshot } = simulate(search.snapshot, { leaving: [candidate.name] });
+  const keepers = KEPT_KINDS.flatMap((rule) => {
+    const pods = candidate.machine.pods.filter(
+      (pod) => needsReplacement(pod) && keptRulesOf(pod, snapshot).some(({ kind }) => kind === rule),
+    );
+    return pods[0] ? { rule, pod: pods[0] } : [];
+  });
+  // The rules are given up one after another, as a launch would give them up.
+  for (const { rule, pod } of keepers.reverse()) {
+    const { claims, blocker } = findReplacements(search, [candidate], {
+      closed,
+      kept: KEPT_KINDS.slice(0, KEPT_KINDS.indexOf(rule)),
+    });
+    const saving = blocker ?? savingOf(search.snapshot, [candidate], claims);
+    if (!('kind' in saving))
+      return {
+        kind: 'kept-rule',
+        rule,
+        pod: keyOf(pod),
+        workload: workloadOf(pod),
+        savingsPerHour: saving.savingsPerHour,
+      };
+  }
+  return undefined;
+}

@@ -1,0 +1,141 @@
+// The scheduler puts replicas wherever there is room, which may be one node or one zone. Replacing a node spreads them.
+
+import { currentLabelName } from '../catalog/labels.ts';
+import { disruptionCostOf } from '../guards/disruption-cost.ts';
+import { loneReplicaMinimum } from '../guards/lone-replica.ts';
+import { MoveGuard } from '../guards/move.ts';
+import { workloadKey } from '../guards/moved-workloads.ts';
+import { remember } from '../model/cache.ts';
+import type { SizedOffering } from '../model/catalog.ts';
+import { sumOf } from '../model/collections.ts';
+import { MINUTE_MS } from '../model/duration.ts';
+import { hashOf } from '../model/hash.ts';
+import type { Pod } from '../model/kube.ts';
+import type { PlannedClaim, Proposal } from '../model/move.ts';
+import { ANNOTATION, LABEL } from '../model/names.ts';
+import { createdAtMs, isReady, keyOf, needsReplacement } from '../model/pods.ts';
+import { isSpreadByDefault, spreadAllowanceOf } from '../model/pool-settings.ts';
+import { workloadOf } from '../model/workloads.ts';
+import { KEPT_KINDS, SPREAD_KEYS } from '../scheduling/kept-rules.ts';
+import { unmetClause } from '../scheduling/node-rules.ts';
+import { podInfoOf } from '../scheduling/pod-info.ts';
+import { replicasOf, spansTwo } from '../scheduling/replicas.ts';
+import { storageOf } from '../scheduling/volumes.ts';
+import { likeliestPrice, simulate } from '../simulation/simulate.ts';
+import type { Candidate } from '../snapshot/candidates.ts';
+import { candidateOf } from '../snapshot/candidates.ts';
+import { isPoolChanging } from '../snapshot/machines.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { MoveSearch } from './move-search.ts';
+import { planMove, proposalOf } from './planned-move.ts';
+import { completeReplacements, findReplacements } from './replacements.ts';
+
+/** One such move in the whole cluster in this time, and none in the planner's first, so that an upgrade replaces no fleet in a rush. */
+const BETWEEN_MOVES_MS = 15 * MINUTE_MS;
+/** A rollout or a scale-up that is under way may yet spread them for nothing. */
+const SETTLED_MS = 10 * MINUTE_MS;
+const MOST_NODES_TRIED = 3;
+/** Each try leaves out one workload that has nowhere else to go. */
+const MOST_TRIES = 4;
+
+interface Crowded {
+  candidate: Candidate;
+  /** By workload: the topology keys in which it has one domain and could have two, the better first. */
+  keys: Map<string, string[]>;
+}
+
+/** The nodes that could be replaced to spread a workload, those that spread the most for each pod moved first. */
+export function crowdedNodesOf(snapshot: Snapshot): Crowded[] {
+  if (snapshot.nowMs < (snapshot.ledger.spreadAtMs ?? Infinity) + BETWEEN_MOVES_MS) return [];
+  const steady = new Set(snapshot.pools.filter((pool) => !isPoolChanging(snapshot, pool)));
+  const known = new Map<string, string[]>();
+  const crowded = snapshot.machines.flatMap((machine) => {
+    const candidate = candidateOf(snapshot, machine);
+    if (!candidate || !steady.has(candidate.pool)) return [];
+    const keys = machine.pods.filter(needsReplacement).flatMap((pod): [string, string[]][] => {
+      const found = remember(known, workloadOf(pod), () => crowdedKeysOf(pod, candidate, snapshot));
+      return found.length > 0 ? [[workloadOf(pod), found]] : [];
+    });
+    return keys.length > 0 ? { candidate, keys: new Map(keys) } : [];
+  });
+  const rateOf = ({ candidate, keys }: Crowded): number => keys.size / disruptionCostOf(candidate.machine);
+  return crowded.sort((a, b) => rateOf(b) - rateOf(a));
+}
+
+function crowdedKeysOf(pod: Pod, { machine, pool }: Candidate, snapshot: Snapshot): string[] {
+  const { all } = replicasOf(workloadOf(pod), snapshot);
+  if (all.length < 2 || !isSpreadByDefault(pod, pool.object) || snapshot.ledger.moved[workloadKey(pod)]) return [];
+  const keys = SPREAD_KEYS.filter((key) => !spansTwo(all, key, snapshot));
+  if (keys.length === 0 || !all.every((each) => isReady(each) && snapshot.nowMs - createdAtMs(each) > SETTLED_MS))
+    return [];
+  const clauses = [...podInfoOf(pod, snapshot.cache).required.node, ...storageOf(snapshot).neededBy(pod).node];
+  const isElsewhere = ({ zone, labels }: SizedOffering): boolean =>
+    zone !== machine.labels[LABEL.zone] &&
+    !unmetClause(
+      clauses,
+      { taints: [], labelOf: (key) => labels[currentLabelName(key)] ?? machine.labels[key] },
+      false,
+    );
+  return keys.filter((key) => key !== LABEL.zone || pool.types.some(({ offerings }) => offerings.some(isElsewhere)));
+}
+
+/** Proposes at most one move. It is a consolidation in all but its aim, so the same policies, budgets and guards apply. */
+export function proposeSpreading(search: MoveSearch, excluded: ReadonlySet<string>): void {
+  const { snapshot } = search;
+  const guard = new MoveGuard(snapshot, 'Underutilized');
+  const crowded = crowdedNodesOf(snapshot).filter(
+    ({ candidate }) =>
+      !excluded.has(candidate.machine.name) &&
+      search.isEligible(candidate, 'Underutilized') &&
+      !guard.blocker(candidate) &&
+      loneReplicaMinimum(snapshot, [candidate]) === 0,
+  );
+  for (const { candidate, keys } of crowded.slice(0, MOST_NODES_TRIED)) {
+    const proposal = spreadingMove(search, candidate, keys);
+    if (!proposal) continue;
+    search.propose(proposal, [candidate]);
+    return;
+  }
+}
+
+function spreadingMove(search: MoveSearch, candidate: Candidate, keys: Crowded['keys']): Proposal | undefined {
+  const { machine, pool } = candidate;
+  const poolPrice = sumOf(search.snapshot.machines, (each) => (each.poolName === pool.name ? each.pricePerHour : 0));
+  for (let tries = 0; tries < MOST_TRIES && keys.size > 0; tries++) {
+    const spreads = Object.fromEntries([...keys].map(([workload, [key = '']]) => [hashOf(workload), key]));
+    const proposalWith = (replacements: PlannedClaim[]): Proposal => {
+      const savingsPerHour = machine.pricePerHour - likeliestPrice(replacements);
+      return proposalOf([candidate], {
+        reason: 'Underutilized',
+        detail: describe(keys),
+        spreads,
+        replacements,
+        savingsPerHour,
+      });
+    };
+    const planned = planMove(search.snapshot, proposalWith([]));
+    const begun = {
+      headroom: search.headroom,
+      snapshot: simulate(search.snapshot, { moves: planned ? [planned] : [] }).snapshot,
+    };
+    const first = findReplacements(begun, [candidate], { kept: KEPT_KINDS });
+    const { claims, blocker, bufferBlocker } = first.blocker
+      ? first
+      : completeReplacements(search, proposalWith(first.claims));
+    const proposal = proposalWith(claims);
+    if (!blocker)
+      return !bufferBlocker && -proposal.savingsPerHour <= spreadAllowanceOf(poolPrice) ? proposal : undefined;
+    const pod = machine.pods.find((each) => 'pod' in blocker && keyOf(each) === blocker.pod);
+    const [tried, ...others] = (pod && keys.get(workloadOf(pod))) ?? [];
+    if (!pod || !tried) return undefined;
+    if (others.length > 0) keys.set(workloadOf(pod), others);
+    else keys.delete(workloadOf(pod));
+  }
+  return undefined;
+}
+
+function describe(keys: Crowded['keys']): string {
+  const [[workload, [key] = []] = []] = keys;
+  const others = keys.size > 1 ? `, and of ${keys.size - 1} more` : '';
+  return `replacing it spreads the replicas of ${workload}${others}, which share one ${key === LABEL.zone ? 'zone' : 'node'} (${ANNOTATION.spread})`;
+}

@@ -1,0 +1,146 @@
+// How many of a workload's replicas may be unavailable at once, where no PDB says.
+
+import { remember } from '../model/cache.ts';
+import { groupBy } from '../model/collections.ts';
+import { millisOf } from '../model/duration.ts';
+import { hashOf } from '../model/hash.ts';
+import type { Pod } from '../model/kube.ts';
+import {
+  createdAtMs,
+  isDeleting,
+  isReady,
+  isStuck,
+  keyOf,
+  needsReplacement,
+  runsToCompletion,
+  toleratesLeavingTaint,
+} from '../model/pods.ts';
+import { maxUnavailableOf } from '../model/pool-settings.ts';
+import { hasInterruptionDeadline } from '../model/termination.ts';
+import { isReplicated, workloadOf } from '../model/workloads.ts';
+import { interruptedNodesOf, leavingNodesOf, poolOfPod, replicasOf } from '../scheduling/replicas.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
+import { firstBlocker } from './blocker.ts';
+import { wasJustMoved } from './moved-workloads.ts';
+import { pdbsOf } from './pdbs.ts';
+import { willSurge } from './surge/progress.ts';
+
+/** By workload: how many replicas its owner wants. Only a drain reads the owners, and only those of its own pods. */
+export type WantedReplicas = ReadonlyMap<string, number>;
+
+interface Pace {
+  /** Without those that are stuck, which no wait would bring back. */
+  replicas: number;
+  most: number;
+  /** How many more Ready pods may go now. */
+  spare: number;
+}
+
+function isReplica(pod: Pod): boolean {
+  return needsReplacement(pod) && !runsToCompletion(pod);
+}
+
+/** `isUrgent` and a PDB both leave only the rule that the last Ready replica goes last. */
+function paceOf(pod: Pod, snapshot: Snapshot, wanted?: number, isUrgent = false): Pace {
+  const { ledger, nowMs } = snapshot;
+  const workload = workloadOf(pod);
+  const { all, ready } = replicasOf(workload, snapshot);
+  const moved = ledger.moved[hashOf(workload)];
+  // A pod that we evicted is missing until its controller replaces it. One that a scale-down deleted is not.
+  const counted = all.filter(
+    (each) =>
+      !isDeleting(each) ||
+      (leavingNodesOf(snapshot).has(each.spec.nodeName ?? '') && millisOf(each.metadata.deletionTimestamp) > nowMs),
+  );
+  const isReplacement = (each: Pod): boolean => createdAtMs(each) >= (moved?.sinceMs ?? Infinity);
+  const unready = counted.filter((each) => !isReady(each) && !isDeleting(each));
+  const stuck =
+    unready.filter((each) => !isReplacement(each) && isStuck(each, nowMs)).length +
+    Math.min(moved?.stuck ?? 0, unready.filter(isReplacement).length);
+  const expected = wanted === undefined ? counted.length : Math.max(counted.length, moved?.replicas ?? 0);
+  const replicas = Math.min(wanted ?? Infinity, expected - stuck);
+  const most =
+    isUrgent || pdbsOf(pod, snapshot).length > 0
+      ? replicas
+      : maxUnavailableOf(pod, poolOfPod(pod, snapshot)?.object, replicas);
+  const least = Math.max(replicas - most, Number(isReplicated(all) && (wanted ?? Infinity) > 1));
+  return { replicas, most: Math.max(1, replicas - least), spare: ready.length - least };
+}
+
+function blockerFor(pod: Pod, { most, replicas }: Pace): Blocker {
+  const subject = { pod: keyOf(pod), workload: workloadOf(pod) };
+  return replicas > 1
+    ? { kind: 'max-unavailable', ...subject, most, replicas }
+    : { kind: 'only-ready-replica', ...subject };
+}
+
+/** Blocks a drain that would take a replicated workload down, whatever else is moving. */
+export function replicaBlocker(snapshot: Snapshot, { pods }: Machine): Blocker | undefined {
+  return firstBlocker(pods.filter(isReplica), (pod) => {
+    const workload = workloadOf(pod);
+    const { all, ready } = replicasOf(workload, snapshot);
+    if (!isReplicated(all)) return undefined;
+    if (isReady(pod) && ready.length === 1 && !willSurge(pod, snapshot))
+      return { kind: 'only-ready-replica', pod: keyOf(pod), workload };
+    // Each replacement could land on this node again, turn Ready and let the next pod go, until all end with the instance.
+    if (toleratesLeavingTaint(pod)) return { kind: 'tolerates-taint', pod: keyOf(pod) };
+    // Until it is Ready or stuck, nothing tells what to expect of its replacement.
+    const isUnknown =
+      !isReady(pod) && !isDeleting(pod) && !isStuck(pod, snapshot.nowMs) && !wasJustMoved(pod, snapshot);
+    return isUnknown && ready.length > 0 && { kind: 'replica-starting', pod: keyOf(pod) };
+  });
+}
+
+/** By workload, the Ready pods that leaving nodes are about to lose, in the order in which their drains began. */
+export function leavingReplicasOf({ demand, machines, cache }: Snapshot): Map<string, Pod[]> {
+  return cache.getWhile(leavingReplicasOf, demand, [machines], () => {
+    const claims = new Map(machines.filter(({ phase }) => phase === 'leaving').map(({ name, claim }) => [name, claim]));
+    const beganAtMs = ({ spec }: Pod): number => {
+      const claim = claims.get(spec.nodeName ?? '');
+      return hasInterruptionDeadline(claim) ? 0 : millisOf(claim?.metadata.deletionTimestamp) || Number.MAX_VALUE;
+    };
+    // The demand is in order of name, which the sort keeps among equals.
+    const leaving = demand.filter((pod) => pod.spec.nodeName && isReady(pod));
+    return groupBy(
+      leaving.sort((a, b) => beganAtMs(a) - beganAtMs(b)),
+      workloadOf,
+    );
+  });
+}
+
+/**
+ * As with a PDB, a node's first eviction must be allowed now, after those of the other moves. The drains of one move take
+ * turns. With `allAtOnce`, every pod of the node must be allowed, as none can be replaced until the node has gone.
+ */
+export function paceBlocker(snapshot: Snapshot, { pods }: Machine, allAtOnce = false): Blocker | undefined {
+  return firstBlocker(groupBy(pods.filter(isReplica).filter(isReady), workloadOf), ([workload, here]) => {
+    const [pod] = here;
+    if (!pod || willSurge(pod, snapshot)) return undefined;
+    const pace = paceOf(pod, snapshot);
+    const needed = (leavingReplicasOf(snapshot).get(workload)?.length ?? 0) + (allAtOnce ? here.length : 1);
+    return needed > pace.spare && blockerFor(pod, pace);
+  });
+}
+
+/**
+ * For drains. A workload's pods on all leaving nodes form one queue, and only its head may go.
+ * A later drain never gets ahead of an earlier one, so concurrent drains keep to the limit without talking.
+ */
+export function paceCheck(
+  snapshot: Snapshot,
+  { wanted, isLeftOut }: { wanted?: WantedReplicas; isLeftOut?(pod: Pod): boolean } = {},
+): (pod: Pod) => Blocker | undefined {
+  const isUrgent = ({ spec }: Pod): boolean => interruptedNodesOf(snapshot).has(spec.nodeName ?? '');
+  const queues = new Map<string, { keys: string[]; pace: Pace }>();
+  return (pod) => {
+    if (!isReplica(pod) || !isReady(pod)) return undefined;
+    const workload = workloadOf(pod);
+    const { keys, pace } = remember(queues, `${isUrgent(pod)} ${workload}`, () => ({
+      keys: (leavingReplicasOf(snapshot).get(workload) ?? []).filter((each) => !isLeftOut?.(each)).map(keyOf),
+      pace: paceOf(pod, snapshot, wanted?.get(workload), isUrgent(pod)),
+    }));
+    const position = keys.indexOf(keyOf(pod));
+    return (position < 0 ? keys.length : position) >= pace.spare ? blockerFor(pod, pace) : undefined;
+  };
+}

@@ -1,0 +1,43 @@
+import { nodesAwaitingJobs } from '../disruption/awaiting-jobs.ts';
+import { isConsolidating, nextToGo } from '../disruption/next-to-go.ts';
+import type { Taint } from '../model/kube.ts';
+import type { Move } from '../model/move.ts';
+import { TAINT } from '../model/names.ts';
+import type { Packing } from '../packing/types.ts';
+import type { PlannedMove } from '../simulation/changes.ts';
+import { simulate } from '../simulation/simulate.ts';
+import type { Snapshot } from '../snapshot/types.ts';
+import type { WantedTaints } from './node-patches.ts';
+import { steeringOf } from './steering.ts';
+
+interface Pass {
+  /** All moves in flight, and those of them that this pass began. */
+  moves: readonly Move[];
+  started: readonly PlannedMove[];
+  packing: Packing;
+  isSweep: boolean;
+}
+
+/** The taints that one pass of the planner sets or lifts, by the node's name. */
+export function placementTaints(
+  snapshot: Snapshot,
+  { moves, started, packing, isSweep }: Pass,
+): (name: string) => WantedTaints {
+  const { avoided, favoured } = steeringOf(snapshot);
+  // The nodes that go next are chosen when a move starts, 15 s before its first eviction.
+  const withPods = started.filter(({ move }) => move.reason !== 'Empty');
+  const isWanted = isConsolidating(moves, snapshot.nowMs);
+  const chosen =
+    isWanted && withPods.length > 0 ? nextToGo(simulate(snapshot, { moves: withPods }).snapshot) : undefined;
+  // This takes simulations, which a pass that launches has no time for.
+  const awaiting = isSweep ? nodesAwaitingJobs(simulate(snapshot, { moves: started }).snapshot, packing) : undefined;
+  const soft = (isTainted: boolean): Taint['effect'] | undefined => (isTainted ? 'PreferNoSchedule' : undefined);
+  return (name) => {
+    const wanted = new Map<string, Taint['effect'] | undefined>([[TAINT.avoid, soft(avoided.has(name))]]);
+    // The scheduler only counts soft taints, so this one would cancel the other out.
+    if (!isWanted || favoured.has(name)) wanted.set(TAINT.nextToGo, undefined);
+    else if (chosen) wanted.set(TAINT.nextToGo, soft(chosen.has(name)));
+    if (awaiting) wanted.set(TAINT.awaitingJobs, awaiting.get(name));
+    return wanted;
+  };
+}

@@ -1,0 +1,253 @@
+// kube-scheduler places an evicted pod's replacement wherever there is room. Where that would lose what the pod keeps, the
+// planner first gives those nodes a soft taint and opens a better one, and the drain waits for both.
+
+import type { Blocker } from '../guards/blocker.ts';
+import { leavingReplicasOf, paceCheck } from '../guards/pace.ts';
+import { exhaustedBudgetOf } from '../guards/pdbs.ts';
+import { groupBy } from '../model/collections.ts';
+import { HOUR_MS, millisOf } from '../model/duration.ts';
+import { compareText } from '../model/hash.ts';
+import type { Pod } from '../model/kube.ts';
+import { LABEL, TAINT } from '../model/names.ts';
+import { isDeleting, isStuck, keyOf, podPriorityOf } from '../model/pods.ts';
+import { isSpreadByDefault } from '../model/pool-settings.ts';
+import { bulkOf } from '../model/resources.ts';
+import { deletedAtMs, hasInterruptionDeadline } from '../model/termination.ts';
+import { workloadOf } from '../model/workloads.ts';
+import { boundPodsOf } from '../scheduling/bound-pods.ts';
+import { ExistingNode } from '../scheduling/existing-node.ts';
+import { Filter } from '../scheduling/filter.ts';
+import type { KeptRule } from '../scheduling/kept-rules.ts';
+import {
+  keptId,
+  keptRulesOf,
+  meetsKeptRule,
+  SPREAD_KEYS,
+  selectedPodsOf,
+  spreadRule,
+} from '../scheduling/kept-rules.ts';
+import { afterDrain, nodeInfoOf } from '../scheduling/node-info.ts';
+import { podInfoOf } from '../scheduling/pod-info.ts';
+import { selects } from '../scheduling/pod-selector.ts';
+import { boundReplicasOf, leavingNodesOf, nodeLabelsOf, poolOfPod, spansTwo } from '../scheduling/replicas.ts';
+import { spansNodes } from '../scheduling/rules.ts';
+import { shapeOf } from '../scheduling/shape.ts';
+import { candidatesOf } from '../snapshot/candidates.ts';
+import { hasTaint } from '../snapshot/machines.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
+
+/** Each taint takes two writes. The scheduler favours the emptiest nodes, so those are the ones that get it. */
+const MOST_AVOIDED = 100;
+/** Each takes a pass over the nodes. The others have their turn when these have gone. */
+const MOST_STEERED = 100;
+/** A drain does not wait for ever for a planner that has stopped. */
+const LONGEST_MS = HOUR_MS;
+
+/** The nodes that have room for a pod's replacement, by whether it would keep its rules there. Neither list is empty. */
+interface Choice {
+  /** Open to the scheduler, the emptiest first. */
+  worse: Machine[];
+  /** Open, or cordoned by us. */
+  good: Machine[];
+}
+
+function isSteered({ claim }: Machine, { nowMs, policy }: Snapshot): boolean {
+  return (
+    policy.mode === 'active' && !!claim && !hasInterruptionDeadline(claim) && nowMs < deletedAtMs(claim) + LONGEST_MS
+  );
+}
+
+/** Of each drain, the pods whose turn it is. */
+function podsInTurn(snapshot: Snapshot): Pod[] {
+  return snapshot.cache.get(podsInTurn, snapshot, () => {
+    const draining = new Set(
+      snapshot.machines.filter((each) => each.ours && isSteered(each, snapshot)).map(({ name }) => name),
+    );
+    const byNode = groupBy(
+      snapshot.demand.filter(({ spec }) => draining.has(spec.nodeName ?? '')),
+      ({ spec }) => spec.nodeName,
+    );
+    return [...byNode.values()].flatMap((pods) => {
+      const lowest = Math.min(...pods.map(podPriorityOf));
+      return pods.filter((pod) => podPriorityOf(pod) === lowest);
+    });
+  });
+}
+
+/**
+ * The rules as they bind this one eviction. The default spread binds a pod whose fellow replicas are all in one domain,
+ * and the last replica to go seeks it even if the workload had lost it.
+ */
+function rulesFor(pod: Pod, snapshot: Snapshot): KeptRule[][] {
+  const own = keptRulesOf(pod, snapshot).filter(({ kind }) => kind !== 'spread');
+  const workload = workloadOf(pod);
+  const others = boundReplicasOf(workload, snapshot).filter((each) => keyOf(each) !== keyOf(pod));
+  if (others.length === 0 || !isSpreadByDefault(pod, poolOfPod(pod, snapshot)?.object)) return [own];
+  const isLast = (leavingReplicasOf(snapshot).get(workload) ?? []).every((each) => keyOf(each) === keyOf(pod));
+  const keys = SPREAD_KEYS.filter(
+    (key) => !spansTwo(others, key, snapshot) && (isLast || spansTwo([pod, ...others], key, snapshot)),
+  );
+  return [...keys.flatMap((key) => spreadRule([pod, ...others], key, pod) ?? []).map((rule) => [...own, rule]), own];
+}
+
+function usableMachinesOf(snapshot: Snapshot): { filter: Filter; machines: Machine[] } {
+  return snapshot.cache.get(usableMachinesOf, snapshot, () => ({
+    filter: new Filter(
+      snapshot,
+      snapshot.machines.map((machine) => afterDrain(machine, snapshot.cache)),
+    ),
+    machines: snapshot.machines
+      .filter(({ phase }) => phase === 'ready' || phase === 'cordoned')
+      .map((machine) => ({
+        machine,
+        emptiness: bulkOf(new ExistingNode(machine, snapshot).free) / bulkOf(machine.allocatable),
+      }))
+      .sort((a, b) => b.emptiness - a.emptiness)
+      .map(({ machine }) => machine),
+  }));
+}
+
+/** Undefined when the scheduler cannot do wrong, or nothing better can be had. */
+function choiceOf(pod: Pod, snapshot: Snapshot): Choice | undefined {
+  const { cache } = snapshot;
+  for (const rules of rulesFor(pod, snapshot).filter(({ length }) => length > 0)) {
+    const make = (): Choice => {
+      const { filter, machines } = usableMachinesOf(snapshot);
+      const choice: Choice = { worse: [], good: [] };
+      for (const machine of machines) {
+        const isGood = rules.every((rule) => meetsKeptRule(rule, nodeInfoOf(machine, cache), pod, snapshot));
+        const list = isGood ? choice.good : choice.worse;
+        if (list.length < MOST_AVOIDED && (isGood || machine.phase === 'ready') && !filter.misfit(pod, machine))
+          list.push(machine);
+      }
+      return choice;
+    };
+    const choice = cache.getByText(
+      choiceOf,
+      snapshot,
+      `${pod.spec.nodeName} ${shapeOf(pod, cache)} ${keptId(rules)}`,
+      make,
+      Infinity,
+    );
+    if (choice?.good.length) return choice.worse.length > 0 ? choice : undefined;
+  }
+  return undefined;
+}
+
+function isOpen({ phase }: Machine): boolean {
+  return phase === 'ready';
+}
+
+/** The nodes to taint, and those that the taints send pods to. Pods that need opposite taints take turns. */
+export function steeringOf(snapshot: Snapshot): { avoided: Set<string>; favoured: Set<string> } {
+  const pods = podsInTurn(snapshot);
+  const pace = paceCheck(snapshot);
+  const { podDisruptionBudgets } = snapshot.objects;
+  // A StatefulSet's pod that is stopping is about to be created again.
+  const rankOf = (pod: Pod): number =>
+    isDeleting(pod) ? 0 : pace(pod) || exhaustedBudgetOf(pod, podDisruptionBudgets) ? 2 : 1;
+  const ranked = pods
+    .filter((pod) => rulesFor(pod, snapshot).flat().length > 0 && !waitsForOthers(pod, snapshot))
+    .map((pod) => ({ pod, rank: rankOf(pod) }))
+    .sort((a, b) => a.rank - b.rank);
+  let avoided = new Set<string>();
+  const served: Machine[][] = [];
+  for (const { pod } of ranked.slice(0, MOST_STEERED)) {
+    const choice = choiceOf(pod, snapshot);
+    if (!choice) continue;
+    const next = new Set([...avoided, ...choice.worse.map(({ name }) => name)]);
+    const open = choice.good.filter(isOpen);
+    if (next.size > MOST_AVOIDED || ![open, ...served].every((good) => good.some(({ name }) => !next.has(name))))
+      continue;
+    avoided = next;
+    served.push(open);
+  }
+  return { avoided, favoured: new Set(served.flat().flatMap(({ name }) => (avoided.has(name) ? [] : name))) };
+}
+
+/** Cordoned nodes that the scheduler must be able to choose. Each waits until the pods that we can bind to it have gone first. */
+export function nodesToOpen(snapshot: Snapshot): Set<string> {
+  const moves = new Map(
+    snapshot.ledger.moves.flatMap(({ id, claims }) =>
+      candidatesOf(snapshot, claims).map(({ machine }) => [machine.name, id]),
+    ),
+  );
+  const opened = new Set<string>();
+  for (const pods of groupBy(
+    podsInTurn(snapshot),
+    ({ spec }) => moves.get(spec.nodeName ?? '') ?? spec.nodeName,
+  ).values()) {
+    const free = pods.filter((pod) => !waitsForOthers(pod, snapshot));
+    const shutOut = free.filter((pod) => choiceOf(pod, snapshot)?.good.some(isOpen) === false);
+    const workloads = new Set(shutOut.map(workloadOf));
+    if (!free.every((pod) => workloads.has(workloadOf(pod)))) continue;
+    for (const pod of shutOut) {
+      const good = choiceOf(pod, snapshot)?.good ?? [];
+      const planned = good.find(({ plannedPods }) =>
+        plannedPods.some(({ shape }) => shape === shapeOf(pod, snapshot.cache)),
+      );
+      opened.add((planned ?? good[0])?.name ?? '');
+    }
+  }
+  return opened;
+}
+
+/** Why the pod's replacement would not yet be placed where it should be. */
+export function placementBlocker(snapshot: Snapshot, pod: Pod): Blocker | undefined {
+  const machine = snapshot.machines.find(({ name }) => name === pod.spec.nodeName);
+  if (!machine || !isSteered(machine, snapshot)) return undefined;
+  if (waitsForOthers(pod, snapshot)) return { kind: 'awaiting-others', pod: keyOf(pod) };
+  const choice = choiceOf(pod, snapshot);
+  const isAvoided = ({ node }: Machine): boolean => hasTaint(node, TAINT.avoid);
+  // The ranking may have changed a little since the planner made its own.
+  const isSteeredNow =
+    choice?.worse.slice(0, MOST_AVOIDED / 2).every(isAvoided) &&
+    choice.good.some((each) => isOpen(each) && !isAvoided(each));
+  return choice && !isSteeredNow ? { kind: 'awaiting-placement', pod: keyOf(pod) } : undefined;
+}
+
+function waitsForOthers(pod: Pod, snapshot: Snapshot): boolean {
+  return !isDeleting(pod) && (decidesSpread(pod, snapshot) || anchorsAffinity(pod, snapshot));
+}
+
+/** Unless the replicas that stay are spread already, the last one waits to see where the others have gone. */
+function decidesSpread(pod: Pod, snapshot: Snapshot): boolean {
+  const workload = workloadOf(pod);
+  const queue = leavingReplicasOf(snapshot).get(workload) ?? [];
+  if (queue.length < 2 || queue.at(-1) !== pod || !isSpreadByDefault(pod, poolOfPod(pod, snapshot)?.object))
+    return false;
+  const leaving = leavingNodesOf(snapshot);
+  return !spansTwo(
+    boundReplicasOf(workload, snapshot),
+    LABEL.zone,
+    snapshot,
+    ({ spec }) => !leaving.has(spec.nodeName ?? ''),
+  );
+}
+
+/** Of pods that must share a zone, the first may go anywhere. So one stays until another has arrived. */
+function anchorsAffinity(pod: Pod, snapshot: Snapshot): boolean {
+  const leaving = leavingNodesOf(snapshot);
+  const { namespaceLabels } = boundPodsOf(snapshot);
+  const terms = podInfoOf(pod, snapshot.cache).required.affinities.flat().filter(spansNodes);
+  return terms.some((term) => {
+    if (!selects(term.selector, pod, namespaceLabels)) return false;
+    const beside = selectedPodsOf(term, snapshot).get(nodeLabelsOf(pod, snapshot)[term.key]) ?? [];
+    if (beside.some(({ spec }) => !leaving.has(spec.nodeName ?? ''))) return false;
+    const others = snapshot.demand.filter(
+      (each) => keyOf(each) !== keyOf(pod) && selects(term.selector, each, namespaceLabels),
+    );
+    const going = others.filter((each) => each.spec.nodeName && !isDeleting(each));
+    return (
+      others.some((each) => !isStuck(each, snapshot.nowMs)) && going.every((each) => goesBefore(each, pod, snapshot))
+    );
+  });
+}
+
+/** In the order that drains follow: by when they began, then by priority, then by name. */
+function goesBefore(a: Pod, b: Pod, { machines }: Snapshot): boolean {
+  const beganAtMs = ({ spec }: Pod): number =>
+    millisOf(machines.find(({ name }) => name === spec.nodeName)?.claim?.metadata.deletionTimestamp) ||
+    Number.MAX_VALUE;
+  return (beganAtMs(a) - beganAtMs(b) || podPriorityOf(a) - podPriorityOf(b) || compareText(keyOf(a), keyOf(b))) < 0;
+}

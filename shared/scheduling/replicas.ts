@@ -1,0 +1,85 @@
+// Each workload's pods, and where they are.
+
+import { groupBy } from '../model/collections.ts';
+import type { Labels, Pod } from '../model/kube.ts';
+import { LABEL } from '../model/names.ts';
+import { isDeleting, isReady, isWorkloadPod } from '../model/pods.ts';
+import { hasInterruptionDeadline } from '../model/termination.ts';
+import { workloadOf } from '../model/workloads.ts';
+import { poolNamed } from '../snapshot/pools.ts';
+import type { Pool, SchedulingInputs, Snapshot } from '../snapshot/types.ts';
+
+interface Replicas {
+  all: Pod[];
+  ready: Pod[];
+}
+
+const NONE: Replicas = { all: [], ready: [] };
+
+export function replicasOf(workload: string, cluster: SchedulingInputs): Replicas {
+  return replicasByWorkload(cluster).get(workload) ?? NONE;
+}
+
+function replicasByWorkload({ objects, cache }: SchedulingInputs): Map<string, Replicas> {
+  return cache.get(replicasByWorkload, objects, () => {
+    const replicas = new Map<string, Replicas>();
+    for (const [workload, all] of groupBy(objects.pods.filter(isWorkloadPod), workloadOf)) {
+      replicas.set(workload, { all, ready: all.filter(isReady) });
+    }
+    return replicas;
+  });
+}
+
+export function leavingNodesOf({ machines, cache }: Snapshot): Set<string> {
+  return cache.get(
+    leavingNodesOf,
+    machines,
+    () => new Set(machines.filter(({ phase }) => phase === 'leaving').map(({ name }) => name)),
+  );
+}
+
+/** The pods of a workload that have a node, and are not on their way out. */
+export function boundReplicasOf(workload: string, cluster: SchedulingInputs): Pod[] {
+  const { all } = replicasOf(workload, cluster);
+  return cluster.cache.get(boundReplicasOf, all, () => all.filter((pod) => pod.spec.nodeName && !isDeleting(pod)));
+}
+
+/** The labels of the node that the pod is on now, whatever a simulation supposes. */
+export function nodeLabelsOf({ spec }: Pod, cluster: SchedulingInputs): Labels {
+  return labelsByNode(cluster).get(spec.nodeName) ?? {};
+}
+
+function labelsByNode({ objects, cache }: SchedulingInputs): Map<string | undefined, Labels | undefined> {
+  return cache.get(
+    labelsByNode,
+    objects,
+    () => new Map(objects.nodes.map(({ metadata }) => [metadata.name, metadata.labels])),
+  );
+}
+
+export function poolOfPod(pod: Pod, snapshot: Snapshot): Pool | undefined {
+  return poolNamed(snapshot, nodeLabelsOf(pod, snapshot)[LABEL.nodePool]);
+}
+
+/** Whether those of the pods that pass `counts` are in at least two domains. */
+export function spansTwo(
+  pods: readonly Pod[],
+  key: string,
+  cluster: SchedulingInputs,
+  counts?: (pod: Pod) => boolean,
+): boolean {
+  let first: string | undefined;
+  return pods.some((pod) => {
+    const domain = counts?.(pod) === false ? undefined : nodeLabelsOf(pod, cluster)[key];
+    first ??= domain;
+    return domain !== undefined && domain !== first;
+  });
+}
+
+export function interruptedNodesOf({ objects, machines, cache }: Snapshot): Set<string> {
+  return cache.get(
+    interruptedNodesOf,
+    objects,
+    () => new Set(machines.filter(({ claim }) => hasInterruptionDeadline(claim)).map(({ name }) => name)),
+  );
+}

@@ -1,0 +1,81 @@
+// Which pods of a leaving machine need room elsewhere. Nothing is launched, or kept, for a pod that cannot leave yet.
+
+import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../model/duration.ts';
+import type { NodePool } from '../model/karpenter.ts';
+import type { Pod, PodDisruptionBudget } from '../model/kube.ts';
+import { ANNOTATION, LABEL } from '../model/names.ts';
+import { isRunningJob, optOutOf, SAFE_TO_EVICT } from '../model/opt-outs.ts';
+import {
+  findNamed,
+  isDeleting,
+  isReady,
+  isStuck,
+  namespaceOf,
+  needsReplacement,
+  podPriorityOf,
+} from '../model/pods.ts';
+import { settingOf } from '../model/pool-settings.ts';
+import { matchesSelector } from '../model/selectors.ts';
+import { DEFAULT_GRACE_SECONDS, drainDeadlineMs, hasInterruptionDeadline, isInMove } from '../model/termination.ts';
+import { asRecreated } from './resized-pods.ts';
+import type { Machine, Sources } from './types.ts';
+
+/** Time to launch a node for a pod that its drain's deadline is about to force out. */
+const BEFORE_DEADLINE_MS = 10 * MINUTE_MS;
+
+/** The pods that will replace those which can leave, each under its old pod's name and with that one's node. */
+export function replacementPodsOf(sources: Sources, { claim, pods, poolName }: Machine): Pod[] {
+  const { objects, nowMs } = sources;
+  const all = pods.filter(needsReplacement).map((pod) => asRecreated(pod, sources));
+  if (!claim || hasInterruptionDeadline(claim)) return all;
+  const pool = findNamed(objects.nodePools, poolName);
+  const isMove = !isDeleting(claim) || isInMove(claim);
+  const deadlineMs = isDeleting(claim)
+    ? drainDeadlineMs(claim)
+    : nowMs + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never');
+  const isProtected = (pod: Pod): boolean =>
+    optOutOf(pod, pod.status?.startTime, nowMs) !== undefined ||
+    (isMove && (isRunningJob(pod, pool, nowMs) || pod.metadata.annotations?.[SAFE_TO_EVICT] === 'false'));
+  const refused = all.filter((pod) => isReady(pod) && isRefusedByPdb(pod, pool, sources));
+  // A drain evicts the lowest priority first, so it never gets past a pod that a PDB refuses.
+  const highestPriority = Math.min(...refused.map(podPriorityOf));
+  return all.filter((pod) => {
+    const graceMs = (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) * SECOND_MS;
+    if (isDeleting(pod) || nowMs >= deadlineMs - graceMs - BEFORE_DEADLINE_MS) return true;
+    return !isProtected(pod) && !refused.includes(pod) && podPriorityOf(pod) <= highestPriority;
+  });
+}
+
+/** A surge adds the one disruption that a lone replica's PDB lacks. */
+function isLikelyToSurge(pod: Pod, pool: NodePool | undefined, { policy }: Sources): boolean {
+  const isOn = policy.surgePods && settingOf(ANNOTATION.surge, pod, pool) !== 'false';
+  return (
+    isOn &&
+    pod.metadata.labels?.[LABEL.podTemplateHash] !== undefined &&
+    !pod.spec.volumes?.some((each) => each.persistentVolumeClaim)
+  );
+}
+
+function isRefusedByPdb(pod: Pod, pool: NodePool | undefined, sources: Sources): boolean {
+  return sources.objects.podDisruptionBudgets.some(
+    (pdb) =>
+      isUnder(pdb, pod) &&
+      isClosed(pdb, sources) &&
+      !(pdb.status?.expectedPods === 1 && isLikelyToSurge(pod, pool, sources)),
+  );
+}
+
+function isUnder(pdb: PodDisruptionBudget, pod: Pod): boolean {
+  return namespaceOf(pdb) === namespaceOf(pod) && matchesSelector(pdb.spec.selector, pod.metadata.labels);
+}
+
+/** It allows no eviction, and no pod is starting that would change that. */
+function isClosed(pdb: PodDisruptionBudget, { objects, nowMs, cache }: Sources): boolean {
+  if (!pdb.status || pdb.status.disruptionsAllowed > 0) return false;
+  return cache.getWhile(isClosed, pdb, [objects], () => {
+    const pods = objects.pods.filter((pod) => isUnder(pdb, pod));
+    const isCounted =
+      pods.filter(isReady).length === pdb.status?.currentHealthy && pods.length >= pdb.status.expectedPods;
+    return isCounted && pods.every((pod) => isReady(pod) || isStuck(pod, nowMs));
+  });
+}
