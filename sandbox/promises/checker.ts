@@ -6,8 +6,11 @@ import { oneInstancePerClaim, podRoomBoughtOnce } from './buy-once.ts';
 import type { Check, InstanceView, Violation, WorldView } from './check.ts';
 import { everyPodCounted } from './count-pods.ts';
 import { failedReadsNotEmpty } from './failed-reads.ts';
+import { workIsFinished } from './finished-work.ts';
+import { spreadIsKept } from './kept-spread.ts';
 import { limitsRespected } from './limits.ts';
 import { onlyOursTouched } from './ownership.ts';
+import { paceIsKept } from './pace.ts';
 import { disruptionIsSafe } from './safe-disruption.ts';
 import { replicasBoughtOnce, replicasNeverConsolidated } from './static-pools.ts';
 import { trafficIsKept } from './traffic.ts';
@@ -26,6 +29,9 @@ export function allChecks(world: WorldView): Check[] {
     replicasNeverConsolidated(world),
     onlyOursTouched(world),
     failedReadsNotEmpty(world),
+    paceIsKept(world),
+    spreadIsKept(world),
+    workIsFinished(world),
   ];
 }
 

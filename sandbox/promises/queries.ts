@@ -1,8 +1,10 @@
 import {
   CSI_NODES,
+  DISRUPTION_BUDGETS,
   type Kind,
   NAMESPACES,
   NODE_CLAIMS,
+  NODE_POOLS,
   NODES,
   PODS,
   STORAGE_CLASSES,
@@ -15,7 +17,8 @@ import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../../shared/model/durati
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL, TAG, TAINT } from '../../shared/model/names.ts';
-import { isDeleting, isWorkloadPod } from '../../shared/model/pods.ts';
+import { controllerOf, isDeleting, isWorkloadPod } from '../../shared/model/pods.ts';
+import { selects } from '../scheduler/matching.ts';
 import type { ClusterView } from '../scheduler/state.ts';
 import type { Call } from '../stack/calls.ts';
 import type { InstanceView, WorldView } from './check.ts';
@@ -165,4 +168,41 @@ export function schedulerView(world: WorldView): ClusterView {
     storageClasses: world.objects(STORAGE_CLASSES),
     csiNodes: world.objects(CSI_NODES),
   };
+}
+
+/** A Deployment's ReplicaSets count as one. A Job's pods are not replicas. */
+export function replicatedWorkloadOf(pod: Pod): string | undefined {
+  const controller = controllerOf(pod);
+  if (!controller || controller.kind === 'Job') return undefined;
+  const name = controller.name.replace(`-${pod.metadata.labels?.['pod-template-hash']}`, '');
+  return `${controller.kind} ${pod.metadata.namespace}/${name}`;
+}
+
+export function hasPdb(world: WorldView, pod: Pod): boolean {
+  return world
+    .objects(DISRUPTION_BUDGETS)
+    .some(
+      ({ metadata, spec }) =>
+        metadata.namespace === pod.metadata.namespace && selects(spec.selector, pod.metadata.labels),
+    );
+}
+
+export interface MovedPod {
+  pod: Pod;
+  claim: NodeClaim;
+  /** The move's, which may be `Expired`. */
+  reason: string;
+  /** The pod's annotation, or else its pool's. */
+  setting(annotation: string): string | undefined;
+}
+
+/** The pod that a call removes for a move, as opposed to an interruption, a repair or someone's own deletion of a node. */
+export function podMovedBy(world: WorldView, call: Call): MovedPod | undefined {
+  const pod = removesPod(call) ? podOfCall(world, call) : undefined;
+  const claim = pod && claimOfInstance(world, instanceOfNode(world, pod.spec.nodeName));
+  const { status, reason } = conditionOf(claim, 'DisruptionReason') ?? {};
+  if (!pod || !claim || status !== 'True' || !reason || isInterrupted(claim) || !isWorkloadPod(pod) || isDeleting(pod))
+    return undefined;
+  const pool = named(world, NODE_POOLS, poolNameOf(claim));
+  return { pod, claim, reason, setting: (key) => pod.metadata.annotations?.[key] ?? pool?.metadata.annotations?.[key] };
 }

@@ -1,7 +1,7 @@
 // Promise 4: no voluntary disruption evicts a pod before its room is ready, takes all of a workload's Ready pods, or
 // breaks a PDB or a do-not-disrupt.
 
-import { DISRUPTION_BUDGETS, NODE_CLAIMS, PODS } from '../../functions/adapters/kube/kinds.ts';
+import { NODE_CLAIMS, PODS } from '../../functions/adapters/kube/kinds.ts';
 import { isInterrupted } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import { isDuration, parseDurationMs } from '../../shared/model/duration.ts';
@@ -10,12 +10,12 @@ import type { KubeObject, Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, isFinished, isReady, isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
 import { nodeFor } from '../scheduler/filters.ts';
-import { selects } from '../scheduler/matching.ts';
 import { stateOf } from '../scheduler/state.ts';
 import type { Call } from '../stack/calls.ts';
 import type { Check, WorldView } from './check.ts';
 import {
   claimOfInstance,
+  hasPdb,
   instanceOfNode,
   isNodeLeaving,
   isOutOfTime,
@@ -23,6 +23,7 @@ import {
   nodeOfClaim,
   podOfCall,
   removesPod,
+  replicatedWorkloadOf,
   schedulerView,
   voluntaryReason,
 } from './queries.ts';
@@ -61,6 +62,7 @@ function checkRemoval(world: WorldView, call: Call): string[] {
   if (!claim || !isVoluntary(claim) || isOutOfTime(world, claim, pod)) return [];
   const problems = [
     hasDoNotDisrupt(pod, world.now(), pod.status?.startTime) && 'in spite of do-not-disrupt',
+    // The API server checks each eviction against its PDB, so only a plain delete can break one.
     call.operation === 'delete pods' && hasPdb(world, pod) && 'by a delete, which bypasses its PDB',
     isLastReady(world, pod) && "as the last Ready one of its workload's replicas",
     lacksReplacement(world, pod, call) && 'before its replacement was Ready, although it asks to surge',
@@ -80,22 +82,12 @@ function hasDoNotDisrupt({ metadata }: KubeObject, nowMs: number, since = metada
   );
 }
 
-/** The API server checks each eviction against its PDB, so only a plain delete can break one. */
-function hasPdb(world: WorldView, pod: Pod): boolean {
-  return world
-    .objects(DISRUPTION_BUDGETS)
-    .some(
-      ({ metadata, spec }) =>
-        metadata.namespace === pod.metadata.namespace && selects(spec.selector, pod.metadata.labels),
-    );
-}
-
 function isLastReady(world: WorldView, pod: Pod): boolean {
-  const workload = workloadOf(pod);
+  const workload = replicatedWorkloadOf(pod);
   if (!workload || !isReady(pod)) return false;
   const siblings = world
     .objects(PODS)
-    .filter((other) => other !== pod && !isFinished(other) && workloadOf(other) === workload)
+    .filter((other) => other !== pod && !isFinished(other) && replicatedWorkloadOf(other) === workload)
     .filter((other) => !isDeleting(other) || controllerOf(other)?.kind === 'StatefulSet');
   return siblings.length > 0 && !siblings.some(isReady);
 }
@@ -108,15 +100,9 @@ function lacksReplacement(world: WorldView, pod: Pod, { input }: Call): boolean 
   const set = ownerReferences?.find(({ kind }) => kind === 'ReplicaSet');
   if (!set || annotations?.[ANNOTATION.surge] !== 'true' || !isReady(pod)) return false;
   const workload = `ReplicaSet ${namespace}/${set.name.replace(/-[^-]+$/, '')}`;
-  return !world.objects(PODS).some((other) => other !== pod && isReady(other) && workloadOf(other) === workload);
-}
-
-/** A Deployment's ReplicaSets count as one. A Job's pods are not replicas. */
-function workloadOf(pod: Pod): string | undefined {
-  const controller = controllerOf(pod);
-  if (!controller || controller.kind === 'Job') return undefined;
-  const name = controller.name.replace(`-${pod.metadata.labels?.['pod-template-hash']}`, '');
-  return `${controller.kind} ${pod.metadata.namespace}/${name}`;
+  return !world
+    .objects(PODS)
+    .some((other) => other !== pod && isReady(other) && replicatedWorkloadOf(other) === workload);
 }
 
 /** Pods on leaving nodes are left out, so that those still to move do not count against a spread or an anti-affinity. */

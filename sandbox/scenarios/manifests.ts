@@ -64,3 +64,14 @@ export function deployment(
     },
   };
 }
+
+/** One small pod that is not retried. `runJobsFor` sets how long it runs. */
+export function job(name: string): KubeObject & { spec: object } {
+  const containers = [{ name, image: 'registry.k8s.io/pause:3.10', resources: { requests: { cpu: '100m' } } }];
+  return {
+    apiVersion: 'batch/v1',
+    kind: 'Job',
+    metadata: { name, namespace: 'default' },
+    spec: { backoffLimit: 0, template: { spec: { restartPolicy: 'Never', containers } } },
+  };
+}

@@ -6,7 +6,7 @@ import type { FakeInstance } from '../aws/instances.ts';
 import { between } from '../random.ts';
 import type { SimulatedWorld } from '../simulate.ts';
 import type { FaultRates } from '../stack/faults.ts';
-import { deployment, NODE_CLASS, nodePool } from './manifests.ts';
+import { deployment, job, NODE_CLASS, nodePool } from './manifests.ts';
 import { awaitAtMost, type Scenario } from './scenario.ts';
 import { spotInstances } from './steady-fleet.ts';
 
@@ -50,9 +50,18 @@ export function seededFaults(size: 'small' | 'full'): Scenario {
       startFaults(world);
       const all = Object.values(EPISODES);
       const chosen = Math.floor(world.random() * all.length);
-      await runLifecycle(world, size === 'full' ? all : all.slice(chosen, chosen + 1));
+      await runLifecycle(world, (size === 'full' ? all : all.slice(chosen, chosen + 1)).map(besideJob));
       world.measure('Faults injected', world.faults.injected.length);
     },
+  };
+}
+
+/** In half of the runs a Job is at work when the episode begins. */
+function besideJob(episode: Episode, index: number): Episode {
+  return async (world) => {
+    world.parts.nodes.runJobsFor([60, 180]);
+    if (world.random() < 0.5) await world.apply(job(`build-${index}`));
+    return episode(world);
   };
 }
 
