@@ -1,14 +1,8 @@
 import { forEachLimited } from '../../functions/adapters/concurrency.ts';
 import { changeHandover, readHandoverStatus, reasonToObserve } from '../../functions/adapters/handover.ts';
 import { isDeployedToObserve, OBSERVE_SETTING } from '../../functions/adapters/kube/heartbeat.ts';
-import { NODE_CLAIMS, NODE_CLASSES, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
-import {
-  adoptedAnnotations,
-  assessAdoption,
-  classAdoption,
-  instanceOf,
-  nodeAdoption,
-} from '../../shared/handover/adoption.ts';
+import { NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
+import { adoptedAnnotations, assessAdoption, instanceOf, nodeAdoption } from '../../shared/handover/adoption.ts';
 import { annotating } from '../../shared/handover/common.ts';
 import { crdAdoption, crdBlocker, isOurCrd } from '../../shared/handover/crds.ts';
 import { claimedMachines } from '../../shared/handover/karpenter.ts';
@@ -91,7 +85,6 @@ async function adoptObjects(adopter: Adopter, found: Survey): Promise<void> {
     await kube.update(NODE_POOLS, object, (pool) =>
       isPaused(pool) ? undefined : annotating(pool, { [ANNOTATION.paused]: 'true' }),
     );
-  for (const nodeClass of snapshot.objects.nodeClasses) await kube.update(NODE_CLASSES, nodeClass, classAdoption);
   for (const crd of crdsToAdopt(found)) await kube.update(STORED_CRDS, crd, crdAdoption);
 
   // Claims that are already Dovetail's are included, because an interrupted hand-back may have half returned one.

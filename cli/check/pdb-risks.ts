@@ -9,6 +9,7 @@ import { podsMeantBy } from '../plan/pdb-status.ts';
 import { SCALED_KINDS, type Workload } from '../plan/workloads.ts';
 import { counted } from '../terminal.ts';
 import type { Risk } from './risk.ts';
+import { surgesUnasked } from './surge-risks.ts';
 
 interface Autoscaler extends KubeObject {
   spec?: { scaleTargetRef?: { kind?: string; name?: string }; maxReplicas?: unknown };
@@ -42,7 +43,9 @@ export function pdbRisks(objects: KubeObject[], invalidPdbs: KubeObject[]): Risk
     }
   }
   const surges = (each: Workload): boolean =>
-    each.kind === 'Deployment' && replicasOf(each) === 1 && asksToSurge(each.spec.template);
+    each.kind === 'Deployment' &&
+    replicasOf(each) === 1 &&
+    (asksToSurge(each.spec.template) || surgesUnasked(each, objects));
   for (const [budget, workloads] of covered) {
     const pods = Math.max(sumOf(workloads, replicasOf), budget.status?.expectedPods ?? 0);
     // A surge makes the replacement pod Ready first, which satisfies a PDB that asks for every pod.

@@ -1,4 +1,5 @@
-import { deploymentObstacle, podObstacle } from '../../shared/guards/surge/obstacles.ts';
+import type { SurgeObstacle } from '../../shared/guards/surge/obstacles.ts';
+import { deploymentObstacle, podObstacle, unaskedObstacle } from '../../shared/guards/surge/obstacles.ts';
 import { asksToSurge } from '../../shared/guards/surge/progress.ts';
 import { describeSurgeObstacle } from '../../shared/messages/surge.ts';
 import type { Deployment, KubeObject, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
@@ -12,7 +13,6 @@ const FIELD = `metadata.annotations.${ANNOTATION.surge}`;
 
 /** Where the annotation is misplaced, or asks for what cannot be done. */
 export function surgeRisks(objects: KubeObject[]): Risk[] {
-  const persistentVolumeClaims = ofKind<PersistentVolumeClaim>(objects, 'PersistentVolumeClaim');
   const workloads = ofKind<Workload>(objects, ...SCALED_KINDS, 'DaemonSet', 'Job').filter(
     (each) => !controllerOf(each),
   );
@@ -22,12 +22,27 @@ export function surgeRisks(objects: KubeObject[]): Risk[] {
     if (!asksToSurge(template))
       return asksToSurge(object) ? risk(FIELD, "has no effect here; put it on a Deployment's pod template") : [];
     if (object.kind !== 'Deployment') return risk(`spec.template.${FIELD}`, 'works only in a Deployment; remove it');
-    const labels = { ...template.metadata?.labels, [LABEL.podTemplateHash]: 'any' };
-    const pod = { ...template, metadata: { ...object.metadata, ...template.metadata, labels } } as Pod;
-    const obstacle =
-      podObstacle(pod, { persistentVolumeClaims, namespaces: [] }) ?? deploymentObstacle(object as Deployment);
+    const obstacle = obstacleOf(object, objects);
     if (!obstacle) return [];
     const consequence = 'so a lone pod keeps its node; change that, or remove the annotation';
     return risk(`spec.template.${FIELD}`, `${describeSurgeObstacle(obstacle)}, ${consequence}`);
   });
+}
+
+export function surgesUnasked(deployment: Workload, objects: KubeObject[]): boolean {
+  return !obstacleOf(deployment, objects) && !unaskedObstacle(podOf(deployment), deployment as Deployment);
+}
+
+function obstacleOf(deployment: Workload, objects: KubeObject[]): SurgeObstacle | undefined {
+  const persistentVolumeClaims = ofKind<PersistentVolumeClaim>(objects, 'PersistentVolumeClaim');
+  const ofPod = podObstacle(podOf(deployment), { persistentVolumeClaims, namespaces: [] });
+  return ofPod ?? deploymentObstacle(deployment as Deployment);
+}
+
+function podOf({ metadata, spec: { template } }: Workload): Pod {
+  const labels = { ...template.metadata?.labels, [LABEL.podTemplateHash]: 'any' };
+  return {
+    ...template,
+    metadata: { name: metadata.name, namespace: metadata.namespace, ...template.metadata, labels },
+  };
 }

@@ -1,10 +1,11 @@
 import { readHandoverStatus, reasonToObserve, whyKarpentersClaims } from '../../functions/adapters/handover.ts';
-import { NODES, VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
+import { NODES, SERVICES, VOLUME_ATTACHMENTS } from '../../functions/adapters/kube/kinds.ts';
 import { readWantedReplicas } from '../../functions/adapters/kube/owners.ts';
 import { evictPod, podsOnNode } from '../../functions/adapters/kube/pods.ts';
 import { leaving, leavingLoadBalancers } from '../../shared/handover/migration-marks.ts';
 import { instanceIdOfNode } from '../../shared/handover/node-group.ts';
 import { type NodeNames, protections, unreadyCounts, waveRound, workloadPodsOn } from '../../shared/handover/wave.ts';
+import { connectionDrainMsOf, connectionsDrainedAtMs, nodeTrafficOf } from '../../shared/lifecycle/load-balancers.ts';
 import { MINUTE_MS } from '../../shared/model/duration.ts';
 import type { Node } from '../../shared/model/kube.ts';
 import { isWorkloadPod, keyOf } from '../../shared/model/pods.ts';
@@ -37,6 +38,7 @@ export async function moveWave(migrator: Migrator, groupName: string, nodes: rea
   const before = await readSnapshot(migrator);
   await waitFor(migrator, () => drainRound(migrator, nodes));
   await awaitReplacementPods(migrator, before, namesOf(nodes));
+  await awaitConnections(migrator, namesOf(nodes));
   await awaitVolumes(migrator, namesOf(nodes));
   for (const node of nodes) {
     const { name } = node.metadata;
@@ -62,9 +64,6 @@ async function drainRound(migrator: Migrator, nodes: readonly Node[]): Promise<s
 
   const wanted = await readWantedReplicas(kube, workloadPodsOn(snapshot, names));
   const { evict, waitingFor } = waveRound(snapshot, names, wanted);
-  if (evict.length > 0 || waitingFor.length === 0)
-    for (const node of snapshot.objects.nodes)
-      if (names.has(node.metadata.name)) await kube.update(NODES, node, leavingLoadBalancers);
   for (const pod of evict) {
     const refusal = await evictPod(kube, pod);
     waitingFor.push(refusal ? `the eviction of pod ${keyOf(pod)}: ${refusal}` : `pod ${keyOf(pod)} to stop`);
@@ -74,6 +73,23 @@ async function drainRound(migrator: Migrator, nodes: readonly Node[]): Promise<s
     ([pool, { cause }]) => `; NodePool ${pool}: ${cause}`,
   );
   return evict.length > 0 ? waitingFor : waitingFor.map((what) => what + failures.join(''));
+}
+
+/** The nodes are targets until their pods have moved, since they may be the only way to those pods. */
+async function awaitConnections(migrator: Migrator, names: NodeNames): Promise<void> {
+  const { kube, clock } = migrator;
+  const drainMs = connectionDrainMsOf(undefined, nodeTrafficOf(await kube.list(SERVICES)));
+  await waitFor(migrator, async () => {
+    const waitingFor: string[] = [];
+    for (const name of names) {
+      const node = await kube.get(NODES, { name });
+      const marked =
+        node && (await kube.update(NODES, node, (each) => leavingLoadBalancers(each, clock.now() + drainMs)));
+      if (marked && connectionsDrainedAtMs(marked) > clock.now())
+        waitingFor.push(`the connections from load balancers to node ${name} to drain`);
+    }
+    return waitingFor;
+  });
 }
 
 /** Two polls in a row must pass, because a StatefulSet creates a replacement pod only after the old pod has gone. */

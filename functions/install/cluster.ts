@@ -4,8 +4,10 @@ import { buildCrds, type Crd, INSTALLED_BY_US } from '../../shared/model/crds.ts
 import type { Condition } from '../../shared/model/kube.ts';
 import { NAMESPACE } from '../../shared/model/names.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
+import { unlessStatus } from '../adapters/kube/client.ts';
 import { CRDS, NAMESPACES, pathOf } from '../adapters/kube/kinds.ts';
 import type { Ports } from '../ports.ts';
+import { buildClassPolicy } from './admission-policies.ts';
 import { apply, applyAll } from './apply.ts';
 import { buildRbac } from './rbac.ts';
 import { installSurge } from './surge-role.ts';
@@ -23,6 +25,8 @@ export async function installInCluster(kube: KubeClient, ports: Ports<never>): P
     const isWritten = await apply(kube, CRDS, crd, isOurCrd);
     if (!isWritten) ports.logger.info("Left someone else's CRD as it is", { crd: crd.metadata.name });
   }
+  // A cluster before Kubernetes 1.30 has no admission policies.
+  await unlessStatus([404], applyAll(kube, buildClassPolicy()));
   await applyAll(kube, buildRbac(ports.settings.policy));
   await installSurge(kube, ports);
   for (const crd of crds) await awaitServed(kube, ports, crd);

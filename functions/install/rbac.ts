@@ -57,6 +57,8 @@ export function buildRbac(policy: Policy): [kinds.Kind, RbacObject][] {
     allow(['list'], kinds.SERVICES),
     ...OUR_KINDS.map((ours) => allow(['patch'], ours, 'status')),
     allow(['create', 'patch', 'delete'], kinds.NODE_CLAIMS),
+    // For the finalizer, to which an admission policy confines it.
+    allow(['patch'], kinds.NODE_CLASSES),
     allow(['patch', 'delete'], kinds.NODES),
     allow(['delete'], kinds.PODS),
     allow(['create'], kinds.PODS, 'eviction'),

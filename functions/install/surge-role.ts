@@ -6,9 +6,9 @@ import { ANNOTATION, LABEL, NAMESPACE } from '../../shared/model/names.ts';
 import { type KubeClient, unlessStatus } from '../adapters/kube/client.ts';
 import { type Kind, NAMESPACES, PODS } from '../adapters/kube/kinds.ts';
 import type { Ports } from '../ports.ts';
+import { buildSurgePolicy, isSurgePolicyInForce, SURGE_NAME } from './admission-policies.ts';
 import { applyAll, deleteAll } from './apply.ts';
 import { allow, grant, type RbacObject } from './rbac.ts';
-import { buildSurgePolicy, isSurgePolicyInForce, SURGE_NAME } from './surge-policy.ts';
 
 const POLICY_WAIT_MS = 30_000;
 /** Each API server loads new policies once a second, and a probe reaches only one of them. */

@@ -6,17 +6,18 @@ import {
   loadBalancerReturn,
   OWN_MARKS,
 } from '../../shared/lifecycle/node-patches.ts';
-import { isOurs } from '../../shared/model/claim-records.ts';
+import { isOurs, usesClass } from '../../shared/model/claim-records.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node } from '../../shared/model/kube.ts';
-import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
+import { ANNOTATION, CLASS_FINALIZER, LABEL } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import { forEachLimited } from '../adapters/concurrency.ts';
 import { karpenterLeases } from '../adapters/handover.ts';
 import type { KubeClient, Patch } from '../adapters/kube/client.ts';
-import { type Kind, NODE_CLAIMS, NODES } from '../adapters/kube/kinds.ts';
+import { type Kind, NODE_CLAIMS, NODE_CLASSES, NODES } from '../adapters/kube/kinds.ts';
 import { isLeaseLive } from '../adapters/kube/lease.ts';
 import type { Ports } from '../ports.ts';
+import { buildClassPolicy } from './admission-policies.ts';
 import { deleteAll } from './apply.ts';
 import { buildRbac } from './rbac.ts';
 import { revokeSurge } from './surge-role.ts';
@@ -27,17 +28,24 @@ export async function uninstallFromCluster(kube: KubeClient, ports: Ports<never>
   // The roles go first, so that an invocation that outlived its function cannot put anything back.
   await deleteAll(kube, buildRbac(ports.settings.policy));
   await revokeSurge(kube);
+  await deleteAll(kube, buildClassPolicy());
   // Karpenter's finalizer and taint have the same names as ours, and it removes them itself.
   const isKarpenterLive = (await karpenterLeases(kube)).some((lease) => isLeaseLive(lease, ports.clock.now()));
   const claims = await kube.listIfInstalled(NODE_CLAIMS);
   const nodes = await kube.list(NODES);
   const ourClaims = isKarpenterLive ? [] : claims.filter(isOurs);
   const ourNodes = new Set(isKarpenterLive ? [] : nodesOfOurs(nodes, claims));
+  const ourClasses = (isKarpenterLive ? [] : await kube.listIfInstalled(NODE_CLASSES)).filter((nodeClass) =>
+    claims.every((claim) => isOurs(claim) || !usesClass(claim, nodeClass)),
+  );
   warnOfUnfinished(ports, ourClaims, [...ourNodes]);
 
   const jobs = [
     ...nodes.map((node) => () => change(kube, NODES, node, ourNodes.has(node) ? NODE_CHANGES : OWN_MARKS)),
     ...ourClaims.map((claim) => () => change(kube, NODE_CLAIMS, claim, [finalizerRemoval])),
+    ...ourClasses.map(
+      (each) => () => change(kube, NODE_CLASSES, each, [(now) => finalizerRemoval(now, CLASS_FINALIZER)]),
+    ),
   ];
   await forEachLimited(jobs, CONCURRENT_WRITES, (job) => job());
 }

@@ -12,6 +12,7 @@ import type { Committer } from './commit.ts';
 import type { PlanContext } from './context.ts';
 import { reportHeartbeat } from './heartbeat.ts';
 import { claimsOf, undoAbandonedSurges } from './moves.ts';
+import { releaseClassesUnlessKarpenters } from './node-classes.ts';
 
 const MOST_LOGGED = 20;
 
@@ -33,8 +34,8 @@ export async function observe(
     await committer.commit((ledger) => finishMove(ledger, move.id));
   }
   await committer.commit((ledger) => ({ ...ledger, intents: [] }));
-
   await undoAbandonedSurges(context, committer, snapshot);
+  await releaseClassesUnlessKarpenters(context, snapshot);
   if (!context.request.isSweep) return;
 
   const { launches, disruptions, unschedulable, costPerHour } = previewPlan(

@@ -26,6 +26,7 @@ import { finalizeClaimsLostWithCrd } from './crds.ts';
 import { checkHealth, noticeEndedInstances } from './health.ts';
 import { reportHalt, reportHeartbeat } from './heartbeat.ts';
 import { reconcileMoves, rollBackMove, undoAbandonedSurges } from './moves.ts';
+import { protectClasses } from './node-classes.ts';
 import { observe } from './observe.ts';
 import { sweepInstances } from './orphans.ts';
 import { reconcileMachines } from './reconcile.ts';
@@ -109,6 +110,7 @@ async function planOnce(context: PlanContext, mayWaitForNotices = true): Promise
     () => reconcileTaints(context, committer, snapshot, decision),
     () => reconcileMoves(context, committer, snapshot).then(() => undoAbandonedSurges(context, committer, snapshot)),
     () => reconcileMachines(context, committer, snapshot, decision.packing),
+    () => protectClasses(context, snapshot),
     () => report(context, snapshot, decision.packing),
     () => reportBuffers(context, snapshot, decision).then(() => reportStaticPools(context, snapshot, decision)),
     async () => {

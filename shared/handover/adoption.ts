@@ -5,7 +5,7 @@ import { driftOf } from '../guards/drift.ts';
 import { EMPTY_ORDER, instanceIdOf, isOurs, type LaunchRecord, providerIdOf } from '../model/claim-records.ts';
 import { isTrue } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
-import type { KubeObject, Node } from '../model/kube.ts';
+import type { Node } from '../model/kube.ts';
 import { ANNOTATION, LABEL, TAG } from '../model/names.ts';
 import { isDeleting, isWorkloadPod, keyOf } from '../model/pods.ts';
 import { fingerprintOf } from '../snapshot/fingerprint.ts';
@@ -15,7 +15,7 @@ import type { Pool, Snapshot } from '../snapshot/types.ts';
 import { describeFinding, errorsIn } from '../validation/finding.ts';
 import { checkNodeClass } from '../validation/node-class.ts';
 import type { Assessment, MetadataPatch } from './common.ts';
-import { CLASS_FINALIZER, type ClaimedMachine, claimedMachines, staticDriftOf } from './karpenter.ts';
+import { type ClaimedMachine, claimedMachines, staticDriftOf } from './karpenter.ts';
 
 /** An instance that is tagged as a pool's node in this cluster. */
 export interface PoolInstance {
@@ -123,11 +123,4 @@ export function adoptedAnnotations(
 export function nodeAdoption({ metadata: { ownerReferences = [] } }: Node): MetadataPatch | undefined {
   const others = ownerReferences.filter(({ kind }) => kind !== 'NodeClaim');
   return others.length < ownerReferences.length ? { metadata: { ownerReferences: others } } : undefined;
-}
-
-/** Only Karpenter would ever remove its finalizer. It adds it again when it runs. */
-export function classAdoption({ metadata: { finalizers = [] } }: KubeObject): MetadataPatch | undefined {
-  return finalizers.includes(CLASS_FINALIZER)
-    ? { metadata: { finalizers: finalizers.filter((name) => name !== CLASS_FINALIZER) } }
-    : undefined;
 }

@@ -4,8 +4,6 @@ import type { NodeClaim } from '../model/karpenter.ts';
 import type { KubeObject } from '../model/kube.ts';
 import type { Machine, Pool, Snapshot } from '../snapshot/types.ts';
 
-export const CLASS_FINALIZER = 'karpenter.k8s.aws/termination';
-
 /** Karpenter compares a claim's hash with its owner's, when both have one and of the same version. */
 export const POOL_HASH = {
   hash: 'karpenter.sh/nodepool-hash',

@@ -3,7 +3,7 @@
 import { MINUTE_MS, timestamp } from '../model/duration.ts';
 import type { Node } from '../model/kube.ts';
 import { LEAVING_UNTIL } from '../model/migration.ts';
-import { LABEL } from '../model/names.ts';
+import { ANNOTATION, LABEL } from '../model/names.ts';
 import { isLeavingTaint, withLeavingTaint } from '../snapshot/machines.ts';
 
 type Patch = Record<string, Record<string, unknown>>;
@@ -41,10 +41,10 @@ export function leaving({ metadata, spec }: Node, nowMs: number): Patch | undefi
   };
 }
 
-export function leavingLoadBalancers({ metadata }: Node): Patch | undefined {
-  return metadata.labels?.[LABEL.excludeFromLoadBalancers] === undefined
-    ? { metadata: { labels: { [LABEL.excludeFromLoadBalancers]: 'true' } } }
-    : undefined;
+export function leavingLoadBalancers({ metadata }: Node, drainedAtMs: number): Patch | undefined {
+  if (metadata.labels?.[LABEL.excludeFromLoadBalancers] !== undefined) return undefined;
+  const annotations = { [ANNOTATION.connectionsDrainedAt]: timestamp(drainedAtMs) };
+  return { metadata: { labels: { [LABEL.excludeFromLoadBalancers]: 'true' }, annotations } };
 }
 
 export function reopening({ metadata, spec }: Node): Patch | undefined {
@@ -55,6 +55,7 @@ export function reopening({ metadata, spec }: Node): Patch | undefined {
       annotations: {
         [MARKS]: null,
         [LEAVING_UNTIL]: null,
+        [ANNOTATION.connectionsDrainedAt]: null,
         ...(marks.includes('scale-down') && { [NO_SCALE_DOWN]: null }),
       },
       ...(marks.includes('load-balancers') && { labels: { [LABEL.excludeFromLoadBalancers]: null } }),

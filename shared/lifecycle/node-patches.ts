@@ -124,15 +124,15 @@ export function loadBalancerReturn({ metadata }: Node): Patch | undefined {
   return { metadata: { labels: { [LABEL.excludeFromLoadBalancers]: null }, annotations } };
 }
 
-export function finalizerAddition(object: KubeObject): Patch | undefined {
+export function finalizerAddition(object: KubeObject, finalizer = FINALIZER): Patch | undefined {
   const { finalizers = [] } = object.metadata;
-  return isDeleting(object) || finalizers.includes(FINALIZER)
+  return isDeleting(object) || finalizers.includes(finalizer)
     ? undefined
-    : { metadata: { finalizers: [...finalizers, FINALIZER] } };
+    : { metadata: { finalizers: [...finalizers, finalizer] } };
 }
 
-export function finalizerRemoval({ metadata: { finalizers } }: KubeObject): Patch | undefined {
-  return finalizers?.includes(FINALIZER)
-    ? { metadata: { finalizers: finalizers.filter((name) => name !== FINALIZER) } }
+export function finalizerRemoval({ metadata: { finalizers } }: KubeObject, finalizer = FINALIZER): Patch | undefined {
+  return finalizers?.includes(finalizer)
+    ? { metadata: { finalizers: finalizers.filter((name) => name !== finalizer) } }
     : undefined;
 }

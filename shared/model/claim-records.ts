@@ -145,3 +145,7 @@ export function isInService(claim: NodeClaim): boolean {
 export function isInterrupted(object: KubeObject | undefined): boolean {
   return object?.metadata.annotations?.[ANNOTATION.interruptedAt] !== undefined;
 }
+
+export function usesClass({ spec: { nodeClassRef } }: NodeClaim, { metadata }: KubeObject): boolean {
+  return nodeClassRef.kind === 'EC2NodeClass' && nodeClassRef.name === metadata.name;
+}

@@ -2,6 +2,7 @@
 
 export const NAMESPACE = 'dovetail';
 export const FINALIZER = 'karpenter.sh/termination';
+export const CLASS_FINALIZER = 'karpenter.k8s.aws/termination';
 
 export const LABEL = {
   nodePool: 'karpenter.sh/nodepool',

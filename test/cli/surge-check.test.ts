@@ -16,6 +16,12 @@ const data = {
 
 it.each([
   ['a PDB that a surge satisfies', [web(), disruptionBudget('web', { maxUnavailable: 0 })], /^$/],
+  ['none, and such a PDB', [web({ annotations: {} }), disruptionBudget('web', { maxUnavailable: 0 })], /^$/],
+  [
+    '"false", and such a PDB',
+    [web({ annotations: { 'dovetail/surge': 'false' } }), disruptionBudget('web', { maxUnavailable: 0 })],
+    /^pdb-blocks-eviction/,
+  ],
   ['a PDB that it does not', [web(), disruptionBudget('web', { minAvailable: 2 })], /^pdb-blocks-eviction/],
   ['a bad value', [web({ annotations: { 'dovetail/surge': 'True' } })], /^cannot-surge "True" is not/],
   ['the wrong place', [{ ...deployment('web', 1), metadata: { name: 'web', annotations } }], /pod template/],

@@ -20,7 +20,8 @@ it('buys into no pool of a storm whose notices arrive apart', async () => {
 it(
   'keeps a drain that a PDB blocks for two weeks under the history limit, at cents a day',
   inWorld(async (world) => {
-    const [instance] = await fleet(world, 1, { also: disruptionBudget('web', { maxUnavailable: 0 }) });
+    const pods = { ...FILLS_A_NODE, annotations: { 'dovetail/surge': 'false' } };
+    const [instance] = await fleet(world, 1, { pods, also: disruptionBudget('web', { maxUnavailable: 0 }) });
     await world.delete(claimOf(world, instance));
     await world.wait('1m');
     // One sweep every twelve hours is enough to show the hand-over between executions.

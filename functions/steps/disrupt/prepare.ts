@@ -2,7 +2,7 @@
 
 import { podsOn } from '../../../shared/disruption/planned-move.ts';
 import { candidatesStillIn, passingBlocker, recheckMove } from '../../../shared/disruption/recheck.ts';
-import { openSurgesOf, unsurgedBlocker, waitsForSurges } from '../../../shared/guards/surge/move.ts';
+import { openSurgesOf, replacedPodsOf, unsurgedBlocker, waitsForSurges } from '../../../shared/guards/surge/move.ts';
 import { asksToSurge, provesUnable } from '../../../shared/guards/surge/progress.ts';
 import { advanceMove } from '../../../shared/lifecycle/ledger-changes.ts';
 import { disruptionTaint } from '../../../shared/lifecycle/node-patches.ts';
@@ -19,6 +19,7 @@ import { nodeOfClaim } from '../../adapters/kube/claims.ts';
 import { normal } from '../../adapters/kube/events.ts';
 import { NODES } from '../../adapters/kube/kinds.ts';
 import { updateLedger } from '../../adapters/kube/ledger.ts';
+import { evictPod } from '../../adapters/kube/pods.ts';
 import { giveUpSurge, readDeployments, startSurge } from '../../adapters/kube/surge.ts';
 import { startLaunches } from '../../adapters/launches.ts';
 import { readSnapshotBy } from '../../adapters/read-snapshot.ts';
@@ -100,6 +101,7 @@ async function advance(context: StepContext, move: Move, note: string): Promise<
       const refused = stage === 'due' && (await startSurge(context.kube, claimOf(pod), pod, snapshot.nowMs));
       if (refused && asksToSurge(pod)) return failed(describeBlocker(refused));
     }
+    for (const pod of replacedPodsOf(snapshot, podsOn(candidates), deployments)) await evictPod(context.kube, pod);
     const names = bounded(surges.map(({ pod }) => keyOf(pod))).join(', ');
     return wait(pollSeconds(snapshot.nowMs - move.startedAtMs, POLL_SECONDS), `Waiting for pods to replace ${names}`);
   }

@@ -1,4 +1,4 @@
-import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../../../functions/install/surge-policy.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../../../functions/install/admission-policies.ts';
 import type { KubeObject } from '../../../shared/model/kube.ts';
 import { forbidden } from '../storage/errors.ts';
 import type { Store } from '../storage/store.ts';

@@ -1,5 +1,5 @@
 import * as kinds from '../../../functions/adapters/kube/kinds.ts';
-import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../../../functions/install/surge-policy.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../../../functions/install/admission-policies.ts';
 import { groupOf } from '../storage/errors.ts';
 import type { Resource, Strategy } from '../storage/resource.ts';
 import type { Store } from '../storage/store.ts';
@@ -8,7 +8,15 @@ import { nodeStrategy } from './node.ts';
 import * as small from './other-kinds.ts';
 import { podStrategy } from './pod.ts';
 import { CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES } from './rbac.ts';
-import { DEPLOYMENTS, JOBS, PRIORITY_CLASSES, REPLICA_SETS, RUNTIME_CLASSES, STATEFUL_SETS } from './types.ts';
+import {
+  DEPLOYMENTS,
+  JOBS,
+  PRIORITY_CLASSES,
+  REPLICA_SETS,
+  RESOURCE_QUOTAS,
+  RUNTIME_CLASSES,
+  STATEFUL_SETS,
+} from './types.ts';
 import { daemonSetStrategy, jobStrategy, replicatedStrategy } from './workloads.ts';
 
 const POD_FIELDS = [
@@ -47,6 +55,7 @@ export const BUILT_IN_RESOURCES: readonly Resource[] = [
   namespaced(kinds.LIMIT_RANGES, small.limitRangeStrategy),
   namespaced(kinds.VOLUME_CLAIMS, small.volumeClaimStrategy, { hasStatus: true }),
   namespaced(kinds.POD_TEMPLATES, undefined, { hasGeneration: true }),
+  namespaced(RESOURCE_QUOTAS),
   namespaced(ROLES),
   namespaced(ROLE_BINDINGS),
   namespaced(kinds.SERVICES),

@@ -1,13 +1,14 @@
 import { LIMIT_RANGES, PODS } from '../../../functions/adapters/kube/kinds.ts';
 import type { Container, Pod, PodAffinity, PodSpec, Toleration } from '../../../shared/model/kube.ts';
 import { TAINT } from '../../../shared/model/names.ts';
+import { isFinished } from '../../../shared/model/pods.ts';
 import { parseQuantity } from '../../../shared/model/resources.ts';
 import { type KeyedTerm, narrowedSelector } from '../../scheduler/matching.ts';
 import { isEqual, withoutEmpty } from '../json.ts';
 import { forbidden } from '../storage/errors.ts';
 import type { StoreReader } from '../storage/resource.ts';
 import { mapContainers, quantitiesAsText, withSpecDefaults } from './pod-spec.ts';
-import { PRIORITY_CLASSES, RUNTIME_CLASSES } from './types.ts';
+import { PRIORITY_CLASSES, RESOURCE_QUOTAS, RUNTIME_CLASSES } from './types.ts';
 
 const DEFAULT_TOLERATION_SECONDS = 300;
 
@@ -20,6 +21,7 @@ export function admittedSpec(pod: Pod, store: StoreReader): PodSpec {
     withDefaultTolerations,
     withRuntimeClass,
     withLabelKeys,
+    withinQuota,
   ];
   return steps.reduce((spec, step) => step(spec, pod, store), withSpecDefaults(pod.spec));
 }
@@ -52,6 +54,16 @@ function withLimitRanges(spec: PodSpec, { metadata }: Pod, store: StoreReader): 
       return { ...container, resources: withoutEmpty({ ...container.resources, limits, requests }) };
     });
   return result;
+}
+
+/** Only the count of pods is limited here. */
+function withinQuota(spec: PodSpec, { metadata }: Pod, store: StoreReader): PodSpec {
+  for (const quota of store.list(RESOURCE_QUOTAS, metadata.namespace)) {
+    const used = store.list(PODS, metadata.namespace).filter((pod) => !isFinished(pod)).length;
+    if (!quota.spec?.scopes && !quota.spec?.scopeSelector && used >= Number(quota.spec?.hard?.pods))
+      throw forbidden(PODS, metadata.name, `exceeded quota: ${quota.metadata.name}`);
+  }
+  return spec;
 }
 
 function withPriority(spec: PodSpec, { metadata }: Pod, store: StoreReader): PodSpec {

@@ -90,3 +90,9 @@ export const STATEFUL_SETS = kind<StatefulSet>('apps/v1', 'StatefulSet', 'statef
 export const JOBS = kind<Job>('batch/v1', 'Job', 'jobs');
 export const PRIORITY_CLASSES = kind<PriorityClass>('scheduling.k8s.io/v1', 'PriorityClass', 'priorityclasses');
 export const RUNTIME_CLASSES = kind<RuntimeClass>('node.k8s.io/v1', 'RuntimeClass', 'runtimeclasses');
+
+interface ResourceQuota extends KubeObject {
+  spec?: { hard?: { pods?: string | number }; scopes?: string[]; scopeSelector?: object };
+}
+
+export const RESOURCE_QUOTAS = kind<ResourceQuota>('v1', 'ResourceQuota', 'resourcequotas');

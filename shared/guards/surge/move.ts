@@ -64,3 +64,10 @@ export function unsurgedBlocker(snapshot: Snapshot, move: Move, candidates: read
   if (blocker || move.reason !== 'Underutilized') return blocker;
   return loneReplicaBlocker(snapshot, candidates, move.savingsPerHour);
 }
+
+/** Surged pods whose replacements have taken over. An HPA counts both, and may add a replica each time that it looks. */
+export function replacedPodsOf(snapshot: Snapshot, pods: readonly Pod[], deployments: Deployments): Pod[] {
+  return pods.filter(
+    (pod) => surgeOf(pod, snapshot, deployments)?.stage === 'done' && !doNotDisruptBlocker(pod, snapshot.nowMs),
+  );
+}

@@ -75,7 +75,7 @@ describe('adopt', () => {
     expect(await readHeartbeat(world.kube)).toMatchObject({ mode: 'active' });
     expect([idsOf(world), drifted(world)]).toEqual([ids, []]);
     expect(world.nodes().flatMap(({ metadata }) => metadata.ownerReferences ?? [])).toEqual([]);
-    expect(world.objects(NODE_CLASSES)[0].metadata.finalizers ?? []).toEqual([]);
+    expect(world.objects(NODE_CLASSES)[0].metadata.finalizers).toEqual(['karpenter.k8s.aws/termination']);
 
     await releasePool(world);
     expect((await takeOver(userOf(world), APPLY)).outcome).toBe('unchanged');

@@ -6,6 +6,7 @@ import { installerWorld } from './world.ts';
 
 const POOL_CRD = '/apis/apiextensions.k8s.io/v1/customresourcedefinitions/nodepools.karpenter.sh';
 const ROLE = '/apis/rbac.authorization.k8s.io/v1/clusterroles/dovetail-runtime';
+const POLICY = 'ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding';
 const DISCOVERY = 'karpenter.sh/discovery';
 const OURS = { [DISCOVERY]: 'shop', 'dovetail/tagged-by': 'stack-1' };
 
@@ -37,7 +38,7 @@ describe('the installer in the cluster', () => {
       LogicalResourceId: 'Installation',
     });
     expect([...world.objects.values()].map(({ kind }) => kind).join(' ')).toBe(
-      `Namespace ${'CustomResourceDefinition '.repeat(5)}ClusterRole ClusterRoleBinding Role RoleBinding ConfigMap`,
+      `Namespace ${'CustomResourceDefinition '.repeat(5)}${POLICY} ClusterRole ClusterRoleBinding Role RoleBinding ${POLICY} ClusterRole ClusterRoleBinding ConfigMap`,
     );
   });
 
@@ -294,12 +295,56 @@ describe('the runtime roles', () => {
     expect(clusterRole.rules.find(({ resources }) => resources.includes('podtemplates')).verbs).toEqual(['get']);
   });
 
-  it('cannot edit a pool, or a class and so its user data', () => {
+  it('cannot edit a pool', () => {
     const editable = clusterRole.rules.filter(({ verbs }) => verbs.includes('patch')).flatMap((rule) => rule.resources);
-    expect(editable.filter((name) => !name.endsWith('/status'))).toEqual(['nodeclaims', 'nodes', 'events']);
+    expect(editable.filter((name) => !name.endsWith('/status'))).toEqual([
+      'nodeclaims',
+      'ec2nodeclasses',
+      'nodes',
+      'events',
+    ]);
   });
 
   it('have no wildcard and no Secrets', () => {
     expect(JSON.stringify([clusterRole, role])).not.toMatch(/\*|secrets/);
+  });
+});
+
+describe('the right to surge', () => {
+  const SURGE_ROLE = ROLE.replace('runtime', 'surge');
+  const noteOf = (world) =>
+    world.objects.get('/api/v1/namespaces/dovetail').metadata.annotations?.['dovetail/no-surge-right'];
+  function answering(isMatch, answer) {
+    const world = installerWorld();
+    const { request } = world.api;
+    world.api.request = async (sent) => (isMatch(sent, world) ? answer : request(sent));
+    return world;
+  }
+  const withoutPolicies = () =>
+    answering(({ path }) => path.includes('admissionregistration'), { status: 404, body: {} });
+
+  it('is granted only once the policy is in force', async () => {
+    const heldEarly = [];
+    const isLoading = ({ path }, { objects }) => path.includes('dryRun') && heldEarly.push(objects.has(SURGE_ROLE)) < 4;
+    const world = answering(isLoading, { status: 201, body: {} });
+    await run(world, 'Create');
+    expect([heldEarly, world.objects.has(SURGE_ROLE), noteOf(world)]).toEqual([Array(4).fill(false), true, undefined]);
+  });
+
+  it.each([
+    ['has no admission policies', withoutPolicies],
+    ['does not enforce them', () => answering(({ path }) => path.includes('dryRun'), { status: 201, body: {} })],
+  ])('is not granted by default on a cluster that %s', async (_, makeWorld) => {
+    const world = makeWorld();
+    expect((await run(world, 'Create')).Status).toBe('SUCCESS');
+    expect([world.objects.has(SURGE_ROLE), noteOf(world)]).toEqual([false, expect.stringContaining('Kubernetes 1.30')]);
+  });
+
+  it('is granted there when surgePods is set', async () => {
+    const world = withoutPolicies();
+    await run(world, 'Create');
+    world.ports.settings.insistsOnSurge = true;
+    await run(world, 'Update');
+    expect([world.objects.has(SURGE_ROLE), noteOf(world)]).toEqual([true, null]);
   });
 });

@@ -26,6 +26,7 @@ it.each([
       await world.apply(deployment('web', 1));
       await world.kube.update(PODS, await world.until(() => world.pods()[0]), (pod) => surgeStart(pod, world.now()));
       await world.until(() => world.pods().length === 2);
+      await world.wait('10s');
       await change(world.kube, {
         ...world.parts.runtime,
         settings: { policy: { ...DEFAULT_POLICY, surgePods: false } },

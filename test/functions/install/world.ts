@@ -7,8 +7,11 @@ function apiServer(objects) {
   return async ({ method, path, body }) => {
     const at = method === 'POST' ? `${path}/${body.metadata.name}` : path;
     const stored = objects.get(at);
+    if (path.includes('dryRun') && [...objects.keys()].some((key) => key.endsWith('policybindings/dovetail-surge')))
+      return { status: 403, body: { message: "ValidatingAdmissionPolicy 'dovetail-surge' with binding denied it" } };
     if (path.includes('?')) return { status: 200, body: { metadata: {}, items: [] } };
     if (method === 'DELETE') return { status: objects.delete(at) ? 200 : 404, body: {} };
+    if (method === 'PATCH' && !body.data) return { status: 200, body: Object.assign(stored.metadata, body.metadata) };
     if (method === 'PATCH') return { status: 200, body: Object.assign(stored, { data: body.data }) };
     if (method === 'GET') {
       const answer = stored ? { status: 200, body: structuredClone(stored) } : { status: 404, body: {} };

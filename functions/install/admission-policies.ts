@@ -1,11 +1,12 @@
-// RBAC cannot limit what a patch changes. This admission policy lets the functions start and undo a surge, and no more.
+// RBAC cannot limit what a patch changes. These admission policies let the functions start and undo a surge, and set an
+// EC2NodeClass's finalizers, and no more.
 
 import { SURGED } from '../../shared/guards/surge/record.ts';
 import { INSTALLED_BY_US } from '../../shared/model/crds.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL, NAMESPACE } from '../../shared/model/names.ts';
 import type { KubeClient } from '../adapters/kube/client.ts';
-import { CONFIG_MAPS, type Kind, kind, PODS, pathOf } from '../adapters/kube/kinds.ts';
+import { CONFIG_MAPS, type Kind, kind, NODE_CLASSES, PODS, pathOf } from '../adapters/kube/kinds.ts';
 import type { Status } from '../adapters/kube/transport.ts';
 import { RUNTIME_GROUP } from '../contracts/settings.ts';
 
@@ -54,7 +55,7 @@ function surged(age: string): string {
 
 const IS_SAME_OWNER = sameFields('a', 'b', ['apiVersion', 'kind', 'name', 'uid', 'blockOwnerDeletion']);
 /** By what the functions may not do. */
-const RULES = {
+const SURGE_RULES = {
   [`create the ConfigMap ${PROBE}`]: IS_POD,
   "change a pod's spec": 'dyn(object).spec == dyn(oldObject).spec',
   [`change any label of a pod but ${LABEL.podTemplateHash}`]: sameExcept('Labels', HASH),
@@ -74,20 +75,44 @@ const RULES = {
   'do more than take a pod out of its ReplicaSet, or put it back': `(${inReplicaSet('old')} && ${surged('new')}) || (${surged('old')} && ${inReplicaSet('new')})`,
 };
 
-export function buildSurgePolicy(): [Kind, KubeObject & { spec: object }][] {
-  const metadata = { name: SURGE_NAME, labels: { ...INSTALLED_BY_US } };
+const CLASS_RULES = {
+  'change anything of an EC2NodeClass but its finalizers': [
+    'dyn(object).spec == dyn(oldObject).spec',
+    ...['Labels', 'Annotations', 'Owners'].map((part) => `variables.old${part} == variables.new${part}`),
+  ].join(' && '),
+};
+
+const IS_OURS = `'${RUNTIME_GROUP}' in request.userInfo.?groups.orValue([])`;
+
+type PolicyObjects = [Kind, KubeObject & { spec: object }][];
+
+export function buildSurgePolicy(): PolicyObjects {
   const core = { apiGroups: [''], apiVersions: ['v1'] };
   const resourceRules = [
     { ...core, resources: [PODS.plural], operations: ['UPDATE'] },
     { ...core, resources: [CONFIG_MAPS.plural], operations: ['CREATE'], resourceNames: [PROBE] },
   ];
-  const isOurs = `'${RUNTIME_GROUP}' in request.userInfo.?groups.orValue([])`;
+  return boundPolicy(SURGE_NAME, resourceRules, `!(${IS_POD}) || ${IS_OURS}`, SURGE_RULES);
+}
+
+export function buildClassPolicy(): PolicyObjects {
+  const rule = { apiGroups: ['karpenter.k8s.aws'], apiVersions: ['v1'], resources: [NODE_CLASSES.plural] };
+  return boundPolicy('dovetail-class-finalizer', [{ ...rule, operations: ['UPDATE'] }], IS_OURS, CLASS_RULES);
+}
+
+function boundPolicy(
+  name: string,
+  resourceRules: object[],
+  when: string,
+  rules: Record<string, string>,
+): PolicyObjects {
+  const metadata = { name, labels: { ...INSTALLED_BY_US } };
   const spec = {
     failurePolicy: 'Fail',
     matchConstraints: { resourceRules },
-    matchConditions: [{ name: 'dovetail', expression: `!(${IS_POD}) || ${isOurs}` }],
+    matchConditions: [{ name: 'dovetail', expression: when }],
     variables: VARIABLES,
-    validations: Object.entries(RULES).map(([deed, expression]) => ({
+    validations: Object.entries(rules).map(([deed, expression]) => ({
       expression,
       message: `Dovetail may not ${deed}`,
       reason: 'Forbidden',
@@ -95,7 +120,7 @@ export function buildSurgePolicy(): [Kind, KubeObject & { spec: object }][] {
   };
   return [
     [ADMISSION_POLICIES, { metadata, spec }],
-    [ADMISSION_BINDINGS, { metadata, spec: { policyName: SURGE_NAME, validationActions: ['Deny'] } }],
+    [ADMISSION_BINDINGS, { metadata, spec: { policyName: name, validationActions: ['Deny'] } }],
   ];
 }
 

@@ -1,0 +1,139 @@
+// What the installer's admission policies let the functions change, on a real API server.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
+import { KubeClient } from '../../functions/adapters/kube/client.ts';
+import { NODE_CLASSES, PODS } from '../../functions/adapters/kube/kinds.ts';
+import { RUNTIME_GROUP } from '../../functions/contracts/settings.ts';
+import { ADMISSION_BINDINGS, ADMISSION_POLICIES } from '../../functions/install/admission-policies.ts';
+import { installInCluster } from '../../functions/install/cluster.ts';
+import { uninstallFromCluster } from '../../functions/install/uninstall.ts';
+import { applyObjects } from '../../sandbox/cluster/apply.ts';
+import { startRealCluster } from '../../sandbox/cluster/real.ts';
+import { isSurged, surgeStart, surgeUndoing } from '../../shared/guards/surge/record.ts';
+import { finalizerAddition } from '../../shared/lifecycle/node-patches.ts';
+import { CLASS_FINALIZER } from '../../shared/model/names.ts';
+import { DEFAULT_POLICY } from '../../shared/model/policy.ts';
+import { deployment, nodeClass, pod } from '../builders.ts';
+
+const ports = {
+  settings: { policy: DEFAULT_POLICY },
+  clock: { now: Date.now, sleep: (ms) => sleep(ms) },
+  random: Math.random,
+  logger: { info() {}, warn: (message) => expect.unreachable(message) },
+};
+const PATIENCE = { timeout: 30_000, interval: 100 };
+const STRANGER = { apiVersion: 'v1', kind: 'ConfigMap', name: 'other', uid: 'other' };
+let cluster;
+let admin;
+let runtime;
+
+const podsOf = async (app) =>
+  (await admin.list(PODS, { labelSelector: `app=${app}` })).filter(({ metadata }) => !metadata.deletionTimestamp);
+const untilPods = (app, count) => vi.waitUntil(() => podsOf(app).then((all) => all.length === count && all), PATIENCE);
+
+async function start(app, replicas = 1) {
+  await applyObjects(cluster.admin, [deployment(app, replicas, { annotations: { team: 'shop' } })]);
+  return (await untilPods(app, replicas))[0];
+}
+
+/** The patch, with more metadata laid over it. */
+function plus({ metadata }, { labels, annotations, ...more }) {
+  const maps = { labels: { ...metadata.labels, ...labels }, annotations: { ...metadata.annotations, ...annotations } };
+  return { metadata: { ...metadata, ...maps, ...more } };
+}
+
+beforeAll(async () => {
+  cluster = await startRealCluster({ authenticate: () => ({ username: 'steps', groups: [RUNTIME_GROUP] }) });
+  admin = new KubeClient(cluster.admin, ports);
+  const { endpoint: server, certificateAuthority } = cluster;
+  runtime = new KubeClient(cluster.connect({ server, certificateAuthority, token: async () => 'steps' }), ports);
+  await installInCluster(admin, ports);
+});
+afterAll(() => cluster?.stop());
+
+describe.each([
+  ['starting', (each) => surgeStart(each, 0)],
+  ['undoing', surgeUndoing],
+])('%s a surge', (name, step) => {
+  let subject;
+  beforeAll(async () => {
+    subject = await start(name);
+    if (name === 'undoing') subject = await runtime.update(PODS, subject, (each) => surgeStart(each, 0));
+  });
+  const owners = (change) => (patch) => plus(patch, { ownerReferences: change(patch.metadata.ownerReferences) });
+  const image = { containers: [{ name: 'app', image: 'other' }] };
+
+  it.each([
+    [
+      'an image',
+      (patch) => ({ ...patch, spec: { containers: [{ ...subject.spec.containers[0], ...image.containers[0] }] } }),
+      /spec/,
+    ],
+    ['a deadline', (patch) => ({ ...patch, spec: { activeDeadlineSeconds: 1 } }), /spec/],
+    ['a new label', (patch) => plus(patch, { labels: { role: 'database' } }), /any label/],
+    ['a changed label', (patch) => plus(patch, { labels: { app: 'other' } }), /any label/],
+    ['a removed label', (patch) => plus(patch, { labels: { app: null } }), /any label/],
+    ['a new annotation', (patch) => plus(patch, { annotations: { note: 'x' } }), /any annotation/],
+    ['a removed annotation', (patch) => plus(patch, { annotations: { team: null } }), /any annotation/],
+    ['a finalizer', (patch) => plus(patch, { finalizers: ['example.com/hold'] }), /finalizers/],
+    ['a new owner', owners((all) => [...all, STRANGER]), /owners/],
+    ['another owner', owners(([own]) => [{ ...own, uid: 'other' }]), /owners/],
+    ['no owner', owners(() => null), /owners/],
+    ["another ReplicaSet's hash", (patch) => plus(patch, { labels: { 'pod-template-hash': 'bcd' } }), /do more/],
+    ['only half of it', owners(([own]) => [{ ...own, controller: !own.controller }]), /do more/],
+  ])('is refused with %s', async (_, change, cause) => {
+    const refusal = await runtime.patch(PODS, subject.metadata, change(step(subject))).catch(({ message }) => message);
+    expect(refusal).toMatch(/403 .* 'dovetail-surge' .* Dovetail may not/);
+    expect(refusal).toMatch(cause);
+  });
+
+  it('is allowed by itself', async () => {
+    expect(isSurged(await runtime.update(PODS, subject, step))).toBe(name === 'starting');
+  });
+});
+
+it('leaves a pod that no ReplicaSet owns to others', async () => {
+  const { metadata } = await admin.create(PODS, pod('bare', { owner: null }));
+  const patch = { metadata: { labels: { 'pod-template-hash': 'surged' } } };
+  await expect(runtime.patch(PODS, metadata, patch)).rejects.toThrow(/do more/);
+  expect(await admin.patch(PODS, metadata, { metadata: { labels: { role: 'any' } } })).toBeDefined();
+});
+
+it('has the ReplicaSet keep the only Ready pod when its surge is undone', async () => {
+  const { metadata } = await start('ailing', 3);
+  const all = await podsOf('ailing');
+  for (const { metadata: each } of all) {
+    const binding = { apiVersion: 'v1', kind: 'Binding', metadata: { name: each.name }, target: { name: 'a' } };
+    await admin.call({ method: 'POST', path: `/api/v1/namespaces/default/pods/${each.name}/binding`, body: binding });
+    const conditions = [{ type: 'Ready', status: each.uid === metadata.uid ? 'True' : 'False' }];
+    await admin.patch(PODS, each, { status: { phase: 'Running', conditions } }, 'status');
+  }
+  const surged = await runtime.update(PODS, await admin.get(PODS, metadata), (each) => surgeStart(each, 0));
+  await untilPods('ailing', 4);
+  await runtime.update(PODS, surged, surgeUndoing);
+  expect((await untilPods('ailing', 3)).map((each) => each.metadata.uid)).toContain(metadata.uid);
+});
+
+it("allows an EC2NodeClass's finalizers to change, and nothing else of it", async () => {
+  const stored = await admin.create(NODE_CLASSES, nodeClass());
+  for (const patch of [
+    { spec: { userData: 'true' } },
+    { metadata: { labels: { a: 'b' } } },
+    { metadata: { annotations: { a: 'b' } } },
+  ])
+    await expect(runtime.patch(NODE_CLASSES, stored.metadata, patch)).rejects.toThrow(/but its finalizers/);
+  const held = await runtime.update(NODE_CLASSES, stored, (each) => finalizerAddition(each, CLASS_FINALIZER));
+  expect(held.metadata.finalizers).toEqual([CLASS_FINALIZER]);
+});
+
+it('upgrades in place, and leaves no policy, right, surge or finalizer behind when it is uninstalled', async () => {
+  await installInCluster(admin, ports);
+  const policies = await admin.list(ADMISSION_POLICIES);
+  expect(policies.flatMap(({ status }) => status.typeChecking?.expressionWarnings ?? [])).toEqual([]);
+  await uninstallFromCluster(admin, ports);
+  expect([await admin.list(ADMISSION_POLICIES), await admin.list(ADMISSION_BINDINGS)]).toEqual([[], []]);
+  expect((await admin.list(PODS)).filter(isSurged)).toEqual([]);
+  expect((await admin.get(NODE_CLASSES, { name: 'default' })).metadata.finalizers ?? []).toEqual([]);
+  const [any] = await podsOf('ailing');
+  await expect(runtime.update(PODS, any, (each) => surgeStart(each, 0))).rejects.toThrow(/cannot patch/);
+});
