@@ -1,4 +1,5 @@
 // One page with no scripts and nothing to fetch, so that it can be mailed or attached to a ticket.
+
 import { percent } from '../../shared/audit/fleet.ts';
 import type { AuditReport, CauseReport } from '../../shared/audit/types.ts';
 import { sumOf } from '../../shared/model/collections.ts';
@@ -15,6 +16,8 @@ import {
   outcomeOf,
   POOL_HEADINGS,
   poolRows,
+  RULE_COSTS_TITLE,
+  ruleCostLines,
   some,
 } from './wording.ts';
 
@@ -39,6 +42,7 @@ export function renderHtml(report: AuditReport): string {
 <h1>${headline(report)}</h1>
 ${costs(report)}
 ${causes.length > 0 ? excess(report) : ''}
+${report.ruleCosts.length > 0 ? ruleCosts(report) : ''}
 <h2>Before and after</h2>
 ${fleetCharts(nodes, nodesAfter)}
 <h2>Pools and node groups</h2>
@@ -86,6 +90,11 @@ function excess({ causes, excessDollarsPerMonth }: AuditReport): Markup {
 <table class="causes">${rest.map(row)}</table></details>`;
   return html`<h2>Where the excess of ${dollars(excessDollarsPerMonth)} a month goes</h2>
 <div class="card sheet"><table class="causes">${causes.slice(0, MOST_CAUSES).map(row)}</table>${rest.length > 0 ? more : ''}</div>`;
+}
+
+function ruleCosts(report: AuditReport): Markup {
+  return html`<h2>${RULE_COSTS_TITLE}</h2>
+<ul>${ruleCostLines(report).map((text) => html`<li>${text}</li>`)}</ul>`;
 }
 
 function check([title, found]: ReturnType<typeof checksOf>[number]): Markup {

@@ -10,6 +10,8 @@ import {
   outcomeOf,
   POOL_HEADINGS,
   poolRows,
+  RULE_COSTS_TITLE,
+  ruleCostLines,
   some,
 } from './wording.ts';
 
@@ -49,6 +51,7 @@ export function renderTable(report: AuditReport): string {
   return [
     costs,
     ...section(`Excess of ${dollars(report.excessDollarsPerMonth)} a month`, some(causes, MOST_CAUSES + 1)),
+    ...section(RULE_COSTS_TITLE, ruleCostLines(report)),
     ...section('Pools', pools.split('\n')),
     ...section('Second count', checks),
     ...section('Assumptions', report.assumptions),

@@ -50,6 +50,14 @@ export function poolRows({ pools, total }: AuditReport): string[][] {
   ]);
 }
 
+export const RULE_COSTS_TITLE = 'What availability adds to the fresh plan';
+
+export function ruleCostLines({ ruleCosts }: AuditReport): string[] {
+  return ruleCosts.map(
+    ({ rule, detail, dollarsPerMonth }) => `${dollars(dollarsPerMonth)} a month for ${rule}: ${detail}`,
+  );
+}
+
 /** The results of the second count, each with what it found. Null where it could not be made. */
 export function checksOf(report: AuditReport): [title: string, found: string[] | null][] {
   return [

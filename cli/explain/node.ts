@@ -11,9 +11,11 @@ import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Machine, Snapshot } from '../../shared/snapshot/types.ts';
 import { nodeOverlayFacts } from '../plan/overlay-text.ts';
 import type { Answer } from './explanation.ts';
+import { nodeRuleFacts } from './packing-rules.ts';
 
 export function explainNode(snapshot: Snapshot, machine: Machine): Answer {
   const facts = factsOf(machine).toSpliced(1, 0, ...nodeOverlayFacts(snapshot, machine.labels));
+  facts.push(...nodeRuleFacts(snapshot, machine));
   if (machine.phase === 'leaving')
     return { summary: 'is being removed', reasons: drainReasons(snapshot, machine), facts };
   if (!machine.ours) {

@@ -12,6 +12,7 @@ import { requestsOf } from '../../shared/scheduling/requests.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
 import { launchOverlayFacts } from '../plan/overlay-text.ts';
 import type { Answer } from './explanation.ts';
+import { launchRuleReasons } from './packing-rules.ts';
 
 export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
   const scheduler = conditionOf(pod, 'PodScheduled')?.message;
@@ -24,7 +25,8 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
   if (!snapshot.demand.includes(pod)) return { summary: whyNotPlanned(snapshot, pod), reasons: [], facts };
 
   const state = pod.spec.nodeName ? `is on node ${pod.spec.nodeName}, which is leaving` : 'is pending';
-  const { packing, staticClaims } = provision(snapshot, previewNames());
+  const provisioning = provision(snapshot, previewNames());
+  const { packing, staticClaims } = provisioning;
   const { launches, placements, unschedulable } = packing;
   const launch = launches.find(({ pods }) => pods.includes(pod));
   const [offering] = launch?.offerings ?? [];
@@ -34,7 +36,12 @@ export function explainPod(snapshot: Snapshot, pod: Pod): Answer {
     const plan = `NodePool ${launch.poolName} would launch ${instanceType} (${capacity}) in ${zone} at $${pricePerHour.toFixed(4)} an hour, shared with ${launch.pods.length - 1} other pods`;
     return {
       summary: `${state}, and a new node would be launched for it`,
-      reasons: [plan, ...launchOverlayFacts(snapshot, launch.poolName, offering), ...nodeMisfits(snapshot, pod)],
+      reasons: [
+        plan,
+        ...launchOverlayFacts(snapshot, launch.poolName, offering),
+        ...launchRuleReasons(provisioning, launch, pod),
+        ...nodeMisfits(snapshot, pod),
+      ],
       facts,
     };
   }

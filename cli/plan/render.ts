@@ -19,6 +19,11 @@ export function renderPlan(plan: PlanOutput): string {
     ]),
     ...tableSection('NodeOverlays in force', plan.overlays, overlayRow),
     ...tableSection('Launch', plan.launches, launchRow),
+    ...tableSection('What availability adds to the launches', plan.ruleCosts, ({ rule, costPerHour, detail }) => ({
+      RULE: rule,
+      '$/HOUR': costPerHour.toFixed(4),
+      WHY: detail,
+    })),
     ...tableSection('Place on existing capacity', podsByNode, ([node, all]) => ({
       NODE: node,
       PODS: shortList(all.map(({ pod }) => pod)),

@@ -2,6 +2,7 @@
 
 import type { Kind } from '../../functions/adapters/kube/kinds.ts';
 import type { Cache } from '../../shared/model/cache.ts';
+import type { OfferingRef } from '../../shared/model/catalog.ts';
 import type { KubeObject } from '../../shared/model/kube.ts';
 import type { Policy } from '../../shared/model/policy.ts';
 import type { Change } from '../cluster/types.ts';
@@ -23,6 +24,8 @@ export interface WorldView {
   now(): number;
   objects<T extends KubeObject>(kind: Kind<T>): T[];
   instances(): readonly InstanceView[];
+  /** Whether the region has the offering at all. */
+  sells(offering: OfferingRef): boolean;
   /** When the latest fault was injected, or -Infinity. */
   lastFaultAtMs(): number;
 }

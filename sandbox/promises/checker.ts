@@ -1,5 +1,6 @@
 import type { Change } from '../cluster/types.ts';
 import type { Call } from '../stack/calls.ts';
+import { noNeedlessHardware, replicasLaunchedApart, spotIsDiversified } from './blast-radius.ts';
 import { budgetsRespected } from './budgets.ts';
 import { bufferRoomBoughtOnce } from './buffers.ts';
 import { oneInstancePerClaim, podRoomBoughtOnce } from './buy-once.ts';
@@ -23,6 +24,9 @@ export function allChecks(world: WorldView): Check[] {
     bufferRoomBoughtOnce(world),
     everyPodCounted(world),
     limitsRespected(world),
+    noNeedlessHardware(world),
+    spotIsDiversified(world),
+    replicasLaunchedApart(world),
     budgetsRespected(world),
     disruptionIsSafe(world),
     trafficIsKept(world),

@@ -1,4 +1,5 @@
 import {
+  CONFIG_MAPS,
   CSI_NODES,
   DISRUPTION_BUDGETS,
   type Kind,
@@ -16,7 +17,8 @@ import { conditionOf, isTrue } from '../../shared/model/conditions.ts';
 import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../../shared/model/duration.ts';
 import type { NodeClaim } from '../../shared/model/karpenter.ts';
 import type { KubeObject, Node, Pod } from '../../shared/model/kube.ts';
-import { ANNOTATION, LABEL, TAG, TAINT } from '../../shared/model/names.ts';
+import type { Ledger } from '../../shared/model/ledger.ts';
+import { ANNOTATION, LABEL, NAMESPACE, TAG, TAINT } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, isWorkloadPod } from '../../shared/model/pods.ts';
 import { selects } from '../scheduler/matching.ts';
 import type { ClusterView } from '../scheduler/state.ts';
@@ -82,6 +84,13 @@ export function instanceOfNode(world: WorldView, name: string | undefined): Inst
 
 export function named<T extends KubeObject>(world: WorldView, kind: Kind<T>, name: string | undefined): T | undefined {
   return world.objects(kind).find(({ metadata }) => metadata.name === name);
+}
+
+export function ledgerOf(world: WorldView): Partial<Ledger> {
+  const stored = world
+    .objects(CONFIG_MAPS)
+    .find(({ metadata }) => metadata.name === 'ledger' && metadata.namespace === NAMESPACE);
+  return JSON.parse(stored?.data?.['ledger.json'] ?? '{}');
 }
 
 export function poolNameOf(claim: NodeClaim): string | undefined {

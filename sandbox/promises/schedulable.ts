@@ -30,7 +30,9 @@ export function whereItCouldRun(world: WorldView, pod: Pod, assumed: readonly Po
   if (nodeName) return `node ${nodeName}`;
 
   // A static pool launches nothing for a pod.
-  for (const pool of world.objects(NODE_POOLS).filter(({ spec }) => spec.replicas === undefined)) {
+  for (const pool of world
+    .objects(NODE_POOLS)
+    .filter((each) => each.spec.replicas === undefined && isOpen(world, each))) {
     const tries = new Map<string, number>();
     for (const { node, type, offering } of launchableNodes(world, pool, pod)) {
       const count = (tries.get(offering.zone) ?? 0) + 1;
@@ -44,18 +46,22 @@ export function whereItCouldRun(world: WorldView, pod: Pod, assumed: readonly Po
 
 export function couldLaunch(world: WorldView, pool: NodePool): boolean {
   const pod: Pod = { metadata: { name: 'any' }, spec: { containers: [], tolerations: [{ operator: 'Exists' }] } };
-  return !launchableNodes(world, pool, pod).next().done;
+  return isOpen(world, pool) && !launchableNodes(world, pool, pod).next().done;
 }
 
-function* launchableNodes(
+function isOpen(world: WorldView, pool: NodePool): boolean {
+  const nodeClass = named(world, NODE_CLASSES, pool.spec.template.spec.nodeClassRef.name);
+  return isTrue(nodeClass, 'Ready') && isTrue(pool, 'Ready') && !isDeleting(pool);
+}
+
+export function* launchableNodes(
   world: WorldView,
   pool: NodePool,
   pod: Pod,
 ): Generator<{ node: Node; type: SizedType; offering: SizedOffering }> {
   const { nodeClassRef, requirements = [] } = pool.spec.template.spec;
   const nodeClass = named(world, NODE_CLASSES, nodeClassRef.name);
-  if (!nodeClass || !isTrue(nodeClass, 'Ready') || !isTrue(pool, 'Ready') || isDeleting(pool)) return;
-  if (requirements.some((requirement) => requirement.minValues)) return;
+  if (!nodeClass || requirements.some((requirement) => requirement.minValues)) return;
   const term = { matchExpressions: requirements.map(asKubernetesRequirement) };
   const daemons = world.objects(DAEMON_SETS).map(({ metadata, spec }): Pod => ({ metadata, spec: spec.template.spec }));
   const caps = [

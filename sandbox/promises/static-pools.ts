@@ -1,14 +1,14 @@
 // Promises 1, 4 and 7 for static pools: no replica is bought twice or consolidated, and the node count settles.
 
-import { CONFIG_MAPS, NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
+import { NODE_CLAIMS, NODE_POOLS, NODES } from '../../functions/adapters/kube/kinds.ts';
 import { isInService, orderOf } from '../../shared/model/claim-records.ts';
 import { isTrue } from '../../shared/model/conditions.ts';
 import type { NodeClaim, NodePool } from '../../shared/model/karpenter.ts';
 import type { Ledger } from '../../shared/model/ledger.ts';
-import { ANNOTATION, NAMESPACE } from '../../shared/model/names.ts';
+import { ANNOTATION } from '../../shared/model/names.ts';
 import { isDeleting } from '../../shared/model/pods.ts';
 import type { Check, WorldView } from './check.ts';
-import { claimsOfPool, isClaimLeaving, named, PLANNING_MS, poolNameOf, voluntaryReason } from './queries.ts';
+import { claimsOfPool, isClaimLeaving, ledgerOf, named, PLANNING_MS, poolNameOf, voluntaryReason } from './queries.ts';
 import { couldLaunch } from './schedulable.ts';
 
 export function replicasBoughtOnce(world: WorldView): Check {
@@ -72,8 +72,5 @@ function staticPoolOf(world: WorldView, claim: NodeClaim): NodePool | undefined 
 
 /** The ledger is read because a move's replacement claim is created before the old node shows any mark. */
 function movesOf(world: WorldView): Ledger['moves'] {
-  const stored = world
-    .objects(CONFIG_MAPS)
-    .find(({ metadata }) => metadata.name === 'ledger' && metadata.namespace === NAMESPACE);
-  return (JSON.parse(stored?.data?.['ledger.json'] ?? '{}') as Partial<Ledger>).moves ?? [];
+  return ledgerOf(world).moves ?? [];
 }

@@ -110,6 +110,8 @@ export async function assemble<Cluster extends SandboxCluster>(
       now: clock.now,
       objects: cache.objects,
       instances: () => account.instances(),
+      sells: ({ instanceType, zone, capacityType }) =>
+        account.inventory.offering(instanceType, zone, capacityType) !== undefined,
       lastFaultAtMs: () => faults.injected.at(-1)?.atMs ?? -Infinity,
     };
     // Each informer lags by its own amount, so a real cluster gets only the check that reads no cluster object.

@@ -1,7 +1,9 @@
+import { PACKING_RULE_TEXTS } from '../messages/packing-rules.ts';
 import { sumOf } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { timestamp } from '../model/duration.ts';
 import { LABEL } from '../model/names.ts';
+import { ruleCostsOf } from '../simulation/rule-costs.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { boundOn } from './bound.ts';
 import { CauseFinder } from './causes.ts';
@@ -53,6 +55,11 @@ export function audit(snapshot: Snapshot, { instances, onStep }: AuditOptions = 
     overLowerBoundPercent: percent(Math.max(0, now - lowerBound), rounded(lowerBound) > 0 ? lowerBound : now),
     excessDollarsPerMonth: Math.round(sumOf(excesses, ({ perHour }) => perHour) * HOURS_PER_MONTH * 100) / 100,
     causes,
+    ruleCosts: ruleCostsOf(fresh.snapshot, fresh.packing, fresh.options).map(({ rule, perHour }) => ({
+      rule,
+      detail: PACKING_RULE_TEXTS[rule],
+      dollarsPerMonth: Math.round(perHour * HOURS_PER_MONTH * 100) / 100,
+    })),
     total: totalsOf(nodes),
     pools: poolsOf(nodes),
     pendingPods: counted.pending.length,

@@ -23,6 +23,8 @@ const BY_POLICY: Kinds = new Set([
   'lone-replica',
   'kept-rule',
   'spot-to-spot',
+  'spot-share',
+  'burstable',
   'unbalanced',
   'min-values',
   'no-room',

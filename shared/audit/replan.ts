@@ -6,7 +6,7 @@ import type { Node, Pod } from '../model/kube.ts';
 import { EMPTY_LEDGER, type UnavailableOffering } from '../model/ledger.ts';
 import { LABEL } from '../model/names.ts';
 import { keyOf, withNodeName } from '../model/pods.ts';
-import type { Packing, Placement } from '../packing/types.ts';
+import type { Packing, PackOptions, Placement } from '../packing/types.ts';
 import { planHeadroom } from '../provisioning/buffers/give-way.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 import type { Change } from '../simulation/changes.ts';
@@ -23,6 +23,7 @@ const MOST_ROUNDS = 3;
 export interface Replan {
   /** The copy, with the pods of the nodes that went as its demand. */
   snapshot: Snapshot;
+  options: PackOptions;
   packing: Packing;
   kept: ReadonlySet<CountedMachine>;
   /** Those of `kept` that stay because one of their pods could be planned nowhere else, with the reason. */
@@ -89,7 +90,8 @@ export class Replanner {
     );
     for (let round = 1; ; round++) {
       const closedMachines = new Set([...staying].filter((machine) => !open.has(machine)).map(({ name }) => name));
-      const { snapshot, packing } = simulate(this.snapshot, this.keepingOnly(staying), { closedMachines });
+      const options = { closedMachines };
+      const { snapshot, packing } = simulate(this.snapshot, this.keepingOnly(staying), options);
       for (const { pod, refusals } of packing.unschedulable) {
         const machine = machineByPod.get(keyOf(pod));
         if (!machine) continue;
@@ -98,7 +100,7 @@ export class Replanner {
       }
       if (packing.unschedulable.length > 0 && round < MOST_ROUNDS) continue;
       const costPerHour = likeliestPrice(packing.launches) + costOf(staying);
-      return { snapshot, packing, kept: staying, unmovable, costPerHour };
+      return { snapshot, options, packing, kept: staying, unmovable, costPerHour };
     }
   }
 

@@ -1,4 +1,5 @@
 import type { CapacityType } from '../model/catalog.ts';
+import type { PackingRule } from '../packing/types.ts';
 import type { Amounts } from './requests.ts';
 
 export const HOURS_PER_MONTH = 730;
@@ -60,6 +61,8 @@ export interface AuditReport {
   overLowerBoundPercent: number;
   excessDollarsPerMonth: number;
   causes: CauseReport[];
+  /** What the packer's defaults add to the fresh plan. That is no excess. */
+  ruleCosts: { rule: PackingRule; detail: string; dollarsPerMonth: number }[];
   total: Totals;
   pools: ({ name: string } & Totals)[];
   pendingPods: number;

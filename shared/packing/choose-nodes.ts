@@ -1,10 +1,10 @@
-import { groupBy, sumOf } from '../model/collections.ts';
+import { groupBy } from '../model/collections.ts';
 import { maxResources, minResources, type Resources } from '../model/resources.ts';
 import { shortResource, subtract } from '../scheduling/existing-node.ts';
 import { fewestOptions, type LaunchContext } from './launch-offerings.ts';
 import { mayShareNode } from './node-sharing.ts';
+import type { ChosenNodes } from './pod-items.ts';
 import {
-  costOf,
   hardwareFor,
   type ItemPods,
   merge,
@@ -12,23 +12,13 @@ import {
   type NodeRequest,
   needsOf,
   type PodItem,
-  podsOf,
 } from './pod-items.ts';
 import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
 import { isSpot } from './pool-offerings.ts';
 import { ORDINARY } from './special-hardware.ts';
-import { SMALL_POOL_PREMIUM, SMALL_POOL_VCPUS } from './spot-shares.ts';
+import { withinSpotShares } from './spot-sizes.ts';
 import { toProblem } from './to-problem.ts';
 import { solveForScheduler } from './uniform-nodes.ts';
-
-/** Smaller nodes may make a smaller pool, whose limit is lower again. */
-const MAX_SPOT_TRIES = 3;
-
-interface ChosenNodes {
-  nodes: NewNode[];
-  /** What no pool could take within its limits and `minValues`. */
-  left: ItemPods[];
-}
 
 /** Chooses new nodes for the items, and charges them to the limits. */
 export function chooseNodes(items: readonly PodItem[], context: LaunchContext): ChosenNodes {
@@ -82,62 +72,14 @@ export function chooseFrom(
   const lowest = Math.min(...special.map(({ item }) => item.priority));
   const isContested =
     pools.some((pool) => context.limits.on(pool).length > 0) && others.some(({ item }) => item.priority > lowest);
-  if (!mayShare || isContested) return withinSpotShares(pools, waiting, context);
-  const first = withinSpotShares(pools, special, context);
-  const rest = withinSpotShares(pools, fillGaps(first.nodes, others), context);
+  const choose = (entries: readonly ItemPods[]): ChosenNodes =>
+    entries.length === 0
+      ? { nodes: [], left: [] }
+      : withinSpotShares((largestSpot) => optimise(pools, entries, context, largestSpot), context);
+  if (!mayShare || isContested) return choose(waiting);
+  const first = choose(special);
+  const rest = choose(fillGaps(first.nodes, others));
   return { nodes: [...first.nodes, ...rest.nodes], left: [...first.left, ...rest.left] };
-}
-
-/** A pool's size is known only once its nodes are, so they are chosen again if a Spot node turns out too large. */
-function withinSpotShares(
-  pools: readonly PoolOfferings[],
-  waiting: readonly ItemPods[],
-  context: LaunchContext,
-): ChosenNodes {
-  if (waiting.length === 0) return { nodes: [], left: [] };
-  const restoreStart = context.limits.checkpoint();
-  const largestSpot = new Map<string, number>();
-  let chosen = optimise(pools, waiting, context, largestSpot);
-  for (let tries = 0; tries < MAX_SPOT_TRIES; tries++) {
-    const oversized = oversizedSpot(chosen.nodes, context).filter(
-      ({ poolName, vcpus }) => vcpus < (largestSpot.get(poolName) ?? Infinity),
-    );
-    if (oversized.length === 0) break;
-    for (const { poolName, vcpus } of oversized) largestSpot.set(poolName, vcpus);
-    const restoreChosen = context.limits.checkpoint();
-    restoreStart();
-    const smaller = optimise(pools, waiting, context, largestSpot);
-    const isTooDear =
-      oversized.every(({ isSmallPool }) => isSmallPool) &&
-      costOf(smaller.nodes) > costOf(chosen.nodes) * SMALL_POOL_PREMIUM;
-    if (isTooDear || podsOf(smaller.left).length > podsOf(chosen.left).length) {
-      restoreChosen();
-      break;
-    }
-    context.applied.add('spot-share');
-    chosen = smaller;
-  }
-  return chosen;
-}
-
-/** The pools that would have too large a Spot node, each with the most vCPUs that one may have. */
-function oversizedSpot(
-  nodes: readonly NewNode[],
-  { spotShares, planned }: LaunchContext,
-): { poolName: string; vcpus: number; isSmallPool: boolean }[] {
-  return [...groupBy(nodes, ({ pool }) => pool.name)].flatMap(([poolName, own]) => {
-    const spot = own.map(({ options }) => options[0]).filter(isSpot);
-    const shares = spot.length > 0 && spotShares(poolName);
-    if (!shares) return [];
-    const vcpusOf = (all: readonly NewNode[]): number =>
-      sumOf(all, ({ pool, options }) => (pool.name === poolName ? options[0].vcpus : 0));
-    const size = shares.vcpus + Math.max(vcpusOf(own), vcpusOf(planned ?? []));
-    const limit = shares.limitAt(size);
-    if (spot.every(({ vcpus }) => vcpus <= limit)) return [];
-    // A size that exists keeps the cached sets few.
-    const sizes = own[0]?.pool.all.options.map(({ vcpus }) => (vcpus <= limit ? vcpus : 0)) ?? [];
-    return { poolName, vcpus: sizes.reduce((a, b) => Math.max(a, b), 0), isSmallPool: size <= SMALL_POOL_VCPUS };
-  });
 }
 
 function optimise(

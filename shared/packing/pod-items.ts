@@ -51,6 +51,12 @@ export interface NewNode extends NodeRequest {
   options: NodeOptions;
 }
 
+export interface ChosenNodes {
+  nodes: NewNode[];
+  /** What no pool could take within its limits and `minValues`. */
+  left: ItemPods[];
+}
+
 export function needsOf(contents: readonly ItemPods[]): Resources {
   const total: Record<string, number> = {};
   for (const { item, podSets } of contents)

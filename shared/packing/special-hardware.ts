@@ -17,19 +17,19 @@ export const ANY_HARDWARE: Hardware = METAL | ACCELERATOR;
 /** FPGAs and video transcoders have no label. */
 const UNLABELLED_ACCELERATOR = /^(f|vt)\d/;
 
-/** A reservation is paid for, and a pool that lists a metal type or size has asked for it. Both count as ordinary. */
-export function hardwareOf(
-  { name, labels }: SizedType,
-  { reservationId }: SizedOffering,
-  requirements: readonly Requirement[],
-): Hardware {
-  if (reservationId) return ORDINARY;
-  const isListed = ({ key, operator }: Requirement): boolean =>
-    operator === 'In' && (key === LABEL.instanceType || key === SIZE_LABEL);
-  const isMetal = name.includes('.metal') && !requirements.some(isListed);
+export function specialHardwareOf({ name, labels }: SizedType): Hardware {
   const isAccelerated =
     GPU_COUNT_LABEL in labels || ACCELERATOR_COUNT_LABEL in labels || UNLABELLED_ACCELERATOR.test(name);
-  return (isMetal ? METAL : ORDINARY) | (isAccelerated ? ACCELERATOR : ORDINARY);
+  return (name.includes('.metal') ? METAL : ORDINARY) | (isAccelerated ? ACCELERATOR : ORDINARY);
+}
+
+/** A reservation is paid for, and a pool that lists a metal type or size has asked for it. Both count as ordinary. */
+export function hardwareOf(type: SizedType, offering: SizedOffering, requirements: readonly Requirement[]): Hardware {
+  if (offering.reservationId) return ORDINARY;
+  const isListed = requirements.some(
+    ({ key, operator }) => operator === 'In' && (key === LABEL.instanceType || key === SIZE_LABEL),
+  );
+  return specialHardwareOf(type) & (isListed ? ACCELERATOR : ANY_HARDWARE);
 }
 
 /** The options that have no special hardware but this. */

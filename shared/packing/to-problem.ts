@@ -5,12 +5,12 @@ import { useOf } from './limits.ts';
 import { sharingRulesOf } from './node-sharing.ts';
 import { type AllowedOptions, narrow } from './offering-filter.ts';
 import type { Problem } from './optimiser/problem.ts';
-import type { OptionSet, OptionTest } from './option-set.ts';
+import type { OptionSet } from './option-set.ts';
 import type { ItemPods } from './pod-items.ts';
 import { hardwareFor } from './pod-items.ts';
 import type { NodeOption, PoolOfferings } from './pool-offerings.ts';
-import { isSpot } from './pool-offerings.ts';
 import { withHardware } from './special-hardware.ts';
+import { withSpotUpTo } from './spot-sizes.ts';
 
 /** The optimiser's problem for these pods in these pools. Item i is `waiting[i]`, and bin type i is `options[i]`. */
 export function toProblem(
@@ -57,21 +57,6 @@ export function toProblem(
     effort: context.effort,
   };
   return { problem, options };
-}
-
-/** Drops the Spot options of more vCPUs. If no other option fits, the smallest that do are kept. */
-function withSpotUpTo(set: OptionSet, vcpus: number | undefined, fits: OptionTest): OptionSet {
-  if (vcpus === undefined) return set;
-  const upTo = (most: number): OptionSet =>
-    set.filter(`spot up to ${most}`, () => (option) => !isSpot(option) || option.vcpus <= most);
-  const small = upTo(vcpus);
-  if (small.options.some((option) => fits(option) && !option.offering.reservationId)) return small;
-  return upTo(
-    set.options.reduce(
-      (least, option) => (isSpot(option) && fits(option) ? Math.min(least, option.vcpus) : least),
-      Infinity,
-    ),
-  );
 }
 
 export function setsIn(pool: PoolOfferings, all: readonly AllowedOptions[]): OptionSet[] {

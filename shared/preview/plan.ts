@@ -4,17 +4,20 @@ import { MoveSearch } from '../disruption/move-search.ts';
 import { searchMoves } from '../disruption/search.ts';
 import { dueRepairs } from '../guards/repair.ts';
 import { describeBlocker } from '../messages/blockers.ts';
+import { PACKING_RULE_TEXTS } from '../messages/packing-rules.ts';
 import { describeRefusal, describeRefusals } from '../messages/refusals.ts';
 import type { Cache } from '../model/cache.ts';
 import type { CapacityType } from '../model/catalog.ts';
 import { groupBy, sumOf } from '../model/collections.ts';
 import type { Move, PlannedClaim } from '../model/move.ts';
 import { keyOf, needsReplacement } from '../model/pods.ts';
-import type { PlannedLaunch } from '../packing/types.ts';
+import type { PackingRule, PlannedLaunch } from '../packing/types.ts';
 import { bufferOf } from '../provisioning/buffers/pods.ts';
+import type { Provisioning } from '../provisioning/provision.ts';
 import { previewNames, provision } from '../provisioning/provision.ts';
 import { stayingIn } from '../provisioning/static-pools/replicas.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
+import { ruleCostsOf } from '../simulation/rule-costs.ts';
 import { simulate } from '../simulation/simulate.ts';
 import { byKey } from '../snapshot/build.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
@@ -43,6 +46,13 @@ export interface DisruptionReport {
   savingsPerHour: number;
 }
 
+/** What one of the packer's defaults adds to the launches. */
+export interface RuleCostReport {
+  rule: PackingRule;
+  detail: string;
+  costPerHour: number;
+}
+
 /** The output of `dovetail plan`. */
 export interface PlanReport {
   launches: LaunchReport[];
@@ -55,6 +65,7 @@ export interface PlanReport {
   /** In buffer pods. `coming` have room on nodes that are starting or to be launched. */
   buffers: { buffer: string; replicas: number; ready: number; coming: number; nodes: string[]; reasons: string[] }[];
   costPerHour: { before: number; after: number };
+  ruleCosts: RuleCostReport[];
 }
 
 /** What plan and consolidate would do now. One pass does not reach every node of a large cluster, but it does reach `examined`. */
@@ -153,7 +164,18 @@ export function previewPlan(given: Snapshot, examined?: Machine): PlanReport {
       ...room,
     })),
     costPerHour: { before: dollars(before), after: dollars(after) },
+    ruleCosts: ruleCostsIn(provisioning),
   };
+}
+
+export function ruleCostsIn({ snapshot, packing, buffers }: Provisioning): RuleCostReport[] {
+  // Room for buffers may have enlarged the launches.
+  const forPods = buffers.length > 0 ? simulate(snapshot).packing : packing;
+  return ruleCostsOf(snapshot, forPods).map(({ rule, perHour }) => ({
+    rule,
+    detail: PACKING_RULE_TEXTS[rule],
+    costPerHour: dollars(perHour),
+  }));
 }
 
 function launchReportOf(launch: PlannedLaunch, cache: Cache): LaunchReport[] {

@@ -1,8 +1,9 @@
 import { createServer } from 'node:http';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { explain } from '../../cli/commands/explain.ts';
 import { makePlan } from '../../cli/commands/plan.ts';
 import { renderPlan } from '../../cli/plan/render.ts';
-import { deployment, NOW, nodeClass, nodePool, ourNode, pod } from '../builders.ts';
+import { deployment, NOW, nodeClass, nodePool, oneOf, ourNode, pod } from '../builders.ts';
 import { folderWith } from './files.ts';
 
 const planOf = (...objects) => makePlan({ filename: [folderWith({ 'in.json': objects.flat() })], now: NOW });
@@ -96,5 +97,44 @@ describe('plan from a cluster', () => {
     await expect(makePlan({ kubeconfig })).rejects.toThrow(/401.*use credentials/);
     await expect(makePlan({ kubeconfig, context: 'prod' })).rejects.toThrow('one of: secret, stale');
     await expect(makePlan({ kubeconfig: `${kubeconfig}.missing` })).rejects.toThrow('There is no kubeconfig');
+  });
+});
+
+describe('what availability costs', () => {
+  const spot = nodePool({
+    requirements: [oneOf('karpenter.sh/capacity-type', 'spot'), oneOf('karpenter.k8s.aws/instance-category', 'c', 'm')],
+  });
+  const pair = (annotations) => [spot, nodeClass(), deployment('web', 2, { cpu: '100m', annotations })];
+  const explainPod = (objects) =>
+    explain('pod/default/web-0', { filename: [folderWith({ 'in.json': objects })], now: NOW });
+
+  it('is named with its amount, which is what turning the rule off saves', async () => {
+    const [spread, together] = [await planOf(pair()), await planOf(pair({ 'dovetail/spread': 'false' }))];
+    const costPerHour = spread.costPerHour.after - together.costPerHour.after;
+    expect(costPerHour).toBeGreaterThan(0);
+    expect(spread.ruleCosts).toMatchObject([{ rule: 'spread', costPerHour: expect.closeTo(costPerHour, 5) }]);
+    expect(renderPlan(spread)).toMatch(new RegExp(`spread +${costPerHour.toFixed(4)} +replicas are kept on two nodes`));
+    expect(together.ruleCosts).toEqual([]);
+    expect((await explainPod(pair())).reasons.join()).toContain(`$${costPerHour.toFixed(4)} an hour more, as replicas`);
+  });
+
+  it.each([
+    ['burstable', ['on-demand', 't3.medium', 'c6i.large'], deployment('web', 1), 0.085 - 0.0416],
+    ['special-hardware', ['on-demand', 'g4dn.xlarge', 'm6i.4xlarge'], deployment('web', 1), 0.768 - 0.526],
+    ['spot-share', ['spot', 'on-demand', 'c6i.24xlarge'], deployment('web', 1, { cpu: '90' })],
+  ])('is named for %s', async (rule, values, web, amount) => {
+    const types = values.filter((value) => value.includes('.'));
+    const markets = values.filter((value) => !types.includes(value));
+    const requirements = [
+      oneOf('karpenter.sh/capacity-type', ...markets),
+      oneOf('node.kubernetes.io/instance-type', ...types),
+    ];
+    const { ruleCosts } = await planOf(nodePool({ requirements }), nodeClass(), web);
+    expect(ruleCosts).toMatchObject([{ rule, ...(amount && { costPerHour: expect.closeTo(amount, 4) }) }]);
+  });
+
+  it('is given as the reason why replicas share a node', async () => {
+    const { reasons } = await explainPod([nodePool(), nodeClass(), deployment('web', 2)]);
+    expect(reasons.join()).toContain('All 2 replicas of Deployment default/web would share this node');
   });
 });

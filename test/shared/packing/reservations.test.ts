@@ -65,6 +65,11 @@ const reservedNode = (name) =>
   ourNode(name, { capacityType: 'reserved', labels: { [`${AWS}capacity-reservation-id`]: 'cr-1' } });
 
 describe('a capacity reservation', () => {
+  it('is used even for a GPU that no pod asks for, since it is paid for', () => {
+    const any = nodePool({ requirements: [capacityTypes('reserved', 'on-demand')] });
+    expect(places(pack(reserving(1, { instanceType: 'g4dn.xlarge' }), any, pods(1)))).toEqual({ 'cr-1': 1 });
+  });
+
   it('is filled first, and only the rest is bought, as cheaply as without it', () => {
     const packing = pack(reserving(2, { instanceType: 'm6i.2xlarge' }), pool(), pods(11));
     expect(places(packing)).toEqual({ 'cr-1': 2, 'on-demand': 1 });
