@@ -7,6 +7,7 @@ import { PdbTally } from '../guards/pdbs.ts';
 import { groupBy } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import type { Move } from '../model/move.ts';
+import { LABEL } from '../model/names.ts';
 import { isReschedulable } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
 import { ExistingNode, subtract } from '../scheduling/existing-node.ts';
@@ -52,13 +53,19 @@ function emptiableNodes(snapshot: Snapshot, machines: readonly Machine[], moving
   const pdbs = new PdbTally(snapshot, snapshot.machines);
   let left = subtract(sumResources(staying.map(freeOn)), sumResources(arriving.map(requestsOf)));
   const emptiable: Machine[] = [];
+  const zones = groupBy(staying, ({ labels }) => labels[LABEL.zone]);
   const ranked = staying.map((machine) => ({ machine, rate: savingPerPod(machine) })).sort((a, b) => b.rate - a.rate);
   for (const { machine } of ranked) {
     const after = subtract(
       left,
       sumResources([freeOn(machine), ...machine.pods.filter(isReschedulable).map(requestsOf)]),
     );
-    const candidate = Object.values(after).every((amount) => amount >= 0) && candidateOf(snapshot, machine);
+    // A zone's last node may be kept for the spread of its replicas.
+    const hasNeighbour = zones
+      .get(machine.labels[LABEL.zone])
+      ?.some((other) => other !== machine && !emptiable.includes(other));
+    const candidate =
+      hasNeighbour && Object.values(after).every((amount) => amount >= 0) && candidateOf(snapshot, machine);
     if (!candidate || nodeBlockers(snapshot, candidate, 'Underutilized').length > 0 || pdbs.blocker(machine)) continue;
     left = after;
     if (emptiable.push(machine) === MOST_TAINTED) break;

@@ -35,6 +35,8 @@ export interface Gate {
   blocker(pod: Pod): Blocker | undefined;
   /** The node that is counted on to take the pod's replacement. */
   targetNodeOf?(pod: Pod): string | undefined;
+  /** Whether a node is to be launched for the pod, which the planner may not know yet. */
+  needsLaunch?(pod: Pod): boolean;
   /** Whether the pod is to surge now, and be evicted in a later round. */
   surges?(pod: Pod): boolean;
 }
@@ -84,5 +86,6 @@ export function evictionGate(
     blocker,
     targetNodeOf: (pod) => targets.get(keyOf(pod))?.name,
     surges,
+    needsLaunch: (pod) => demand.has(keyOf(pod)) && !targets.has(keyOf(pod)) && !hasNoRoom(pod),
   };
 }

@@ -1,7 +1,7 @@
 // Rules that span nodes are met before any node is chosen, by giving each pod its zone, or other domain, first.
 
 import { remember } from '../model/cache.ts';
-import { increase } from '../model/collections.ts';
+import { increase, sumOf } from '../model/collections.ts';
 import type { Pod } from '../model/kube.ts';
 import { namespaceOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
@@ -100,17 +100,19 @@ export class DomainAssigner {
     for (const item of this.itemsOf(ruleSet)) {
       if (check(item.cheapest.template)) continue;
       const score = this.lookahead?.score(ruleSet.group, item.cheapest.template) ?? 0;
-      if (!best || (best.score - score || this.compare(item, best.item)) < 0) best = { item, score };
+      if (!best || (best.score - score || this.compare(item, best.item, ruleSet.group)) < 0) best = { item, score };
     }
     return best?.item;
   }
 
   /** A domain in which nodes are being launched anyway may have room to spare. */
-  private compare(a: PodItem, b: PodItem): number {
+  private compare(a: PodItem, b: PodItem, { rankOfDomain }: PodGroup): number {
+    const rankOf = ({ domains }: PodItem): number => (rankOfDomain ? sumOf(domains, rankOfDomain) : 0);
     const isUsed = ({ domains }: PodItem): number => Number(domains.every((domain) => this.usedDomains.has(domain)));
     return (
       b.cheapest.pool.weight - a.cheapest.pool.weight ||
       isUsed(b) - isUsed(a) ||
+      rankOf(a) - rankOf(b) ||
       a.cheapest.cost - b.cheapest.cost ||
       a.podSets.length - b.podSets.length
     );

@@ -6,7 +6,7 @@ import { bulkOf, type Resources } from '../model/resources.ts';
 import { bindingScope } from '../scheduling/binding.ts';
 import { boundPodsOf } from '../scheduling/bound-pods.ts';
 import type { KeptRule } from '../scheduling/kept-rules.ts';
-import { asRules, KEPT_KINDS, keptId, keptRulesOf } from '../scheduling/kept-rules.ts';
+import { asRules, domainRanking, KEPT_KINDS, keptId, keptRulesOf } from '../scheduling/kept-rules.ts';
 import { type NodeRule, nodeRulesOf } from '../scheduling/node-rules.ts';
 import { type PodInfo, perPodLabelsSelected, podInfoOf } from '../scheduling/pod-info.ts';
 import { type PodSelector, selects } from '../scheduling/pod-selector.ts';
@@ -38,6 +38,8 @@ export class PodGroup {
   readonly required: RuleSet;
   /** Those that free room may meet. Only a pod that would lose what it keeps has a node launched although there is room. */
   readonly inFreeRoom: RuleSet[];
+  /** Lower is better, among the domains that their rules allow. */
+  readonly rankOfDomain?: (domain: string) => number;
   /** Whether a spread or an affinity term selects them. */
   readonly matches: (term: { selector: PodSelector }) => boolean;
 
@@ -69,6 +71,7 @@ export class PodGroup {
       return { group: this, rules, nodeRules, hostnameRules, caps: hostnameRules.filter(this.matches), relaxed };
     };
     const kept = keptUnder(options, pod, snapshot).map((rule) => asRules(rule, pod, snapshot));
+    if (kept.length > 0) this.rankOfDomain = domainRanking(pod, snapshot);
     const isExact = this.isMoving && options.kept !== undefined;
     this.required = ruleSetOf(isExact ? kept : [], false);
     this.ruleSets = [this.required];

@@ -115,6 +115,20 @@ export function spreadRule(replicas: readonly Pod[], key: string, pod: Pod): Kep
   return { kind: 'spread', term: { id: `${key} ${selector.id}`, key, selector }, most: replicas.length - 2 };
 }
 
+/**
+ * Ranks a domain, given as "key=value", for a pod that keeps a rule: its own is best, as the pods of one node can then share
+ * a replacement. One that has the replicas which stay is worst, as the last of the others would need a second node.
+ */
+export function domainRanking(pod: Pod, snapshot: Snapshot): (domain: string) => number {
+  const domainsOf = (each: Pod): string[] =>
+    Object.entries(nodeLabelsOf(each, snapshot)).map((entry) => entry.join('='));
+  const staying =
+    keptSpread(pod, snapshot) &&
+    boundReplicasOf(workloadOf(pod), snapshot).find(({ spec }) => !leavingNodesOf(snapshot).has(spec.nodeName ?? ''));
+  const [own, crowded] = [domainsOf(pod), staying ? domainsOf(staying) : []];
+  return (domain) => (crowded.includes(domain) ? 1 : -Number(own.includes(domain)));
+}
+
 /** Whether a node meets the rule, with every other pod where it is now. */
 export function meetsKeptRule(rule: KeptRule, node: NodeInfo, pod: Pod, snapshot: Snapshot): boolean {
   if ('clause' in rule) return !unmetClause([rule.clause], node, false);

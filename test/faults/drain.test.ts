@@ -9,7 +9,7 @@ it('evicts a critical pod only once the lower ones have stopped', () => {
   const critical = pod('dns-1', { nodeName: 'a', priority: 2_000_000_000 });
   const stopping = pod('web-1', { nodeName: 'a' });
   stopping.metadata.deletionTimestamp = minutesAgo(0);
-  const evicted = (pods) => drainRound(claim, pods, NOW, () => undefined).evict;
+  const evicted = (pods) => drainRound({ claim }, pods, NOW, () => undefined).evict;
   expect([evicted([critical, stopping]), evicted([critical])]).toEqual([[], [critical]]);
 });
 

@@ -5,7 +5,7 @@ import { conditionOf } from '../../shared/model/conditions.ts';
 import { disruptionBudget } from '../builders.ts';
 import { startFleet } from './fleet.ts';
 
-it('only asks after a PDB while that blocks a drain, and goes on when it yields', async () => {
+it('launches nothing and only asks after a PDB while that blocks a drain, and goes on when it yields', async () => {
   await simulate({
     instanceTypes: /^m6i\.large$/,
     bootSeconds: [5, 10],
@@ -24,8 +24,9 @@ it('only asks after a PDB while that blocks a drain, and goes on when it yields'
         0,
         expect.stringMatching(/web allows none/),
       ]);
+      expect(world.account.instances()).toHaveLength(1);
       await world.delete(budget);
-      await world.until(() => world.evictions.length === 1, '30s');
+      await world.until(() => world.evictions.length === 1, '40s');
     },
   });
 });

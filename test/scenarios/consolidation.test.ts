@@ -202,7 +202,7 @@ it('returns to Spot after an On-Demand fallback', async () => {
   });
 });
 
-it('never takes all Ready replicas of a workload without a PDB at once', async () => {
+it('takes one of three replicas at a time without a PDB', async () => {
   await simulate({
     instanceTypes: FEW_TYPES,
     async run(world) {
@@ -215,7 +215,7 @@ it('never takes all Ready replicas of a workload without a PDB at once', async (
       const ready = track(world, () => world.readyPods('web').length);
       await world.delete(filler);
       await world.settle({ quiet: '3m' });
-      expect([world.instances()[0].type, world.evictions.length, ready.least]).toEqual(['c6i.large', 3, 1]);
+      expect([world.instances()[0].type, world.evictions.length, ready.least]).toEqual(['c6i.large', 3, 2]);
     },
   });
 });

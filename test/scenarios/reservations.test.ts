@@ -180,8 +180,7 @@ it(
     await world.scale('web', 2);
     await world.until(() => bought(world).at(-1).zone === 'us-east-1c');
     expect(ledgerOf(world).shunned).toMatchObject([
-      { instanceType: '*', placementGroupId: group.id },
-      { instanceType: '*', placementGroupId: group.id },
+      { instanceType: '*', placementGroupId: group.id, zone: 'us-east-1b' },
     ]);
   }),
 );

@@ -108,8 +108,8 @@ async function evictRound(context: StepContext, claim: NodeClaim, pods: readonly
     );
   });
 
-  if (blockers.some(({ kind }) => kind === 'awaiting-placement'))
-    await wakePlanner(ports, `a pod of ${claim.metadata.name} needs steering`);
+  if (blockers.some(({ kind }) => kind === 'awaiting-placement') || pods.some((pod) => gate?.needsLaunch?.(pod)))
+    await wakePlanner(ports, `the drain of ${claim.metadata.name} waits for it`);
   const isRefused = blockers.some(({ kind }) => kind === 'eviction-refused');
   const message = `Draining: ${bounded(blockers.map(describeBlocker), LISTED_REASONS).join('; ') || 'the deadline is near'}`;
   await setConditions(context, claim, [{ type: 'Drained', status: 'Unknown', reason: 'Draining', message }]);
