@@ -28,6 +28,9 @@ import type { InstanceView, WorldView } from './check.ts';
 /** The time from a planner's read to the creation of its claims, with room for a retry. */
 export const PLANNING_MS = 2 * MINUTE_MS;
 
+/** A drain acts in rounds, so it must remove a pod a little before the last moment. */
+const ROUND_MS = 10 * SECOND_MS;
+
 export function isNotTerminated(instance: InstanceView): boolean {
   return instance.state !== 'shutting-down' && instance.state !== 'terminated';
 }
@@ -156,7 +159,7 @@ export function isOutOfTime(world: WorldView, claim: NodeClaim, pod: Pod): boole
   const forcedAtMs = voluntaryReason(claim)
     ? Infinity
     : Date.parse(annotations?.[ANNOTATION.terminationDeadline] ?? '');
-  const podEndsAtMs = world.now() + (pod.spec.terminationGracePeriodSeconds ?? 30) * SECOND_MS;
+  const podEndsAtMs = world.now() + (pod.spec.terminationGracePeriodSeconds ?? 30) * SECOND_MS + ROUND_MS;
   return podEndsAtMs >= graceEndsAtMs || podEndsAtMs >= forcedAtMs;
 }
 

@@ -34,7 +34,7 @@ import { completeReplacements, findReplacements } from './replacements.ts';
 const BETWEEN_MOVES_MS = 15 * MINUTE_MS;
 /** A rollout or a scale-up that is under way may yet spread them for nothing. */
 const SETTLED_MS = 10 * MINUTE_MS;
-const MOST_NODES_TRIED = 3;
+const MOST_NODES_TRIED = 8;
 /** Each try leaves out one workload that has nowhere else to go. */
 const MOST_TRIES = 4;
 
