@@ -188,6 +188,7 @@ const FIELDS = {
   CapacityBuffer: 'capacityBuffers',
   PodTemplate: 'podTemplates',
   Deployment: 'scalables',
+  ReplicaSet: 'scalables',
 };
 
 /** Shared as by a warm function's passes, which spares each test the sizing of every instance type. */

@@ -21,7 +21,7 @@ import { asRecreated } from './resized-pods.ts';
 import type { Machine, Sources } from './types.ts';
 
 /** Time to launch a node for a pod that its drain's deadline is about to force out. */
-const BEFORE_DEADLINE_MS = 10 * MINUTE_MS;
+const BEFORE_DEADLINE_MS = 5 * MINUTE_MS;
 
 /** The pods that will replace those which can leave, each under its old pod's name and with that one's node. */
 export function replacementPodsOf(sources: Sources, { claim, pods, poolName }: Machine): Pod[] {
@@ -35,11 +35,13 @@ export function replacementPodsOf(sources: Sources, { claim, pods, poolName }: M
     : nowMs + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never');
   const isProtected = (pod: Pod): boolean =>
     optOutOf(pod, pod.status?.startTime, nowMs) !== undefined ||
-    (isMove && (isRunningJob(pod, pool, nowMs) || pod.metadata.annotations?.[SAFE_TO_EVICT] === 'false'));
+    (isMove && pod.metadata.annotations?.[SAFE_TO_EVICT] === 'false');
   const refused = all.filter((pod) => isReady(pod) && isRefusedByPdb(pod, pool, sources));
   // A drain evicts the lowest priority first, so it never gets past a pod that a PDB refuses.
   const highestPriority = Math.min(...refused.map(podPriorityOf));
   return all.filter((pod) => {
+    // A Job that the deadline ends may not be tried again.
+    if (isMove && isRunningJob(pod, pool, nowMs)) return false;
     const graceMs = (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) * SECOND_MS;
     if (isDeleting(pod) || nowMs >= deadlineMs - graceMs - BEFORE_DEADLINE_MS) return true;
     return !isProtected(pod) && !refused.includes(pod) && podPriorityOf(pod) <= highestPriority;

@@ -8,14 +8,24 @@ import { constrained } from '../bench/cases.ts';
 import { seatOnRealCluster } from '../bench/seating-run.ts';
 import { rowsOf } from '../bench/workloads.ts';
 import { deployment, disruptionBudget, ON_DEMAND } from '../builders.ts';
-import { idsOf, instanceOfNode, isInService, startFleet, taintedNodes } from '../scenarios/fleet.ts';
+import {
+  domainsOf,
+  idsOf,
+  instanceOfNode,
+  isInService,
+  nodeOf,
+  release,
+  startFleet,
+  taintedNodes,
+  ZONE,
+} from '../scenarios/fleet.ts';
 
 const REFERENCE = process.env.DOVETAIL_REFERENCE;
 const PATIENCE = '6m';
 
 /** Schedules tick every ten seconds, so that no case waits out whole minutes. */
-async function onRealCluster(run) {
-  const world = await startRealWorld();
+async function onRealCluster(run, options) {
+  const world = await startRealWorld(options);
   const ticker = setInterval(() => world.parts.stack.bus.tickAll(), 10_000);
   try {
     await run(world);
@@ -66,6 +76,43 @@ describe.concurrent('on a real control plane', () => {
       expect(Math.min(...seen.ready)).toBeGreaterThanOrEqual(2);
       expect([Math.max(...seen.going), world.account.instances().length]).toEqual([2, 8]);
     }));
+
+  it('rolls workloads without a PDB a quarter at a time, and leaves each in two zones', () =>
+    onRealCluster(async (world) => {
+      const pool = { disruption: { consolidateAfter: 'Never', budgets: [{ nodes: '100%' }] } };
+      await startFleet(world, {
+        replicas: 8,
+        pods: { cpu: '400m' },
+        pool,
+        also: [deployment('api', 2, { cpu: '100m' })],
+      });
+      await world.until(() => world.readyPods('api').length === 2);
+      const least = { web: 8, api: 2 };
+      world.parts.cache.onChange(() => {
+        for (const app in least) least[app] = Math.min(least[app], world.readyPods(app).length);
+      });
+      await release(world);
+      await world.until(
+        () => world.readyPods().filter((pod) => nodeOf(world, pod)?.metadata.labels.release).length === 10,
+        PATIENCE,
+      );
+      expect([least, domainsOf(world, 'web'), domainsOf(world, 'api')]).toEqual([{ web: 6, api: 1 }, 2, 2]);
+    }));
+
+  it('spreads over three zones whose nodes arrive one by one', () =>
+    onRealCluster(
+      async (world) => {
+        const spread = {
+          topologyKey: ZONE,
+          maxSkew: 1,
+          whenUnsatisfiable: 'DoNotSchedule',
+          labelSelector: { matchLabels: { app: 'web' } },
+        };
+        await startFleet(world, { pods: { cpu: '100m', topologySpreadConstraints: [spread] } });
+        expect(domainsOf(world, 'web')).toBe(3);
+      },
+      { bootSeconds: [2, 30] },
+    ));
 
   it('runs a workload with zone spread and host anti-affinity at the cost that was planned', async () => {
     const rows = constrained(

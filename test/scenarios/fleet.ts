@@ -1,4 +1,5 @@
 // Common ground for scenarios that run the whole stack in virtual time.
+import { NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { conditionOf } from '../../shared/model/conditions.ts';
 import { deployment, nodeClass, nodePool, oneOf } from '../builders.ts';
 
@@ -42,4 +43,20 @@ export function track(world, measure) {
     range.most = Math.max(range.most, value);
   });
   return range;
+}
+
+export const ZONE = 'topology.kubernetes.io/zone';
+export const nodeOf = (world, pod) => world.nodes().find(({ metadata }) => metadata.name === pod.spec.nodeName);
+export const domainsOf = (world, app, key = ZONE) =>
+  new Set(world.readyPods(app).map((pod) => nodeOf(world, pod).metadata.labels[key])).size;
+export const haltsOf = (world) => world.journal.metrics.get('Halts')?.most ?? 0;
+
+/** Drifts the pool. Its new nodes have the label "release", and `null` reverts that. */
+export const release = (world, value = 'next') =>
+  world.patch(NODE_POOLS, 'general', { spec: { template: { metadata: { labels: { release: value } } } } });
+
+/** A workload whose pods take this long to be Ready. */
+export function slowToStart(workload, initialDelaySeconds) {
+  workload.spec.template.spec.containers[0].readinessProbe = { tcpSocket: { port: 80 }, initialDelaySeconds };
+  return workload;
 }

@@ -1,0 +1,87 @@
+import { describe, expect, it } from 'vitest';
+import { noteMoved } from '../../../shared/guards/moved-workloads.ts';
+import { paceCheck } from '../../../shared/guards/pace.ts';
+import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
+import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
+import { minutesAgo, NOW, pod, snapshotOf } from '../../builders.ts';
+import { going, host, pdb, pool, preview, whyKept } from '../disruption/previews.ts';
+
+const web = (from, count, options = {}) =>
+  Object.fromEntries(Array.from({ length: count }, (_, at) => [`web-${from + at}`, { cpu: '10m', ...options }]));
+
+function draining(name, pods, minutes = 1) {
+  const objects = host(name, 'large', pods);
+  objects[1].metadata.deletionTimestamp = minutesAgo(minutes);
+  return objects;
+}
+
+function unready(name, minutes, nodeName = 'other') {
+  const made = pod(name, { nodeName, cpu: '10m' });
+  made.metadata.creationTimestamp = minutesAgo(minutes);
+  made.status.conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: minutesAgo(minutes) }];
+  return made;
+}
+
+/** The nodes of the pods that drains may evict now. */
+function evictable(objects, { wanted, ...input } = {}) {
+  const snapshot = snapshotOf(objects, input);
+  const check = paceCheck(snapshot, { wanted: wanted && new Map([['ReplicaSet default/web', wanted]]) });
+  return snapshot.demand.filter((each) => !check(each)).map(({ spec }) => spec.nodeName);
+}
+
+describe('a drain without a PDB', () => {
+  it.each([
+    [1, 1],
+    [2, 1],
+    [7, 1],
+    [8, 2],
+    [40, 10],
+  ])('of %d replicas takes %d at a time', (replicas, most) => {
+    expect(evictable([pool(), draining('a', web(0, replicas))])).toHaveLength(most);
+  });
+
+  it('shares that with other drains, the earliest first', () => {
+    const objects = [pool(), draining('a', web(0, 10)), draining('b', web(10, 2), 2)];
+    expect(evictable(objects).sort()).toEqual(['a', 'b', 'b']);
+  });
+
+  it('counts replicas that are starting, but not those that never became Ready', () => {
+    const withUnready = (minutes) =>
+      evictable([pool(), draining('a', web(0, 8)), [8, 9].map((at) => unready(`web-${at}`, minutes))]);
+    expect([withUnready(1).length, withUnready(11).length]).toEqual([0, 2]);
+  });
+
+  it('goes on counting replacement pods however long they fail, and pods that are yet to be created', () => {
+    const before = snapshotOf([pool(), host('a', 'large', web(0, 8))]);
+    const move = { reason: 'Underutilized', startedAtMs: NOW - 30 * 60_000 };
+    const ledger = noteMoved(EMPTY_LEDGER, before, move, candidatesOf(before, ['a']));
+    const left = [pool(), draining('a', web(0, 6))];
+    expect(evictable([left, unready('web-8', 25), unready('web-9', 25)], { ledger })).toEqual([]);
+    expect(evictable(left, { ledger, wanted: 8 })).toEqual([]);
+    expect(evictable(left, { ledger, wanted: 6 })).toEqual(['a']);
+  });
+
+  it.each([
+    ['a pool', { annotations: { 'dovetail/max-unavailable': '50%' } }, {}, 4],
+    [
+      'a pod, over its pool',
+      { annotations: { 'dovetail/max-unavailable': '50%' } },
+      { 'dovetail/max-unavailable': '3' },
+      3,
+    ],
+    ['nothing that takes the last replica', {}, { 'dovetail/max-unavailable': '100%' }, 7],
+    ['no value that cannot be read', {}, { 'dovetail/max-unavailable': 'all' }, 2],
+  ])('is loosened by %s', (_, ofPool, annotations, most) => {
+    expect(evictable([pool(ofPool), draining('a', web(0, 8, { annotations }))])).toHaveLength(most);
+  });
+
+  it('leaves the pace to a PDB where there is one', () => {
+    expect(evictable([pool(), draining('a', web(0, 8)), pdb('web', 6)])).toHaveLength(7);
+  });
+});
+
+it('starts no move that could only queue behind another', () => {
+  const fleet = [0, 1, 2].map((at) => host(`n${at}`, 'large', web(at, 1, { cpu: '1500m' })));
+  const plan = preview([pool({ sizes: ['xlarge'] }), fleet]);
+  expect([going(plan), whyKept(plan, 'n2')]).toEqual([['n0'], expect.stringContaining('at most 1 of the 3 replicas')]);
+});
