@@ -16,6 +16,10 @@ const pool = (spec = {}) => nodePool({ limits: { cpu: 100 }, ...spec });
 const spotPool = (spec = {}) => pool({ name: 'spot', requirements: SPOT, ...spec });
 const image = (alias, spec) => nodeClass({ amiSelectorTerms: [{ alias }], ...spec });
 const slow = (spec) => deployment('web', 1, { terminationGracePeriodSeconds: 300, ...spec });
+const lone = (surge) => [
+  deployment('web', 1, surge && { annotations: { 'dovetail/surge': surge } }),
+  disruptionBudget('web', { minAvailable: 1 }),
+];
 const guarded = (replicas, spec) => [deployment('web', replicas), disruptionBudget('web', spec)];
 const autoscaler = {
   apiVersion: 'autoscaling/v2',
@@ -57,7 +61,8 @@ describe('risks', () => {
     ['no-pdb', [deployment('web', 1), autoscaler], deployment('web', 1)],
     ['pdb-blocks-eviction', guarded(3, { maxUnavailable: '0%' }), guarded(3, { maxUnavailable: '1%' })],
     ['pdb-blocks-eviction', guarded(3, { minAvailable: '70%' }), guarded(4, { minAvailable: '70%' })],
-    ['pdb-blocks-eviction', guarded(1, { minAvailable: 1 }), [...guarded(1, { minAvailable: 1 }), autoscaler]],
+    ['pdb-blocks-eviction', lone('false'), [...lone('false'), autoscaler]],
+    ['pdb-blocks-eviction', lone('false'), lone()],
     [
       'pdb-blocks-eviction',
       [

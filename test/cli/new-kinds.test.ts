@@ -40,7 +40,8 @@ it.each([
 });
 
 it('previews an overlay on a cluster', async () => {
-  const kubeconfig = await clusterWith([BASE, ourNode('a', { type: 'c6i.large' }), pod('web-1', { nodeName: 'a' })]);
+  const web = pod('web-bcd-1', { nodeName: 'a', labels: { 'pod-template-hash': 'bcd' } });
+  const kubeconfig = await clusterWith([BASE, ourNode('a', { type: 'c6i.large' }), web]);
   const { disruptions } = await makePlan({ ...from(discount), kubeconfig, live: true });
   expect(disruptions).toMatchObject([{ nodes: ['a'], replacements: [{ instanceType: 'm6i.large' }] }]);
 });

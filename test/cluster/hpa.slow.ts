@@ -3,7 +3,7 @@ import { kind, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
 import { DEPLOYMENTS } from '../../sandbox/cluster/kinds/types.ts';
 import { startRealWorld } from '../../sandbox/real-world.ts';
 import { deployment } from '../builders.ts';
-import { eventsOf, idsOf, startFleet } from '../scenarios/fleet.ts';
+import { idsOf, startFleet } from '../scenarios/fleet.ts';
 import { serveMetrics } from './metrics-api.ts';
 
 const AUTOSCALERS = kind('autoscaling/v2', 'HorizontalPodAutoscaler', 'horizontalpodautoscalers');
@@ -69,7 +69,10 @@ it('surges beside an HPA, which adds replicas only where two pods use more than 
     undefined,
   ]);
   expect(world.readyPods('large').length).toBeOneOf([2, 3]);
-  expect([...down, ...eventsOf(world, 'DisruptionRolledBack'), ...world.violations(), ...world.journal.errors]).toEqual(
-    [],
-  );
+  expect([
+    ...down,
+    ...world.executions('disrupt').filter(({ status }) => status === 'FAILED'),
+    ...world.violations(),
+    ...world.journal.errors,
+  ]).toEqual([]);
 });

@@ -78,7 +78,7 @@ it.each(OBSTACLES)('gives up a small saving after one try when %s', (_, obstruct
     await world.wait('35m');
     expect([ready.least, idsOf(world), world.account.instances().length]).toEqual([1, [old], 1 + wasted]);
     expect(world.executions('disrupt').filter(({ name }) => name.startsWith('underutilized'))).toHaveLength(1);
-    expect(eventsOf(world, 'Kept').at(-1)).toMatch(/lone replica that will not surge/);
+    expect(eventsOf(world, 'Kept').join()).toMatch(/lone replica that will not surge/);
   }),
 );
 

@@ -128,3 +128,16 @@ it("reports a move that sets Karpenter's taint while pods serve", async () => {
   });
   expect(violations.map(({ message }) => message)).toEqual([expect.stringMatching(/left its load balancers while/)]);
 });
+
+it("returns to its load balancers a node that has Karpenter's taint from a move that is over", async () => {
+  await simulate({
+    ...OPTIONS,
+    async run(world) {
+      await startFleet(world, { replicas: 1 });
+      const [node] = firstOf(world);
+      await world.patch(NODES, node, { spec: { taints: [{ key: 'karpenter.sh/disrupted', effect: 'NoSchedule' }] } });
+      await world.until(() => targetsOf(world).includes(node), '2m');
+      expect(world.evictions).toEqual([]);
+    },
+  });
+});

@@ -4,6 +4,7 @@ import { migrate } from '../../../cli/migrate/migrate.ts';
 import { renderMigration } from '../../../cli/migrate/render.ts';
 import { awsError } from '../../../sandbox/aws/service.ts';
 import { NodeGroups } from '../../../sandbox/node-groups/node-groups.ts';
+import { isInstanceTarget } from '../../../sandbox/promises/traffic.ts';
 import { simulate } from '../../../sandbox/simulate.ts';
 import { proposePool, wavesOf } from '../../../shared/handover/node-group.ts';
 import { isTrue } from '../../../shared/model/conditions.ts';
@@ -33,6 +34,36 @@ async function startGroup(world, options, ...manifests) {
 }
 
 describe('migrate', () => {
+  scenario(
+    'keeps a node in its load balancers until its pods have moved, and lets its connections drain',
+    async (world) => {
+      const spec = { type: 'NodePort', ports: [{ port: 80 }] };
+      const service = { apiVersion: 'v1', kind: 'Service', metadata: { name: 'web', namespace: 'default' }, spec };
+      const { user } = await startGroup(
+        world,
+        { size: 1 },
+        nodePool({ requirements: SMALL_NODES }),
+        deployment('web', 2),
+        service,
+      );
+      const targets = () =>
+        world
+          .nodes()
+          .filter(isInstanceTarget)
+          .map(({ metadata }) => metadata.name);
+      const [[old], [instance]] = [targets(), idsOf(world)];
+      const unreachable = track(
+        world,
+        () => world.readyPods('web').filter((pod) => !targets().includes(pod.spec.nodeName)).length,
+      );
+      const migration = migrate(user, 'workers', APPLY);
+      await world.until(() => !targets().includes(old));
+      await world.wait('290s');
+      expect(idsOf(world)).toContain(instance);
+      expect([(await migration).outcome, unreachable.most]).toEqual(['done', 0]);
+    },
+  );
+
   scenario('moves a managed group in waves, and no Deployment is ever below its PDB', async (world) => {
     const placed = { nodeSelector: { team: 'shop' }, tolerations: [{ key: 'shop', operator: 'Exists' }] };
     const taints = [{ key: 'shop', value: 'only', effect: 'NoSchedule' }];
