@@ -50,7 +50,7 @@ export function poolRows({ pools, total }: AuditReport): string[][] {
   ]);
 }
 
-export const RULE_COSTS_TITLE = 'What availability adds to the fresh plan';
+export const RULE_COSTS_TITLE = 'What the default rules add to the fresh plan';
 
 export function ruleCostLines({ ruleCosts }: AuditReport): string[] {
   return ruleCosts.map(

@@ -19,7 +19,7 @@ export function renderPlan(plan: PlanOutput): string {
     ]),
     ...tableSection('NodeOverlays in force', plan.overlays, overlayRow),
     ...tableSection('Launch', plan.launches, launchRow),
-    ...tableSection('What availability adds to the launches', plan.ruleCosts, ({ rule, costPerHour, detail }) => ({
+    ...tableSection('What the default rules add to the launches', plan.ruleCosts, ({ rule, costPerHour, detail }) => ({
       RULE: rule,
       '$/HOUR': costPerHour.toFixed(4),
       WHY: detail,

@@ -20,7 +20,6 @@ const SPOT_POOL = nodePool({
 const onSpot = () => [SPOT_POOL, platform().filter(({ kind }) => kind !== 'NodePool')];
 const CASES = [
   ...WORKLOADS.map(({ name }) => ({ name, rows: () => rowsOf(name), objects: platform })),
-  { name: 'tuned/25', rows: () => rowsOf('tuned').filter((_, at) => at % 25 === 0), objects: platform },
   ...['boutique', 'services', 'tuned'].map((name) => ({
     name: `${name}+spot`,
     rows: () => rowsOf(name),

@@ -100,7 +100,7 @@ describe('plan from a cluster', () => {
   });
 });
 
-describe('what availability costs', () => {
+describe('what a default rule costs', () => {
   const spot = nodePool({
     requirements: [oneOf('karpenter.sh/capacity-type', 'spot'), oneOf('karpenter.k8s.aws/instance-category', 'c', 'm')],
   });

@@ -50,6 +50,7 @@ export class Layout {
 
   isInOneZone(workload: Workload): boolean {
     const { zones, runningIn } = workload;
+    if (this.isOnOneNode(workload)) return zones.size > 1;
     let only: string | undefined;
     for (const { node } of this.slotsOf.get(workload) ?? []) {
       if (only !== undefined && zoneOf(node) !== only) return false;

@@ -19,7 +19,9 @@ import { swapReplicas } from './swaps.ts';
 import { type Workload, workloadsToSpread } from './workloads.ts';
 import { changeZones, withZones } from './zones.ts';
 
-const MAX_ROUNDS = 3;
+const MAX_ROUNDS = 4;
+/** With more items than this, packing again takes long, and a few further nodes cost little. */
+const MANY_ITEMS = 100;
 const SWAP_STEPS = 500_000;
 /** Of the first packing's effort, for each further one. */
 const REPACK_EFFORT = 0.25;
@@ -90,8 +92,9 @@ class SpreadSearch {
 
   /** Buys a spread for all the workloads that lack one or, failing that, for the smaller half of them, and so on. */
   private improved(from: Affordable): Affordable | undefined {
-    // Halves spread every workload, so they are no way to buy less.
-    let ways = [inHalves, withCaps, withOneMoved];
+    const isLarge =
+      new Set(this.cheapest.flatMap(({ contents }) => contents.map(({ item }) => item))).size > MANY_ITEMS;
+    let ways = isLarge ? [withOneMoved, inHalves] : [inHalves, withCaps, withOneMoved];
     for (let wanted = from.layout.unspread; wanted.length > 0; wanted = wanted.slice(0, wanted.length >> 1)) {
       let best: Affordable | undefined;
       for (const repack of ways) {
@@ -100,10 +103,11 @@ class SpreadSearch {
         const found = nodes && extraCost(nodes, this.cheapest) <= this.allowance ? this.arranged(nodes) : undefined;
         if (!found || found.lack >= from.lack) continue;
         if (!best || (found.lack - best.lack || found.extra - best.extra) < 0) best = found;
-        if (best.lack === 0 && best.extra <= 0) break;
+        if (isLarge || (best.lack === 0 && best.extra <= 0)) break;
       }
       if (best) return best;
-      ways = [withCaps, withOneMoved];
+      // Halves spread every workload, so they are no way to buy less.
+      ways = ways.filter((way) => way !== inHalves);
     }
     return undefined;
   }

@@ -9,6 +9,7 @@ import { bulkOf } from '../../model/resources.ts';
 import { workloadOf } from '../../model/workloads.ts';
 import { poolNamed } from '../../snapshot/pools.ts';
 import type { Machine } from '../../snapshot/types.ts';
+import type { OptionSet } from '../option-set.ts';
 import type { PodItem } from '../pod-items.ts';
 import { possibleOfferingsOf } from '../spot-shares.ts';
 import type { TrialPlan } from '../trial-plan.ts';
@@ -89,7 +90,9 @@ function workloadsAmong(pods: readonly Pod[]): string[] {
 
 /** A lighter pool's zones do not count, as the owner's weights come first. */
 function zonesOf({ allowed }: PodItem, weight: number): string[] {
-  return [...allowed.values()]
-    .filter(({ pool }) => pool.weight === weight)
-    .flatMap((set) => [...set.labelValues([LABEL.zone]).values()].flatMap(([zone]) => zone ?? []));
+  return [...allowed.values()].filter(({ pool }) => pool.weight === weight).flatMap(zonesIn);
+}
+
+export function zonesIn(set: OptionSet): string[] {
+  return [...set.labelValues([LABEL.zone]).values()].flatMap(([zone]) => zone ?? []);
 }

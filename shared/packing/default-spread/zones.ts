@@ -5,7 +5,7 @@ import { increase } from '../../model/collections.ts';
 import { LABEL } from '../../model/names.ts';
 import type { NewNode } from '../pod-items.ts';
 import { extraCost, type Layout, type Slot, zoneOf } from './layout.ts';
-import type { Workload } from './workloads.ts';
+import { type Workload, zonesIn } from './workloads.ts';
 
 /** Of one workload's nodes, this many are tried in other zones. */
 const MOST_TRIED = 6;
@@ -84,12 +84,19 @@ export function withZones(layout: Layout): NewNode[] {
       workload.zones.has(zone) &&
       (workload.runningIn?.has(zone) ?? true) &&
       (nodesByZone.get(workload)?.get(zone) ?? 0) + 1 === layout.slotsOf.get(workload)?.size;
-    const others = [...node.pool.all.labelValues([LABEL.zone]).values()]
-      .flatMap(([zone]) => zone ?? [])
-      .filter((zone) => zone !== zoneOf(node));
+    const others = zonesOpenTo(node).filter((zone) => zone !== zoneOf(node));
     const open = others.filter((zone) => !workloads.some((workload) => wouldGather(workload, zone)));
     for (const zone of open) for (const workload of workloads) allow(workload, zone);
-    if (open.length < others.length) widened.set(slot, { ...node, zones: [zoneOf(node), ...open].sort() });
+    // The pool's `minValues` are explicit, so they win.
+    const isTooFew = node.pool.minValues.some(
+      ({ key, minValues = 0 }) => key === LABEL.zone && minValues > open.length + 1,
+    );
+    if (open.length < others.length && !isTooFew) widened.set(slot, { ...node, zones: [zoneOf(node), ...open].sort() });
   }
   return layout.slots.map((slot) => widened.get(slot) ?? slot.node);
+}
+
+function zonesOpenTo({ pool, contents }: NewNode): string[] {
+  const sets = [...new Set(contents.flatMap(({ item }) => item.allowed.get(pool) ?? []))].map(zonesIn);
+  return zonesIn(pool.all).filter((zone) => sets.every((zones) => zones.includes(zone)));
 }

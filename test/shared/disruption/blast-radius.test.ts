@@ -5,7 +5,7 @@ import { explainNode } from '../../../cli/explain/node.ts';
 import { audit } from '../../../shared/audit/audit.ts';
 import { savingOf } from '../../../shared/disruption/savings.ts';
 import { candidateOf } from '../../../shared/snapshot/candidates.ts';
-import { nodePool, oneOf, ourNode, snapshotOf } from '../../builders.ts';
+import { nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 import { inZone, replicas } from '../scheduling/builders.ts';
 import { bought, going, preview, TYPE, whyKept } from './previews.ts';
 
@@ -84,4 +84,15 @@ describe('burstable types', () => {
     for (const text of [renderTable(report), renderHtml(report)])
       expect(text).toContain('$31.68 a month for burstable');
   });
+});
+
+it('has the audit explain a spread that consolidation keeps, though a fresh plan would not pay for it', () => {
+  const hosts = [...'ab'].map((letter, at) => [
+    ourNode(letter, { type: 'c6i.large', labels: inZone(letter) }),
+    pod(`web-${at}`, { nodeName: letter }),
+  ]);
+  const { causes } = audit(snapshotOf([poolOf('on-demand', ['c6i.large'], { 'dovetail/spread': 'true' }), hosts]));
+  expect(causes).toMatchObject([
+    { cause: 'policy', dollarsPerMonth: 62.05, detail: expect.stringContaining('dovetail/spread') },
+  ]);
 });

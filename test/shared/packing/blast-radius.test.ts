@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
+import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { simulate } from '../../../shared/simulation/simulate.ts';
 import { checkPoolAnnotations } from '../../../shared/validation/pool-annotations.ts';
@@ -116,6 +117,21 @@ describe('replicas', () => {
     expect(
       pack([nodePool({ ...poolSpec, requirements: [] }), replicas('web', 2, { ...TINY, ...podSpec })]).launches,
     ).toHaveLength(1);
+  });
+
+  it('that the scheduler will place get a second node only if neither could take them all', () => {
+    const policy = { ...DEFAULT_POLICY, seatPods: false };
+    const zonesFor = (cpu) => zonesIn(packPods(snapshotOf([anySpot, replicas('web', 2, { cpu })], { policy })));
+    expect(zonesFor('100m')).toEqual(['abc']);
+    expect(zonesFor('3').join('')).toHaveLength(3);
+    expect(zonesFor('3')).toHaveLength(2);
+  });
+
+  it("keep the zones that the pool's minValues ask for", () => {
+    const wide = general(BOTH, { also: [{ ...oneOf(ZONE, ...[...'abc'].map(zone)), minValues: 3 }] });
+    const running = [node('b', { labels: inZone('b') }), pod('web-0', { nodeName: 'b', cpu: '4' })];
+    const [launch] = pack([wide, running, pod('web-1', { cpu: '4' })]).launches;
+    expect([zonesOf(launch), launch.fallback.length > 0]).toEqual(['abc', true]);
   });
 
   it('that move from one node are not spread at a cost', () => {
