@@ -2,7 +2,7 @@ import type { SurgeObstacle } from '../../shared/guards/surge/obstacles.ts';
 import { deploymentObstacle, podObstacle, unaskedObstacle } from '../../shared/guards/surge/obstacles.ts';
 import { asksToSurge } from '../../shared/guards/surge/progress.ts';
 import { describeSurgeObstacle } from '../../shared/messages/surge.ts';
-import type { Deployment, KubeObject, PersistentVolumeClaim, Pod } from '../../shared/model/kube.ts';
+import type { Deployment, KubeObject, PersistentVolumeClaim, Pod, PodTemplate } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import { controllerOf } from '../../shared/model/pods.ts';
 import { ofKind } from '../manifests/read.ts';
@@ -20,7 +20,9 @@ export function surgeRisks(objects: KubeObject[]): Risk[] {
     const { template } = object.spec;
     const risk = (field: string, message: string): Risk[] => [{ rule: 'cannot-surge', object, field, message }];
     if (!asksToSurge(template))
-      return asksToSurge(object) ? risk(FIELD, "has no effect here; put it on a Deployment's pod template") : [];
+      return surgeValueOf(object) !== undefined && surgeValueOf(object) !== surgeValueOf(template)
+        ? risk(FIELD, "has no effect here; put it on a Deployment's pod template")
+        : [];
     if (object.kind !== 'Deployment') return risk(`spec.template.${FIELD}`, 'works only in a Deployment; remove it');
     const obstacle = obstacleOf(object, objects);
     if (!obstacle) return [];
@@ -45,4 +47,8 @@ function podOf({ metadata, spec: { template } }: Workload): Pod {
     ...template,
     metadata: { name: metadata.name, namespace: metadata.namespace, ...template.metadata, labels },
   };
+}
+
+function surgeValueOf({ metadata }: Pick<PodTemplate, 'metadata'>): string | undefined {
+  return metadata?.annotations?.[ANNOTATION.surge];
 }

@@ -36,11 +36,12 @@ export function savingOf(
   const after = likeliestPrice(wanted);
   if (wanted.length > 0 && candidates.some(({ machine }) => machine.pricePerHour === 0)) return { kind: 'no-price' };
   if (wanted.length > 0 && after >= before - ROUNDING) return { kind: 'nothing-cheaper' };
+  const removal = { candidates, hasReplacements: wanted.length > 0 };
   const tooLittle =
-    smallSavingBlocker(candidates, before - after) ?? loneReplicaBlocker(snapshot, candidates, before - after);
+    smallSavingBlocker(candidates, before - after) ?? loneReplicaBlocker(snapshot, removal, before - after);
   if (tooLittle) return tooLittle;
 
-  const minimum = Math.max(minimumFor(candidates), loneReplicaMinimum(snapshot, candidates), ROUNDING * 10);
+  const minimum = Math.max(minimumFor(candidates), loneReplicaMinimum(snapshot, removal), ROUNDING * 10);
   const factor = (before - minimum) / after;
   const replacements = wanted.map((claim) =>
     withPricesUpTo(claim, (claim.offerings[0]?.pricePerHour ?? 0) * Math.max(1, factor)),

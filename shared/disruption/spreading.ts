@@ -88,7 +88,7 @@ export function proposeSpreading(search: MoveSearch, excluded: ReadonlySet<strin
       !excluded.has(candidate.machine.name) &&
       search.isEligible(candidate, 'Underutilized') &&
       !guard.blocker(candidate) &&
-      loneReplicaMinimum(snapshot, [candidate]) === 0,
+      loneReplicaMinimum(snapshot, { candidates: [candidate], hasReplacements: true }) === 0,
   );
   for (const { candidate, keys } of crowded.slice(0, MOST_NODES_TRIED)) {
     const proposal = spreadingMove(search, candidate, keys);

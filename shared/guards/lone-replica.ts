@@ -11,34 +11,43 @@ import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { pdbsOf } from './pdbs.ts';
-import { surgeObstacleOf, willSurge } from './surge/progress.ts';
+import { asksToSurge, needsDrain, surgeObstacleOf, willSurge } from './surge/progress.ts';
+import { isSurged } from './surge/record.ts';
 
 /** In dollars an hour, and as a share of the price of the nodes that hold such pods. A move must save both. */
 const LEAST_SAVING = 0.05;
 const LEAST_SHARE = 0.25;
 const ROUNDING = 1e-9;
 
-/** In dollars an hour. Zero when removing these nodes takes no workload down. */
-export function loneReplicaMinimum(snapshot: Snapshot, candidates: readonly Candidate[]): number {
-  const holding = candidates.filter((candidate) => podTakenDownWith(snapshot, candidate));
+interface Removal {
+  candidates: readonly Candidate[];
+  hasReplacements: boolean;
+}
+
+/** In dollars an hour. Zero when the removal takes no workload down. */
+export function loneReplicaMinimum(snapshot: Snapshot, { candidates, hasReplacements }: Removal): number {
+  const holding = candidates.filter((candidate) => podTakenDownWith(snapshot, candidate, hasReplacements));
   const price = sumOf(holding, ({ machine }) => machine.pricePerHour);
   return holding.length === 0 ? 0 : Math.max(LEAST_SAVING, LEAST_SHARE * price);
 }
 
-export function loneReplicaBlocker(
-  snapshot: Snapshot,
-  candidates: readonly Candidate[],
-  saving: number,
-): Blocker | undefined {
-  const minimum = loneReplicaMinimum(snapshot, candidates);
+export function loneReplicaBlocker(snapshot: Snapshot, removal: Removal, saving: number): Blocker | undefined {
+  const minimum = loneReplicaMinimum(snapshot, removal);
   if (saving >= minimum - ROUNDING) return undefined;
-  const [pod] = candidates.flatMap((candidate) => podTakenDownWith(snapshot, candidate) ?? []);
-  return pod && { kind: 'lone-replica', pod: keyOf(pod), minimum, obstacle: surgeObstacleOf(pod, snapshot) };
+  const [pod] = removal.candidates.flatMap((each) => podTakenDownWith(snapshot, each, removal.hasReplacements) ?? []);
+  if (!pod) return undefined;
+  const obstacle = willSurge(pod, snapshot) ? ({ kind: 'too-late' } as const) : surgeObstacleOf(pod, snapshot);
+  return { kind: 'lone-replica', pod: keyOf(pod), minimum, obstacle };
 }
 
-function podTakenDownWith(snapshot: Snapshot, { machine, pool }: Candidate): Pod | undefined {
+function podTakenDownWith(snapshot: Snapshot, { machine, pool }: Candidate, hasReplacements: boolean): Pod | undefined {
   if (pool.object.metadata.annotations?.[ANNOTATION.minSaving] !== undefined) return undefined;
-  return machine.pods.find((pod) => isLone(pod, snapshot) && !willSurge(pod, snapshot) && !mayGoDown(pod, snapshot));
+  // A drain evicts a pod that did not ask if its surge is refused.
+  const surgesInDrain = (pod: Pod): boolean =>
+    !asksToSurge(pod) && !isSurged(pod) && needsDrain(pod, snapshot, hasReplacements);
+  return machine.pods.find(
+    (pod) => isLone(pod, snapshot) && (!willSurge(pod, snapshot) || surgesInDrain(pod)) && !mayGoDown(pod, snapshot),
+  );
 }
 
 function isLone(pod: Pod, snapshot: Snapshot): boolean {

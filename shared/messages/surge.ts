@@ -16,6 +16,7 @@ const OBSTACLES: Sentences<SurgeObstacle> = {
   'host-port': "it uses its node's ports",
   'device-claim': 'it has resource claims, which a second copy may not get',
   'no-max-surge': "its Deployment's maxSurge is 0",
+  'too-late': 'its scheduling rules let a surge begin only in the drain, which cannot roll back if that fails',
   'found-unable': "a move found that its Deployment's strategy, a quota or an admission policy rules that out",
   'no-deployment': 'it does not belong to a Deployment',
   'deployment-gone': 'its Deployment is gone',

@@ -25,6 +25,11 @@ it.each([
   ['a PDB that it does not', [web(), disruptionBudget('web', { minAvailable: 2 })], /^pdb-blocks-eviction/],
   ['a bad value', [web({ annotations: { 'dovetail/surge': 'True' } })], /^cannot-surge "True" is not/],
   ['the wrong place', [{ ...deployment('web', 1), metadata: { name: 'web', annotations } }], /pod template/],
+  [
+    '"false" in the wrong place',
+    [{ ...deployment('web', 1), metadata: { name: 'web', annotations: { 'dovetail/surge': 'false' } } }],
+    /pod template/,
+  ],
   ['a StatefulSet', [{ ...web(), kind: 'StatefulSet' }], /only in a Deployment/],
   ['Recreate', [web({}, { strategy: { type: 'Recreate' } })], /^cannot-surge .*Recreate/],
   ['a disk', [web({ volumes: [{ name: 'data', persistentVolumeClaim: { claimName: 'data' } }] }), data], /one node/],

@@ -9,8 +9,10 @@ import { installInCluster } from '../../functions/install/cluster.ts';
 import { uninstallFromCluster } from '../../functions/install/uninstall.ts';
 import { applyObjects } from '../../sandbox/cluster/apply.ts';
 import { startRealCluster } from '../../sandbox/cluster/real.ts';
+import type { RealCluster } from '../../sandbox/cluster/types.ts';
 import { isSurged, surgeStart, surgeUndoing } from '../../shared/guards/surge/record.ts';
 import { finalizerAddition } from '../../shared/lifecycle/node-patches.ts';
+import type { Pod } from '../../shared/model/kube.ts';
 import { CLASS_FINALIZER } from '../../shared/model/names.ts';
 import { DEFAULT_POLICY } from '../../shared/model/policy.ts';
 import { deployment, nodeClass, pod } from '../builders.ts';
@@ -23,9 +25,9 @@ const ports = {
 };
 const PATIENCE = { timeout: 30_000, interval: 100 };
 const STRANGER = { apiVersion: 'v1', kind: 'ConfigMap', name: 'other', uid: 'other' };
-let cluster;
-let admin;
-let runtime;
+let cluster: RealCluster;
+let admin: KubeClient;
+let runtime: KubeClient;
 
 const podsOf = async (app) =>
   (await admin.list(PODS, { labelSelector: `app=${app}` })).filter(({ metadata }) => !metadata.deletionTimestamp);
@@ -55,7 +57,7 @@ describe.each([
   ['starting', (each) => surgeStart(each, 0)],
   ['undoing', surgeUndoing],
 ])('%s a surge', (name, step) => {
-  let subject;
+  let subject: Pod;
   beforeAll(async () => {
     subject = await start(name);
     if (name === 'undoing') subject = await runtime.update(PODS, subject, (each) => surgeStart(each, 0));

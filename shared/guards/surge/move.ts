@@ -3,8 +3,6 @@
 import type { Pod } from '../../model/kube.ts';
 import type { Move } from '../../model/move.ts';
 import type { Policy } from '../../model/policy.ts';
-import { bindingScope } from '../../scheduling/binding.ts';
-import { keptRulesOf } from '../../scheduling/kept-rules.ts';
 import type { Candidate } from '../../snapshot/candidates.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
 import type { Blocker } from '../blocker.ts';
@@ -13,7 +11,7 @@ import { doNotDisruptBlocker } from '../do-not-disrupt.ts';
 import { loneReplicaBlocker } from '../lone-replica.ts';
 import { overridesPods } from '../node.ts';
 import { replicaBlocker } from '../pace.ts';
-import { type Deployments, type Surge, surgeOf } from './progress.ts';
+import { type Deployments, needsDrain, type Surge, surgeOf } from './progress.ts';
 import { isSurged } from './record.ts';
 import { foundUnableAtMs } from './unable.ts';
 
@@ -33,11 +31,6 @@ export function openSurgesOf(
   candidates: readonly Candidate[],
   deployments: Deployments,
 ): (Surge & { pod: Pod })[] {
-  // A replacement node stays cordoned until the drain has moved its planned pods, so the scheduler cannot use it yet.
-  const isShutOut = (pod: Pod): boolean =>
-    move.replacements.length > 0 && snapshot.policy.seatPods && bindingScope(pod, snapshot) === 'scheduler';
-  // Only a drain steers the scheduler towards what a pod keeps.
-  const needsDrain = (pod: Pod): boolean => isShutOut(pod) || keptRulesOf(pod, snapshot).length > 0;
   return candidates.flatMap((candidate) =>
     candidate.machine.pods.flatMap((pod) => {
       const surge = surgeOf(pod, snapshot, deployments);
@@ -45,7 +38,8 @@ export function openSurgesOf(
       const isLeftToDrain =
         surge.stage === 'impossible'
           ? overridesPods(snapshot, candidate, move.reason)
-          : !isSurged(pod) && (needsDrain(pod) || doNotDisruptBlocker(pod, snapshot.nowMs));
+          : !isSurged(pod) &&
+            (needsDrain(pod, snapshot, move.replacements.length > 0) || doNotDisruptBlocker(pod, snapshot.nowMs));
       return isLeftToDrain ? [] : [{ ...surge, pod }];
     }),
   );
@@ -62,7 +56,11 @@ export function unsurgedBlocker(snapshot: Snapshot, move: Move, candidates: read
     );
   });
   if (blocker || move.reason !== 'Underutilized') return blocker;
-  return loneReplicaBlocker(snapshot, candidates, move.savingsPerHour);
+  return loneReplicaBlocker(
+    snapshot,
+    { candidates, hasReplacements: move.replacements.length > 0 },
+    move.savingsPerHour,
+  );
 }
 
 /** Surged pods whose replacements have taken over. An HPA counts both, and may add a replica each time that it looks. */

@@ -13,7 +13,7 @@ export type SurgeObstacle =
   | { kind: 'no-deployment' | 'deployment-gone' | 'slow-to-be-available' | 'recreate' | 'tolerates-taint' }
   | { kind: 'no-right'; cause: string }
   // These stop only a pod that does not ask.
-  | { kind: 'turned-off' | 'host-port' | 'device-claim' | 'no-max-surge' | 'found-unable' }
+  | { kind: 'turned-off' | 'host-port' | 'device-claim' | 'no-max-surge' | 'found-unable' | 'too-late' }
   | { kind: 'bad-value'; value?: string }
   | { kind: 'single-node-volume'; volume: string }
   | { kind: 'anti-affinity' | 'spread'; key: string };

@@ -18,6 +18,8 @@ import {
 } from '../../model/pods.ts';
 import { settingOf } from '../../model/pool-settings.ts';
 import { isReplicated, workloadOf } from '../../model/workloads.ts';
+import { bindingScope } from '../../scheduling/binding.ts';
+import { keptRulesOf } from '../../scheduling/kept-rules.ts';
 import { leavingNodesOf, replicasOf } from '../../scheduling/replicas.ts';
 import type { Machine, Snapshot } from '../../snapshot/types.ts';
 import type { SurgeBlocker, SurgeObstacle } from './obstacles.ts';
@@ -140,6 +142,14 @@ function elapsedMsOf(pod: Pod, { nowMs }: Snapshot): number {
 /** Whether the pod will have a Ready replacement by the time that it is evicted. */
 export function willSurge(pod: Pod, snapshot: Snapshot): boolean {
   return isSurged(pod) || surgeOf(pod, snapshot)?.stage === 'due';
+}
+
+/** Whether the pod's surge can begin only in the drain, when its move cannot roll back. */
+export function needsDrain(pod: Pod, snapshot: Snapshot, hasReplacements: boolean): boolean {
+  // A replacement node stays cordoned until the drain has moved its planned pods, so the scheduler cannot use it yet.
+  const isShutOut = hasReplacements && snapshot.policy.seatPods && bindingScope(pod, snapshot) === 'scheduler';
+  // Only a drain steers the scheduler towards what a pod keeps.
+  return isShutOut || keptRulesOf(pod, snapshot).length > 0;
 }
 
 /** A pod that asks to surge and cannot keeps its node, rather than going down. */

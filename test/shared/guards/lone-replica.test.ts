@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { audit } from '../../../shared/audit/audit.ts';
 import { surgeOf } from '../../../shared/guards/surge/progress.ts';
 import { unableNote } from '../../../shared/guards/surge/unable.ts';
 import { minutesAgo, NOW, node, ON_DEMAND, ourNode, pod, snapshotOf } from '../../builders.ts';
@@ -7,6 +8,13 @@ import { going, host, pdb, pool as poolOf, preview, whyKept } from '../disruptio
 const labels = { app: 'web', 'pod-template-hash': 'bcd' };
 const web = (index, options) => pod(`web-bcd-${index}`, { labels, nodeName: 'a', ...options });
 const pool = (options) => poolOf({ requirements: ON_DEMAND, ...options });
+const AWAY = {
+  podAntiAffinity: {
+    requiredDuringSchedulingIgnoredDuringExecution: [
+      { topologyKey: 'topology.kubernetes.io/zone', labelSelector: { matchLabels: { app: 'other' } } },
+    ],
+  },
+};
 const OFF = { 'dovetail/surge': 'false' };
 const withoutRight = {
   kind: 'Namespace',
@@ -20,6 +28,7 @@ it.each([
   ['is in a pool that does not surge', [pool({ annotations: OFF }), web(1)], /surge: "false"/],
   ['is of a StatefulSet', [pool(), pod('db-0', { nodeName: 'a', owner: 'StatefulSet' })], /not belong to a Deployment/],
   ["is on its node's network", [pool(), web(1, { hostNetwork: true })], /node's ports/],
+  ['could surge only once the drain has begun', [pool(), web(1, { affinity: AWAY })], /only in the drain/],
   ['is in a cluster that grants no right to surge', [pool(), web(1), withoutRight], /the cluster is old/],
 ])('does not take a lone replica down for a small saving if it %s', (_, objects, cause) => {
   const reason = whyKept(preview(smallSaving(objects)), 'a');
@@ -41,6 +50,11 @@ it.each([
   ['is in a pool with a minimum of its own', [pool({ annotations: { ...OFF, 'dovetail/min-saving': '5%' } }), web(1)]],
 ])('moves a lone replica for a small saving if it %s', (_, objects) => {
   expect(going(preview(smallSaving(objects)))).toEqual(['a']);
+});
+
+it('is named by the audit as a policy', () => {
+  const { causes } = audit(snapshotOf(smallSaving([pool({ annotations: OFF }), web(1)])), {});
+  expect(causes).toMatchObject([{ cause: 'policy', detail: expect.stringContaining('lone replica') }]);
 });
 
 it('takes a lone replica down only for $0.05 an hour and a quarter of its node', () => {
