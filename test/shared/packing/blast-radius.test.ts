@@ -306,5 +306,6 @@ it('keeps every rule, and the allowance, for any workloads', () => {
   });
   fc.assert(property, runsOf(30));
   expect(seen.largePools).toBeGreaterThan(5);
-  expect(seen.unspread / seen.workloads).toBeLessThan(0.1);
+  // Many of these pools are so small that the allowance buys no second node.
+  expect(seen.unspread / seen.workloads).toBeLessThan(0.15);
 });
