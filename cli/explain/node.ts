@@ -1,13 +1,17 @@
 import { describeReservationAndGroup } from '../../shared/catalog/reservations/refs.ts';
-import { doNotDisruptBlocker } from '../../shared/guards/do-not-disrupt.ts';
+import { doNotDisruptBlocker, runningJobBlocker } from '../../shared/guards/do-not-disrupt.ts';
+import { paceCheck } from '../../shared/guards/pace.ts';
 import { PdbTally } from '../../shared/guards/pdbs.ts';
 import { describeBlocker } from '../../shared/messages/blockers.ts';
 import { describeSurge } from '../../shared/messages/surge.ts';
-import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
+import { distinctBy } from '../../shared/model/collections.ts';
+import { ANNOTATION, LABEL, TAINT } from '../../shared/model/names.ts';
 import { isReschedulable } from '../../shared/model/pods.ts';
 import { sumResources } from '../../shared/model/resources.ts';
 import { previewPlan } from '../../shared/preview/plan.ts';
 import { requestsOf } from '../../shared/scheduling/requests.ts';
+import { hasTaint } from '../../shared/snapshot/machines.ts';
+import { poolNamed } from '../../shared/snapshot/pools.ts';
 import type { Machine, Snapshot } from '../../shared/snapshot/types.ts';
 import { nodeOverlayFacts } from '../plan/overlay-text.ts';
 import type { Answer } from './explanation.ts';
@@ -37,7 +41,10 @@ export function explainNode(snapshot: Snapshot, machine: Machine): Answer {
     };
   }
   const reasons = kept.find(({ node }) => node === machine.name)?.reasons ?? [];
-  return { summary: 'stays', reasons, facts };
+  const awaitsJobs = hasTaint(machine.node, TAINT.awaitingJobs)
+    ? [`it has the taint ${TAINT.awaitingJobs}, so that it empties`]
+    : [];
+  return { summary: 'stays', reasons: [...reasons, ...awaitsJobs], facts };
 }
 
 function drainReasons(snapshot: Snapshot, machine: Machine): string[] {
@@ -46,11 +53,15 @@ function drainReasons(snapshot: Snapshot, machine: Machine): string[] {
   const notice = annotations[ANNOTATION.interruptedAt];
   const deadline = annotations[ANNOTATION.terminationDeadline];
   const pods = machine.pods.filter(isReschedulable);
+  const pool = poolNamed(snapshot, machine.poolName)?.object;
   const waits = notice
     ? []
     : [
         new PdbTally(snapshot, [machine]).blocker(machine),
-        ...pods.map((pod) => doNotDisruptBlocker(pod, snapshot.nowMs)),
+        ...pods.map(
+          (pod) => doNotDisruptBlocker(pod, snapshot.nowMs) ?? (move && runningJobBlocker(pod, pool, snapshot.nowMs)),
+        ),
+        ...distinctBy(pods.map(paceCheck(snapshot)), (blocker) => blocker && describeBlocker(blocker)),
       ];
   return [
     notice && `AWS gave notice at ${notice}`,

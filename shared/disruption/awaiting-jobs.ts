@@ -6,19 +6,21 @@ import { consolidatableAtMs, hasUnrecordedPodEvent, OVERSIZED_SHARE } from '../g
 import { expiresAtMs } from '../guards/expiry.ts';
 import { nodeBlockers } from '../guards/node.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
-import { increase } from '../model/collections.ts';
+import { distinctBy, increase } from '../model/collections.ts';
 import { HOUR_MS, MINUTE_MS, millisOf } from '../model/duration.ts';
 import type { Pod, Taint } from '../model/kube.ts';
 import { TAINT } from '../model/names.ts';
 import { createdAtMs, isReschedulable, keyOf, runsToCompletion } from '../model/pods.ts';
 import type { Packing } from '../packing/types.ts';
+import { Filter } from '../scheduling/filter.ts';
 import { KEPT_KINDS } from '../scheduling/kept-rules.ts';
+import { shapeOf } from '../scheduling/shape.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { likeliestPrice, podsIn, simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import { hasTaint } from '../snapshot/machines.ts';
-import type { Snapshot } from '../snapshot/types.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { EFFORT } from './replacements.ts';
 import { savingOf } from './savings.ts';
 import { wasteOf } from './waste.ts';
@@ -62,7 +64,17 @@ export function nodesAwaitingJobs(snapshot: Snapshot, packing: Packing): Map<str
         Number(!a.cause) - Number(!b.cause) ||
         b.waste - a.waste,
     );
+  // No pod is left pending so that a node can empty.
+  const pending = distinctBy(
+    podsIn(packing.unschedulable).filter(({ spec }) => !spec.nodeName),
+    (pod) => shapeOf(pod, cache),
+  );
+  const isNeeded = (machine: Machine): boolean => {
+    const open = { ...machine, taints: machine.taints.filter(({ key }) => key !== TAINT.awaitingJobs) };
+    return pending.some((pod) => !new Filter(snapshot).misfit(pod, open));
+  };
   const counts = new Map<string, number>();
+  if (ranked.length === 0) return awaiting;
   let rest = simulate(snapshot, { pods: podsIn(packing.placements) }).snapshot;
   let simulations = 0;
   for (const { candidate, cause } of ranked) {
@@ -80,14 +92,14 @@ export function nodesAwaitingJobs(snapshot: Snapshot, packing: Packing): Map<str
       protectedPods.every((key) => key && (reason === 'Expired' || jobs.some((pod) => keyOf(pod) === key)));
     if (!isAwaitingMove && !isKeptByJobs) continue;
     if (reason !== 'Expired' && (counts.get(pool.name) ?? 0) >= budgetStateOf(snapshot, pool, reason).allowed) continue;
-    if (!cause) {
-      const after = ++simulations <= MOST_SIMULATIONS && afterLargeSaving(rest, candidate);
-      if (!after && !(isTainted(candidate) && simulations > MOST_SIMULATIONS)) continue;
-      rest = after || rest;
-    }
+    const canSimulate = ++simulations <= MOST_SIMULATIONS;
+    const after = canSimulate && withoutNode(rest, candidate, cause === undefined);
+    const hasRoom = canSimulate ? Boolean(after) : isTainted(candidate);
+    if (!cause && !hasRoom) continue;
+    rest = after || rest;
     increase(counts, pool.name, 1);
     const isLong = !cause && jobs.some((pod) => nowMs - createdAtMs(pod) > SHORT_JOB_MS);
-    awaiting.set(machine.name, isLong ? 'PreferNoSchedule' : 'NoSchedule');
+    awaiting.set(machine.name, hasRoom && !isLong && !isNeeded(machine) ? 'NoSchedule' : 'PreferNoSchedule');
   }
   return awaiting;
 }
@@ -104,18 +116,23 @@ function movesByMs(snapshot: Snapshot, candidate: Candidate): number {
   return Math.max(lastEventMs, consolidatableMs < Infinity ? consolidatableMs : 0) + AFTER_JOBS_MS;
 }
 
-/** The cluster without the node, if that is much cheaper. Its Jobs count as needing room, since others will follow them. */
-function afterLargeSaving(before: Snapshot, candidate: Candidate): Snapshot | undefined {
+/** The cluster without the node, if its pods have room. Its Jobs count as needing room, since others will follow them. */
+function withoutNode(before: Snapshot, candidate: Candidate, mustSave: boolean): Snapshot | undefined {
   const pods = [...before.demand, ...candidate.machine.pods.filter(isReschedulable)];
   const leaving = simulate(before, { leaving: [candidate.name] }).snapshot;
-  const { snapshot, packing } = simulate(leaving, { pods }, { effort: EFFORT, kept: KEPT_KINDS });
-  const { launches, unschedulable, placements } = packing;
-  if (unschedulable.length > 0 || likeliestPrice(launches) > candidate.machine.pricePerHour * OVERSIZED_SHARE)
-    return undefined;
-  const saving = savingOf(
-    before,
-    [candidate],
-    launches.map((launch) => plannedClaimOf(launch, before.cache)),
+  const { snapshot, packing } = simulate(leaving, { pods }, { effort: EFFORT, kept: mustSave ? KEPT_KINDS : [] });
+  if (packing.unschedulable.length > 0 || (mustSave && !savesMuch(before, candidate, packing))) return undefined;
+  return simulate(snapshot, { pods: podsIn(packing.placements) }).snapshot;
+}
+
+function savesMuch(snapshot: Snapshot, candidate: Candidate, { launches }: Packing): boolean {
+  if (likeliestPrice(launches) > candidate.machine.pricePerHour * OVERSIZED_SHARE) return false;
+  return !(
+    'kind' in
+    savingOf(
+      snapshot,
+      [candidate],
+      launches.map((launch) => plannedClaimOf(launch, snapshot.cache)),
+    )
   );
-  return 'kind' in saving ? undefined : simulate(snapshot, { pods: podsIn(placements) }).snapshot;
 }

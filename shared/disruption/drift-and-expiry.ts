@@ -79,5 +79,7 @@ function replace(
 function mayGoFirst(snapshot: Snapshot, { machine, pool }: Candidate): boolean {
   const canLaunch = pool.problems.length === 0 && pool.types.length > 0;
   const hasCapacity = snapshot.ledger.shunned.every(({ untilMs }) => untilMs <= snapshot.nowMs);
-  return !isPoolChanging(snapshot, pool) && canLaunch && hasCapacity && !paceBlocker(snapshot, machine, true);
+  return (
+    !isPoolChanging(snapshot, pool) && canLaunch && hasCapacity && !paceBlocker(snapshot, machine, { allAtOnce: true })
+  );
 }

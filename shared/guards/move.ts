@@ -41,13 +41,14 @@ export class MoveGuard {
     const isRevert = reason === 'Drifted' && isReverted(snapshot, machine);
     const isConsolidation = reason === 'Empty' || reason === 'Underutilized';
 
+    const hasDeadline = overridesPods(snapshot, candidate, reason);
     return (
-      (overridesPods(snapshot, candidate, reason) ? undefined : this.pdbs.blocker(machine)) ??
+      (hasDeadline ? undefined : this.pdbs.blocker(machine)) ??
       (reason === 'Expired'
         ? overdueBlocker(snapshot, pool)
         : budgetBlocker(snapshot, pool, reason, ofPool.length, isRevert)) ??
       (isConsolidation ? recurringLoadBlocker(snapshot, pool.name, ofPool) : undefined) ??
-      (isRevert ? undefined : paceBlocker(snapshot, machine))
+      (isRevert ? undefined : paceBlocker(snapshot, machine, { hasDeadline }))
     );
   }
 }

@@ -5,7 +5,7 @@ import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import type { Ledger } from '../model/ledger.ts';
+import type { Ledger, Moved } from '../model/ledger.ts';
 import type { Move } from '../model/move.ts';
 import { ANNOTATION } from '../model/names.ts';
 import {
@@ -67,7 +67,7 @@ export function noteMoved(ledger: Ledger, snapshot: Snapshot, move: Move, candid
         sinceMs,
         untilMs,
         rollout: pods.some(isWatched) ? pool.name : rollout,
-        replicas: all.length,
+        replicas: all.filter(({ spec }) => spec.nodeName).length,
         // A move that was rolled back has counted its pods once already.
         stuck: Math.min(stuck + neverReady, all.length - ready.length),
       };
@@ -109,9 +109,17 @@ export function unreadyReplacements(snapshot: Snapshot): UnreadyPod[] {
     });
     const oldestFirst = (a: UnreadyPod, b: UnreadyPod): number => createdAtMs(a.pod) - createdAtMs(b.pod);
     return [...groupBy(unready.sort(oldestFirst), ({ key }) => key)]
-      .flatMap(([key, pods]) => pods.slice(ledger.moved[key]?.stuck ?? 0))
+      .flatMap(([key, pods]) => withoutExcused(pods, ledger.moved[key], snapshot))
       .sort(oldestFirst);
   });
+}
+
+/** Leaves out those that replace stuck pods, and pending pods that a scale-up has added since. */
+function withoutExcused(unready: UnreadyPod[], moved: Moved | undefined, snapshot: Snapshot): UnreadyPod[] {
+  const { stuck = 0, replicas = Infinity } = moved ?? {};
+  const { all } = replicasOf(unready[0] ? workloadOf(unready[0].pod) : '', snapshot);
+  let added = all.filter((pod) => !isDeleting(pod)).length - replicas;
+  return unready.filter(({ pod }) => pod.spec.nodeName || added-- <= 0).slice(stuck);
 }
 
 /** A workload whose replacement pods are not Ready is kept, so that no more of its pods are evicted. */

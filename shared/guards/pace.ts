@@ -19,10 +19,11 @@ import { maxUnavailableOf } from '../model/pool-settings.ts';
 import { hasInterruptionDeadline } from '../model/termination.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
 import { interruptedNodesOf, leavingNodesOf, poolOfPod, replicasOf } from '../scheduling/replicas.ts';
+import { podsIn } from '../simulation/simulate.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { firstBlocker } from './blocker.ts';
-import { wasJustMoved } from './moved-workloads.ts';
+import { unreadyReplacements, wasJustMoved } from './moved-workloads.ts';
 import { pdbsOf } from './pdbs.ts';
 import { willSurge } from './surge/progress.ts';
 
@@ -41,24 +42,32 @@ function isReplica(pod: Pod): boolean {
   return needsReplacement(pod) && !runsToCompletion(pod);
 }
 
+/** How many pods the workload has, and how many of those no wait would make Ready. */
+function countsOf(workload: string, snapshot: Snapshot): { pods: number; stuck: number } {
+  const { ledger, nowMs, cache } = snapshot;
+  const { all } = replicasOf(workload, snapshot);
+  const leaving = leavingNodesOf(snapshot);
+  return cache.getWhile(countsOf, all, [leaving, ledger.moved, nowMs], () => {
+    // A pod that we evicted is missing until its controller replaces it. One that a scale-down deleted is not.
+    const isEvicted = ({ spec, metadata }: Pod): boolean =>
+      leaving.has(spec.nodeName ?? '') && millisOf(metadata.deletionTimestamp) > nowMs;
+    const unready = all.filter((pod) => !isReady(pod) && !isDeleting(pod));
+    const failing = new Set(unready.length > 0 ? podsIn(unreadyReplacements(snapshot)) : []);
+    const sinceMs = ledger.moved[hashOf(workload)]?.sinceMs ?? Infinity;
+    const replacesStuck = (pod: Pod): boolean => pod.spec.nodeName !== undefined && createdAtMs(pod) >= sinceMs;
+    return {
+      pods: all.filter((pod) => !isDeleting(pod) || isEvicted(pod)).length,
+      stuck: unready.filter((pod) => !failing.has(pod) && (isStuck(pod, nowMs) || replacesStuck(pod))).length,
+    };
+  });
+}
+
 /** `isUrgent` and a PDB both leave only the rule that the last Ready replica goes last. */
 function paceOf(pod: Pod, snapshot: Snapshot, wanted?: number, isUrgent = false): Pace {
-  const { ledger, nowMs } = snapshot;
   const workload = workloadOf(pod);
   const { all, ready } = replicasOf(workload, snapshot);
-  const moved = ledger.moved[hashOf(workload)];
-  // A pod that we evicted is missing until its controller replaces it. One that a scale-down deleted is not.
-  const counted = all.filter(
-    (each) =>
-      !isDeleting(each) ||
-      (leavingNodesOf(snapshot).has(each.spec.nodeName ?? '') && millisOf(each.metadata.deletionTimestamp) > nowMs),
-  );
-  const isReplacement = (each: Pod): boolean => createdAtMs(each) >= (moved?.sinceMs ?? Infinity);
-  const unready = counted.filter((each) => !isReady(each) && !isDeleting(each));
-  const stuck =
-    unready.filter((each) => !isReplacement(each) && isStuck(each, nowMs)).length +
-    Math.min(moved?.stuck ?? 0, unready.filter(isReplacement).length);
-  const expected = wanted === undefined ? counted.length : Math.max(counted.length, moved?.replicas ?? 0);
+  const { pods, stuck } = countsOf(workload, snapshot);
+  const expected = wanted === undefined ? pods : Math.max(pods, snapshot.ledger.moved[hashOf(workload)]?.replicas ?? 0);
   const replicas = Math.min(wanted ?? Infinity, expected - stuck);
   const most =
     isUrgent || pdbsOf(pod, snapshot).length > 0
@@ -111,15 +120,21 @@ export function leavingReplicasOf({ demand, machines, cache }: Snapshot): Map<st
 
 /**
  * As with a PDB, a node's first eviction must be allowed now, after those of the other moves. The drains of one move take
- * turns. With `allAtOnce`, every pod of the node must be allowed, as none can be replaced until the node has gone.
+ * turns. With `allAtOnce`, every pod of the node must be allowed, as none can be replaced until the node has gone. With
+ * `hasDeadline` the node waits only for other moves.
  */
-export function paceBlocker(snapshot: Snapshot, { pods }: Machine, allAtOnce = false): Blocker | undefined {
+export function paceBlocker(
+  snapshot: Snapshot,
+  { pods }: Machine,
+  { allAtOnce = false, hasDeadline = false } = {},
+): Blocker | undefined {
   return firstBlocker(groupBy(pods.filter(isReplica).filter(isReady), workloadOf), ([workload, here]) => {
     const [pod] = here;
-    if (!pod || willSurge(pod, snapshot)) return undefined;
+    if (!pod || (!allAtOnce && willSurge(pod, snapshot))) return undefined;
     const pace = paceOf(pod, snapshot);
-    const needed = (leavingReplicasOf(snapshot).get(workload)?.length ?? 0) + (allAtOnce ? here.length : 1);
-    return needed > pace.spare && blockerFor(pod, pace);
+    const leaving = leavingReplicasOf(snapshot).get(workload)?.length ?? 0;
+    if (hasDeadline && leaving === 0) return undefined;
+    return leaving + (allAtOnce ? here.length : 1) > pace.spare && blockerFor(pod, pace);
   });
 }
 

@@ -18,7 +18,7 @@ const moved = z.object({
   untilMs: z.number(),
   /** The pool whose rollout waits for those pods to be Ready. */
   rollout: z.optional(z.string()),
-  /** How many pods it had, as a StatefulSet recreates its missing pods only one by one. */
+  /** How many of its pods had a node, as a StatefulSet recreates its missing pods only one by one. */
   replicas: z.optional(z.number()),
   /** How many of the evicted pods were stuck already. As many replacement pods prove nothing by being stuck too. */
   stuck: z.optional(z.number()),

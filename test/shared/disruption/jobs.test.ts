@@ -59,6 +59,20 @@ describe('a node that only its Jobs keep', () => {
     ).toEqual({});
   });
 
+  it('is only avoided while new pods could get no other room', () => {
+    const atLimit = pool({ sizes: ['xlarge'], limits: { cpu: '2' } });
+    expect(taints(atLimit, host('a', 'large'), build('a'))).toEqual({ a: 'PreferNoSchedule' });
+    const closed = host(
+      'a',
+      '4xlarge',
+      {},
+      { labels: { disk: 'fast' }, taints: [{ key: 'dovetail/awaiting-jobs', effect: 'NoSchedule' }] },
+    );
+    expect(taints(pool(), closed, build('a'), pod('late', { nodeSelector: { disk: 'fast' } }))).toEqual({
+      a: 'PreferNoSchedule',
+    });
+  });
+
   it('takes no new pods once it has drifted, as many nodes at a time as the budget allows', () => {
     const fleet = [...'abc'].map((name) => [host(name, 'large'), build(name, { cpu: '1500m', minutes: 90 })]);
     expect(

@@ -61,6 +61,18 @@ describe('a drain without a PDB', () => {
     expect(evictable(left, { ledger, wanted: 6 })).toEqual(['a']);
   });
 
+  it('is not blocked for ever by pods that a scale-up has left pending since it began', () => {
+    const before = snapshotOf([pool(), host('a', 'large', web(0, 8))]);
+    const ledger = noteMoved(
+      EMPTY_LEDGER,
+      before,
+      { reason: 'Drifted', startedAtMs: NOW - 30 * 60_000 },
+      candidatesOf(before, ['a']),
+    );
+    const pending = [8, 9, 10].map((at) => unready(`web-${at}`, 25, ''));
+    expect(evictable([pool(), draining('a', web(0, 8)), pending], { ledger, wanted: 11 })).toEqual(['a', 'a']);
+  });
+
   it.each([
     ['a pool', { annotations: { 'dovetail/max-unavailable': '50%' } }, {}, 4],
     [
