@@ -76,7 +76,7 @@ function expiryWithoutDeadline({ object, ifValid }: PoolView): Risk[] {
   const { expireAfter, terminationGracePeriod } = object.spec?.template?.spec ?? {};
   if ((ifValid(field, expireAfter) ?? 'Never') === 'Never' || terminationGracePeriod !== undefined) return [];
   const message =
-    'has no terminationGracePeriod beside it, so a PDB or a do-not-disrupt pod can keep an expired node half drained ' +
+    'has no terminationGracePeriod beside it, so a PDB, a Job or a do-not-disrupt pod can keep an expired node ' +
     'for ever; set one, such as 24h';
   return [{ rule: 'expiry-without-deadline', object, field, message }];
 }
