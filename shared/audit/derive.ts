@@ -24,7 +24,7 @@ const OLDEST_GENERATION = 5;
 /** The name of the derived class, and the start of each derived pool's. */
 export const DERIVED = 'derived-by-audit';
 const TEMPORARY_TAINT =
-  /^(node\.(cloudprovider\.)?kubernetes\.io\/|karpenter\.sh\/|dovetail\/(next-to-go|leaving)$)|ClusterAutoscaler$/;
+  /^(node\.(cloudprovider\.)?kubernetes\.io\/|karpenter\.sh\/|dovetail\/(next-to-go|leaving|avoid|awaiting-jobs)$)|ClusterAutoscaler$/;
 const RESERVED_LABEL = /^kubernetes\.io\/hostname$|(^|\.)karpenter\.(sh|k8s\.aws)\//;
 const DEFAULT_DISK_GIB = 20;
 

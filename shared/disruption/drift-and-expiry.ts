@@ -4,13 +4,14 @@ import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
 import { MoveGuard } from '../guards/move.ts';
 import { paceBlocker } from '../guards/pace.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
+import { isTrue } from '../model/conditions.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { createdAtMs } from '../model/pods.ts';
 import { staticReplacement } from '../provisioning/static-pools/replacement.ts';
 import { likeliestPrice } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
-import { isStatic } from '../snapshot/pools.ts';
+import { isStatic, poolNamed } from '../snapshot/pools.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { MoveSearch } from './move-search.ts';
 import { proposalOf } from './planned-move.ts';
@@ -68,6 +69,7 @@ function replace(
   if (first.blocker) first = findReplacements(search, [candidate], { kept: [] });
   const { claims, blocker } = first.blocker ? first : completeReplacements(search, proposalWith(first.claims));
   if (blocker && !(cause.reason === 'Expired' && mayGoFirst(search.snapshot, candidate))) return blocker;
+  if (awaitsOwnLimit(search.snapshot, candidate, claims)) return { kind: 'next-pass' };
   search.propose(proposalWith(claims), [candidate]);
   return undefined;
 }
@@ -81,5 +83,13 @@ function mayGoFirst(snapshot: Snapshot, { machine, pool }: Candidate): boolean {
   const hasCapacity = snapshot.ledger.shunned.every(({ untilMs }) => untilMs <= snapshot.nowMs);
   return (
     !isPoolChanging(snapshot, pool) && canLaunch && hasCapacity && !paceBlocker(snapshot, machine, { allAtOnce: true })
+  );
+}
+
+/** A drained node of its pool is about to free the limit that sends the replacement to a lighter pool. */
+function awaitsOwnLimit(snapshot: Snapshot, { pool }: Candidate, claims: readonly PlannedClaim[]): boolean {
+  return (
+    claims.some(({ poolName }) => (poolNamed(snapshot, poolName)?.weight ?? 0) < pool.weight) &&
+    snapshot.machines.some(({ poolName, claim }) => poolName === pool.name && isTrue(claim, 'Drained'))
   );
 }

@@ -1,5 +1,8 @@
 import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
+import { loneReplicaMinimum } from '../guards/lone-replica.ts';
+import { MoveGuard } from '../guards/move.ts';
 import { nodeBlockers } from '../guards/node.ts';
+import { replacementCauseOf } from '../guards/replacement-cause.ts';
 import { isReverted } from '../guards/rollout.ts';
 import { withSurgeNote } from '../messages/surge.ts';
 import type { Move, Proposal } from '../model/move.ts';
@@ -62,6 +65,17 @@ export class MoveSearch implements Baseline {
       blockers.push({ kind: 'room-needed', pod });
     if (blockers.length > 0) this.keep(candidate, ...blockers.map((each) => (despite ? { ...each, despite } : each)));
     return blockers.length === 0;
+  }
+
+  /** Whether the node may go for a move that saves nothing, under all of consolidation's guards. */
+  mayGoWithoutSaving(candidate: Candidate): boolean {
+    const { snapshot } = this;
+    if (this.proposed.has(candidate.machine.name) || replacementCauseOf(snapshot, candidate)) return false;
+    return (
+      this.isEligible(candidate, 'Underutilized') &&
+      loneReplicaMinimum(snapshot, { candidates: [candidate], hasReplacements: true }) === 0 &&
+      !new MoveGuard(snapshot, 'Underutilized').blocker(candidate)
+    );
   }
 
   keep(candidate: Candidate, ...blockers: Blocker[]): void {

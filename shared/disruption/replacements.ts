@@ -5,6 +5,7 @@ import { faultOf } from '../guards/repair.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
 import type { PackOptions } from '../packing/types.ts';
+import { KEPT_KINDS } from '../scheduling/kept-rules.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { simulateRescheduling } from '../simulation/rescheduling.ts';
 import type { Outcome } from '../simulation/simulate.ts';
@@ -60,6 +61,14 @@ export function completeReplacements({ snapshot, headroom }: Baseline, proposal:
   const planned = planMove(snapshot, proposal);
   if (!planned) return { claims: [], blocker: { kind: 'pool-cannot-launch' } };
   return replacementsIn(simulate(snapshot, { moves: [planned] }, { effort: EFFORT }), headroom, proposal.replacements);
+}
+
+/** For a move with an aim of its own, which it must meet along with all that its pods keep. */
+export function exactReplacements(baseline: Baseline, candidate: Candidate, proposal: Proposal): Replacements {
+  const planned = planMove(baseline.snapshot, proposal);
+  const { snapshot } = simulate(baseline.snapshot, { moves: planned ? [planned] : [] });
+  const first = findReplacements({ headroom: baseline.headroom, snapshot }, [candidate], { kept: KEPT_KINDS });
+  return first.blocker ? first : completeReplacements(baseline, { ...proposal, replacements: first.claims });
 }
 
 function replacementsIn(

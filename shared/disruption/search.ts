@@ -6,6 +6,7 @@ import { claimNameOf } from '../snapshot/machines.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import { proposeConsolidation } from './consolidation.ts';
+import { proposeReturns } from './displaced-pods.ts';
 import { proposeDriftAndExpiry } from './drift-and-expiry.ts';
 import { proposeEmptyNodes } from './emptiness.ts';
 import { MoveSearch } from './move-search.ts';
@@ -19,14 +20,15 @@ export interface SearchResult {
   isComplete: boolean;
 }
 
-/** The moves to start now: empty nodes, then expired and drifted ones, then consolidation, then spreading. `packing` is the plan for the demand. */
+/** The moves to start now: empty nodes, expired and drifted ones, returns to a heavier pool, consolidation and spreading. `packing` is the plan for the demand. */
 export function searchMoves(snapshot: Snapshot, packing = simulate(snapshot, {}, QUICK).packing): SearchResult {
   const search = new MoveSearch(snapshot, packing);
   proposeEmptyNodes(search);
   const due = proposeDriftAndExpiry(search);
+  proposeReturns(search, due);
   const isComplete = proposeConsolidation(search, due);
 
-  proposeSpreading(search, due);
+  proposeSpreading(search);
   const going = new Set(search.proposals.flatMap((proposal) => proposal.claims));
   const repairs = new Map(dueRepairs(snapshot).map((repair) => [repair.machine, repair]));
   const blockersOf = (machine: Machine): Blocker[] => {

@@ -2,8 +2,6 @@
 
 import { currentLabelName } from '../catalog/labels.ts';
 import { disruptionCostOf } from '../guards/disruption-cost.ts';
-import { loneReplicaMinimum } from '../guards/lone-replica.ts';
-import { MoveGuard } from '../guards/move.ts';
 import { workloadKey } from '../guards/moved-workloads.ts';
 import { remember } from '../model/cache.ts';
 import type { SizedOffering } from '../model/catalog.ts';
@@ -11,24 +9,24 @@ import { sumOf } from '../model/collections.ts';
 import { MINUTE_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import type { PlannedClaim, Proposal } from '../model/move.ts';
+import type { Proposal } from '../model/move.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
 import { createdAtMs, isReady, keyOf, needsReplacement } from '../model/pods.ts';
 import { isSpreadByDefault, spreadAllowanceOf } from '../model/pool-settings.ts';
 import { workloadOf } from '../model/workloads.ts';
-import { KEPT_KINDS, SPREAD_KEYS } from '../scheduling/kept-rules.ts';
+import { SPREAD_KEYS } from '../scheduling/kept-rules.ts';
 import { unmetClause } from '../scheduling/node-rules.ts';
 import { podInfoOf } from '../scheduling/pod-info.ts';
 import { replicasOf, spansTwo } from '../scheduling/replicas.ts';
 import { storageOf } from '../scheduling/volumes.ts';
-import { likeliestPrice, simulate } from '../simulation/simulate.ts';
+import { likeliestPrice } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { MoveSearch } from './move-search.ts';
-import { planMove, proposalOf } from './planned-move.ts';
-import { completeReplacements, findReplacements } from './replacements.ts';
+import { proposalOf } from './planned-move.ts';
+import { exactReplacements } from './replacements.ts';
 
 /** One such move in the whole cluster in this time, and none in the planner's first, so that an upgrade replaces no fleet in a rush. */
 const BETWEEN_MOVES_MS = 15 * MINUTE_MS;
@@ -79,22 +77,14 @@ function crowdedKeysOf(pod: Pod, { machine, pool }: Candidate, snapshot: Snapsho
   return keys.filter((key) => key !== LABEL.zone || pool.types.some(({ offerings }) => offerings.some(isElsewhere)));
 }
 
-/** Proposes at most one move. It is a consolidation in all but its aim, so the same policies, budgets and guards apply. */
-export function proposeSpreading(search: MoveSearch, excluded: ReadonlySet<string>): void {
-  const { snapshot } = search;
-  const guard = new MoveGuard(snapshot, 'Underutilized');
-  const crowded = crowdedNodesOf(snapshot).filter(
-    ({ candidate }) =>
-      !excluded.has(candidate.machine.name) &&
-      search.isEligible(candidate, 'Underutilized') &&
-      !guard.blocker(candidate) &&
-      loneReplicaMinimum(snapshot, { candidates: [candidate], hasReplacements: true }) === 0,
-  );
-  for (const { candidate, keys } of crowded.slice(0, MOST_NODES_TRIED)) {
+/** Proposes at most one move. */
+export function proposeSpreading(search: MoveSearch): void {
+  let tried = 0;
+  for (const { candidate, keys } of crowdedNodesOf(search.snapshot)) {
+    if (!search.mayGoWithoutSaving(candidate)) continue;
     const proposal = spreadingMove(search, candidate, keys);
-    if (!proposal) continue;
-    search.propose(proposal, [candidate]);
-    return;
+    if (proposal) search.propose(proposal, [candidate]);
+    if (proposal || ++tried === MOST_NODES_TRIED) return;
   }
 }
 
@@ -103,28 +93,17 @@ function spreadingMove(search: MoveSearch, candidate: Candidate, keys: Crowded['
   const poolPrice = sumOf(search.snapshot.machines, (each) => (each.poolName === pool.name ? each.pricePerHour : 0));
   for (let tries = 0; tries < MOST_TRIES && keys.size > 0; tries++) {
     const spreads = Object.fromEntries([...keys].map(([workload, [key = '']]) => [hashOf(workload), key]));
-    const proposalWith = (replacements: PlannedClaim[]): Proposal => {
-      const savingsPerHour = machine.pricePerHour - likeliestPrice(replacements);
-      return proposalOf([candidate], {
-        reason: 'Underutilized',
-        detail: describe(keys),
-        spreads,
-        replacements,
-        savingsPerHour,
-      });
-    };
-    const planned = planMove(search.snapshot, proposalWith([]));
-    const begun = {
-      headroom: search.headroom,
-      snapshot: simulate(search.snapshot, { moves: planned ? [planned] : [] }).snapshot,
-    };
-    const first = findReplacements(begun, [candidate], { kept: KEPT_KINDS });
-    const { claims, blocker, bufferBlocker } = first.blocker
-      ? first
-      : completeReplacements(search, proposalWith(first.claims));
-    const proposal = proposalWith(claims);
-    if (!blocker)
-      return !bufferBlocker && -proposal.savingsPerHour <= spreadAllowanceOf(poolPrice) ? proposal : undefined;
+    const aim = proposalOf([candidate], {
+      reason: 'Underutilized',
+      detail: describe(keys),
+      spreads,
+      replacements: [],
+      savingsPerHour: 0,
+    });
+    const { claims, blocker, bufferBlocker } = exactReplacements(search, candidate, aim);
+    const savingsPerHour = machine.pricePerHour - likeliestPrice(claims);
+    const isAffordable = !bufferBlocker && -savingsPerHour <= spreadAllowanceOf(poolPrice);
+    if (!blocker) return isAffordable ? { ...aim, replacements: claims, savingsPerHour } : undefined;
     const pod = machine.pods.find((each) => 'pod' in blocker && keyOf(each) === blocker.pod);
     const [tried, ...others] = (pod && keys.get(workloadOf(pod))) ?? [];
     if (!pod || !tried) return undefined;

@@ -8,7 +8,7 @@ import type { Blocker } from './blocker.ts';
 import { lowestBudgetOf } from './budgets.ts';
 
 /** The time allowed for one move, and the share of a node's life that it may take at most. */
-const MOVE = { mostMs: 30 * MINUTE_MS, shareOfLife: 0.05 };
+const MOVE = { mostMs: 30 * MINUTE_MS, shareOfLife: 0.1 };
 /** However many nodes wait, none gives up more of its life than this. */
 const MOST_SHARE_OF_LIFE = 0.5;
 /** Long enough for a weekly schedule to have a window. */

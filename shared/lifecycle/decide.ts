@@ -1,6 +1,8 @@
 // The planner's one decision: what to launch, and which moves to start or cancel.
+
 import type { Admission, AdmittedMove } from '../disruption/admission.ts';
 import { admitProposals } from '../disruption/admission.ts';
+import { noteDisplaced } from '../disruption/displaced-pods.ts';
 import { proposeEmptyNodes } from '../disruption/emptiness.ts';
 import { MoveSearch } from '../disruption/move-search.ts';
 import { urgentBlocker } from '../disruption/recheck.ts';
@@ -76,9 +78,10 @@ export function recordDecision(ledger: Ledger, snapshot: Snapshot, { packing, cl
   return noteRefills({ ...next, spreadAtMs: next.spreadAtMs ?? snapshot.nowMs }, snapshot, claims);
 }
 
-export function recordMove(ledger: Ledger, snapshot: Snapshot, { move, candidates }: AdmittedMove): Ledger {
+export function recordMove(ledger: Ledger, snapshot: Snapshot, { move, claims, candidates }: AdmittedMove): Ledger {
   let next = noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates, snapshot.cache);
   next = noteMoved(next, snapshot, move, candidates);
+  next = noteDisplaced(next, snapshot, candidates, claims);
   if (move.spreads) return { ...next, spreadAtMs: move.startedAtMs };
   if (move.reason !== 'Empty' && move.reason !== 'Underutilized') return next;
   for (const { pool } of candidates) next = noteRemoval(next, pool.name, move.startedAtMs);

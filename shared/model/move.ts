@@ -28,6 +28,8 @@ const disruption = z.object({
   savingsPerHour: z.number(),
   /** By a hash of the workload's name: the topology key over which the move is to spread its replicas. */
   spreads: z.optional(stringsByName),
+  /** The heavier pool that the move is to refill. */
+  toPool: z.optional(z.string()),
 });
 
 export const proposalSchema = z.extend(disruption, { replacements: z.array(plannedClaimSchema) });

@@ -8,7 +8,8 @@ import { isDeleting, isFinished } from '../model/pods.ts';
 import { isSpreadByDefault } from '../model/pool-settings.ts';
 import { tolerates } from '../model/selectors.ts';
 import { workloadOf } from '../model/workloads.ts';
-import { isStatic } from '../snapshot/pools.ts';
+import { candidatesOf } from '../snapshot/candidates.ts';
+import { isStatic, poolNamed } from '../snapshot/pools.ts';
 import type { Pool, SchedulingInputs, Snapshot } from '../snapshot/types.ts';
 import { boundPodsOf } from './bound-pods.ts';
 import type { NodeInfo } from './node-info.ts';
@@ -38,7 +39,7 @@ export const SPREAD_KEYS = [LABEL.zone, LABEL.hostname];
 export function keptRulesOf(pod: Pod, snapshot: Snapshot): KeptRule[] {
   if (!pod.spec.nodeName || interruptedNodesOf(snapshot).has(pod.spec.nodeName)) return [];
   const { objects, cache } = snapshot;
-  const own = cache.getWhile(keptRulesOf, pod, [objects], () => [
+  const own = cache.getWhile(keptRulesOf, pod, [objects, snapshot.ledger.moves], () => [
     ...keptPreferences(pod, snapshot),
     ...keptPools(pod, snapshot),
   ]);
@@ -75,6 +76,11 @@ function keptPreferences(pod: Pod, snapshot: Snapshot): KeptRule[] {
 function keptPools(pod: Pod, snapshot: Snapshot): KeptRule[] {
   const own = poolOfPod(pod, snapshot);
   if (!own) return [];
+  const refilled = snapshot.ledger.moves.find(
+    ({ toPool, claims }) =>
+      toPool && candidatesOf(snapshot, claims).some(({ machine }) => machine.name === pod.spec.nodeName),
+  );
+  const { weight } = poolNamed(snapshot, refilled?.toPool) ?? own;
   const isAvoided = ({ taints }: Pool): boolean =>
     snapshot.policy.preferences !== 'ignore' &&
     taints.some((taint) => taint.effect === 'PreferNoSchedule' && !tolerates(pod.spec.tolerations, taint));
@@ -87,7 +93,7 @@ function keptPools(pod: Pod, snapshot: Snapshot): KeptRule[] {
   return [
     ...(isAvoided(own) ? [] : keepOut('preference', isAvoided)),
     // A static pool has no weight, and its room is paid for.
-    ...keepOut('pool-weight', (pool) => pool.weight < own.weight && !isStatic(pool)),
+    ...keepOut('pool-weight', (pool) => pool.weight < weight && !isStatic(pool)),
   ];
 }
 

@@ -219,3 +219,20 @@ it(
     expect(nodeOf(world, world.readyPods('api')[0]).metadata.labels[ZONE]).toBe('us-east-1c');
   }),
 );
+
+it(
+  'refills a weighted pool whose limit made its rollout use a lighter one',
+  small(async (world) => {
+    const lighter = nodePool({ name: 'spot', requirements: [oneOf('karpenter.sh/capacity-type', 'spot')] });
+    await start(world, { weight: 10, limits: { cpu: '4' } }, lighter, deployment('web', 2, { cpu: '1500m' }));
+    const poolsOf = () =>
+      world
+        .nodes()
+        .map(({ metadata }) => metadata.labels['karpenter.sh/nodepool'])
+        .join();
+    await release(world);
+    await world.until(() => poolsOf().includes('spot'));
+    await world.until(() => poolsOf() === 'general,general' && world.nodes().every(isReleased), '20m');
+    expect(world.evictions).toHaveLength(3);
+  }),
+);
