@@ -1,18 +1,17 @@
 // A pool at its limit can replace a node only in a lighter pool. Its weight may stand for a commitment that is paid for
 // anyway, so it is refilled once its rollout is over.
+
 import { HOUR_MS } from '../model/duration.ts';
 import type { NodeClaim } from '../model/karpenter.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { LABEL } from '../model/names.ts';
 import { createdAtMs, needsReplacement } from '../model/pods.ts';
-import { likeliestPrice } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import type { Pool, Snapshot } from '../snapshot/types.ts';
 import type { MoveSearch } from './move-search.ts';
-import { proposalOf } from './planned-move.ts';
-import { exactReplacements } from './replacements.ts';
+import { aimedMove } from './replacements.ts';
 
 const REFILLED_FOR_MS = 24 * HOUR_MS;
 const MOST_NODES_TRIED = 8;
@@ -54,17 +53,9 @@ function proposeReturn(search: MoveSearch, pool: Pool): void {
   for (const candidate of lighter.slice(0, MOST_NODES_TRIED)) {
     if (!search.mayGoWithoutSaving(candidate)) continue;
     const detail = `its pods fit in NodePool ${pool.name}, which has a higher weight and gave up pods for a rollout`;
-    const aim = proposalOf([candidate], {
-      reason: 'Underutilized',
-      detail,
-      toPool: pool.name,
-      replacements: [],
-      savingsPerHour: 0,
-    });
-    const { claims, blocker, bufferBlocker } = exactReplacements(search, candidate, aim);
-    if (blocker || bufferBlocker) continue;
-    const savingsPerHour = candidate.machine.pricePerHour - likeliestPrice(claims);
-    search.propose({ ...aim, replacements: claims, savingsPerHour }, [candidate]);
+    const { proposal } = aimedMove(search, candidate, { detail, toPool: pool.name });
+    if (!proposal) continue;
+    search.propose(proposal, [candidate]);
     return;
   }
 }

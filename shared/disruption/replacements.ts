@@ -9,11 +9,11 @@ import { KEPT_KINDS } from '../scheduling/kept-rules.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { simulateRescheduling } from '../simulation/rescheduling.ts';
 import type { Outcome } from '../simulation/simulate.ts';
-import { simulate } from '../simulation/simulate.ts';
+import { likeliestPrice, simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { Baseline } from './move-search.ts';
-import { planMove } from './planned-move.ts';
+import { planMove, proposalOf } from './planned-move.ts';
 
 /** A search packs hundreds of times, and mostly few pods. */
 export const EFFORT = 0.2;
@@ -63,12 +63,23 @@ export function completeReplacements({ snapshot, headroom }: Baseline, proposal:
   return replacementsIn(simulate(snapshot, { moves: [planned] }, { effort: EFFORT }), headroom, proposal.replacements);
 }
 
-/** For a move with an aim of its own, which it must meet along with all that its pods keep. */
-export function exactReplacements(baseline: Baseline, candidate: Candidate, proposal: Proposal): Replacements {
-  const planned = planMove(baseline.snapshot, proposal);
+/** A move that is made for an aim other than a saving. It must meet that along with all that its pods keep. */
+export function aimedMove(
+  baseline: Baseline,
+  candidate: Candidate,
+  aim: Pick<Proposal, 'detail' | 'spreads' | 'toPool'>,
+): { proposal?: Proposal; blocker?: Blocker } {
+  const proposalWith = (replacements: PlannedClaim[]): Proposal => {
+    const savingsPerHour = candidate.machine.pricePerHour - likeliestPrice(replacements);
+    return proposalOf([candidate], { reason: 'Underutilized', ...aim, replacements, savingsPerHour });
+  };
+  const planned = planMove(baseline.snapshot, proposalWith([]));
   const { snapshot } = simulate(baseline.snapshot, { moves: planned ? [planned] : [] });
   const first = findReplacements({ headroom: baseline.headroom, snapshot }, [candidate], { kept: KEPT_KINDS });
-  return first.blocker ? first : completeReplacements(baseline, { ...proposal, replacements: first.claims });
+  const { claims, blocker, bufferBlocker } = first.blocker
+    ? first
+    : completeReplacements(baseline, proposalWith(first.claims));
+  return blocker || bufferBlocker ? { blocker: blocker ?? bufferBlocker } : { proposal: proposalWith(claims) };
 }
 
 function replacementsIn(

@@ -9,7 +9,7 @@ import { isReady } from '../model/pods.ts';
 import { buffersOf } from '../provisioning/buffers/pods.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { crowdedNodesOf } from './spreading.ts';
+import { crowdedNodesOf, maySpreadNow } from './spreading.ts';
 
 /**
  * Equal for two snapshots when a search that found nothing in one would find nothing in the other. It is far cheaper
@@ -49,6 +49,7 @@ export function searchKey(snapshot: Snapshot): string {
     pools,
     snapshot.objects.nodeOverlays.map(({ spec }) => spec),
     unavailable,
+    maySpreadNow(snapshot),
     crowdedNodesOf(snapshot).map(({ candidate, keys }) => [candidate.name, keys.size]),
     snapshot.demand.length,
     buffersOf(snapshot).map(({ key, pods }) => [key, pods.length, pods[0]]),

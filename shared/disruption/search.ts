@@ -10,6 +10,7 @@ import { proposeReturns } from './displaced-pods.ts';
 import { proposeDriftAndExpiry } from './drift-and-expiry.ts';
 import { proposeEmptyNodes } from './emptiness.ts';
 import { MoveSearch } from './move-search.ts';
+import { proposeSmallerShare } from './spot-share.ts';
 import { proposeSpreading } from './spreading.ts';
 
 export interface SearchResult {
@@ -28,6 +29,7 @@ export function searchMoves(snapshot: Snapshot, packing = simulate(snapshot, {},
   proposeReturns(search, due);
   const isComplete = proposeConsolidation(search, due);
 
+  proposeSmallerShare(search);
   proposeSpreading(search);
   const going = new Set(search.proposals.flatMap((proposal) => proposal.claims));
   const repairs = new Map(dueRepairs(snapshot).map((repair) => [repair.machine, repair]));

@@ -19,14 +19,12 @@ import { unmetClause } from '../scheduling/node-rules.ts';
 import { podInfoOf } from '../scheduling/pod-info.ts';
 import { replicasOf, spansTwo } from '../scheduling/replicas.ts';
 import { storageOf } from '../scheduling/volumes.ts';
-import { likeliestPrice } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { MoveSearch } from './move-search.ts';
-import { proposalOf } from './planned-move.ts';
-import { exactReplacements } from './replacements.ts';
+import { aimedMove } from './replacements.ts';
 
 /** One such move in the whole cluster in this time, and none in the planner's first, so that an upgrade replaces no fleet in a rush. */
 const BETWEEN_MOVES_MS = 15 * MINUTE_MS;
@@ -42,9 +40,13 @@ interface Crowded {
   keys: Map<string, string[]>;
 }
 
+export function maySpreadNow({ ledger, nowMs }: Snapshot): boolean {
+  return nowMs >= (ledger.spreadAtMs ?? Infinity) + BETWEEN_MOVES_MS && !ledger.moves.some(({ spreads }) => spreads);
+}
+
 /** The nodes that could be replaced to spread a workload, those that spread the most for each pod moved first. */
 export function crowdedNodesOf(snapshot: Snapshot): Crowded[] {
-  if (snapshot.nowMs < (snapshot.ledger.spreadAtMs ?? Infinity) + BETWEEN_MOVES_MS) return [];
+  if (!maySpreadNow(snapshot)) return [];
   const steady = new Set(snapshot.pools.filter((pool) => !isPoolChanging(snapshot, pool)));
   const known = new Map<string, string[]>();
   const crowded = snapshot.machines.flatMap((machine) => {
@@ -93,17 +95,8 @@ function spreadingMove(search: MoveSearch, candidate: Candidate, keys: Crowded['
   const poolPrice = sumOf(search.snapshot.machines, (each) => (each.poolName === pool.name ? each.pricePerHour : 0));
   for (let tries = 0; tries < MOST_TRIES && keys.size > 0; tries++) {
     const spreads = Object.fromEntries([...keys].map(([workload, [key = '']]) => [hashOf(workload), key]));
-    const aim = proposalOf([candidate], {
-      reason: 'Underutilized',
-      detail: describe(keys),
-      spreads,
-      replacements: [],
-      savingsPerHour: 0,
-    });
-    const { claims, blocker, bufferBlocker } = exactReplacements(search, candidate, aim);
-    const savingsPerHour = machine.pricePerHour - likeliestPrice(claims);
-    const isAffordable = !bufferBlocker && -savingsPerHour <= spreadAllowanceOf(poolPrice);
-    if (!blocker) return isAffordable ? { ...aim, replacements: claims, savingsPerHour } : undefined;
+    const { proposal, blocker } = aimedMove(search, candidate, { detail: describe(keys), spreads });
+    if (!blocker) return proposal && -proposal.savingsPerHour <= spreadAllowanceOf(poolPrice) ? proposal : undefined;
     const pod = machine.pods.find((each) => 'pod' in blocker && keyOf(each) === blocker.pod);
     const [tried, ...others] = (pod && keys.get(workloadOf(pod))) ?? [];
     if (!pod || !tried) return undefined;

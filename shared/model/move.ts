@@ -26,7 +26,7 @@ const disruption = z.object({
   /** A hash of the pods that were on those nodes when the move was found. */
   podsHash: z.string(),
   savingsPerHour: z.number(),
-  /** By a hash of the workload's name: the topology key over which the move is to spread its replicas. */
+  /** Set on a move that limits what one failure takes. By a hash of a workload's name, the topology key to spread it over. */
   spreads: z.optional(stringsByName),
   /** The heavier pool that the move is to refill. */
   toPool: z.optional(z.string()),

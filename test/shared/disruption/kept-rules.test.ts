@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
-import { deployment, NOW, node, oneOf } from '../../builders.ts';
+import { deployment, NOW, node, nodePool, ON_DEMAND, oneOf } from '../../builders.ts';
 import { bought, going, host, pool, preview, whyKept } from './previews.ts';
 
 const ZONE = 'topology.kubernetes.io/zone';
@@ -134,4 +134,19 @@ describe('replicas that the scheduler has left on one node', () => {
       [],
     );
   });
+});
+
+it('replaces a Spot node that has come to hold half of a large pool, one node at a time', () => {
+  const spot = nodePool({ requirements: [oneOf('karpenter.sh/capacity-type', 'spot'), ON_DEMAND[1], ON_DEMAND[2]] });
+  const half = (name, from) =>
+    host(name, '12xlarge', replicas(46, { cpu: '1' }, from), {
+      ...inZone(name),
+      capacityType: 'spot',
+      allocatable: { cpu: '47', memory: '90Gi' },
+    });
+  const planAt = (minutes) =>
+    preview([spot, half('a', 0), half('b', 46)], { ledger: { ...EMPTY_LEDGER, spreadAtMs: NOW - minutes * 60_000 } });
+  expect(planAt(16).disruptions).toMatchObject([{ detail: expect.stringContaining('holds too much') }]);
+  expect(bought(planAt(16)).length).toBeGreaterThan(1);
+  expect(planAt(14).disruptions.filter(({ detail }) => detail.includes('holds too much'))).toEqual([]);
 });
