@@ -189,6 +189,7 @@ const FIELDS = {
   PodTemplate: 'podTemplates',
   Deployment: 'scalables',
   ReplicaSet: 'scalables',
+  StatefulSet: 'scalables',
 };
 
 /** Shared as by a warm function's passes, which spares each test the sizing of every instance type. */

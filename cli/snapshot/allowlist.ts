@@ -101,7 +101,7 @@ export const ALLOWED: Record<keyof ClusterObjects, FieldFilter> = {
   nodeOverlays: { metadata, spec: true, status: true },
   capacityBuffers: { metadata, spec: true, status: true },
   podTemplates: { metadata, template },
-  scalables: { kind: true, metadata, spec: { ...whole('replicas selector'), template } },
+  scalables: { kind: true, metadata, spec: { ...whole('replicas selector podManagementPolicy'), template } },
 };
 
 export function allowed(value: unknown, filter: FieldFilter): unknown {

@@ -4,7 +4,7 @@ import { ANNOTATION } from '../../shared/model/names.ts';
 import { SAFE_TO_EVICT } from '../../shared/model/opt-outs.ts';
 import { keyOf } from '../client/informer.ts';
 import type { Check, WorldView } from './check.ts';
-import { isOutOfTime, podMovedBy } from './queries.ts';
+import { podMovedBy } from './queries.ts';
 
 export function workIsFinished(world: WorldView): Check {
   return {
@@ -12,9 +12,8 @@ export function workIsFinished(world: WorldView): Check {
     onCall(call): string[] {
       const moved = podMovedBy(world, call);
       if (!moved) return [];
-      const { pod, claim, reason, setting } = moved;
-      const mustGo = (reason === 'Drifted' || reason === 'Expired') && isOutOfTime(world, claim, pod);
-      if (mustGo || pod.metadata.annotations?.[SAFE_TO_EVICT] === 'true') return [];
+      const { pod, reason, isForced, setting } = moved;
+      if (isForced || pod.metadata.annotations?.[SAFE_TO_EVICT] === 'true') return [];
       const isJob = pod.spec.restartPolicy === 'Never' || pod.spec.restartPolicy === 'OnFailure';
       if (isJob && pod.status?.phase === 'Running' && setting(ANNOTATION.waitForCompletion) !== 'false')
         return [`Pod ${keyOf(pod)} was evicted (${reason}) before it had run to completion`];

@@ -9,7 +9,7 @@ import { controllerOf, isDeleting, isFinished, isReady } from '../../shared/mode
 import { keyOf } from '../client/informer.ts';
 import type { Check, WorldView } from './check.ts';
 import type { MovedPod } from './queries.ts';
-import { hasPdb, isOutOfTime, podMovedBy, replicatedWorkloadOf } from './queries.ts';
+import { hasPdb, podMovedBy, replicatedWorkloadOf } from './queries.ts';
 
 /** A drain may have read its workload's size this long before it evicts. */
 const READ_MS = 2 * MINUTE_MS;
@@ -50,8 +50,7 @@ export function paceIsKept(world: WorldView): Check {
     promise: 8,
     onCall(call): string[] {
       const moved = podMovedBy(world, call);
-      if (moved && !hasPdb(world, moved.pod) && !isOutOfTime(world, moved.claim, moved.pod))
-        evicting.set(moved.pod.metadata.uid, moved);
+      if (moved && !moved.isForced && !hasPdb(world, moved.pod)) evicting.set(moved.pod.metadata.uid, moved);
       return [];
     },
     onChange(change): string[] {

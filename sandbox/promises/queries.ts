@@ -201,7 +201,8 @@ export function hasPdb(world: WorldView, pod: Pod): boolean {
 
 export interface MovedPod {
   pod: Pod;
-  claim: NodeClaim;
+  /** Its node must go, and terminationGracePeriod has run out. */
+  isForced: boolean;
   /** The move's, which may be `Expired`. */
   reason: string;
   /** The pod's annotation, or else its pool's. */
@@ -216,5 +217,11 @@ export function podMovedBy(world: WorldView, call: Call): MovedPod | undefined {
   if (!pod || !claim || status !== 'True' || !reason || isInterrupted(claim) || !isWorkloadPod(pod) || isDeleting(pod))
     return undefined;
   const pool = named(world, NODE_POOLS, poolNameOf(claim));
-  return { pod, claim, reason, setting: (key) => pod.metadata.annotations?.[key] ?? pool?.metadata.annotations?.[key] };
+  const isForced = (reason === 'Drifted' || reason === 'Expired') && isOutOfTime(world, claim, pod);
+  return {
+    pod,
+    isForced,
+    reason,
+    setting: (key) => pod.metadata.annotations?.[key] ?? pool?.metadata.annotations?.[key],
+  };
 }

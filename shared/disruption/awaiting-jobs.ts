@@ -64,15 +64,7 @@ export function nodesAwaitingJobs(snapshot: Snapshot, packing: Packing): Map<str
         Number(!a.cause) - Number(!b.cause) ||
         b.waste - a.waste,
     );
-  // No pod is left pending so that a node can empty.
-  const pending = distinctBy(
-    podsIn(packing.unschedulable).filter(({ spec }) => !spec.nodeName),
-    (pod) => shapeOf(pod, cache),
-  );
-  const isNeeded = (machine: Machine): boolean => {
-    const open = { ...machine, taints: machine.taints.filter(({ key }) => key !== TAINT.awaitingJobs) };
-    return pending.some((pod) => !new Filter(snapshot).misfit(pod, open));
-  };
+  const isNeeded = neededCheck(snapshot, packing);
   const counts = new Map<string, number>();
   if (ranked.length === 0) return awaiting;
   let rest = simulate(snapshot, { pods: podsIn(packing.placements) }).snapshot;
@@ -91,17 +83,35 @@ export function nodesAwaitingJobs(snapshot: Snapshot, packing: Packing): Map<str
       blockers.length > 0 &&
       protectedPods.every((key) => key && (reason === 'Expired' || jobs.some((pod) => keyOf(pod) === key)));
     if (!isAwaitingMove && !isKeptByJobs) continue;
-    if (reason !== 'Expired' && (counts.get(pool.name) ?? 0) >= budgetStateOf(snapshot, pool, reason).allowed) continue;
-    const canSimulate = ++simulations <= MOST_SIMULATIONS;
-    const after = canSimulate && withoutNode(rest, candidate, cause === undefined);
-    const hasRoom = canSimulate ? Boolean(after) : isTainted(candidate);
-    if (!cause && !hasRoom) continue;
-    rest = after || rest;
-    increase(counts, pool.name, 1);
-    const isLong = !cause && jobs.some((pod) => nowMs - createdAtMs(pod) > SHORT_JOB_MS);
-    awaiting.set(machine.name, hasRoom && !isLong && !isNeeded(machine) ? 'NoSchedule' : 'PreferNoSchedule');
+    const isLong = jobs.some((pod) => nowMs - createdAtMs(pod) > SHORT_JOB_MS);
+    // Nodes with long Jobs are counted apart, or one of them would hold up all the others.
+    const group = `${reason} ${isLong} ${pool.name}`;
+    if (reason !== 'Expired' && (counts.get(group) ?? 0) >= budgetStateOf(snapshot, pool, reason).allowed) continue;
+    if (!cause) {
+      const canSimulate = ++simulations <= MOST_SIMULATIONS;
+      const after = canSimulate && afterLargeSaving(rest, candidate);
+      if (canSimulate ? !after : !isTainted(candidate)) continue;
+      rest = after || rest;
+    }
+    increase(counts, group, 1);
+    awaiting.set(machine.name, (isLong && !cause) || isNeeded(machine) ? 'PreferNoSchedule' : 'NoSchedule');
   }
   return awaiting;
+}
+
+/** Whether a pod that no launch can serve would fit on the machine. None is left pending so that a node can empty. */
+export function neededCheck(snapshot: Snapshot, { unschedulable }: Packing): (machine: Machine) => boolean {
+  const pending = distinctBy(
+    podsIn(unschedulable).filter(({ spec }) => !spec.nodeName),
+    (pod) => shapeOf(pod, snapshot.cache),
+  );
+  let filter: Filter | undefined;
+  return (machine) => {
+    if (pending.length === 0) return false;
+    filter ??= new Filter(snapshot);
+    const open = { ...machine, taints: machine.taints.filter(({ key }) => key !== TAINT.awaitingJobs) };
+    return pending.some((pod) => !filter?.misfit(pod, open));
+  };
 }
 
 function jobsOn({ machine }: Candidate): Pod[] {
@@ -116,23 +126,18 @@ function movesByMs(snapshot: Snapshot, candidate: Candidate): number {
   return Math.max(lastEventMs, consolidatableMs < Infinity ? consolidatableMs : 0) + AFTER_JOBS_MS;
 }
 
-/** The cluster without the node, if its pods have room. Its Jobs count as needing room, since others will follow them. */
-function withoutNode(before: Snapshot, candidate: Candidate, mustSave: boolean): Snapshot | undefined {
+/** The cluster without the node, if that is much cheaper. Its Jobs count as needing room, since others will follow them. */
+function afterLargeSaving(before: Snapshot, candidate: Candidate): Snapshot | undefined {
   const pods = [...before.demand, ...candidate.machine.pods.filter(isReschedulable)];
   const leaving = simulate(before, { leaving: [candidate.name] }).snapshot;
-  const { snapshot, packing } = simulate(leaving, { pods }, { effort: EFFORT, kept: mustSave ? KEPT_KINDS : [] });
-  if (packing.unschedulable.length > 0 || (mustSave && !savesMuch(before, candidate, packing))) return undefined;
-  return simulate(snapshot, { pods: podsIn(packing.placements) }).snapshot;
-}
-
-function savesMuch(snapshot: Snapshot, candidate: Candidate, { launches }: Packing): boolean {
-  if (likeliestPrice(launches) > candidate.machine.pricePerHour * OVERSIZED_SHARE) return false;
-  return !(
-    'kind' in
-    savingOf(
-      snapshot,
-      [candidate],
-      launches.map((launch) => plannedClaimOf(launch, snapshot.cache)),
-    )
+  const { snapshot, packing } = simulate(leaving, { pods }, { effort: EFFORT, kept: KEPT_KINDS });
+  const { launches, unschedulable, placements } = packing;
+  if (unschedulable.length > 0 || likeliestPrice(launches) > candidate.machine.pricePerHour * OVERSIZED_SHARE)
+    return undefined;
+  const saving = savingOf(
+    before,
+    [candidate],
+    launches.map((launch) => plannedClaimOf(launch, before.cache)),
   );
+  return 'kind' in saving ? undefined : simulate(snapshot, { pods: podsIn(placements) }).snapshot;
 }

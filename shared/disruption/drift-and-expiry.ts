@@ -1,14 +1,16 @@
 // Replaces the nodes that must go whatever it costs: expired ones, drifted ones, and Spot nodes that EC2 advises leaving.
 
 import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
+import { takesWorkloadDown } from '../guards/lone-replica.ts';
 import { MoveGuard } from '../guards/move.ts';
+import { overridesPods } from '../guards/node.ts';
 import { paceBlocker } from '../guards/pace.ts';
 import { replacementCauseOf } from '../guards/replacement-cause.ts';
 import { isTrue } from '../model/conditions.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
-import { createdAtMs } from '../model/pods.ts';
+import { createdAtMs, needsReplacement } from '../model/pods.ts';
 import { staticReplacement } from '../provisioning/static-pools/replacement.ts';
-import { likeliestPrice } from '../simulation/simulate.ts';
+import { likeliestPrice, QUICK, simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
 import { isStatic, poolNamed } from '../snapshot/pools.ts';
@@ -78,11 +80,17 @@ function replace(
  * At a pool's limit an expired node has to go before its replacement can come, if its workloads can bear that.
  * A pool that is broken, or short of capacity, would bring no replacement at all.
  */
-function mayGoFirst(snapshot: Snapshot, { machine, pool }: Candidate): boolean {
+function mayGoFirst(snapshot: Snapshot, candidate: Candidate): boolean {
+  const { machine, pool } = candidate;
   const canLaunch = pool.problems.length === 0 && pool.types.length > 0;
   const hasCapacity = snapshot.ledger.shunned.every(({ untilMs }) => untilMs <= snapshot.nowMs);
+  if (isPoolChanging(snapshot, pool) || !canLaunch || !hasCapacity) return false;
+  if (overridesPods(snapshot, candidate, 'Expired')) return true;
+  const pods = machine.pods.filter(needsReplacement);
   return (
-    !isPoolChanging(snapshot, pool) && canLaunch && hasCapacity && !paceBlocker(snapshot, machine, { allAtOnce: true })
+    !paceBlocker(snapshot, machine, { allAtOnce: true }) &&
+    !pods.some((pod) => takesWorkloadDown(pod, snapshot)) &&
+    simulate(snapshot, { removed: [machine], pods }, QUICK).packing.unschedulable.length === 0
   );
 }
 

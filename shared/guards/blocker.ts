@@ -32,7 +32,8 @@ type PodBlocker = { pod: string } & (
   | { kind: 'running-job' | 'replica-starting' | 'just-moved' | 'room-needed' | 'room-lost' }
   | { kind: 'pdb' | 'pdb-in-use'; pdb: string }
   | { kind: 'two-pdbs'; pdb: string; other: string }
-  | { kind: 'only-ready-replica'; workload: string }
+  | { kind: 'only-ready-replica' | 'slow-to-drain'; workload: string }
+  | { kind: 'ordered-start'; other: string }
   | { kind: 'max-unavailable'; workload: string; most: number; replicas: number }
   | { kind: 'no-room'; refusals: Refusal[] }
   | { kind: 'kept-rule'; rule: KeptKind; workload: string; savingsPerHour: number }

@@ -46,13 +46,14 @@ function podTakenDownWith(snapshot: Snapshot, { machine, pool }: Candidate, hasR
   const surgesInDrain = (pod: Pod): boolean =>
     !asksToSurge(pod) && !isSurged(pod) && needsDrain(pod, snapshot, hasReplacements);
   return machine.pods.find(
-    (pod) => isLone(pod, snapshot) && (!willSurge(pod, snapshot) || surgesInDrain(pod)) && !mayGoDown(pod, snapshot),
+    (pod) => takesWorkloadDown(pod, snapshot) && (!willSurge(pod, snapshot) || surgesInDrain(pod)),
   );
 }
 
-function isLone(pod: Pod, snapshot: Snapshot): boolean {
+/** Whether evicting the pod is an outage that its owner has not allowed. */
+export function takesWorkloadDown(pod: Pod, snapshot: Snapshot): boolean {
   const serves = isWorkloadPod(pod) && isReady(pod) && !runsToCompletion(pod);
-  return serves && replicasOf(workloadOf(pod), snapshot).ready.length === 1;
+  return serves && replicasOf(workloadOf(pod), snapshot).ready.length === 1 && !mayGoDown(pod, snapshot);
 }
 
 /** Its owner has said so. */

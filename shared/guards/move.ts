@@ -8,7 +8,7 @@ import type { Blocker } from './blocker.ts';
 import { budgetBlocker } from './budgets.ts';
 import { overdueBlocker } from './expiry.ts';
 import { overridesPods } from './node.ts';
-import { paceBlocker } from './pace.ts';
+import { paceBlocker, slowDrainBlocker } from './pace.ts';
 import { PdbTally } from './pdbs.ts';
 import { recurringLoadBlocker } from './recurring-load.ts';
 import { isReverted } from './rollout.ts';
@@ -37,9 +37,10 @@ export class MoveGuard {
   blocker(candidate: Candidate): Blocker | undefined {
     const { snapshot, reason } = this;
     const { machine, pool } = candidate;
-    const ofPool = machinesOf([...this.admitted, candidate]).filter(({ poolName }) => poolName === pool.name);
-    const isRevert = reason === 'Drifted' && isReverted(snapshot, machine);
+    const together = machinesOf([...this.admitted, candidate]);
+    const ofPool = together.filter(({ poolName }) => poolName === pool.name);
     const isConsolidation = reason === 'Empty' || reason === 'Underutilized';
+    const isRevert = !isConsolidation && isReverted(snapshot, machine);
 
     const hasDeadline = overridesPods(snapshot, candidate, reason);
     return (
@@ -48,6 +49,7 @@ export class MoveGuard {
         ? overdueBlocker(snapshot, pool)
         : budgetBlocker(snapshot, pool, reason, ofPool.length, isRevert)) ??
       (isConsolidation ? recurringLoadBlocker(snapshot, pool.name, ofPool) : undefined) ??
+      (isConsolidation ? slowDrainBlocker(snapshot, together) : undefined) ??
       (isRevert ? undefined : paceBlocker(snapshot, machine, { hasDeadline }))
     );
   }

@@ -1,6 +1,6 @@
 // The ledger records which workloads were moved, so that their new pods are not moved again at once, and a rollout can wait for them.
 
-import { groupBy, pickEntries } from '../model/collections.ts';
+import { groupBy } from '../model/collections.ts';
 import { isTrue } from '../model/conditions.ts';
 import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
@@ -122,11 +122,19 @@ function withoutExcused(unready: UnreadyPod[], moved: Moved | undefined, snapsho
   return unready.filter(({ pod }) => pod.spec.nodeName || added-- <= 0).slice(stuck);
 }
 
-/** A workload whose replacement pods are not Ready is kept, so that no more of its pods are evicted. */
+/** A workload is kept while a drain has pods of it, or its replacement pods are not Ready, so that no more of them fail. */
 export function forgetMoved(ledger: Ledger, snapshot: Snapshot): Ledger {
+  const { nowMs, machines } = snapshot;
   const awaited = new Set(unreadyReplacements(snapshot).map(({ key }) => key));
-  return {
-    ...ledger,
-    moved: pickEntries(ledger.moved, (moved, key) => moved.untilMs > snapshot.nowMs || awaited.has(key)),
-  };
+  const draining = new Set(
+    machines.flatMap(({ phase, pods, poolName }) =>
+      phase === 'leaving' ? pods.map((pod) => (isDaemonPod(pod) ? daemonKeyIn(poolName, pod) : workloadKey(pod))) : [],
+    ),
+  );
+  const entries = Object.entries(ledger.moved).flatMap(([key, moved]): [string, Moved][] => {
+    if (draining.has(key) && moved.untilMs < nowMs + MEMORY_MS / 2)
+      return [[key, { ...moved, untilMs: nowMs + MEMORY_MS }]];
+    return moved.untilMs > nowMs || awaited.has(key) ? [[key, moved]] : [];
+  });
+  return { ...ledger, moved: Object.fromEntries(entries) };
 }

@@ -73,7 +73,7 @@ export function nodeBlockers(snapshot: Snapshot, candidate: Candidate, reason: R
     isConsolidation && consolidationBlocker(snapshot, candidate, reason),
     waitsForPods && replicaBlocker(snapshot, machine),
     waitsForPods && surgeBlocker(snapshot, machine),
-    !isConsolidation && rolloutBlocker(snapshot, candidate, reason),
+    reason !== 'Empty' && rolloutBlocker(snapshot, candidate, reason),
   ];
   return blockers.filter((blocker) => !!blocker);
 }

@@ -2,10 +2,12 @@
 
 import { remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
-import { millisOf } from '../model/duration.ts';
+import { conditionOf } from '../model/conditions.ts';
+import { millisOf, parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
 import {
+  controllerOf,
   createdAtMs,
   isDeleting,
   isReady,
@@ -16,10 +18,11 @@ import {
   toleratesLeavingTaint,
 } from '../model/pods.ts';
 import { maxUnavailableOf } from '../model/pool-settings.ts';
-import { hasInterruptionDeadline } from '../model/termination.ts';
+import { graceMsOf, hasInterruptionDeadline } from '../model/termination.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
 import { interruptedNodesOf, leavingNodesOf, poolOfPod, replicasOf } from '../scheduling/replicas.ts';
 import { podsIn } from '../simulation/simulate.ts';
+import { ownerOf } from '../snapshot/owners.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { firstBlocker } from './blocker.ts';
@@ -29,6 +32,9 @@ import { willSurge } from './surge/progress.ts';
 
 /** By workload: how many replicas its owner wants. Only a drain reads the owners, and only those of its own pods. */
 export type WantedReplicas = ReadonlyMap<string, number>;
+
+/** What one round of evictions takes, beyond the time for their replacements to start. */
+const ROUND_MS = 15 * SECOND_MS;
 
 interface Pace {
   /** Without those that are stuck, which no wait would bring back. */
@@ -92,12 +98,53 @@ export function replicaBlocker(snapshot: Snapshot, { pods }: Machine): Blocker |
     if (!isReplicated(all)) return undefined;
     if (isReady(pod) && ready.length === 1 && !willSurge(pod, snapshot))
       return { kind: 'only-ready-replica', pod: keyOf(pod), workload };
+    const unready = predecessorThatFails(pod, snapshot);
+    if (unready) return { kind: 'ordered-start', pod: keyOf(pod), other: keyOf(unready) };
     // Each replacement could land on this node again, turn Ready and let the next pod go, until all end with the instance.
     if (toleratesLeavingTaint(pod)) return { kind: 'tolerates-taint', pod: keyOf(pod) };
     // Until it is Ready or stuck, nothing tells what to expect of its replacement.
     const isUnknown =
       !isReady(pod) && !isDeleting(pod) && !isStuck(pod, snapshot.nowMs) && !wasJustMoved(pod, snapshot);
     return isUnknown && ready.length > 0 && { kind: 'replica-starting', pod: keyOf(pod) };
+  });
+}
+
+/** A StatefulSet creates a pod again only once those of lower ordinals are Ready, unless it starts them in parallel. */
+function predecessorThatFails(pod: Pod, snapshot: Snapshot): Pod | undefined {
+  if (controllerOf(pod)?.kind !== 'StatefulSet' || !isReady(pod)) return undefined;
+  const { all, ready } = replicasOf(workloadOf(pod), snapshot);
+  if (all.length === ready.length || ownerOf(pod, snapshot)?.spec.podManagementPolicy === 'Parallel') return undefined;
+  const ordinalOf = ({ metadata }: Pod): number => Number(metadata.name.split('-').at(-1));
+  return all.find((other) => isStuck(other, snapshot.nowMs) && ordinalOf(other) < ordinalOf(pod));
+}
+
+/** No saving is worth a drain that terminationGracePeriod would cut short, as the rest of the replicas then go together. */
+export function slowDrainBlocker(snapshot: Snapshot, machines: readonly Machine[]): Blocker | undefined {
+  const deadlineMs = Math.min(
+    ...machines.map(({ claim }) => parseDurationMs(claim?.spec.terminationGracePeriod ?? 'Never')),
+  );
+  if (deadlineMs === Infinity) return undefined;
+  const leaving = machines.flatMap(({ pods }) => pods.filter(isReplica).filter(isReady));
+  return firstBlocker(groupBy(leaving, workloadOf).values(), (pods) => {
+    const [pod] = pods;
+    if (!pod) return undefined;
+    const [pdb] = pdbsOf(pod, snapshot);
+    const most = pdb ? Math.max(1, pdb.status?.disruptionsAllowed ?? 0) : paceOf(pod, snapshot).most;
+    // A pod that has been unready since would make its start look long, so the quickest is taken.
+    const startMs = Math.min(
+      ...pods.map(
+        (each) => millisOf(conditionOf(each, 'Ready')?.lastTransitionTime) - millisOf(each.status?.startTime),
+      ),
+    );
+    const waitsMs = (Math.ceil(pods.length / most) - 1) * (Math.max(0, startMs) + ROUND_MS);
+    return (
+      waitsMs > 0 &&
+      waitsMs + ROUND_MS + graceMsOf(pod) > deadlineMs && {
+        kind: 'slow-to-drain',
+        pod: keyOf(pod),
+        workload: workloadOf(pod),
+      }
+    );
   });
 }
 

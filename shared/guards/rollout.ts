@@ -36,11 +36,15 @@ export function rolloutHaltOf(snapshot: Snapshot, pool: Pool): Blocker | undefin
   const pod = awaitedPodsOf(snapshot).get(pool.name);
   const isOverdue = pod && snapshot.nowMs - createdAtMs(pod) > STARTING_MS;
   const halt = soakFailureOf(snapshot, pool) ?? (isOverdue ? { kind: 'rollout-halted', pod: keyOf(pod) } : undefined);
+  return halt && isRolling(snapshot, pool) ? halt : undefined;
+}
+
+function isRolling(snapshot: Snapshot, pool: Pool): boolean {
   const isDue = (machine: Machine): unknown => {
     const candidate = machine.poolName === pool.name && candidateOf(snapshot, machine);
     return candidate && replacementCauseOf(snapshot, candidate);
   };
-  return halt && snapshot.machines.some(isDue) ? halt : undefined;
+  return snapshot.cache.getByText(isRolling, snapshot, pool.name, () => snapshot.machines.some(isDue));
 }
 
 /** A soak does not hold up a node that must go for another cause than drift. */
@@ -49,10 +53,11 @@ export function rolloutBlocker(
   { machine, pool }: Candidate,
   reason: Move['reason'],
 ): Blocker | undefined {
-  const failure = soakFailureOf(snapshot, pool);
-  if (failure) return failure;
   const pod = awaitedPodsOf(snapshot).get(pool.name);
-  if (pod) return { kind: 'rollout-waiting', pod: keyOf(pod) };
+  const blocker = soakFailureOf(snapshot, pool) ?? (pod && { kind: 'rollout-waiting', pod: keyOf(pod) });
+  // Consolidation would move pods onto the same failing nodes.
+  if (reason === 'Underutilized') return blocker && isRolling(snapshot, pool) ? blocker : undefined;
+  if (blocker) return blocker;
   const soak = reason === 'Expired' || hasRebalanceRecommendation(machine) ? undefined : soakBlocker(snapshot, pool);
   return soak && driftOf(snapshot, machine, pool) ? soak : undefined;
 }

@@ -10,10 +10,11 @@ import { rolloutHaltOf } from '../guards/rollout.ts';
 import { describeBlocker } from '../messages/blockers.ts';
 import { damageOf } from '../model/claim-records.ts';
 import { conditionOf } from '../model/conditions.ts';
-import { MINUTE_MS, SECOND_MS } from '../model/duration.ts';
-import { isDeleting, needsRoom } from '../model/pods.ts';
+import { MINUTE_MS, millisOf, SECOND_MS } from '../model/duration.ts';
+import { isDeleting, isStuck, needsRoom } from '../model/pods.ts';
 import { expiryObeysBudgets } from '../model/pool-settings.ts';
 import { deletedAtMs } from '../model/termination.ts';
+import { replicasOf } from '../scheduling/replicas.ts';
 import { candidateOf } from '../snapshot/candidates.ts';
 import { claimNameOf } from '../snapshot/machines.ts';
 import { pauseOf } from '../snapshot/pause.ts';
@@ -25,6 +26,9 @@ const FAILURES_TO_ALARM = 2;
 
 /** Time for an overdue node's move to begin. */
 const OVERDUE_MS = 10 * MINUTE_MS;
+
+/** Time for a workload's own rollout or scale-up to end. */
+const KEPT_DRIFTED_MS = 30 * MINUTE_MS;
 
 export interface AlarmFigures {
   pendingPods: number;
@@ -58,6 +62,7 @@ export function alarmFiguresOf(snapshot: Snapshot): AlarmFigures {
       }),
       ...bounded(stalledDriftsOf(snapshot)),
       ...bounded(overdueNodesOf(snapshot)),
+      ...bounded(driftsKeptByFailingPods(snapshot)),
       ...new Set(
         dueRepairs(snapshot).flatMap(({ blocker }) =>
           blocker && blocker.kind !== 'paused' ? describeBlocker(blocker) : [],
@@ -78,6 +83,22 @@ function stalledDriftsOf(snapshot: Snapshot): string[] {
     return pool && driftOf(snapshot, machine, pool) && !pauseOf(snapshot.objects, pool.name)
       ? [`Node ${machine.name} stays drifted after ${backoff.failures} moves that were rolled back: ${backoff.cause}`]
       : [];
+  });
+}
+
+/** Evicting their pods would take a workload down for good, and no wait ends that. */
+function driftsKeptByFailingPods(snapshot: Snapshot): string[] {
+  return snapshot.machines.flatMap((machine) => {
+    const drifted = conditionOf(machine.claim, 'Drifted');
+    const isLong =
+      drifted?.status === 'True' && snapshot.nowMs > millisOf(drifted.lastTransitionTime) + KEPT_DRIFTED_MS;
+    const candidate = isLong && machine.phase === 'ready' && candidateOf(snapshot, machine);
+    const [blocker] = candidate ? nodeBlockers(snapshot, candidate, 'Drifted') : [];
+    if (blocker?.kind !== 'only-ready-replica' && blocker?.kind !== 'ordered-start') return [];
+    const isFailing =
+      blocker.kind === 'ordered-start' ||
+      replicasOf(blocker.workload, snapshot).all.some((pod) => isStuck(pod, snapshot.nowMs));
+    return isFailing ? `Node ${machine.name} stays drifted: ${describeBlocker(blocker)}` : [];
   });
 }
 

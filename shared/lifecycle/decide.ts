@@ -78,12 +78,12 @@ export function recordDecision(ledger: Ledger, snapshot: Snapshot, { packing, cl
   return noteRefills({ ...next, spreadAtMs: next.spreadAtMs ?? snapshot.nowMs }, snapshot, claims);
 }
 
-export function recordMove(ledger: Ledger, snapshot: Snapshot, { move, claims, candidates }: AdmittedMove): Ledger {
+export function recordMove(ledger: Ledger, snapshot: Snapshot, { move, candidates }: AdmittedMove): Ledger {
   let next = noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates, snapshot.cache);
   next = noteMoved(next, snapshot, move, candidates);
-  next = noteDisplaced(next, snapshot, candidates, claims);
+
   if (move.spreads) return { ...next, spreadAtMs: move.startedAtMs };
-  if (move.reason !== 'Empty' && move.reason !== 'Underutilized') return next;
+  if (move.reason === 'Drifted' || move.reason === 'Expired') return noteDisplaced(next, snapshot, candidates);
   for (const { pool } of candidates) next = noteRemoval(next, pool.name, move.startedAtMs);
   return next;
 }

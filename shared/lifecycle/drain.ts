@@ -15,13 +15,7 @@ import {
   toleratesDisruptedTaint,
 } from '../model/pods.ts';
 import { bulkOf } from '../model/resources.ts';
-import {
-  DEFAULT_GRACE_SECONDS,
-  deletedAtMs,
-  drainDeadlineMs,
-  hasInterruptionDeadline,
-  isInMove,
-} from '../model/termination.ts';
+import { deletedAtMs, drainDeadlineMs, graceMsOf, hasInterruptionDeadline, isInMove } from '../model/termination.ts';
 import { requestsOf } from '../scheduling/requests.ts';
 
 /** A pod that outstays its grace period by this much has a dead kubelet, or a finalizer that needs no node. */
@@ -74,7 +68,7 @@ export function drainRound(
   const lowest = Math.min(...turn.filter((pod) => !protectionOf(pod)).map(podPriorityOf));
 
   for (const pod of remaining) {
-    const graceSeconds = pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS;
+    const graceSeconds = graceMsOf(pod) / SECOND_MS;
     const dueMs = deadlineMs - graceSeconds * SECOND_MS - DEADLINE_MARGIN_MS;
     if (isDeleting(pod)) {
       round.waitingFor.push({ kind: 'stopping', pod: keyOf(pod) });

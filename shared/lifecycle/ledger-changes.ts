@@ -118,7 +118,7 @@ export function withoutExpired(ledger: Ledger, nowMs: number): Ledger {
     ...ledger,
     created: pickEntries(ledger.created, ({ atMs }) => atMs + DUPLICATE_MS > nowMs),
     shunned: ledger.shunned.filter((entry) => entry.untilMs > nowMs),
-    displaced: ledger.displaced && pickEntries(ledger.displaced, (untilMs) => untilMs > nowMs),
+    displaced: ledger.displaced && pickEntries(ledger.displaced, ({ untilMs }) => untilMs > nowMs),
     poolBackoffs: pickEntries(ledger.poolBackoffs, isRemembered),
     moveBackoffs: pickEntries(ledger.moveBackoffs, isRemembered),
   };

@@ -1,4 +1,4 @@
-import { nodesAwaitingJobs } from '../disruption/awaiting-jobs.ts';
+import { neededCheck, nodesAwaitingJobs } from '../disruption/awaiting-jobs.ts';
 import { isConsolidating, nextToGo } from '../disruption/next-to-go.ts';
 import type { Taint } from '../model/kube.ts';
 import type { Move } from '../model/move.ts';
@@ -6,6 +6,7 @@ import { TAINT } from '../model/names.ts';
 import type { Packing } from '../packing/types.ts';
 import type { PlannedMove } from '../simulation/changes.ts';
 import { simulate } from '../simulation/simulate.ts';
+import { hasTaint } from '../snapshot/machines.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { WantedTaints } from './node-patches.ts';
 import { steeringOf } from './steering.ts';
@@ -31,6 +32,12 @@ export function placementTaints(
     isWanted && withPods.length > 0 ? nextToGo(simulate(snapshot, { moves: withPods }).snapshot) : undefined;
   // This takes simulations, which a pass that launches has no time for.
   const awaiting = isSweep ? nodesAwaitingJobs(simulate(snapshot, { moves: started }).snapshot, packing) : undefined;
+  const isNeeded = neededCheck(snapshot, packing);
+  const needed = new Set(
+    snapshot.machines
+      .filter((each) => hasTaint(each.node, TAINT.awaitingJobs) && isNeeded(each))
+      .map(({ name }) => name),
+  );
   const soft = (isTainted: boolean): Taint['effect'] | undefined => (isTainted ? 'PreferNoSchedule' : undefined);
   return (name) => {
     const wanted = new Map<string, Taint['effect'] | undefined>([[TAINT.avoid, soft(avoided.has(name))]]);
@@ -38,6 +45,7 @@ export function placementTaints(
     if (!isWanted || favoured.has(name)) wanted.set(TAINT.nextToGo, undefined);
     else if (chosen) wanted.set(TAINT.nextToGo, soft(chosen.has(name)));
     if (awaiting) wanted.set(TAINT.awaitingJobs, awaiting.get(name));
+    else if (needed.has(name)) wanted.set(TAINT.awaitingJobs, 'PreferNoSchedule');
     return wanted;
   };
 }

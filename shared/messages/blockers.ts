@@ -60,6 +60,8 @@ const SENTENCES: Sentences<Blocker> = {
   'only-ready-replica': ({ pod, workload }) => `pod ${pod} is the only Ready replica of ${workload}`,
   'max-unavailable': ({ workload, most, replicas }) =>
     `at most ${most} of the ${replicas} replicas of ${workload} may be unavailable at once (${ANNOTATION.maxUnavailable})`,
+  'ordered-start': ({ pod, other }) => `pod ${pod} would not be created again while ${other} is not Ready`,
+  'slow-to-drain': ({ workload }) => `moving the replicas of ${workload} in turn would outlast terminationGracePeriod`,
   'replica-starting': ({ pod }) => `pod ${pod} is still starting`,
   'kept-rule': (blocker) =>
     `a move would save $${blocker.savingsPerHour.toFixed(4)} an hour, but ${LOSSES[blocker.rule](blocker)}`,

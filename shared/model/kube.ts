@@ -203,7 +203,7 @@ export interface PodTemplateObject extends KubeObject {
 
 /** A Deployment, StatefulSet or ReplicaSet; its `kind` says which. */
 export interface Scalable extends KubeObject {
-  spec: { replicas?: number; template: PodTemplate };
+  spec: { replicas?: number; podManagementPolicy?: string; template: PodTemplate };
 }
 
 export interface Deployment extends Scalable {

@@ -96,8 +96,8 @@ export const ledgerSchema = z.object({
   moved: z.record(z.string(), moved),
   /** When the last move began that spreads replicas, or else when the planner first ran. */
   spreadAtMs: z.optional(z.number()),
-  /** By pool name: until when it is refilled from lighter pools, as a rollout has moved its pods there. */
-  displaced: z.optional(numbersByName),
+  /** By pool name: hashes of the workloads that its rollout has moved, and until when it takes them back from lighter pools. */
+  displaced: z.optional(z.record(z.string(), z.object({ workloads: strings, untilMs: z.number() }))),
   /** By pool name. */
   rhythms: z.record(z.string(), loadHistory),
   /** By pool name. */

@@ -1,11 +1,16 @@
 // What a NodeClaim says about its own termination.
 
 import { isTrue } from './conditions.ts';
-import { parseDurationMs } from './duration.ts';
+import { parseDurationMs, SECOND_MS } from './duration.ts';
 import type { NodeClaim } from './karpenter.ts';
+import type { Pod } from './kube.ts';
 import { ANNOTATION } from './names.ts';
 
-export const DEFAULT_GRACE_SECONDS = 30;
+const DEFAULT_GRACE_SECONDS = 30;
+
+export function graceMsOf({ spec }: Pod): number {
+  return (spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) * SECOND_MS;
+}
 
 export function deletedAtMs(claim: NodeClaim): number {
   return Date.parse(claim.metadata.deletionTimestamp ?? '');

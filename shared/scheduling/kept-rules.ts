@@ -80,7 +80,9 @@ function keptPools(pod: Pod, snapshot: Snapshot): KeptRule[] {
     ({ toPool, claims }) =>
       toPool && candidatesOf(snapshot, claims).some(({ machine }) => machine.name === pod.spec.nodeName),
   );
-  const { weight } = poolNamed(snapshot, refilled?.toPool) ?? own;
+  const returns =
+    refilled?.toPool && snapshot.ledger.displaced?.[refilled.toPool]?.workloads.includes(hashOf(workloadOf(pod)));
+  const { weight } = (returns && poolNamed(snapshot, refilled.toPool)) || own;
   const isAvoided = ({ taints }: Pool): boolean =>
     snapshot.policy.preferences !== 'ignore' &&
     taints.some((taint) => taint.effect === 'PreferNoSchedule' && !tolerates(pod.spec.tolerations, taint));

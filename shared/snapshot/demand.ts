@@ -1,6 +1,6 @@
 // Which pods of a leaving machine need room elsewhere. Nothing is launched, or kept, for a pod that cannot leave yet.
 
-import { MINUTE_MS, parseDurationMs, SECOND_MS } from '../model/duration.ts';
+import { MINUTE_MS, parseDurationMs } from '../model/duration.ts';
 import type { NodePool } from '../model/karpenter.ts';
 import type { Pod, PodDisruptionBudget } from '../model/kube.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
@@ -16,8 +16,8 @@ import {
 } from '../model/pods.ts';
 import { settingOf } from '../model/pool-settings.ts';
 import { matchesSelector } from '../model/selectors.ts';
-import { DEFAULT_GRACE_SECONDS, drainDeadlineMs, hasInterruptionDeadline, isInMove } from '../model/termination.ts';
-import { asRecreated } from './resized-pods.ts';
+import { drainDeadlineMs, graceMsOf, hasInterruptionDeadline, isInMove } from '../model/termination.ts';
+import { asRecreated } from './owners.ts';
 import type { Machine, Sources } from './types.ts';
 
 /** Time to launch a node for a pod that its drain's deadline is about to force out. */
@@ -35,15 +35,15 @@ export function replacementPodsOf(sources: Sources, { claim, pods, poolName }: M
     : nowMs + parseDurationMs(claim.spec.terminationGracePeriod ?? 'Never');
   const isProtected = (pod: Pod): boolean =>
     optOutOf(pod, pod.status?.startTime, nowMs) !== undefined ||
-    (isMove && pod.metadata.annotations?.[SAFE_TO_EVICT] === 'false');
-  const refused = all.filter((pod) => isReady(pod) && isRefusedByPdb(pod, pool, sources));
+    (isMove && (isRunningJob(pod, pool, nowMs) || pod.metadata.annotations?.[SAFE_TO_EVICT] === 'false'));
+  const refused = all.filter((pod) => isReady(pod) && !isProtected(pod) && isRefusedByPdb(pod, pool, sources));
   // A drain evicts the lowest priority first, so it never gets past a pod that a PDB refuses.
   const highestPriority = Math.min(...refused.map(podPriorityOf));
   return all.filter((pod) => {
     // A Job that the deadline ends may not be tried again.
     if (isMove && isRunningJob(pod, pool, nowMs)) return false;
-    const graceMs = (pod.spec.terminationGracePeriodSeconds ?? DEFAULT_GRACE_SECONDS) * SECOND_MS;
-    if (isDeleting(pod) || nowMs >= deadlineMs - graceMs - BEFORE_DEADLINE_MS) return true;
+
+    if (isDeleting(pod) || nowMs >= deadlineMs - graceMsOf(pod) - BEFORE_DEADLINE_MS) return true;
     return !isProtected(pod) && !refused.includes(pod) && podPriorityOf(pod) <= highestPriority;
   });
 }

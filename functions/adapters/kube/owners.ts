@@ -4,7 +4,7 @@ import type { WantedReplicas } from '../../../shared/guards/pace.ts';
 import type { Pod, Scalable } from '../../../shared/model/kube.ts';
 import { controllerOf, namespaceOf } from '../../../shared/model/pods.ts';
 import { workloadOf } from '../../../shared/model/workloads.ts';
-import { mayBeResized } from '../../../shared/snapshot/resized-pods.ts';
+import { needsOwner } from '../../../shared/snapshot/owners.ts';
 import { isObjectName } from '../../../shared/validation/capacity-buffer.ts';
 import { forEachLimited } from '../concurrency.ts';
 import type { KubeClient } from './client.ts';
@@ -12,7 +12,7 @@ import { SCALABLES } from './kinds.ts';
 import { trimMetadata } from './trim.ts';
 
 const CONCURRENT_READS = 8;
-/** A pass reads no more ReplicaSets for the first time than this. The next pass goes on. */
+/** A pass reads no more of them for the first time than this. The next pass goes on. */
 const MOST_READ = 200;
 
 /** `name` is as `workloadOf` gives it. Other kinds of controller are not read. */
@@ -32,11 +32,11 @@ export async function readWantedReplicas(kube: KubeClient, pods: readonly Pod[])
   return wanted;
 }
 
-/** The controllers of pods that may have been resized. Each is read once for each revision, since its template names that. */
+/** The controllers that a snapshot needs. Each is read once for each revision, since its template names that. */
 export async function readTemplates(kube: KubeClient, pods: readonly Pod[]): Promise<Scalable[]> {
   const known = kube.templates;
   const names = new Map(
-    pods.filter(mayBeResized).map((pod) => {
+    pods.filter(needsOwner).map((pod) => {
       const { kind, name, uid } = controllerOf(pod) ?? {};
       return [`${uid} ${pod.metadata.labels?.['controller-revision-hash']}`, `${kind} ${namespaceOf(pod)}/${name}`];
     }),

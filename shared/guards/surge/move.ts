@@ -55,7 +55,8 @@ export function unsurgedBlocker(snapshot: Snapshot, move: Move, candidates: read
       replicaBlocker(snapshot, { ...candidate.machine, pods: unable })
     );
   });
-  if (blocker || move.reason !== 'Underutilized') return blocker;
+  // A pool is refilled for its weight, which no saving measures.
+  if (blocker || move.reason !== 'Underutilized' || move.toPool) return blocker;
   return loneReplicaBlocker(
     snapshot,
     { candidates, hasReplacements: move.replacements.length > 0 },

@@ -36,8 +36,16 @@ it('keeps an expired node while EC2 has no capacity to replace it', () => {
   expect(going(preview([expiring(), replicas()], { ledger: { ...EMPTY_LEDGER, shunned } }))).toEqual([]);
 });
 
-it('does not let a pod with nowhere to go cost its neighbours, or other pools, their replacements', () => {
+it('keeps an overdue node whose pod has nowhere to go, or whose lone replica would wait for a node that may not work', () => {
+  const lost = replicas().slice(0, 2);
+  for (const [, , { spec }] of lost) spec.nodeSelector = { disk: 'gone' };
+  expect(going(preview([expiring(), lost]))).toEqual([]);
+  expect(going(preview([expiring({ limits: { cpu: '2' } }), host('a', 'large', { api: FULL })]))).toEqual([]);
+});
+
+it('with a deadline, does not let a pod with nowhere to go cost its neighbours, or other pools, their replacements', () => {
   const stuck = host('a', 'large', { lost: { cpu: '100m', nodeSelector: { disk: 'gone' } }, web: FULL });
+  stuck[1].spec.terminationGracePeriod = '1h';
   const taints = [{ key: 'team', effect: 'NoSchedule' }];
   const oversized = host(
     'b',

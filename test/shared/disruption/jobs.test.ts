@@ -59,9 +59,7 @@ describe('a node that only its Jobs keep', () => {
     ).toEqual({});
   });
 
-  it('is only avoided while new pods could get no other room', () => {
-    const atLimit = pool({ sizes: ['xlarge'], limits: { cpu: '2' } });
-    expect(taints(atLimit, host('a', 'large'), build('a'))).toEqual({ a: 'PreferNoSchedule' });
+  it('is only avoided while a pending pod can get no other room', () => {
     const closed = host(
       'a',
       '4xlarge',
@@ -70,6 +68,14 @@ describe('a node that only its Jobs keep', () => {
     );
     expect(taints(pool(), closed, build('a'), pod('late', { nodeSelector: { disk: 'fast' } }))).toEqual({
       a: 'PreferNoSchedule',
+    });
+  });
+
+  it('does not wait behind a node with a long Job', () => {
+    const drifted = pool({ sizes: ['xlarge'], disruption: { budgets: [{ nodes: '1' }] } });
+    expect(taints(drifted, host('a', 'large'), build('a', { minutes: 90 }), host('b', 'large'), build('b'))).toEqual({
+      a: 'NoSchedule',
+      b: 'NoSchedule',
     });
   });
 

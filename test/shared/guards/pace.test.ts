@@ -1,9 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { noteMoved } from '../../../shared/guards/moved-workloads.ts';
+import { forgetMoved, noteMoved } from '../../../shared/guards/moved-workloads.ts';
 import { paceCheck } from '../../../shared/guards/pace.ts';
+import { alarmFiguresOf } from '../../../shared/lifecycle/alarms.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
-import { minutesAgo, NOW, pod, snapshotOf } from '../../builders.ts';
+import { deployment, minutesAgo, NOW, pod, snapshotOf } from '../../builders.ts';
 import { going, host, pdb, pool, preview, whyKept } from '../disruption/previews.ts';
 
 const web = (from, count, options = {}) =>
@@ -96,4 +97,63 @@ it('starts no move that could only queue behind another', () => {
   const fleet = [0, 1, 2].map((at) => host(`n${at}`, 'large', web(at, 1, { cpu: '1500m' })));
   const plan = preview([pool({ sizes: ['xlarge'] }), fleet]);
   expect([going(plan), whyKept(plan, 'n2')]).toEqual([['n0'], expect.stringContaining('at most 1 of the 3 replicas')]);
+});
+
+it('remembers a workload for as long as a drain has its pods', () => {
+  const before = snapshotOf([pool(), host('a', 'large', web(0, 8))]);
+  const ledger = noteMoved(
+    EMPTY_LEDGER,
+    before,
+    { reason: 'Drifted', startedAtMs: NOW - 3_600_000 },
+    candidatesOf(before, ['a']),
+  );
+  const remembered = (objects) =>
+    Object.keys(forgetMoved(ledger, snapshotOf([pool(), objects], { ledger })).moved).length;
+  expect([remembered(draining('a', web(0, 6))), remembered(host('b', 'large', web(0, 8)))]).toEqual([1, 0]);
+});
+
+it('consolidates nothing in a pool whose rollout has halted', () => {
+  const rolling = pool({ sizes: ['xlarge', '2xlarge'] });
+  const before = snapshotOf([rolling, host('a', 'large', web(0, 2))]);
+  const ledger = noteMoved(
+    EMPTY_LEDGER,
+    before,
+    { reason: 'Drifted', startedAtMs: NOW - 20 * 60_000 },
+    candidatesOf(before, ['a']),
+  );
+  const objects = [rolling, host('a', 'large', web(0, 1)), host('b', '2xlarge', { api: {} }), unready('web-1', 15)];
+  expect([going(preview(objects)), going(preview(objects, { ledger }))]).toEqual([['b'], []]);
+});
+
+it('starts no consolidation that terminationGracePeriod would cut short', () => {
+  const planWith = (gracePeriod) => {
+    const objects = host('a', '2xlarge', web(0, 7));
+    objects[1].spec.terminationGracePeriod = gracePeriod;
+    for (const { status } of objects.slice(2)) status.conditions[0].lastTransitionTime = minutesAgo(597);
+    return preview([pool(), objects]);
+  };
+  expect([whyKept(planWith('10m'), 'a'), going(planWith('30m'))]).toEqual([
+    expect.stringContaining('would outlast'),
+    ['a'],
+  ]);
+});
+
+it('evicts no pod that its StatefulSet would not create again, and raises the alarm', () => {
+  const stuck = unready('web-0', 60);
+  stuck.metadata.ownerReferences[0].kind = 'StatefulSet';
+  const fleet = host('a', 'large', web(1, 3, { owner: 'StatefulSet' }));
+  fleet[1].status.conditions.push({ type: 'Drifted', status: 'True', lastTransitionTime: minutesAgo(31) });
+  const objects = [pool({ sizes: ['xlarge'] }), fleet, stuck];
+  expect(alarmFiguresOf(snapshotOf(objects)).halts).toEqual([
+    expect.stringContaining('not be created again while default/web-0'),
+  ]);
+  const parallel = { ...deployment('web', 4, { cpu: '10m' }), kind: 'StatefulSet' };
+  parallel.spec.podManagementPolicy = 'Parallel';
+  expect([going(preview(objects)), going(preview([objects, parallel]))]).toEqual([[], ['a']]);
+});
+
+it('finds room for pods of higher priority than one that an annotation and a PDB both keep', () => {
+  const kept = { db: { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } } };
+  const { demand } = snapshotOf([pool(), draining('a', { ...kept, ...web(0, 1, { priority: 10 }) }), pdb('db', 0)]);
+  expect(demand.map(({ metadata }) => metadata.name)).toEqual(['web-0']);
 });

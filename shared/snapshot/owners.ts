@@ -1,8 +1,8 @@
-// A pod that was resized in place comes back at the size that its controller's template gives.
+// What a pod's controller says about the pod that would replace it.
 
 import { canonicalJson } from '../model/hash.ts';
 import type { Container, Pod, PodSpec, Scalable } from '../model/kube.ts';
-import { controllerOf, isDeleting, isWorkloadPod, keyOf, namespaceOf } from '../model/pods.ts';
+import { controllerOf, isDeleting, isReady, isWorkloadPod, keyOf, namespaceOf } from '../model/pods.ts';
 import { parseResources } from '../model/resources.ts';
 import { workloadOf } from '../model/workloads.ts';
 import type { SchedulingInputs } from './types.ts';
@@ -10,19 +10,28 @@ import type { SchedulingInputs } from './types.ts';
 /** The Vertical Pod Autoscaler's webhook sizes the next pod too, whatever the template says. */
 const VPA_ANNOTATIONS = ['vpaUpdates', 'vpaInPlaceUpdated'];
 
-/** A resize raises the generation, as does little else while a pod runs. */
-export function mayBeResized(pod: Pod): boolean {
-  return (pod.metadata.generation ?? 1) > 1 && !isDeleting(pod) && isWorkloadPod(pod);
+/** A resize raises the generation, as does little else while a pod runs. A StatefulSet may wait for a pod that is not Ready. */
+export function needsOwner(pod: Pod): boolean {
+  const mayBeResized = (pod.metadata.generation ?? 1) > 1;
+  return (
+    (mayBeResized || (controllerOf(pod)?.kind === 'StatefulSet' && !isReady(pod))) &&
+    !isDeleting(pod) &&
+    isWorkloadPod(pod)
+  );
 }
 
-/** The pod itself, unless its controller is in the snapshot and asks for another size. */
+/** A pod that was resized in place comes back at its template's size. Any other is given as it is. */
 export function asRecreated(pod: Pod, { objects, cache }: SchedulingInputs): Pod {
   if (objects.scalables.length === 0 || VPA_ANNOTATIONS.some((key) => pod.metadata.annotations?.[key])) return pod;
-  const owners = ownersOf({ objects, cache });
-  const controller = controllerOf(pod);
-  const owner =
-    owners.get(`${controller?.kind} ${namespaceOf(pod)}/${controller?.name}`) ?? owners.get(workloadOf(pod));
+  const owner = ownerOf(pod, { objects, cache });
   return owner ? cache.getWhile(asRecreated, pod, [owner], () => withSizeOf(owner.spec.template.spec, pod)) : pod;
+}
+
+/** A snapshot of a cluster has only the controllers that `needsOwner` asks for. */
+export function ownerOf(pod: Pod, cluster: SchedulingInputs): Scalable | undefined {
+  const owners = ownersOf(cluster);
+  const controller = controllerOf(pod);
+  return owners.get(`${controller?.kind} ${namespaceOf(pod)}/${controller?.name}`) ?? owners.get(workloadOf(pod));
 }
 
 function ownersOf({ objects, cache }: SchedulingInputs): Map<string, Scalable> {
