@@ -1,6 +1,8 @@
 import { distance } from 'fastest-levenshtein';
 import type { CapacityBuffer, EC2NodeClass, NodeOverlay, NodePool } from '../../shared/model/karpenter.ts';
-import type { KubeObject } from '../../shared/model/kube.ts';
+import type { KubeObject, Scalable } from '../../shared/model/kube.ts';
+import { controllerOf } from '../../shared/model/pods.ts';
+import { checkPodAnnotations } from '../../shared/validation/annotations.ts';
 import { checkCapacityBuffer } from '../../shared/validation/capacity-buffer.ts';
 import { error, errorsIn, type Finding } from '../../shared/validation/finding.ts';
 import { checkNodeClass } from '../../shared/validation/node-class.ts';
@@ -37,7 +39,14 @@ export function findingsOf(object: KubeObject): Finding[] {
   if (object.kind === 'NodePool') return checkNodePool(object as NodePool);
   if (object.kind === 'NodeOverlay') return checkNodeOverlay(object as NodeOverlay);
   if (object.kind === 'CapacityBuffer') return checkCapacityBuffer(object as CapacityBuffer);
-  return object.kind === 'EC2NodeClass' ? checkNodeClass(object as EC2NodeClass) : [];
+  if (object.kind === 'EC2NodeClass') return checkNodeClass(object as EC2NodeClass);
+  if (controllerOf(object)) return [];
+  if (object.kind === 'Pod') return checkPodAnnotations(object.metadata.annotations);
+  const { template } = (object as Partial<Scalable>).spec ?? {};
+  return checkPodAnnotations(template?.metadata?.annotations).map((finding) => ({
+    ...finding,
+    field: `spec.template.${finding.field}`,
+  }));
 }
 
 /** Unrelated kinds are allowed. An old or misspelt known kind is an error, or it would be ignored silently. */

@@ -1,9 +1,12 @@
 import { driftOf } from '../../shared/guards/drift.ts';
+import { distinctBy } from '../../shared/model/collections.ts';
 import type { NodeOverlay } from '../../shared/model/karpenter.ts';
+import { workloadOf } from '../../shared/model/workloads.ts';
 import type { PlanReport } from '../../shared/preview/plan.ts';
 import { candidateOf } from '../../shared/snapshot/candidates.ts';
 import { findingsInContext } from '../../shared/snapshot/overlays/status.ts';
 import type { Snapshot } from '../../shared/snapshot/types.ts';
+import { checkPodAnnotations } from '../../shared/validation/annotations.ts';
 import type { Finding } from '../../shared/validation/finding.ts';
 import { findingsOf } from '../manifests/validate.ts';
 import { manifestsOf } from '../snapshot/format.ts';
@@ -24,7 +27,15 @@ export interface PlanOutput extends PlanReport {
 export function findingsIn(snapshot: Snapshot): PlanOutput['findings'] {
   const { nodeClasses, nodeOverlays, capacityBuffers } = snapshot.objects;
   const nodePools = snapshot.pools.map(({ object }) => object);
-  return manifestsOf({ nodePools, nodeClasses, nodeOverlays, capacityBuffers }).flatMap((owner) => {
+  const ofPods = distinctBy(snapshot.objects.pods, workloadOf).flatMap((pod) =>
+    checkPodAnnotations(pod.metadata.annotations).map(({ severity, field, message }) => ({
+      object: workloadOf(pod).replace(' ', '/'),
+      severity,
+      field,
+      message,
+    })),
+  );
+  const ofOurKinds = manifestsOf({ nodePools, nodeClasses, nodeOverlays, capacityBuffers }).flatMap((owner) => {
     const object = `${owner.kind}/${owner.metadata.name}`;
     const inContext = owner.kind === 'NodeOverlay' ? findingsInContext(snapshot, owner as NodeOverlay) : [];
     return [...findingsOf(owner), ...inContext].map(({ severity, field, message }) => ({
@@ -34,6 +45,7 @@ export function findingsIn(snapshot: Snapshot): PlanOutput['findings'] {
       message,
     }));
   });
+  return [...ofOurKinds, ...ofPods];
 }
 
 export function warningsAbout({ pools, catalog }: Snapshot): string[] {

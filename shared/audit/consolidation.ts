@@ -18,12 +18,12 @@ import type { Cause } from './types.ts';
 
 type Kinds = ReadonlySet<Blocker['kind']>;
 
-const NO_GAIN: Kinds = new Set(['small-saving', 'nothing-cheaper']);
+const NO_GAIN: Kinds = new Set(['small-saving', 'nothing-cheaper', 'packing-rule']);
 const BY_POLICY: Kinds = new Set([
   'lone-replica',
   'kept-rule',
   'spot-to-spot',
-  'spot-share',
+
   'burstable',
   'unbalanced',
   'min-values',

@@ -9,16 +9,19 @@ import { simulate } from '../simulation/simulate.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import type { MoveSearch } from './move-search.ts';
 import { proposalOf } from './planned-move.ts';
-import type { Replacements } from './replacements.ts';
+import type { ReplacementOptions, Replacements } from './replacements.ts';
 import { completeReplacements, findReplacements } from './replacements.ts';
 import { priceOfCandidates, savingOf } from './savings.ts';
+
+/** With the packer's rules that may have made the replacements dearer. */
+type Refused = Blocker & Pick<Replacements, 'applied'>;
 
 /** Gives the move that removes these nodes, or why there is none. */
 export function consolidate(
   search: MoveSearch,
   candidates: readonly Candidate[],
   withinConsolidateAfter: ReadonlySet<string>,
-): Proposal | Blocker {
+): Proposal | Refused {
   let found = findReplacements(search, candidates, { closed: withinConsolidateAfter, kept: KEPT_KINDS });
   // The scheduler would use the room on those nodes anyway, and leave any replacement empty.
   if (
@@ -31,7 +34,7 @@ export function consolidate(
   for (let round = 0; round < 2 && !found.blocker; round++) {
     if (found.bufferBlocker) return found.bufferBlocker;
     const saving = savingOf(search.snapshot, candidates, found.claims);
-    if ('kind' in saving) return saving;
+    if ('kind' in saving) return { ...saving, applied: found.applied };
     const detail = describe(candidates, saving.replacements.length, saving.savingsPerHour);
     const proposal = proposalOf(candidates, { reason: 'Underutilized', detail, ...saving });
     found = completeReplacements(search, proposal);
@@ -51,10 +54,11 @@ function describe(candidates: readonly Candidate[], replacements: number, saving
 }
 
 /** For a node that cannot be consolidated: the rule without which it could be, if there is one. */
-export function keptRuleBlocker(
+export function ruleBlocker(
   search: MoveSearch,
   candidate: Candidate,
   closed: ReadonlySet<string>,
+  outcome: Refused,
 ): Blocker | undefined {
   const { snapshot } = simulate(search.snapshot, { leaving: [candidate.name] });
   const keepers = KEPT_KINDS.flatMap((rule) => {
@@ -63,13 +67,13 @@ export function keptRuleBlocker(
     );
     return pods[0] ? { rule, pod: pods[0] } : [];
   });
+  const savingWith = (options: ReplacementOptions): ReturnType<typeof savingOf> => {
+    const { claims, blocker } = findReplacements(search, [candidate], { closed, kept: KEPT_KINDS, ...options });
+    return blocker ?? savingOf(search.snapshot, [candidate], claims);
+  };
   // The rules are given up one after another, as a launch would give them up.
   for (const { rule, pod } of keepers.reverse()) {
-    const { claims, blocker } = findReplacements(search, [candidate], {
-      closed,
-      kept: KEPT_KINDS.slice(0, KEPT_KINDS.indexOf(rule)),
-    });
-    const saving = blocker ?? savingOf(search.snapshot, [candidate], claims);
+    const saving = savingWith({ kept: KEPT_KINDS.slice(0, KEPT_KINDS.indexOf(rule)) });
     if (!('kind' in saving))
       return {
         kind: 'kept-rule',
@@ -78,6 +82,11 @@ export function keptRuleBlocker(
         workload: workloadOf(pod),
         savingsPerHour: saving.savingsPerHour,
       };
+  }
+  for (const rule of outcome.applied ?? []) {
+    const saving = savingWith({ without: [rule] });
+    if (!('kind' in saving)) return { kind: 'packing-rule', rule, savingsPerHour: saving.savingsPerHour };
+    if (saving.kind === 'burstable') return saving;
   }
   return undefined;
 }

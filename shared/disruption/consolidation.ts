@@ -9,7 +9,7 @@ import { likeliestPrice } from '../simulation/simulate.ts';
 import { type Candidate, candidateOf } from '../snapshot/candidates.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import { BATCH, FIRST_ROUND, roundsOf } from './candidate-sets.ts';
-import { consolidate, keptRuleBlocker } from './consolidate.ts';
+import { consolidate, ruleBlocker } from './consolidate.ts';
 import { Effort } from './effort.ts';
 import { MaxSavings } from './max-savings.ts';
 import type { MoveSearch } from './move-search.ts';
@@ -166,7 +166,7 @@ class MoveFinder {
     if (!second)
       this.search.keep(
         first,
-        (this.explained++ < MOST_EXPLAINED && keptRuleBlocker(this.search, first, this.withinConsolidateAfter)) ||
+        (this.explained++ < MOST_EXPLAINED && ruleBlocker(this.search, first, this.withinConsolidateAfter, outcome)) ||
           outcome,
       );
     return undefined;

@@ -4,7 +4,7 @@ import type { Blocker } from '../guards/blocker.ts';
 import { faultOf } from '../guards/repair.ts';
 import type { PlannedClaim, Proposal } from '../model/move.ts';
 import { keyOf } from '../model/pods.ts';
-import type { PackOptions } from '../packing/types.ts';
+import type { Packing, PackOptions } from '../packing/types.ts';
 import { KEPT_KINDS } from '../scheduling/kept-rules.ts';
 import { plannedClaimOf } from '../simulation/new-claim.ts';
 import { simulateRescheduling } from '../simulation/rescheduling.ts';
@@ -24,9 +24,10 @@ export interface Replacements {
   blocker?: Blocker;
   /** Set when a CapacityBuffer would lose room. That stops a consolidation, but no move that has to be made. */
   bufferBlocker?: Blocker;
+  applied?: Packing['applied'];
 }
 
-export interface ReplacementOptions extends Pick<PackOptions, 'kept'> {
+export interface ReplacementOptions extends Pick<PackOptions, 'kept' | 'without'> {
   /** By name: nodes that are not relied on. */
   closed?: Iterable<string>;
 }
@@ -35,7 +36,7 @@ export interface ReplacementOptions extends Pick<PackOptions, 'kept'> {
 export function findReplacements(
   { snapshot, headroom }: Baseline,
   candidates: readonly Candidate[],
-  { closed = [], kept }: ReplacementOptions = {},
+  { closed = [], kept, without }: ReplacementOptions = {},
 ): Replacements {
   const leaving = simulate(snapshot, { leaving: candidates.map(({ name }) => name) }).snapshot;
   const { unschedulable, placements } = simulateRescheduling(
@@ -51,7 +52,7 @@ export function findReplacements(
   const outcome = simulate(
     leaving,
     { pods: unschedulable, bound: placements },
-    { closedMachines: 'all', effort: EFFORT, kept },
+    { closedMachines: 'all', effort: EFFORT, kept, without },
   );
   return replacementsIn(outcome, headroom, []);
 }
@@ -93,6 +94,7 @@ function replacementsIn(
     claims: [...known, ...launches.map((launch) => plannedClaimOf(launch, outcome.snapshot.cache))],
     blocker: lost && { kind: 'no-room', pod: keyOf(lost.pod), refusals: lost.refusals },
     bufferBlocker,
+    applied: outcome.packing.applied,
   };
 }
 

@@ -14,7 +14,7 @@ import type { Candidate } from '../snapshot/candidates.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import { capacityTypeOf, instanceTypeOf } from '../snapshot/prices.ts';
 import type { Snapshot } from '../snapshot/types.ts';
-import { spotShareBlocker } from './spot-share.ts';
+import { raisesSpotShare } from './spot-share.ts';
 
 /** With fewer, one Spot node would chase the cheapest and most often reclaimed pools, one replacement after another. */
 const SPOT_TO_SPOT_TYPES = 15;
@@ -46,11 +46,12 @@ export function savingOf(
   const replacements = wanted.map((claim) =>
     withPricesUpTo(claim, (claim.offerings[0]?.pricePerHour ?? 0) * Math.max(1, factor)),
   );
+  if (raisesSpotShare(snapshot, candidates, replacements))
+    return { kind: 'packing-rule', rule: 'spot-share', savingsPerHour: before - after };
   const blocker =
     spotBlocker(candidates, replacements) ??
     minValuesBlocker(snapshot, replacements) ??
     burstableBlocker(snapshot, candidates, replacements) ??
-    spotShareBlocker(snapshot, candidates, replacements) ??
     balanceBlocker(snapshot, candidates, before - after);
   return blocker ?? { replacements, savingsPerHour: before - after };
 }

@@ -1,9 +1,14 @@
-import type { Blocker } from '../guards/blocker.ts';
 import { sumOf } from '../model/collections.ts';
 import type { PlannedClaim } from '../model/move.ts';
 import { ANNOTATION } from '../model/names.ts';
-import { possibleOfferingsOf, SMALL_POOL_VCPUS, SpotShares, spotKeyOf, spotSharesOf } from '../packing/spot-shares.ts';
-import { usageOf } from '../scheduling/existing-node.ts';
+import {
+  fitsSmallPool,
+  possibleOfferingsOf,
+  SMALL_POOL_VCPUS,
+  SpotShares,
+  spotKeyOf,
+  spotSharesOf,
+} from '../scheduling/spot-shares.ts';
 import type { Candidate } from '../snapshot/candidates.ts';
 import { machinesOf } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
@@ -12,32 +17,24 @@ import type { MoveSearch } from './move-search.ts';
 import { aimedMove } from './replacements.ts';
 import { maySpreadNow } from './spreading.ts';
 
-/** Pods that fill no more than this fit a small pool, with room for the sizes that nodes come in. */
-const FITS_SMALL_POOL = 0.75 * SMALL_POOL_VCPUS;
-
 /** A launch may end a little above the limit, when EC2 picks smaller types for the other nodes. */
 const TOLERANCE = 1.2;
 const MOST_NODES_TRIED = 4;
 
-/** Refuses a move that would raise a Spot offering's share of its pool to more than the limit, or further above it. */
-export function spotShareBlocker(
+/** Whether replacements would raise the largest share above the limit. The packer buys such nodes when it has no others. */
+export function raisesSpotShare(
   snapshot: Snapshot,
   candidates: readonly Candidate[],
   replacements: readonly PlannedClaim[],
-): Blocker | undefined {
-  for (const pool of new Set(candidates.map((candidate) => candidate.pool.name))) {
-    const before = spotSharesOf(snapshot, pool);
-    if (before.held.size === 0) continue;
-    const after = sharesAfter(snapshot, pool, candidates, replacements);
-    if (after.vcpus <= SMALL_POOL_VCPUS) continue;
-    // The largest share is the most that one reclaim takes, and a move that leaves it as it was does no harm.
-    const most = Math.max(after.maxShare, Math.max(...before.held.values()) / before.vcpus);
-    const [offering] = [...after.held].find(([, vcpus]) => vcpus / after.vcpus > most) ?? [];
-    // Nodes go one at a time, so the way down to a small pool leads through larger shares.
-    if (offering && vcpusInUse(snapshot, pool) > FITS_SMALL_POOL)
-      return { kind: 'spot-share', pool, offering, percent: 100 * after.maxShare };
-  }
-  return undefined;
+): boolean {
+  return replacements.some(({ poolName, offerings: [first] }) => {
+    if (first?.capacityType !== 'spot') return false;
+    const before = spotSharesOf(snapshot, poolName);
+    const after = sharesAfter(snapshot, poolName, candidates, replacements);
+    const most = Math.max(after.maxShare, Math.max(0, ...before.held.values()) / before.vcpus || 0);
+    const isOver = after.vcpus > SMALL_POOL_VCPUS && (after.held.get(spotKeyOf(first)) ?? 0) > most * after.vcpus;
+    return isOver && !fitsSmallPool(snapshot, poolName);
+  });
 }
 
 function sharesAfter(
@@ -65,8 +62,7 @@ export function proposeSmallerShare(search: MoveSearch): void {
   for (const pool of snapshot.pools) {
     const before = spotSharesOf(snapshot, pool.name);
     const excess = excessOf(before);
-    if (excess.size === 0 || isPoolChanging(snapshot, pool) || vcpusInUse(snapshot, pool.name) <= FITS_SMALL_POOL)
-      continue;
+    if (excess.size === 0 || isPoolChanging(snapshot, pool) || fitsSmallPool(snapshot, pool.name)) continue;
     const offeringOf = ({ machine }: Candidate): string | undefined =>
       possibleOfferingsOf(machine)
         .filter(({ capacityType }) => capacityType === 'spot')
@@ -84,13 +80,4 @@ export function proposeSmallerShare(search: MoveSearch): void {
       return;
     }
   }
-}
-
-/** Each node counts by the larger of its shares of CPU and memory that pods request. */
-function vcpusInUse({ machines, cache }: Snapshot, pool: string): number {
-  return sumOf(machines, ({ poolName, pods, limitUsage: { cpu = 0, memory = 0 } }) => {
-    if (poolName !== pool || memory === 0) return 0;
-    const { used } = usageOf(pods, cache);
-    return Math.max(used.cpu ?? 0, (cpu * (used.memory ?? 0)) / memory) / 1000;
-  });
 }

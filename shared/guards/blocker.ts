@@ -1,7 +1,7 @@
 import type { Budget } from '../model/karpenter.ts';
 import type { BudgetReason } from '../model/move.ts';
 import type { OptOut } from '../model/opt-outs.ts';
-import type { Refusal } from '../packing/types.ts';
+import type { PackingRule, Refusal } from '../packing/types.ts';
 import type { KeptKind } from '../scheduling/kept-rules.ts';
 import type { Pause } from '../snapshot/pause.ts';
 import type { SurgeBlocker, SurgeObstacle } from './surge/obstacles.ts';
@@ -66,7 +66,7 @@ type ConsolidationBlocker =
   | { kind: 'small-saving'; minimum: number }
   | { kind: 'lone-replica'; pod: string; minimum: number; obstacle?: SurgeObstacle }
   | { kind: 'spot-to-spot'; types: number }
-  | { kind: 'spot-share'; pool: string; offering: string; percent: number }
+  | { kind: 'packing-rule'; rule: PackingRule; savingsPerHour: number }
   | { kind: 'burstable' }
   | { kind: 'min-values'; key: string }
   | { kind: 'headroom'; buffer: string }

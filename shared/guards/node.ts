@@ -16,8 +16,8 @@ import type { Blocker } from './blocker.ts';
 import { consolidatableAtMs } from './consolidate-after.ts';
 import { doNotDisruptBlocker, nodeOptOuts, runningJobBlocker, unsafeToEvictBlocker } from './do-not-disrupt.ts';
 import { wasJustMoved } from './moved-workloads.ts';
-import { replicaBlocker } from './pace.ts';
 import { replacementCauseOf } from './replacement-cause.ts';
+import { replicaBlocker } from './replicas.ts';
 import { haltingNodeBlocker, rolloutBlocker } from './rollout.ts';
 import { surgeBlocker } from './surge/progress.ts';
 

@@ -6,27 +6,16 @@ import { conditionOf } from '../model/conditions.ts';
 import { millisOf, parseDurationMs, SECOND_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import {
-  controllerOf,
-  createdAtMs,
-  isDeleting,
-  isReady,
-  isStuck,
-  keyOf,
-  needsReplacement,
-  runsToCompletion,
-  toleratesLeavingTaint,
-} from '../model/pods.ts';
+import { createdAtMs, isDeleting, isReady, isStuck, keyOf, needsReplacement, runsToCompletion } from '../model/pods.ts';
 import { maxUnavailableOf } from '../model/pool-settings.ts';
 import { graceMsOf, hasInterruptionDeadline } from '../model/termination.ts';
 import { isReplicated, workloadOf } from '../model/workloads.ts';
 import { interruptedNodesOf, leavingNodesOf, poolOfPod, replicasOf } from '../scheduling/replicas.ts';
 import { podsIn } from '../simulation/simulate.ts';
-import { ownerOf } from '../snapshot/owners.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
 import type { Blocker } from './blocker.ts';
 import { firstBlocker } from './blocker.ts';
-import { unreadyReplacements, wasJustMoved } from './moved-workloads.ts';
+import { unreadyReplacements } from './moved-workloads.ts';
 import { pdbsOf } from './pdbs.ts';
 import { willSurge } from './surge/progress.ts';
 
@@ -44,7 +33,7 @@ interface Pace {
   spare: number;
 }
 
-function isReplica(pod: Pod): boolean {
+export function isReplica(pod: Pod): boolean {
   return needsReplacement(pod) && !runsToCompletion(pod);
 }
 
@@ -88,34 +77,6 @@ function blockerFor(pod: Pod, { most, replicas }: Pace): Blocker {
   return replicas > 1
     ? { kind: 'max-unavailable', ...subject, most, replicas }
     : { kind: 'only-ready-replica', ...subject };
-}
-
-/** Blocks a drain that would take a replicated workload down, whatever else is moving. */
-export function replicaBlocker(snapshot: Snapshot, { pods }: Machine): Blocker | undefined {
-  return firstBlocker(pods.filter(isReplica), (pod) => {
-    const workload = workloadOf(pod);
-    const { all, ready } = replicasOf(workload, snapshot);
-    if (!isReplicated(all)) return undefined;
-    if (isReady(pod) && ready.length === 1 && !willSurge(pod, snapshot))
-      return { kind: 'only-ready-replica', pod: keyOf(pod), workload };
-    const unready = predecessorThatFails(pod, snapshot);
-    if (unready) return { kind: 'ordered-start', pod: keyOf(pod), other: keyOf(unready) };
-    // Each replacement could land on this node again, turn Ready and let the next pod go, until all end with the instance.
-    if (toleratesLeavingTaint(pod)) return { kind: 'tolerates-taint', pod: keyOf(pod) };
-    // Until it is Ready or stuck, nothing tells what to expect of its replacement.
-    const isUnknown =
-      !isReady(pod) && !isDeleting(pod) && !isStuck(pod, snapshot.nowMs) && !wasJustMoved(pod, snapshot);
-    return isUnknown && ready.length > 0 && { kind: 'replica-starting', pod: keyOf(pod) };
-  });
-}
-
-/** A StatefulSet creates a pod again only once those of lower ordinals are Ready, unless it starts them in parallel. */
-function predecessorThatFails(pod: Pod, snapshot: Snapshot): Pod | undefined {
-  if (controllerOf(pod)?.kind !== 'StatefulSet' || !isReady(pod)) return undefined;
-  const { all, ready } = replicasOf(workloadOf(pod), snapshot);
-  if (all.length === ready.length || ownerOf(pod, snapshot)?.spec.podManagementPolicy === 'Parallel') return undefined;
-  const ordinalOf = ({ metadata }: Pod): number => Number(metadata.name.split('-').at(-1));
-  return all.find((other) => isStuck(other, snapshot.nowMs) && ordinalOf(other) < ordinalOf(pod));
 }
 
 /** No saving is worth a drain that terminationGracePeriod would cut short, as the rest of the replicas then go together. */

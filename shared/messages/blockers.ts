@@ -9,6 +9,7 @@ import { ANNOTATION, NAMESPACE, TAINT } from '../model/names.ts';
 import type { OptOut } from '../model/opt-outs.ts';
 import { SAFE_TO_EVICT } from '../model/opt-outs.ts';
 import type { KeptKind } from '../scheduling/kept-rules.ts';
+import { PACKING_RULE_TEXTS } from './packing-rules.ts';
 import { describeRefusal, describeRefusals } from './refusals.ts';
 import type { Sentences } from './sentences.ts';
 import { sentenceFor } from './sentences.ts';
@@ -17,6 +18,7 @@ import { describeSurgeObstacle, SURGE_SENTENCES } from './surge.ts';
 const LOSSES: Record<KeptKind, (subject: { pod: string; workload: string }) => string> = {
   preference: ({ pod }) => `pod ${pod} would lose a preference that it has here`,
   spread: ({ workload }) => `${workload} would be left in one zone or on one node (${ANNOTATION.spread})`,
+  'spot-share': () => `one Spot offering would hold too much of its pool (${ANNOTATION.maxSpotShare})`,
   'pool-weight': ({ pod }) => `pod ${pod} would go to a NodePool of lower weight`,
 };
 
@@ -102,8 +104,8 @@ const SENTENCES: Sentences<Blocker> = {
   'lone-replica': ({ pod, minimum, obstacle }) =>
     `pod ${pod} is a lone replica that will not surge${obstacle ? ` (${describeSurgeObstacle(obstacle)})` : ''}, so it is not taken down to save less than $${minimum.toFixed(4)} an hour`,
   'spot-to-spot': ({ types }) => `one Spot node is replaced by Spot only when ${types} cheaper instance types would do`,
-  'spot-share': ({ pool, offering, percent }) =>
-    `without it, Spot ${offering} would hold over ${Math.round(percent)}% of NodePool ${pool} (${ANNOTATION.maxSpotShare})`,
+  'packing-rule': ({ rule, savingsPerHour }) =>
+    `a move would save $${savingsPerHour.toFixed(4)} an hour, but for a rule: ${PACKING_RULE_TEXTS[rule]}`,
   burstable: 'only a burstable type is cheaper, and it is not once its cores are priced as whole ones',
   'min-values': ({ key }) => `too few values of ${key} are cheaper to meet the pool's minValues`,
   headroom: ({ buffer }) => `it holds headroom for CapacityBuffer ${buffer}`,

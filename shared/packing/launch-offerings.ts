@@ -2,6 +2,8 @@
 
 import type { CapacityType } from '../model/catalog.ts';
 import { maxResources } from '../model/resources.ts';
+import type { SpotShares } from '../scheduling/spot-shares.ts';
+import { SMALL_POOL_PREMIUM } from '../scheduling/spot-shares.ts';
 import { MIN_SPOT_TYPES, spotCeiling } from './flexibility.ts';
 import type { Limits } from './limits.ts';
 import { unmetMinValues, valuesOf } from './min-values.ts';
@@ -12,8 +14,6 @@ import type { NodeOption, NodeOptions } from './pool-offerings.ts';
 import { isSpot } from './pool-offerings.ts';
 import { withHardware } from './special-hardware.ts';
 import type { SpotAllotment } from './spot-allotment.ts';
-import type { SpotShares } from './spot-shares.ts';
-import { SMALL_POOL_PREMIUM } from './spot-shares.ts';
 import type { SpreadDomains } from './spread-domains.ts';
 import type { PackingRule } from './types.ts';
 

@@ -2,11 +2,11 @@
 
 import { remember } from '../model/cache.ts';
 import { increase, sumOf } from '../model/collections.ts';
+import { SMALL_POOL_VCPUS, type SpotShares, spotKeyOf } from '../scheduling/spot-shares.ts';
 import { unmetMinValues, valuesOf } from './min-values.ts';
 import type { OptionTest } from './option-set.ts';
 import type { NewNode } from './pod-items.ts';
 import { isSpot, type NodeOption, type NodeOptions } from './pool-offerings.ts';
-import { SMALL_POOL_VCPUS, type SpotShares, spotKeyOf } from './spot-shares.ts';
 
 /** Alternatives with fewer vCPUs than planned may shrink a pool by this much, which turns a share of 35% into 40%. */
 const MOST_SHRINKAGE = 1 / 8;

@@ -1,11 +1,11 @@
 // Keeps each new Spot node within its share of the pool.
 
 import { groupBy, sumOf } from '../model/collections.ts';
+import { SMALL_POOL_PREMIUM, SMALL_POOL_VCPUS } from '../scheduling/spot-shares.ts';
 import type { LaunchContext } from './launch-offerings.ts';
 import type { OptionSet, OptionTest } from './option-set.ts';
 import { type ChosenNodes, costOf, type NewNode, podsOf } from './pod-items.ts';
 import { isSpot } from './pool-offerings.ts';
-import { SMALL_POOL_PREMIUM, SMALL_POOL_VCPUS } from './spot-shares.ts';
 
 /** Smaller nodes may make a smaller pool, whose limit is lower again. */
 const MAX_SPOT_TRIES = 3;

@@ -2,7 +2,7 @@
 
 import { groupBy, pickEntries } from '../model/collections.ts';
 import { hashOf } from '../model/hash.ts';
-import type { Labels, Pod } from '../model/kube.ts';
+import type { Labels, Pod, Requirement } from '../model/kube.ts';
 import { LABEL } from '../model/names.ts';
 import { isDeleting, isFinished } from '../model/pods.ts';
 import { isSpreadByDefault } from '../model/pool-settings.ts';
@@ -20,9 +20,10 @@ import { PodIndex, podSelectorOf, selects } from './pod-selector.ts';
 import { boundReplicasOf, interruptedNodesOf, leavingNodesOf, nodeLabelsOf, poolOfPod, spansTwo } from './replicas.ts';
 import type { PodTerm, Rules } from './rules.ts';
 import { mergeRules } from './rules.ts';
+import { offeringsOverShare } from './spot-shares.ts';
 
 /** The one to give up last comes first. */
-export const KEPT_KINDS = ['preference', 'spread', 'pool-weight'] as const;
+export const KEPT_KINDS = ['preference', 'spread', 'spot-share', 'pool-weight'] as const;
 export type KeptKind = (typeof KEPT_KINDS)[number];
 
 /** Labels that its node must have, or how many of a term's other pods its domain may have. */
@@ -43,8 +44,10 @@ export function keptRulesOf(pod: Pod, snapshot: Snapshot): KeptRule[] {
     ...keptPreferences(pod, snapshot),
     ...keptPools(pod, snapshot),
   ]);
-  const spread = keptSpread(pod, snapshot);
-  return spread ? [...own, spread].sort((a, b) => KEPT_KINDS.indexOf(a.kind) - KEPT_KINDS.indexOf(b.kind)) : own;
+  const shared = [keptSpread(pod, snapshot) ?? [], keptShares(poolOfPod(pod, snapshot), snapshot)].flat();
+  return shared.length > 0
+    ? [...own, ...shared].sort((a, b) => KEPT_KINDS.indexOf(a.kind) - KEPT_KINDS.indexOf(b.kind))
+    : own;
 }
 
 /** Pods that prefer to be apart end up no closer than they are. */
@@ -97,6 +100,19 @@ function keptPools(pod: Pod, snapshot: Snapshot): KeptRule[] {
     // A static pool has no weight, and its room is paid for.
     ...keepOut('pool-weight', (pool) => pool.weight < weight && !isStatic(pool)),
   ];
+}
+
+/** No more pods go to a Spot offering that holds too much of their pool. */
+function keptShares(pool: Pool | undefined, snapshot: Snapshot): KeptRule[] {
+  if (!pool) return [];
+  return snapshot.cache.getByText(keptShares, snapshot.machines, pool.name, () =>
+    offeringsOverShare(snapshot, pool.name).map((offering) => {
+      const terms = (['instanceType', 'zone', 'capacityType'] as const).map((field): Requirement[] => [
+        { key: LABEL[field], operator: 'NotIn', values: [offering[field]] },
+      ]);
+      return { kind: 'spot-share', clause: { source: 'pod', terms } };
+    }),
+  );
 }
 
 /** Replicas in two zones, or on two nodes, stay so. The rule is needed only if those that stay behind are not. */

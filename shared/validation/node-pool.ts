@@ -5,9 +5,9 @@ import { parseQuantity } from '../model/resources.ts';
 import { parseSchedule } from '../model/schedule.ts';
 import { labelKey } from '../model/schemas/fields.ts';
 import { nodePoolSpec } from '../model/schemas/node-pool.ts';
+import { checkPoolAnnotations } from './annotations.ts';
 import { error, type Finding, unsupported, validParts, warning } from './finding.ts';
 import { checkLabels, checkNameFitsLabel, checkRequirements } from './labels.ts';
-import { checkPoolAnnotations } from './pool-annotations.ts';
 import { checkSchema, quote } from './schema.ts';
 import { didYouMean } from './suggest.ts';
 

@@ -10,7 +10,7 @@ import { firstBlocker } from '../blocker.ts';
 import { doNotDisruptBlocker } from '../do-not-disrupt.ts';
 import { loneReplicaBlocker } from '../lone-replica.ts';
 import { overridesPods } from '../node.ts';
-import { replicaBlocker } from '../pace.ts';
+import { replicaBlocker } from '../replicas.ts';
 import { type Deployments, needsDrain, type Surge, surgeOf } from './progress.ts';
 import { isSurged } from './record.ts';
 import { foundUnableAtMs } from './unable.ts';

@@ -7,11 +7,11 @@ import { isDeleting, isWorkloadPod } from '../../model/pods.ts';
 import { isSpreadByDefault } from '../../model/pool-settings.ts';
 import { bulkOf } from '../../model/resources.ts';
 import { workloadOf } from '../../model/workloads.ts';
+import { possibleOfferingsOf } from '../../scheduling/spot-shares.ts';
 import { poolNamed } from '../../snapshot/pools.ts';
 import type { Machine } from '../../snapshot/types.ts';
 import type { OptionSet } from '../option-set.ts';
 import type { PodItem } from '../pod-items.ts';
-import { possibleOfferingsOf } from '../spot-shares.ts';
 import type { TrialPlan } from '../trial-plan.ts';
 
 export interface Workload {

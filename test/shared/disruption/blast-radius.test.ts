@@ -34,12 +34,25 @@ describe('three Spot nodes of 48 vCPUs', () => {
   it('stay three, since two would each hold half of the pool', () => {
     const plan = preview(fleet(12));
     expect(going(plan)).toEqual([]);
-    expect(whyKept(plan, 'a')).toMatch(/Spot c6i.12xlarge in \S+ would hold over 35% of NodePool general/);
+    expect(whyKept(plan, 'a')).toMatch(/one Spot offering would hold too much of its pool/);
     const snapshot = snapshotOf(fleet(12));
     expect(explainNode(snapshot, snapshot.machines[0]).facts.join()).toContain("holds 33% of the pool's vCPUs");
     const { causes, unexplainedExcessPercent } = audit(snapshot);
     expect(unexplainedExcessPercent).toBe(0);
     expect(causes).toMatchObject([{ cause: 'policy', detail: expect.stringContaining('dovetail/max-spot-share') }]);
+  });
+
+  it('give way to smaller nodes one at a time, without sending pods to each other', () => {
+    const [, nodes] = fleet(9);
+    const pool = nodePool({ requirements: [oneOf(CAPACITY_TYPE, 'spot')] });
+    const [move] = preview([pool, nodes]).disruptions;
+    expect(move.replacements.flatMap(({ pods }) => pods)).toHaveLength(9);
+  });
+
+  it('shrink if they are all of one offering, as nothing is gained by keeping them', () => {
+    const objects = fleet(12);
+    for (const [[{ metadata }]] of objects[1]) Object.assign(metadata.labels, inZone('a'));
+    expect(going(preview(objects))).toHaveLength(1);
   });
 
   it('shrink if the annotation allows it, or if their pods fit a small pool', () => {
@@ -60,6 +73,10 @@ describe('burstable types', () => {
       expect(going(preview(fleet(type)))).toEqual([]);
       expect(audit(snapshotOf(fleet(type))).causes).toEqual([]);
     }
+  });
+
+  it('are named when they are why a node stays', () => {
+    expect(whyKept(preview(fleet('c6i.large')), 'a')).toContain('burstable');
   });
 
   it('are replaced when that saves on both counts', () => {

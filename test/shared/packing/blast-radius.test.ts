@@ -4,7 +4,7 @@ import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
 import { simulate } from '../../../shared/simulation/simulate.ts';
-import { checkPoolAnnotations } from '../../../shared/validation/pool-annotations.ts';
+import { checkPoolAnnotations } from '../../../shared/validation/annotations.ts';
 import { daemonSet, NOW, node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
 import { awayFrom, HOST, inZone, replicas, term, ZONE, zone } from '../scheduling/builders.ts';
 import { isSpecial, largestSpotShare, listedBy, unspreadIn, vcpusOf } from './blast-radius.ts';

@@ -94,7 +94,13 @@ describe('prices', () => {
   it('have a node replaced by what they made cheaper, and not by its own twin', () => {
     const boughtUnder = (requirements, priceAdjustment) =>
       bought(
-        previewPlan(view(nodePool(), host('a', 'large', { web: {} }), overlay('o', requirements, { priceAdjustment }))),
+        previewPlan(
+          view(
+            nodePool(),
+            host('a', 'large', { 'web-0': {}, 'web-1': {} }),
+            overlay('o', requirements, { priceAdjustment }),
+          ),
+        ),
       );
     expect(boughtUnder([family('m6i')], '-50%')).toEqual(['m6i.large']);
     expect(boughtUnder([family('c6i')], '+50%')).toEqual(['m6i.large']);

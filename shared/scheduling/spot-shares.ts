@@ -3,18 +3,25 @@
 import { remember } from '../model/cache.ts';
 import type { OfferingRef } from '../model/catalog.ts';
 import { orderOf } from '../model/claim-records.ts';
-import { increase } from '../model/collections.ts';
+import { increase, sumOf } from '../model/collections.ts';
 import { LABEL } from '../model/names.ts';
 import { maxSpotShareOf } from '../model/pool-settings.ts';
 import { poolNamed } from '../snapshot/pools.ts';
 import { capacityTypeOf, instanceTypeOf } from '../snapshot/prices.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
+import { usageOf } from './existing-node.ts';
 
 /** A pool of up to this many vCPUs may be on one Spot node. */
 export const SMALL_POOL_VCPUS = 64;
 
 /** A small pool stays within the limit that it will grow into, if that costs no more than this many times as much. */
 export const SMALL_POOL_PREMIUM = 1.05;
+
+/** Pods that fill no more than this fit a small pool, with room for the sizes that nodes come in. */
+const FITS_SMALL_POOL = 0.75 * SMALL_POOL_VCPUS;
+
+/** A pool with only one or two offerings is always above the limit, and must still be able to shrink. */
+const LEAST_RISE = 0.02;
 
 type Bought = Pick<OfferingRef, 'instanceType' | 'zone'> & { capacityType: string };
 
@@ -23,6 +30,7 @@ export class SpotShares {
   vcpus = 0;
   /** By `spotKeyOf`. */
   readonly held = new Map<string, number>();
+  readonly offerings = new Map<string, Bought>();
   readonly maxShare: number;
 
   /** Machines that are leaving, or are among `without`, are no part of the pool. */
@@ -43,7 +51,9 @@ export class SpotShares {
     for (const [at, offering] of offerings.entries()) {
       const vcpus = instanceTypeOf(this.snapshot, { [LABEL.instanceType]: offering.instanceType })?.vcpus ?? 0;
       if (at === 0) this.vcpus += vcpus;
-      if (offering.capacityType === 'spot') increase(this.held, spotKeyOf(offering), vcpus);
+      if (offering.capacityType !== 'spot') continue;
+      increase(this.held, spotKeyOf(offering), vcpus);
+      this.offerings.set(spotKeyOf(offering), offering);
     }
   }
 
@@ -73,4 +83,28 @@ export function spotSharesOf(snapshot: Snapshot, poolName: string): SpotShares {
 
 function sharesByPool(): Map<string, SpotShares> {
   return new Map();
+}
+
+/** The Spot offerings whose share the leaving machines raise to more than the limit. */
+export function offeringsOverShare(snapshot: Snapshot, poolName: string): Bought[] {
+  const shares = spotSharesOf(snapshot, poolName);
+  const over = [...shares.held].filter(([, vcpus]) => vcpus > shares.limitAt(shares.vcpus));
+  if (over.length === 0 || fitsSmallPool(snapshot, poolName)) return [];
+  const before = new SpotShares(snapshot, poolName);
+  for (const machine of snapshot.machines)
+    if (machine.poolName === poolName && machine.phase === 'leaving') before.add(possibleOfferingsOf(machine));
+  const raised = over.filter(
+    ([key, vcpus]) => vcpus / shares.vcpus > (before.held.get(key) ?? 0) / before.vcpus + LEAST_RISE,
+  );
+  return raised.flatMap(([key]) => shares.offerings.get(key) ?? []);
+}
+
+/** Each node counts by the larger of its shares of CPU and memory that pods request. */
+export function fitsSmallPool({ objects, machines, cache }: Snapshot, pool: string): boolean {
+  const vcpusInUse = ({ poolName, pods, limitUsage: { cpu = 0, memory = 0 } }: Machine): number => {
+    if (poolName !== pool || memory === 0) return 0;
+    const { used } = usageOf(pods, cache);
+    return Math.max(used.cpu ?? 0, (cpu * (used.memory ?? 0)) / memory) / 1000;
+  };
+  return cache.getByText(fitsSmallPool, objects, pool, () => sumOf(machines, vcpusInUse) <= FITS_SMALL_POOL);
 }

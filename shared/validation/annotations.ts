@@ -34,6 +34,13 @@ const SETTINGS = new Map<string, { accepts(text: string): boolean; complaint: st
   ],
 ]);
 const FOR_USERS = [...SETTINGS.keys(), ANNOTATION.paused].map((key) => key.slice(PREFIX.length));
+const FOR_PODS: string[] = [
+  ANNOTATION.spread,
+  ANNOTATION.haltRollouts,
+  ANNOTATION.waitForCompletion,
+  ANNOTATION.maxUnavailable,
+  ANNOTATION.surge,
+];
 const KNOWN = new Set<string>(Object.values(ANNOTATION));
 
 export function checkPoolAnnotations(annotations: Record<string, unknown> | undefined): Finding[] {
@@ -44,10 +51,31 @@ export function checkPoolAnnotations(annotations: Record<string, unknown> | unde
       return [error(field, `${quote(value)} ${setting.complaint}`)];
     if (key === ANNOTATION.surge && value !== 'false')
       return [warning(field, `has no effect here unless it is "false"; put it on a Deployment's pod template`)];
-    if (KNOWN.has(key) || !/^dovetail(\.\w+)?\//i.test(key)) return [];
-    const guess = didYouMean(key.slice(key.indexOf('/') + 1), FOR_USERS).replace('"', `"${PREFIX}`);
-    return [warning(field, `is not an annotation that Dovetail reads${guess || '; remove it'}`)];
+    return unknownKeyFindings(key, FOR_USERS);
   });
+}
+
+/** A cluster admits any value on a pod, and Dovetail then takes the default, so these are only warnings. */
+export function checkPodAnnotations(annotations: Record<string, unknown> | undefined): Finding[] {
+  return Object.entries(annotations ?? {}).flatMap(([key, value]) => {
+    const field = `metadata.annotations.${key}`;
+    const setting = SETTINGS.get(key);
+    if (!setting)
+      return unknownKeyFindings(
+        key,
+        FOR_PODS.map((each) => each.slice(PREFIX.length)),
+      );
+    if (!FOR_PODS.includes(key)) return [warning(field, 'has no effect on a pod; put it on a NodePool')];
+    return typeof value === 'string' && setting.accepts(value)
+      ? []
+      : [warning(field, `${quote(value)} ${setting.complaint}`)];
+  });
+}
+
+function unknownKeyFindings(key: string, names: string[]): Finding[] {
+  if (KNOWN.has(key) || !/^dovetail(\.\w+)?\//i.test(key)) return [];
+  const guess = didYouMean(key.slice(key.indexOf('/') + 1), names).replace('"', `"${PREFIX}`);
+  return [warning(`metadata.annotations.${key}`, `is not an annotation that Dovetail reads${guess || '; remove it'}`)];
 }
 
 /** Intl also takes offsets, and abbreviations such as IST and BST, which it reads as India and Bangladesh. */

@@ -1,4 +1,5 @@
 import { expect, it } from 'vitest';
+import { checkPodAnnotations } from '../../../shared/validation/annotations.ts';
 import { checkNodePool } from '../../../shared/validation/node-pool.ts';
 import { nodePool } from '../../builders.ts';
 
@@ -29,4 +30,15 @@ it.each([
 ])('%s: %j', (key, value, expected) => {
   const findings = checkNodePool({ metadata: { name: 'general', annotations: { [key]: value } }, spec });
   expect(findings.map(({ severity, message }) => `${severity} ${message}`).join()).toMatch(expected);
+});
+
+it.each([
+  ['dovetail/spread', 'False', 'is not "true" or "false"'],
+  ['dovetail/spred', 'false', 'did you mean "dovetail/spread"'],
+  ['dovetail/max-unavailable', '0', 'above zero'],
+  ['dovetail/max-spot-share', '50%', 'put it on a NodePool'],
+])('warns of %s: %s on a pod', (key, value, message) => {
+  expect(checkPodAnnotations({ [key]: value, 'dovetail/wait-for-completion': 'false' })).toMatchObject([
+    { severity: 'warning', message: expect.stringContaining(message) },
+  ]);
 });

@@ -1,0 +1,41 @@
+// What keeps a replica on its node, whatever else is moving.
+
+import type { Pod } from '../model/kube.ts';
+import { controllerOf, isDeleting, isReady, isStuck, keyOf, toleratesLeavingTaint } from '../model/pods.ts';
+import { isReplicated, workloadOf } from '../model/workloads.ts';
+import { replicasOf } from '../scheduling/replicas.ts';
+import { ownerOf } from '../snapshot/owners.ts';
+import type { Machine, Snapshot } from '../snapshot/types.ts';
+import type { Blocker } from './blocker.ts';
+import { firstBlocker } from './blocker.ts';
+import { wasJustMoved } from './moved-workloads.ts';
+import { isReplica } from './pace.ts';
+import { willSurge } from './surge/progress.ts';
+
+/** Blocks a drain that would take a replicated workload down, whatever else is moving. */
+export function replicaBlocker(snapshot: Snapshot, { pods }: Machine): Blocker | undefined {
+  return firstBlocker(pods.filter(isReplica), (pod) => {
+    const workload = workloadOf(pod);
+    const { all, ready } = replicasOf(workload, snapshot);
+    if (!isReplicated(all)) return undefined;
+    if (isReady(pod) && ready.length === 1 && !willSurge(pod, snapshot))
+      return { kind: 'only-ready-replica', pod: keyOf(pod), workload };
+    const unready = predecessorThatFails(pod, snapshot);
+    if (unready) return { kind: 'ordered-start', pod: keyOf(pod), other: keyOf(unready) };
+    // Each replacement could land on this node again, turn Ready and let the next pod go, until all end with the instance.
+    if (toleratesLeavingTaint(pod)) return { kind: 'tolerates-taint', pod: keyOf(pod) };
+    // Until it is Ready or stuck, nothing tells what to expect of its replacement.
+    const isUnknown =
+      !isReady(pod) && !isDeleting(pod) && !isStuck(pod, snapshot.nowMs) && !wasJustMoved(pod, snapshot);
+    return isUnknown && ready.length > 0 && { kind: 'replica-starting', pod: keyOf(pod) };
+  });
+}
+
+/** A StatefulSet creates a pod again only once those of lower ordinals are Ready, unless it starts them in parallel. */
+function predecessorThatFails(pod: Pod, snapshot: Snapshot): Pod | undefined {
+  if (controllerOf(pod)?.kind !== 'StatefulSet' || !isReady(pod)) return undefined;
+  const { all, ready } = replicasOf(workloadOf(pod), snapshot);
+  if (all.length === ready.length || ownerOf(pod, snapshot)?.spec.podManagementPolicy === 'Parallel') return undefined;
+  const ordinalOf = ({ metadata }: Pod): number => Number(metadata.name.split('-').at(-1));
+  return all.find((other) => isStuck(other, snapshot.nowMs) && ordinalOf(other) < ordinalOf(pod));
+}
