@@ -38,7 +38,7 @@ export function pdbRisks(objects: KubeObject[], invalidPdbs: KubeObject[]): Risk
     }
     const replicas = replicasOf(workload);
     if (!first && replicas > 1 && !withInvalidPdb.has(namespaceOf(workload))) {
-      const message = `no PodDisruptionBudget in the input covers its ${replicas} pods, so a drain may stop all at once; add one with maxUnavailable: 1`;
+      const message = `no PodDisruptionBudget in the input covers its ${replicas} pods, so any drain but Dovetail's may stop all at once; add one with maxUnavailable: 1`;
       risks.push({ rule: 'no-pdb', object: workload, field: 'spec.replicas', message });
     }
   }

@@ -1,5 +1,6 @@
 // How many of a workload's replicas may be unavailable at once, where no PDB says.
 
+import type { Cache } from '../model/cache.ts';
 import { remember } from '../model/cache.ts';
 import { groupBy } from '../model/collections.ts';
 import { conditionOf } from '../model/conditions.ts';
@@ -109,6 +110,10 @@ export function slowDrainBlocker(snapshot: Snapshot, machines: readonly Machine[
   });
 }
 
+function readyReplicasAmong(pods: readonly Pod[], cache: Cache): Map<string, Pod[]> {
+  return cache.get(readyReplicasAmong, pods, () => groupBy(pods.filter(isReplica).filter(isReady), workloadOf));
+}
+
 /** By workload, the Ready pods that leaving nodes are about to lose, in the order in which their drains began. */
 export function leavingReplicasOf({ demand, machines, cache }: Snapshot): Map<string, Pod[]> {
   return cache.getWhile(leavingReplicasOf, demand, [machines], () => {
@@ -136,12 +141,13 @@ export function paceBlocker(
   { pods }: Machine,
   { allAtOnce = false, hasDeadline = false } = {},
 ): Blocker | undefined {
-  return firstBlocker(groupBy(pods.filter(isReplica).filter(isReady), workloadOf), ([workload, here]) => {
+  return firstBlocker(readyReplicasAmong(pods, snapshot.cache), ([workload, here]) => {
     const [pod] = here;
-    if (!pod || (!allAtOnce && willSurge(pod, snapshot))) return undefined;
-    const pace = paceOf(pod, snapshot);
+    const { all, ready } = replicasOf(workload, snapshot);
     const leaving = leavingReplicasOf(snapshot).get(workload)?.length ?? 0;
-    if (hasDeadline && leaving === 0) return undefined;
+    const isUndisturbed = leaving === 0 && (hasDeadline || (all.length === ready.length && ready.length > 1));
+    if (!pod || (!allAtOnce && (isUndisturbed || willSurge(pod, snapshot)))) return undefined;
+    const pace = paceOf(pod, snapshot);
     return leaving + (allAtOnce ? here.length : 1) > pace.spare && blockerFor(pod, pace);
   });
 }

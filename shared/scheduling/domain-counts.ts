@@ -81,6 +81,7 @@ export class SpreadCounts extends DomainCounts {
 
   /** The count of the emptiest domain. */
   least(minDomains: number): number {
+    if (minDomains === Infinity) return 0;
     const { size } = this.domains.values;
     if (size === 0 || size < minDomains || this.byDomain.size < size) return 0;
     for (const domain of this.expected) if (!this.byDomain.has(domain)) return 0;

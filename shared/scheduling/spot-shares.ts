@@ -87,6 +87,7 @@ function sharesByPool(): Map<string, SpotShares> {
 
 /** The Spot offerings whose share the leaving machines raise to more than the limit. */
 export function offeringsOverShare(snapshot: Snapshot, poolName: string): Bought[] {
+  if (!mayBeOverShare(snapshot, poolName)) return [];
   const shares = spotSharesOf(snapshot, poolName);
   const over = [...shares.held].filter(([, vcpus]) => vcpus > shares.limitAt(shares.vcpus));
   if (over.length === 0 || fitsSmallPool(snapshot, poolName)) return [];
@@ -97,6 +98,21 @@ export function offeringsOverShare(snapshot: Snapshot, poolName: string): Bought
     ([key, vcpus]) => vcpus / shares.vcpus > (before.held.get(key) ?? 0) / before.vcpus + LEAST_RISE,
   );
   return raised.flatMap(([key]) => shares.offerings.get(key) ?? []);
+}
+
+/** Spares each simulation of a large cluster from counting all its offerings again. */
+function mayBeOverShare(snapshot: Snapshot, poolName: string): boolean {
+  const spot = snapshot.cache.getByText(
+    spotSharesOf,
+    snapshot.objects,
+    poolName,
+    () => new SpotShares(snapshot, poolName),
+  );
+  if (spot.held.size === 0) return false;
+  const leavingCpu = sumOf(snapshot.machines, ({ phase, limitUsage }) =>
+    phase === 'leaving' ? (limitUsage.cpu ?? 0) : 0,
+  );
+  return Math.max(...spot.held.values()) > spot.limitAt(spot.vcpus - leavingCpu / 1000);
 }
 
 /** Each node counts by the larger of its shares of CPU and memory that pods request. */
