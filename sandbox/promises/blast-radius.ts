@@ -11,13 +11,17 @@ import type { Pod } from '../../shared/model/kube.ts';
 import { ANNOTATION, LABEL } from '../../shared/model/names.ts';
 import { controllerOf, isDeleting, keyOf, runsToCompletion } from '../../shared/model/pods.ts';
 import { workloadOf } from '../../shared/model/workloads.ts';
+import { podRequests } from '../scheduler/requests.ts';
 import type { Check, WorldView } from './check.ts';
 import { claimsOfPool, isClaimLeaving, ledgerOf, named, PLANNING_MS, poolNameOf } from './queries.ts';
+import { launchableNodes } from './schedulable.ts';
 import { everyPodHas, type Launch, launchFinder, offeringsOf } from './unforced-launches.ts';
 
 const SMALL_POOL_VCPUS = 64;
 /** "About a third" leaves room for EC2's choice among sizes. */
 const MOST_SPOT_SHARE = 0.45;
+/** Of a node. Under half, as DaemonSets take some and the type may be a size larger than the pod needs. */
+const LARGE_POD = 0.3;
 /** A second node of this price is within the least allowance, whichever zone it is in. */
 const CHEAP_NODE = 0.035;
 
@@ -55,7 +59,7 @@ export function spotIsDiversified(world: WorldView): Check {
       const most = vcpusIn(all) * Math.max(MOST_SPOT_SHARE, 1.15 * share);
       const held = groupBy(staying.flatMap(offeringsOf), keyOfOffering);
       const over = offerings.find((offering) => sumOf(held.get(keyOfOffering(offering)) ?? [], vcpusOf) > most);
-      if (!over) return [];
+      if (!over || launch.pods.some((pod) => needsItsSize(world, launch, pod, vcpusIn(staying) / 3))) return [];
       const quarter = vcpusIn(staying) / 4;
       // Smaller nodes would do for one that is too large, and for any other an unused offering of the same size.
       const isUnused = (offering: Offering): boolean =>
@@ -70,6 +74,17 @@ export function spotIsDiversified(world: WorldView): Check {
       ];
     },
   };
+}
+
+/** Whether the pod takes so much of a node larger than the share that splitting the node could not help. */
+function needsItsSize(world: WorldView, { pool, offerings: [first] }: Launch, pod: Pod, share: number): boolean {
+  if (vcpusOf(first) <= share) return false;
+  for (const { type } of launchableNodes(world, pool, pod))
+    if (type.name === first?.instanceType)
+      return Object.entries(podRequests(pod)).some(
+        ([name, amount]) => amount > LARGE_POD * (type.allocatable[name] ?? 0),
+      );
+  return false;
 }
 
 export function replicasLaunchedApart(world: WorldView): Check {

@@ -21,3 +21,21 @@ export function burstSurchargeOf(
   // T2 launches in standard mode and is throttled, so whole cores take that many more instances.
   return isUnlimited ? surplus : Math.max(surplus, pricePerHour * (1 / baseline - 1));
 }
+
+/** Previous-generation types without ENA, which a node's AMI may not work on. */
+const OLD_TYPE = /^(c1|c3|m1|m2|m3|r3)\./;
+const MOST_BURSTABLE_VCPUS = 8;
+
+export function isBurstable(instanceType: string): boolean {
+  return BURSTABLE.test(instanceType);
+}
+
+/** At least the surcharge of a burstable type of its size, so that the surcharge sends no pod to an old type. */
+export function oldTypeSurchargeOf(
+  { instanceType, capacityType }: { instanceType: string; capacityType: string },
+  vcpus: number,
+): number {
+  if (!OLD_TYPE.test(instanceType) || capacityType === 'reserved' || vcpus > MOST_BURSTABLE_VCPUS) return 0;
+  // The smallest T3 has two vCPUs.
+  return Math.max(2, vcpus) * SURPLUS_PRICE.x86;
+}

@@ -42,12 +42,13 @@ function invertsPriority({ nodes, left }: ChosenNodes, { filter, limits }: Launc
   return nodes.some(({ contents }) => contents.some(({ item }) => item.priority < highest));
 }
 
-function chooseByWeight(waiting: ItemPods[], context: LaunchContext): ChosenNodes {
+/** What the pools of one weight cannot take goes to the next. */
+export function chooseByWeight(waiting: ItemPods[], context: LaunchContext, heaviest = Infinity): ChosenNodes {
   let nodes: NewNode[] = [];
   let left = waiting;
   for (const pools of context.filter.poolsByWeight) {
     const isAllowed = ({ item }: ItemPods): boolean => pools.some((pool) => item.allowed.has(pool));
-    if (!left.some(isAllowed)) continue;
+    if (pools.some(({ weight }) => weight > heaviest) || !left.some(isAllowed)) continue;
     const chosen = chooseFrom(pools, left.filter(isAllowed), context);
     nodes = nodes.concat(chosen.nodes);
     left = merge([...left.filter((entry) => !isAllowed(entry)), ...chosen.left]);
@@ -59,7 +60,7 @@ function chooseByWeight(waiting: ItemPods[], context: LaunchContext): ChosenNode
  * Chooses nodes in pools of one weight. Pods that need special hardware go first, so that the others can use the room
  * that their nodes have to spare, unless that could cost a pod of higher priority its share of a limit.
  */
-export function chooseFrom(
+function chooseFrom(
   pools: readonly PoolOfferings[],
   waiting: readonly ItemPods[],
   context: LaunchContext,

@@ -13,7 +13,7 @@ import { hardwareFor, type NewNode, type NodeRequest, needsOf } from './pod-item
 import type { NodeOption, NodeOptions } from './pool-offerings.ts';
 import { isSpot } from './pool-offerings.ts';
 import { withHardware } from './special-hardware.ts';
-import type { SpotAllotment } from './spot-allotment.ts';
+import type { SpotRoom } from './spot-room.ts';
 import type { SpreadDomains } from './spread-domains.ts';
 import type { PackingRule } from './types.ts';
 
@@ -68,7 +68,7 @@ export function fewestOptions(request: NodeRequest, context: LaunchContext): Nod
 export function allOptions(
   node: NewNode,
   context: LaunchContext,
-  allotment: SpotAllotment | undefined,
+  spotRoom: SpotRoom | undefined,
 ): { options: NodeOptions; fallback: NodeOption[] } {
   const [planned] = node.options;
   const within = context.spreads.optionsLike(planned, node.contents);
@@ -81,33 +81,35 @@ export function allOptions(
   };
   if (!isSpot(planned)) return { options: listOn(planned.offering.capacityType) ?? node.options, fallback: [] };
   const onDemand = listOn('on-demand');
-  const allotted = allotment ? withinAllotment(all, planned, allotment, onDemand?.[0]) : all;
-  if (onDemand && !allotted) return { options: onDemand, fallback: [] };
-  return { options: listOn('spot', allotted) ?? node.options, fallback: onDemand ?? [] };
+  const withRoom = spotRoom ? withinShare(all, planned, spotRoom, onDemand?.[0]) : all;
+  if (onDemand && !withRoom) return { options: onDemand, fallback: [] };
+  return { options: listOn('spot', withRoom) ?? node.options, fallback: onDemand ?? [] };
 }
 
 /**
  * The Spot options that stay within their share of the pool. Undefined if On-Demand is the cheaper way to stay within
- * it. With neither, those that go over it the least.
+ * it. With neither, or for a pod that is larger than the share, those that go over it the least.
  */
-function withinAllotment(
+function withinShare(
   all: SuitableOptions,
   planned: NodeOption,
-  allotment: SpotAllotment,
+  spotRoom: SpotRoom,
   onDemand: NodeOption | undefined,
 ): SuitableOptions | undefined {
   const only = (test: OptionTest): SuitableOptions => ({
     ...all,
     suits: (option) => all.suits(option) && test(option),
   });
-  const within = only(allotment.roomTest(planned));
+  const within = only(spotRoom.roomTest(planned));
   const cost = cheapestOf(within, 'spot')?.cost ?? Infinity;
-  if (allotment.isSmallPool) return cost <= planned.cost * SMALL_POOL_PREMIUM ? within : all;
-  if (onDemand) return cost <= onDemand.cost ? within : undefined;
-  if (cost < Infinity) return within;
-  const spot = all.options.filter((option) => isSpot(option) && all.suits(option));
-  const least = Math.min(...spot.map((option) => allotment.heldWith(option)));
-  return only((option) => allotment.heldWith(option) <= least);
+  if (spotRoom.isSmallPool) return cost <= planned.cost * SMALL_POOL_PREMIUM ? within : all;
+  const ceiling = onDemand?.cost ?? Number.MAX_VALUE;
+  if (cost <= ceiling) return within;
+  if (onDemand && !spotRoom.isForLargePod(planned)) return undefined;
+  const spot = all.options.filter((option) => isSpot(option) && option.cost <= ceiling && all.suits(option));
+  if (onDemand && spot.length < 2) return undefined;
+  const least = Math.min(...spot.map((option) => spotRoom.heldWith(option)));
+  return only((option) => option.cost <= ceiling && spotRoom.heldWith(option) <= least);
 }
 
 /** Makes up, from dearer offerings that still have room, for the types that other launches have taken. */
@@ -115,21 +117,21 @@ export function withEnoughSpotTypes(
   node: NewNode,
   kept: NodeOptions,
   context: LaunchContext,
-  allotment: SpotAllotment,
+  spotRoom: SpotRoom,
 ): NodeOptions {
   const [first] = kept;
   const types = new Set(kept.map(({ type }) => type));
   if (types.size >= MIN_SPOT_TYPES) return kept;
   const within = context.spreads.optionsLike(node.options[0], node.contents);
   const { options, suits } = suitableFor({ ...node, maxSpotVcpus: undefined }, within, context);
-  const hasRoom = allotment.roomTest(first);
+  const hasRoom = spotRoom.roomTest(first);
   const all: NodeOptions = [...kept];
   for (const option of options) {
     if (types.size >= MIN_SPOT_TYPES) break;
     if (types.has(option.type) || option.vcpus < first.vcpus || option.price > spotCeiling(first.price)) continue;
     if (!isAlternativeTo(first, option) || !isInSamePlace(option, first) || !suits(option) || !hasRoom(option))
       continue;
-    allotment.take(option);
+    spotRoom.take(option);
     types.add(option.type);
     all.push(option);
   }

@@ -14,7 +14,7 @@ import type { PodGroup } from './pod-groups.ts';
 import { type NewNode, podsOf } from './pod-items.ts';
 import type { NodeOption, NodeOptions } from './pool-offerings.ts';
 import { isSpot } from './pool-offerings.ts';
-import { SpotAllotment } from './spot-allotment.ts';
+import { SpotRoom } from './spot-room.ts';
 import type { PlannedLaunch } from './types.ts';
 
 interface Listed {
@@ -29,14 +29,14 @@ export function toLaunches(
   context: LaunchContext,
   machines: readonly Machine[],
 ): PlannedLaunch[] {
-  const { listed, allotments } = listOfferings(nodes, context, machines);
-  for (const [name, allotment] of allotments) {
+  const { listed, spotRooms } = listOfferings(nodes, context, machines);
+  for (const [name, spotRoom] of spotRooms) {
     const spot = listed.filter(({ node, options }) => node.pool.name === name && isSpot(options[0]));
-    const trimmed = allotment.trim(spot.map(({ options }) => options));
+    const trimmed = spotRoom.trim(spot.map(({ options }) => options));
     for (const each of spot) {
       const kept = trimmed.get(each.options) ?? each.options;
       context.limits.refund([...each.options, ...each.fallback]);
-      each.options = withEnoughSpotTypes(each.node, kept, context, allotment);
+      each.options = withEnoughSpotTypes(each.node, kept, context, spotRoom);
       context.limits.charge([...each.options, ...each.fallback]);
     }
   }
@@ -48,13 +48,13 @@ export function listOfferings(
   nodes: readonly NewNode[],
   context: LaunchContext,
   machines: readonly Machine[],
-): { listed: Listed[]; allotments: Map<string, SpotAllotment> } {
+): { listed: Listed[]; spotRooms: Map<string, SpotRoom> } {
   const chooseZone = zoneBalancer();
   const choosePartition = partitionBalancer(machines);
-  const allotments = new Map<string, SpotAllotment>();
+  const spotRooms = new Map<string, SpotRoom>();
   for (const [name, own] of groupBy(nodes, ({ pool }) => pool.name)) {
     const shares = own.some(({ options }) => isSpot(options[0])) && context.spotShares(name);
-    if (shares) allotments.set(name, new SpotAllotment(shares, own));
+    if (shares) spotRooms.set(name, new SpotRoom(shares, own));
   }
   const listed = nodes.map((node): Listed => ({ node, options: node.options, fallback: [] }));
   // Large Spot nodes, and nodes that are kept to some zones, have the fewest offerings to choose from.
@@ -62,17 +62,17 @@ export function listOfferings(
   const spotVcpus = ({ options: [planned] }: Listed): number => (isSpot(planned) ? planned.vcpus : 0);
   for (const each of listed.toSorted((a, b) => spotVcpus(b) - spotVcpus(a) || zones(a) - zones(b))) {
     const { node } = each;
-    const allotment = allotments.get(node.pool.name);
+    const spotRoom = spotRooms.get(node.pool.name);
     context.limits.refund(node.options);
-    const found = allOptions(node, context, allotment);
+    const found = allOptions(node, context, spotRoom);
     const first = choosePartition(chooseZone(node, found.options), found.options);
     each.options = [first, ...found.options.filter((option) => option !== first && isInSamePlace(option, first))];
     each.fallback = found.fallback.filter((option) => isInSamePlace(option, first));
-    allotment?.take(first);
-    if (allotment && first.cost > node.options[0].cost) context.applied.add('spot-share');
+    spotRoom?.take(first);
+    if (spotRoom && first.cost > node.options[0].cost) context.applied.add('spot-share');
     context.limits.charge([...each.options, ...each.fallback]);
   }
-  return { listed, allotments };
+  return { listed, spotRooms };
 }
 
 function launchOf({ node, options, fallback }: Listed, { filter }: LaunchContext): PlannedLaunch {

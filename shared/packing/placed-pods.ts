@@ -1,6 +1,6 @@
 import { remember } from '../model/cache.ts';
 import type { Pod } from '../model/kube.ts';
-import { ExistingNode } from '../scheduling/existing-node.ts';
+import { awaitedDaemonsOf, ExistingNode } from '../scheduling/existing-node.ts';
 import { afterDrain, type NodeInfo, nodeInfoOf } from '../scheduling/node-info.ts';
 import { Topology, type TopologyCheck } from '../scheduling/topology.ts';
 import { FreeRoomScan, fullestFirst } from './free-room.ts';
@@ -15,6 +15,8 @@ export class PlacedPods {
   readonly onExistingNodes: Map<Pod, ExistingNode>;
   /** Those that no new node can undo: planned pods, and pending pods that the scheduler can bind at once. */
   readonly fixed: { group: PodGroup; node: NodeInfo }[] = [];
+  /** The DaemonSet pods that booting machines are yet to get. */
+  readonly awaitedDaemons: { pod: Pod; node: NodeInfo }[];
   /** All the others, in an order in which the rules allow them to be bound. */
   readonly tentative = new Map<Pod, RuleSet>();
   /** The pods that no machine was launched for. */
@@ -28,6 +30,12 @@ export class PlacedPods {
     this.nodes = snapshot.machines.map((machine) => nodeInfoOf(afterDrain(machine, snapshot.cache), snapshot.cache));
     this.topology = new Topology(snapshot, [...this.nodes, ...expectedNodes]);
     this.topology.expectsEmptyNode = expectedNodes.length > 0;
+    this.awaitedDaemons = snapshot.machines
+      .filter(({ phase }) => phase === 'booting')
+      .flatMap((machine) =>
+        awaitedDaemonsOf(machine, snapshot).map(({ pod }) => ({ pod, node: nodeInfoOf(machine, snapshot.cache) })),
+      );
+    for (const { pod, node } of this.awaitedDaemons) this.topology.add(pod, node);
     const { closedMachines: closed } = options;
     const existing = (closed === 'all' ? [] : snapshot.machines.filter(({ name }) => !closed?.has(name)))
       .filter(({ phase }) => phase !== 'leaving' && phase !== 'unusable')

@@ -1,6 +1,6 @@
 // The nodes that a pool can launch.
 
-import { burstSurchargeOf } from '../catalog/burstable.ts';
+import { burstSurchargeOf, isBurstable, oldTypeSurchargeOf } from '../catalog/burstable.ts';
 import { currentLabelName, WELL_KNOWN_LABELS, withAliases } from '../catalog/labels.ts';
 import { remember } from '../model/cache.ts';
 import type { SizedOffering, SizedType } from '../model/catalog.ts';
@@ -32,7 +32,7 @@ export type NodeOptions = [NodeOption, ...NodeOption[]];
 interface RankedOffering {
   type: SizedType;
   offering: SizedOffering;
-  /** What whole cores would add to a burstable type's price. */
+  /** What whole cores would add to a burstable type's price. An old type beside it has as much. */
   surcharge: number;
   /** The price and the surcharge, raised by the risk of interruption. */
   cost: number;
@@ -167,10 +167,12 @@ function vcpusOf({ capacity }: SizedType): number {
 
 /** At one cost the larger type comes first. */
 function cheapestFirst(types: readonly SizedType[], pricesWholeCores: boolean): RankedOffering[] {
+  const hasSurcharges = pricesWholeCores && types.some(({ name }) => isBurstable(name));
   const ranked = types.flatMap((type) =>
     type.offerings.map((offering) => {
       const risk = offering.capacityType === 'spot' ? (type.interruptionRate ?? 0) : 0;
-      const surcharge = pricesWholeCores ? burstSurchargeOf(offering, vcpusOf(type)) : 0;
+      const vcpus = vcpusOf(type);
+      const surcharge = hasSurcharges ? burstSurchargeOf(offering, vcpus) + oldTypeSurchargeOf(offering, vcpus) : 0;
       return { type, offering, surcharge, cost: (offering.pricePerHour + surcharge) * (1 + RISK_WEIGHT * risk) };
     }),
   );

@@ -1,11 +1,14 @@
 // Keeps each new Spot node within its share of the pool.
 
 import { groupBy, sumOf } from '../model/collections.ts';
+import { type Resources, sumResources } from '../model/resources.ts';
 import { SMALL_POOL_PREMIUM, SMALL_POOL_VCPUS } from '../scheduling/spot-shares.ts';
 import type { LaunchContext } from './launch-offerings.ts';
-import type { OptionSet, OptionTest } from './option-set.ts';
-import { type ChosenNodes, costOf, type NewNode, podsOf } from './pod-items.ts';
+import type { Limits } from './limits.ts';
+import { type OptionSet, type OptionTest, roomTest } from './option-set.ts';
+import { type ChosenNodes, costOf, hardwareFor, type NewNode, podsOf } from './pod-items.ts';
 import { isSpot } from './pool-offerings.ts';
+import { withHardware } from './special-hardware.ts';
 
 /** Smaller nodes may make a smaller pool, whose limit is lower again. */
 const MAX_SPOT_TRIES = 3;
@@ -40,32 +43,67 @@ export function withinSpotShares(
   return chosen;
 }
 
+/** The pools that are small with the nodes `before`, and with these are not and have too large a Spot node. */
+export function poolsOutgrowingSpotNodes(
+  nodes: readonly NewNode[],
+  before: readonly NewNode[],
+  context: LaunchContext,
+): string[] {
+  const tooLarge = (all: readonly NewNode[]): string[] => {
+    const found = oversizedSpot(all, { ...context, planned: undefined });
+    return found.flatMap(({ poolName, isSmallPool }) => (isSmallPool ? [] : poolName));
+  };
+  const already = tooLarge(before);
+  return tooLarge(nodes).filter((poolName) => !already.includes(poolName));
+}
+
 /** The pools that would have too large a Spot node, each with the most vCPUs that one may have. */
 function oversizedSpot(
   nodes: readonly NewNode[],
   { spotShares, planned }: LaunchContext,
 ): { poolName: string; vcpus: number; isSmallPool: boolean }[] {
   return [...groupBy(nodes, ({ pool }) => pool.name)].flatMap(([poolName, own]) => {
-    const spot = own.map(({ options }) => options[0]).filter(isSpot);
+    const spot = own.filter(({ options }) => isSpot(options[0]));
     const shares = spot.length > 0 && spotShares(poolName);
     if (!shares) return [];
     const vcpusOf = (all: readonly NewNode[]): number =>
       sumOf(all, ({ pool, options }) => (pool.name === poolName ? options[0].vcpus : 0));
     const size = shares.vcpus + Math.max(vcpusOf(own), vcpusOf(planned ?? []));
     const limit = shares.limitAt(size);
-    if (spot.every(({ vcpus }) => vcpus <= limit)) return [];
+    if (spot.every((node) => node.options[0].vcpus <= limit || isSizedByOnePod(node, limit))) return [];
     // A size that exists keeps the cached sets few.
     const sizes = own[0]?.pool.all.options.map(({ vcpus }) => (vcpus <= limit ? vcpus : 0)) ?? [];
     return { poolName, vcpus: sizes.reduce((a, b) => Math.max(a, b), 0), isSmallPool: size <= SMALL_POOL_VCPUS };
   });
 }
 
-/** Drops the Spot options of more vCPUs. If no other option fits, the smallest that do are kept. */
-export function withSpotUpTo(set: OptionSet, vcpus: number | undefined, fits: OptionTest): OptionSet {
+/** Whether the node has more vCPUs only because one of its pods needs them, so that splitting it cannot help. */
+export function isSizedByOnePod({ pool, contents, options: [planned] }: NewNode, vcpus: number): boolean {
+  if (!isSpot(planned) || planned.vcpus <= vcpus) return false;
+  return contents.some(({ item }) => {
+    const set = item.allowed.get(pool);
+    const allowed = set && withHardware(set, hardwareFor([{ item }], pool.weight));
+    return allowed && planned.vcpus <= (sizeForLargePod(allowed, vcpus, item.needs) ?? 0);
+  });
+}
+
+/** For a pod that the limit would keep off Spot: the vCPUs of the cheapest Spot node with room for it, but not for two. */
+function sizeForLargePod({ options }: OptionSet, vcpus: number, needs: Resources): number | undefined {
+  const [fitsOne, fitsTwo] = [roomTest(needs), roomTest(sumResources([needs, needs]))];
+  const fits: OptionTest = (option) => fitsOne(option) && !option.offering.reservationId;
+  const within = options.find((option) => (!isSpot(option) || option.vcpus <= vcpus) && fits(option));
+  if (within && isSpot(within)) return undefined;
+  const ceiling = within?.cost ?? Infinity;
+  return options.find((option) => isSpot(option) && option.cost < ceiling && fits(option) && !fitsTwo(option))?.vcpus;
+}
+
+/** Drops the Spot options of more vCPUs, unless one pod needs them. If no other fits, the smallest that do are kept. */
+export function withSpotUpTo(set: OptionSet, vcpus: number | undefined, needs: Resources, limits: Limits): OptionSet {
   if (vcpus === undefined) return set;
+  const fits = limits.fitTest(needs);
   const upTo = (most: number): OptionSet =>
     set.filter(`spot up to ${most}`, () => (option) => !isSpot(option) || option.vcpus <= most);
-  const small = upTo(vcpus);
+  const small = upTo(sizeForLargePod(set, vcpus, needs) ?? vcpus);
   if (small.options.some((option) => fits(option) && !option.offering.reservationId)) return small;
   return upTo(
     set.options.reduce(

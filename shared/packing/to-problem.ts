@@ -25,9 +25,12 @@ export function toProblem(
       pools.includes(set.pool) ? withHardware(set, hardwareFor([{ item }], set.pool.weight)) : undefined,
     );
     if ([...ordinary].some(([pool, set]) => set !== item.allowed.get(pool))) context.applied.add('special-hardware');
-    const fits = context.limits.fitTest(item.needs);
     return narrow(ordinary, (set) =>
-      flexibleOptions(withSpotUpTo(set, largestSpot.get(set.pool.name), fits), item.needs, context.limits),
+      flexibleOptions(
+        withSpotUpTo(set, largestSpot.get(set.pool.name), item.needs, context.limits),
+        item.needs,
+        context.limits,
+      ),
     );
   });
   const options = pools.flatMap((pool) => distinctOptions(pool, setsIn(pool, allowed)));

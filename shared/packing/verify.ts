@@ -33,6 +33,7 @@ export function verify(
   }));
   const topology = new Topology(snapshot, [...placed.nodes, ...added.map(({ node }) => node)]);
   const nodeByPod = new Map<Pod, NodeInfo>();
+  for (const { pod, node } of placed.awaitedDaemons) topology.add(pod, node);
   for (const { group, node } of placed.fixed) topology.add(group.pod, node);
   for (const { contents, option, node } of added) {
     for (const daemon of option.size.daemons) topology.add(daemon.pod, node);

@@ -4,7 +4,7 @@ import type { Pod } from '../model/kube.ts';
 import { isDeleting, isFinished, isWorkloadPod, keyOf, podPriorityOf } from '../model/pods.ts';
 import { type Resources, sumResources } from '../model/resources.ts';
 import type { Machine, SchedulingInputs } from '../snapshot/types.ts';
-import { daemonKeyOf, daemonsOf, runsOn } from './daemons.ts';
+import { type Daemon, daemonKeyOf, daemonsOf, runsOn } from './daemons.ts';
 import type { Misfit } from './misfit.ts';
 import { type NodeInfo, nodeInfoOf } from './node-info.ts';
 import { podInfoOf } from './pod-info.ts';
@@ -123,11 +123,17 @@ export function subtract(from: Resources, amount: Resources): Resources {
   return left;
 }
 
-function availableOn(machine: Machine, cluster: SchedulingInputs): Available {
+/** The DaemonSets that will run on the machine, and have no pod there yet. */
+export function awaitedDaemonsOf(machine: Machine, cluster: SchedulingInputs): Daemon[] {
   // A machine that a simulation marks as leaving keeps its DaemonSets.
   const node = { ...nodeInfoOf(machine, cluster.cache), taints: machine.taints };
-  const { used, ports, daemons } = usageOf(machine.pods, cluster.cache);
-  const awaited = daemonsOf(cluster).filter((daemon) => !daemons.has(daemon.key) && runsOn(daemon, node));
+  const { daemons } = usageOf(machine.pods, cluster.cache);
+  return daemonsOf(cluster).filter((daemon) => !daemons.has(daemon.key) && runsOn(daemon, node));
+}
+
+function availableOn(machine: Machine, cluster: SchedulingInputs): Available {
+  const { used, ports } = usageOf(machine.pods, cluster.cache);
+  const awaited = awaitedDaemonsOf(machine, cluster);
   return {
     free: awaited.reduce((free, { requests }) => subtract(free, requests), subtract(machine.allocatable, used)),
     ports: ports.concat(...awaited.map((daemon) => daemon.ports)),

@@ -1,7 +1,7 @@
 // Puts each workload's replicas on two nodes and in two zones, as far as the allowance goes. It starts from the
 // cheapest nodes, uses zones.ts and swaps.ts, which cost little or nothing, and turns to repack.ts only for what is left.
 
-import { sumOf } from '../../model/collections.ts';
+import { groupBy, sumOf } from '../../model/collections.ts';
 import type { Pod } from '../../model/kube.ts';
 import { spreadAllowanceOf } from '../../model/pool-settings.ts';
 import type { Snapshot } from '../../snapshot/types.ts';
@@ -9,13 +9,16 @@ import type { LaunchContext } from '../launch-offerings.ts';
 import { listOfferings } from '../launches.ts';
 import { StepBudget } from '../optimiser/budget.ts';
 import type { NewNode } from '../pod-items.ts';
-import { podsOf } from '../pod-items.ts';
 import { isSpot } from '../pool-offerings.ts';
+import { poolsOutgrowingSpotNodes } from '../spot-sizes.ts';
 import type { TrialPlan } from '../trial-plan.ts';
+import type { PackingRule } from '../types.ts';
 import { verify } from '../verify.ts';
-import { extraCost, Layout, listPriceOf } from './layout.ts';
-import { inHalves, withCaps, withOneMoved } from './repack.ts';
+import { extraCost, listPriceOf, PlannedNodes } from './planned-nodes.ts';
+import { poolGrouper } from './pool-groups.ts';
+import { inHalves, repackPools, withCaps, withOneMoved, withOverflowExchanged } from './repack.ts';
 import { swapReplicas } from './swaps.ts';
+import { keepsHeavyPoolsFull } from './weights.ts';
 import { type Workload, workloadsToSpread } from './workloads.ts';
 import { changeZones, withZones } from './zones.ts';
 
@@ -32,25 +35,69 @@ export function spreadByDefault(plan: TrialPlan, context: LaunchContext): NewNod
   const workloads = workloadsToSpread(plan);
   if (workloads.size === 0) return cheapest;
   const restoreLimits = limits.checkpoint();
+  const leftBefore = limits.all.map(({ left }) => left);
   const forRepacking = { ...context, effort: context.effort * REPACK_EFFORT, planned: cheapest };
-  const best = new SpreadSearch(cheapest, workloads, forRepacking, input.snapshot).run();
-  const breaksRules = (nodes: readonly NewNode[]): boolean =>
-    nodes.some((node, at) => node !== cheapest[at]) &&
+  const start = new PlannedNodes(cheapest, workloads, forRepacking);
+  // What is free needs no allowance, so it may cross from any pool to any other.
+  if (new Set(cheapest.map(({ pool }) => pool.name)).size > 1) {
+    changeZones(start, 0);
+    swapReplicas(start, new StepBudget(SWAP_STEPS));
+  }
+  const groupOf = poolGrouper([...cheapest, ...start.nodes], workloads);
+  const results = [...groupBy(cheapest, groupOf)].map(([group, own]) => {
+    const first = start.nodes.filter((node) => groupOf(node) === group);
+    return spreadGroup(own, first, workloads, forRepacking, input.snapshot);
+  });
+  const nodes = results.flatMap((each) => each.nodes);
+  const chosen = new Set(cheapest);
+  const breaksRules = (): boolean =>
+    nodes.some((node) => !chosen.has(node)) &&
     [...verify(input.snapshot, placed, nodes).unbindable.keys()].some((pod) => !plan.unbindable.has(pod));
-  if (!best || breaksRules(best.layout.nodes)) {
+  if (limits.all.some(({ left }, at) => left < Math.min(0, leftBefore[at] ?? 0)) || breaksRules()) {
     restoreLimits();
     return cheapest;
   }
-  if (best.extra > 0) context.applied.add('spread');
-  return best.nodes;
+  for (const { paidFor } of results) if (paidFor) context.applied.add(paidFor);
+  return nodes;
 }
 
-/** A layout that is within the allowance. */
+/** Spreads within one allowance. The limits must have been charged for `start`, which has the pods of `cheapest`. */
+function spreadGroup(
+  cheapest: NewNode[],
+  start: NewNode[],
+  workloads: ReadonlyMap<Pod, Workload>,
+  context: LaunchContext,
+  snapshot: Snapshot,
+): { nodes: NewNode[]; paidFor?: PackingRule } {
+  const { limits } = context;
+  const restoreStart = limits.checkpoint();
+  for (const { options } of start) limits.refund(options);
+  for (const { options } of cheapest) limits.charge(options);
+  const restoreCheapest = limits.checkpoint();
+  const search = new SpreadSearch(cheapest, workloads, context, snapshot);
+  restoreStart();
+  const best = search.run(start, restoreCheapest);
+  if (best && best.risk > 0 && search.tooLarge) {
+    restoreCheapest();
+    const { nodes: planned, poolNames } = search.tooLarge;
+    const smaller = repackPools(new PlannedNodes(cheapest, workloads, { ...context, planned }), poolNames);
+    const again =
+      smaller &&
+      keepsHeavyPoolsFull(smaller, cheapest) &&
+      new SpreadSearch(smaller, workloads, { ...context, planned }, snapshot);
+    const better = again && again.run(smaller, limits.checkpoint());
+    if (better && better.risk < best.risk) return { nodes: better.nodes, paidFor: 'spot-share' };
+  }
+  (best?.restoreLimits ?? restoreCheapest)();
+  return { nodes: best?.nodes ?? cheapest, paidFor: best && best.extra > 0 ? 'spread' : undefined };
+}
+
+/** Planned nodes that are within the allowance. */
 interface Affordable {
-  layout: Layout;
+  plan: PlannedNodes;
   /** Its nodes, with the zones that they are kept to. */
   nodes: NewNode[];
-  lack: number;
+  risk: number;
   /** In dollars an hour, over the cheapest nodes. */
   extra: number;
   /** Charges the limits for it. */
@@ -58,6 +105,8 @@ interface Affordable {
 }
 
 class SpreadSearch {
+  /** A spread that was given up because it took small pools past the size at which their Spot nodes are too large. */
+  tooLarge?: { nodes: NewNode[]; poolNames: string[] };
   private readonly cheapestPrice: number;
   private readonly allowance: number;
 
@@ -68,19 +117,15 @@ class SpreadSearch {
     private readonly snapshot: Snapshot,
   ) {
     this.cheapestPrice = this.priceOf(cheapest);
-    const withReplicas = cheapest.filter(({ contents }) => podsOf(contents).some((pod) => workloads.has(pod)));
-    const pools = new Set(withReplicas.map(({ pool }) => pool.name));
+    const pools = new Set(cheapest.map(({ pool }) => pool.name));
     const running = snapshot.machines.filter(({ poolName = '', phase }) => pools.has(poolName) && phase !== 'leaving');
-    const added = cheapest.filter(({ pool }) => pools.has(pool.name));
-    this.allowance = spreadAllowanceOf(sumOf(running, ({ pricePerHour }) => pricePerHour) + listPriceOf(added));
+    this.allowance = spreadAllowanceOf(sumOf(running, ({ pricePerHour }) => pricePerHour) + listPriceOf(cheapest));
   }
 
-  run(): Affordable | undefined {
-    const { limits } = this.context;
-    const restoreLimits = limits.checkpoint();
-    let best = this.arranged(this.cheapest);
-    if (!best) restoreLimits();
-    best ??= this.affordable(this.layoutOf(this.cheapest));
+  run(start: readonly NewNode[], restoreCheapest: () => void): Affordable | undefined {
+    let best = this.arranged(start);
+    if (!best) restoreCheapest();
+    best ??= this.affordable(this.planOf(this.cheapest));
     for (let round = 0; best && round < MAX_ROUNDS; round++) {
       const better = this.improved(best);
       (better ?? best).restoreLimits();
@@ -90,20 +135,20 @@ class SpreadSearch {
     return best;
   }
 
-  /** Buys a spread for all the workloads that lack one or, failing that, for the smaller half of them, and so on. */
+  /** Buys a spread for all the workloads that have none or, failing that, for the smaller half of them, and so on. */
   private improved(from: Affordable): Affordable | undefined {
     const isLarge =
       new Set(this.cheapest.flatMap(({ contents }) => contents.map(({ item }) => item))).size > MANY_ITEMS;
-    let ways = isLarge ? [withOneMoved, inHalves] : [inHalves, withCaps, withOneMoved];
-    for (let wanted = from.layout.unspread; wanted.length > 0; wanted = wanted.slice(0, wanted.length >> 1)) {
+    let ways = [withOverflowExchanged, ...(isLarge ? [withOneMoved, inHalves] : [inHalves, withCaps, withOneMoved])];
+    for (let wanted = from.plan.unspread; wanted.length > 0; wanted = wanted.slice(0, wanted.length >> 1)) {
       let best: Affordable | undefined;
       for (const repack of ways) {
         from.restoreLimits();
-        const nodes = repack(this.layoutOf(from.layout.nodes), wanted);
-        const found = nodes && extraCost(nodes, this.cheapest) <= this.allowance ? this.arranged(nodes) : undefined;
-        if (!found || found.lack >= from.lack) continue;
-        if (!best || (found.lack - best.lack || found.extra - best.extra) < 0) best = found;
-        if (isLarge || (best.lack === 0 && best.extra <= 0)) break;
+        const nodes = repack(this.planOf(from.plan.nodes), wanted);
+        const found = nodes && this.isAllowed(nodes) ? this.arranged(nodes) : undefined;
+        if (!found || found.risk >= from.risk) continue;
+        if (!best || (found.risk - best.risk || found.extra - best.extra) < 0) best = found;
+        if (isLarge || (best.risk === 0 && best.extra <= 0)) break;
       }
       if (best) return best;
       // Halves spread every workload, so they are no way to buy less.
@@ -112,22 +157,29 @@ class SpreadSearch {
     return undefined;
   }
 
-  /** What is free comes first, so that the allowance is spent only on what needs it. */
-  private arranged(nodes: readonly NewNode[]): Affordable | undefined {
-    const layout = this.layoutOf(nodes);
-    const steps = new StepBudget(SWAP_STEPS);
-    for (const mayPay of [false, true]) {
-      changeZones(layout, mayPay ? this.allowance - extraCost(layout.nodes, this.cheapest) : 0);
-      swapReplicas(layout, steps);
-    }
-    return this.affordable(layout);
+  private isAllowed(nodes: NewNode[]): boolean {
+    if (extraCost(nodes, this.cheapest) > this.allowance || !keepsHeavyPoolsFull(nodes, this.cheapest)) return false;
+    const poolNames = poolsOutgrowingSpotNodes(nodes, this.cheapest, this.context);
+    if (poolNames.length > 0) this.tooLarge ??= { nodes, poolNames };
+    return poolNames.length === 0;
   }
 
-  private affordable(layout: Layout): Affordable | undefined {
-    const nodes = withZones(layout);
+  /** What is free comes first, so that the allowance is spent only on what needs it. */
+  private arranged(nodes: readonly NewNode[]): Affordable | undefined {
+    const plan = this.planOf(nodes);
+    const steps = new StepBudget(SWAP_STEPS);
+    for (const mayPay of [false, true]) {
+      changeZones(plan, mayPay ? this.allowance - extraCost(plan.nodes, this.cheapest) : 0);
+      swapReplicas(plan, steps);
+    }
+    return this.affordable(plan);
+  }
+
+  private affordable(plan: PlannedNodes): Affordable | undefined {
+    const nodes = withZones(plan);
     const extra = Math.round((this.priceOf(nodes) - this.cheapestPrice) * 1e9) / 1e9;
     const restoreLimits = this.context.limits.checkpoint();
-    return extra <= this.allowance ? { layout, nodes, lack: layout.lackOf(), extra, restoreLimits } : undefined;
+    return extra <= this.allowance ? { plan, nodes, risk: plan.riskOf(), extra, restoreLimits } : undefined;
   }
 
   /** A Spot node's likeliest offering depends on its alternatives and on the other nodes, so only its launch tells. */
@@ -139,7 +191,7 @@ class SpreadSearch {
     return listPriceOf(listed);
   }
 
-  private layoutOf(nodes: readonly NewNode[]): Layout {
-    return new Layout(nodes, this.workloads, this.context);
+  private planOf(nodes: readonly NewNode[]): PlannedNodes {
+    return new PlannedNodes(nodes, this.workloads, this.context);
   }
 }

@@ -7,7 +7,8 @@ import { subtract } from '../../scheduling/existing-node.ts';
 import { admits } from '../choose-nodes.ts';
 import type { StepBudget } from '../optimiser/budget.ts';
 import { type ItemPods, merge, type NewNode, needsOf, type PodItem } from '../pod-items.ts';
-import { extraCost, isPreBound, type Layout, type Slot, zoneOf } from './layout.ts';
+import { extraCost, type Host, isPreBound, type PlannedNodes, zoneOf } from './planned-nodes.ts';
+import { mayEnter, staysFull } from './weights.ts';
 import type { Workload } from './workloads.ts';
 
 /** Pricing two nodes takes about as long as comparing this many sizes. */
@@ -19,39 +20,39 @@ export interface Replica {
   pods: Pod[];
 }
 
-export function swapReplicas(layout: Layout, budget: StepBudget): void {
-  const slots = layout.slots.filter(({ node }) => isPreBound(node));
+export function swapReplicas(plan: PlannedNodes, budget: StepBudget): void {
+  const hosts = plan.hosts.filter(({ node }) => isPreBound(node));
   const gaps = new Map<NewNode, Resources>();
-  const gapOf = ({ node }: Slot): Resources =>
+  const gapOf = ({ node }: Host): Resources =>
     remember(gaps, node, () => subtract(node.options[0].size.room, needsOf(node.contents)));
 
-  const giveTo = (to: Slot, from: Slot, replica: Replica): boolean => {
+  const giveTo = (to: Host, from: Host, replica: Replica): boolean => {
     const { needs } = replica.item;
     const [gapHere, gapThere] = [gapOf(from), gapOf(to)];
-    if (fitsInPlaceOf(needs, {}, gapThere)) return swap(layout, from, to, replica, undefined, budget);
+    if (fitsInPlaceOf(needs, {}, gapThere)) return swap(plan, from, to, replica, undefined, budget);
     budget.spend(to.node.contents.length);
     return to.node.contents.some(
       ({ item, podSets: [pods = []] }) =>
         fitsInPlaceOf(needs, item.needs, gapThere) &&
         fitsInPlaceOf(item.needs, needs, gapHere) &&
-        swap(layout, from, to, replica, { item, pods }, budget),
+        swap(plan, from, to, replica, { item, pods }, budget),
     );
   };
-  for (const workload of layout.unspread)
-    for (const from of [...(layout.slotsOf.get(workload) ?? [])].filter(({ node }) => isPreBound(node))) {
-      const lack = layout.lackOf([workload]);
-      const replica = lack > 0 && !budget.isUsedUp ? replicaOf(workload, from, layout) : undefined;
+  for (const workload of plan.unspread)
+    for (const from of [...(plan.hostsOf.get(workload) ?? [])].filter(({ node }) => isPreBound(node))) {
+      const risk = plan.riskOf([workload]);
+      const replica = risk > 0 && !budget.isUsedUp ? replicaOf(workload, from, plan) : undefined;
       if (!replica) break;
-      const elsewhere = slots.filter(({ node }) => zoneOf(node) !== zoneOf(from.node));
-      const beside = layout.slotsOf.get(workload)?.size === 1 && !workload.isRunning ? slots : [];
-      budget.spend(slots.length);
+      const elsewhere = hosts.filter(({ node }) => zoneOf(node) !== zoneOf(from.node));
+      const beside = plan.hostsOf.get(workload)?.size === 1 && !workload.isRunning ? hosts : [];
+      budget.spend(hosts.length);
       for (const to of new Set([...elsewhere, ...beside]))
         if (to !== from && !budget.isUsedUp && replica.item.allowed.has(to.node.pool) && giveTo(to, from, replica))
           break;
     }
 }
 
-export function replicaOf(workload: Workload, { node }: Slot, { workloads }: Layout): Replica | undefined {
+export function replicaOf(workload: Workload, { node }: Host, { workloads }: PlannedNodes): Replica | undefined {
   for (const { item, podSets } of node.contents) {
     const pods = podSets.find((each) => each.some((pod) => workloads.get(pod) === workload));
     if (pods) return { item, pods };
@@ -74,43 +75,47 @@ function fitsInPlaceOf(arriving: Resources, leaving: Resources, gap: Resources):
 
 /** Makes the swap if it spreads more than it gathers, and the two nodes cost no more. */
 function swap(
-  layout: Layout,
-  from: Slot,
-  to: Slot,
+  plan: PlannedNodes,
+  from: Host,
+  to: Host,
   out: Replica,
   back: Replica | undefined,
   budget: StepBudget,
 ): boolean {
-  // The pods of a heavier pool stay in it.
-  if (from.node.pool.weight !== to.node.pool.weight) return false;
-  const affected = new Set([...out.pods, ...(back?.pods ?? [])].flatMap((pod) => layout.workloads.get(pod) ?? []));
+  const lightest = Math.min(from.node.pool.weight, to.node.pool.weight);
+  const [leavingHeavier, lighter] = from.node.pool.weight > lightest ? [out, to] : [back, from];
+  const isAcrossWeights = from.node.pool.weight !== to.node.pool.weight;
+  if (isAcrossWeights && leavingHeavier && !mayEnter(lighter.node.pool, leavingHeavier.item, plan.overflowing))
+    return false;
+  const affected = new Set([...out.pods, ...(back?.pods ?? [])].flatMap((pod) => plan.workloads.get(pod) ?? []));
   const count = (change: 1 | -1): void => {
     const opposite = change === 1 ? -1 : 1;
-    layout.count(to, out.pods, change);
-    layout.count(from, out.pods, opposite);
-    layout.count(from, back?.pods ?? [], change);
-    layout.count(to, back?.pods ?? [], opposite);
+    plan.count(to, out.pods, change);
+    plan.count(from, out.pods, opposite);
+    plan.count(from, back?.pods ?? [], change);
+    plan.count(to, back?.pods ?? [], opposite);
   };
-  const exchanged = (slot: Slot, leaving?: Replica, arriving?: Replica): NewNode | undefined => {
-    const rest = { ...slot.node, contents: without(slot.node.contents, leaving) };
+  const exchanged = (host: Host, leaving?: Replica, arriving?: Replica): NewNode | undefined => {
+    const rest = { ...host.node, contents: without(host.node.contents, leaving) };
     if (arriving && !admits(rest, arriving.item)) return undefined;
     const contents = merge([
       ...rest.contents,
       ...(arriving ? [{ item: arriving.item, podSets: [arriving.pods] }] : []),
     ]);
-    const node = contents.length > 0 ? layout.priced(slot, { ...rest, contents }, zoneOf(rest)) : undefined;
-    return node && extraCost([node], [slot.node]) <= 0 ? node : undefined;
+    const node = contents.length > 0 ? plan.priced(host, { ...rest, contents }, zoneOf(rest)) : undefined;
+    if (node && node.pool.weight > lightest && !staysFull(node, host.node)) return undefined;
+    return node && extraCost([node], [host.node]) <= 0 ? node : undefined;
   };
-  const before = layout.lackOf(affected);
+  const before = plan.riskOf(affected);
   count(1);
-  const isBetter = layout.lackOf(affected) < before;
+  const isBetter = plan.riskOf(affected) < before;
   budget.spend(isBetter ? PRICING_STEPS : PRICING_STEPS / 50);
   const [old, here] = [from.node, isBetter && exchanged(from, out, back)];
-  if (here) layout.put(from, here);
+  if (here) plan.put(from, here);
   const there = here && exchanged(to, back, out);
-  if (there) layout.put(to, there);
+  if (there) plan.put(to, there);
   else {
-    if (here) layout.put(from, old);
+    if (here) plan.put(from, old);
     count(-1);
   }
   return Boolean(there);

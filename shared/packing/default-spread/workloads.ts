@@ -13,6 +13,7 @@ import type { Machine } from '../../snapshot/types.ts';
 import type { OptionSet } from '../option-set.ts';
 import type { PodItem } from '../pod-items.ts';
 import type { TrialPlan } from '../trial-plan.ts';
+import { heavierPoolsOf, mayEnter } from './weights.ts';
 
 export interface Workload {
   name: string;
@@ -39,6 +40,7 @@ export function workloadsToSpread(plan: TrialPlan): Map<Pod, Workload> {
   const byPod = new Map<Pod, Workload>();
   const open = new Map<string, Workload>();
   const zonesByItem = new Map<PodItem, string[]>();
+  const overflowing = new Set(plan.newNodes.flatMap(heavierPoolsOf));
   for (const { pool, contents } of plan.newNodes) {
     const nodePool = poolNamed(plan.input.snapshot, pool.name)?.object;
     for (const { item, podSets } of contents)
@@ -54,7 +56,7 @@ export function workloadsToSpread(plan: TrialPlan): Map<Pod, Workload> {
           leftToScheduler: item.ruleSets.some(({ group }) => group.isLeftToScheduler) ? item : undefined,
         }));
         workload.count++;
-        for (const zone of remember(zonesByItem, item, () => zonesOf(item, pool.weight))) workload.zones.add(zone);
+        for (const zone of remember(zonesByItem, item, () => zonesOf(item, overflowing))) workload.zones.add(zone);
         byPod.set(pod, workload);
         if (!pod.spec.nodeName) open.set(name, workload);
       }
@@ -88,9 +90,9 @@ function workloadsAmong(pods: readonly Pod[]): string[] {
   return [...new Set(pods.filter((pod) => isWorkloadPod(pod) && !isDeleting(pod)).map(workloadOf))];
 }
 
-/** A lighter pool's zones do not count, as the owner's weights come first. */
-function zonesOf({ allowed }: PodItem, weight: number): string[] {
-  return [...allowed.values()].filter(({ pool }) => pool.weight === weight).flatMap(zonesIn);
+/** The owner's weights come first, so a lighter pool's zones count only where the heavier ones overflow. */
+function zonesOf(item: PodItem, overflowing: ReadonlySet<string>): string[] {
+  return [...item.allowed.values()].filter(({ pool }) => mayEnter(pool, item, overflowing)).flatMap(zonesIn);
 }
 
 export function zonesIn(set: OptionSet): string[] {

@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { sumOf } from '../../../shared/model/collections.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
 import { DEFAULT_POLICY } from '../../../shared/model/policy.ts';
 import { packPods } from '../../../shared/packing/pack.ts';
+import { ruleCostsOf } from '../../../shared/simulation/rule-costs.ts';
 import { simulate } from '../../../shared/simulation/simulate.ts';
 import { checkPoolAnnotations } from '../../../shared/validation/annotations.ts';
 import { daemonSet, NOW, node, nodePool, oneOf, ourNode, pod, snapshotOf } from '../../builders.ts';
@@ -96,12 +98,52 @@ describe('replicas', () => {
     expect([refused(packing), zonesIn(packing)]).toEqual([[], ['c', 'c']]);
   });
 
-  it('do not leave a weighted pool, or break its limit, to be spread', () => {
-    const prepaid = poolOf(['on-demand'], ['c5'], { name: 'prepaid', weight: 100, limits: { cpu: '16' } });
-    const { launches } = pack([general(BOTH), prepaid, replicas('web', 15, { cpu: '1' })]);
-    expect(launches.map(({ poolName, pods, limitUsage }) => [poolName, pods.length, limitUsage.cpu])).toEqual([
-      ['prepaid', 15, 16_000],
-    ]);
+  it('are paid for out of the allowance of their own pool', () => {
+    const team = (name, type, ...load) => [
+      general(['on-demand'], { name, also: [oneOf(TYPE, type)] }),
+      replicas(name, load[0], { cpu: load[1], nodeSelector: { 'karpenter.sh/nodepool': name } }),
+    ];
+    const beside = pack([team('big', 'c6a.8xlarge', 4, '30'), team('small', 'm5.large', 2, '100m')]);
+    expect(unspreadIn(beside)).toEqual({ onOneNode: ['small'], inOneZone: ['small'] });
+
+    const cheap = (name) => [
+      poolOf(['on-demand'], ['c6g'], { name }),
+      replicas(name, 2, { ...TINY, nodeSelector: { 'karpenter.sh/nodepool': name } }),
+    ];
+    const three = pack([team('small', 'm5.large', 2, '50m'), ['a', 'b', 'c'].map(cheap)]);
+    expect(unspreadIn(three).onOneNode).toEqual(['small']);
+  });
+
+  describe('in a heavy pool with a limit', () => {
+    const prepaid = (cpu, also) =>
+      poolOf(['on-demand'], ['c5'], { name: 'prepaid', weight: 100, limits: { cpu }, also });
+    const inPrepaid = ({ launches }) => launches.filter(({ poolName }) => poolName === 'prepaid');
+    const bought = (packing) => sumOf(inPrepaid(packing), ({ offerings }) => vcpusOf(offerings[0]));
+    const used = (packing) => sumOf(inPrepaid(packing), ({ requests }) => requests.cpu);
+
+    it.each([
+      ['any zone', []],
+      ['one zone', [oneOf(ZONE, zone('a'))]],
+    ])('of %s are spread over the pool that it overflows into, and it stays as full', (_, also) => {
+      const pools = [general(['on-demand']), prepaid('16', [oneOf(TYPE, 'c5.4xlarge'), ...also])];
+      const objects = [pools, services(12), replicas('web', 20, { cpu: '2' })];
+      const [cheapest, spread] = [pack(objects, { without: ['spread'] }), pack(objects)];
+      expect(unspreadIn(cheapest).onOneNode.length).toBeGreaterThan(5);
+      expect(unspreadIn(spread)).toEqual(SPREAD);
+      expect(bought(spread)).toBe(16);
+      expect(used(spread)).toBeGreaterThan(0.9 * used(cheapest));
+      expect(costOf(spread)).toBeLessThanOrEqual(1.05 * costOf(cheapest));
+    });
+
+    it('get a second node while all of the limit is bought', () => {
+      const packing = pack([anySpot, prepaid('16'), replicas('web', 15, { cpu: '1' })]);
+      expect([unspreadIn(packing), bought(packing), used(packing)]).toEqual([SPREAD, 16, 14_000]);
+    });
+
+    it('stay together if a second node would leave it half empty', () => {
+      const packing = pack([anySpot, prepaid('2'), replicas('web', 2, { cpu: '900m' })]);
+      expect(packing.launches.map(({ poolName }) => poolName)).toEqual(['prepaid']);
+    });
   });
 
   it.each([
@@ -135,7 +177,7 @@ describe('replicas', () => {
   });
 
   it('that move from one node are not spread at a cost', () => {
-    const objects = [anySpot, ourNode('old'), replicas('web', 9, { ...TINY, nodeName: 'old' })];
+    const objects = [anySpot, ourNode('old'), replicas('web', 4, { ...TINY, nodeName: 'old' })];
     expect(packPods(draining(snapshotOf(objects), 'old')).launches).toHaveLength(1);
   });
 });
@@ -180,6 +222,27 @@ describe('a Spot offering', () => {
         ({ offerings }) => offerings[0].capacityType === 'spot',
       );
     expect([bought(BOTH).length, bought(['spot']).length]).toEqual([2, 6]);
+  });
+
+  it.each([[['spot']], [BOTH]])('gets smaller nodes when a spread takes its pool past 64 vCPUs, on %s', (markets) => {
+    const snapshot = snapshotOf([poolOf(markets, ['c5', 'c7i-flex', 'm7i-flex']), load('web', 62)]);
+    expect(typesBought(packPods(snapshot, { without: ['spread'] }))).toEqual(['c7i-flex.16xlarge']);
+    const packing = packPods(snapshot);
+    expect(unspreadIn(packing)).toEqual(SPREAD);
+    expect(largestSpotShare(packing)).toBeLessThanOrEqual(0.4);
+    expect(ruleCostsOf(snapshot, packing).map(({ rule }) => rule)).toEqual(['spot-share']);
+  });
+
+  it.each([
+    ['70 CPUs', 1, { cpu: '70' }],
+    ['70 CPUs', 2, { cpu: '70' }],
+    ['8 GPUs', 1, { requests: { [GPU]: '8' } }],
+  ])('may take one pod of %s, which no smaller node could, in a pool of %d', (_, count, size) => {
+    const { launches } = pack([poolOf(BOTH, ['c5', 'm5', 'g5']), replicas('big', count, { ...size, ...OFF })]);
+    const listed = launches.flatMap(({ offerings }) => offerings);
+    expect(launches).toHaveLength(count);
+    expect(new Set(listed.map(({ capacityType }) => capacityType))).toEqual(new Set(['spot']));
+    expect(new Set(listed.map((each) => `${each.instanceType} ${each.zone}`)).size).toBe(listed.length);
   });
 
   it('may hold all of a small pool, or of one whose annotation allows it', () => {
@@ -263,6 +326,12 @@ describe('a burstable type', () => {
       expect(typesListed(pack(objects)).filter((name) => name.startsWith('t'))).toEqual([]);
     },
   );
+
+  it('does not give way to an old type without ENA', () => {
+    const bought = (...families) => typesBought(pack([poolOf(['on-demand'], families), pod('web', TINY)]));
+    expect(bought('t3', 'm1', 'm3', 'c6a')).toEqual(['c6a.large']);
+    expect(bought('t3', 'm1', 'm3').join()).toMatch(/^t3/);
+  });
 
   it('is launched at its list price where the pool has no other, and one that is not throttled is preferred', () => {
     const [{ offerings }] = pack([poolOf(['on-demand'], ['t2', 't3']), web]).launches;

@@ -7,15 +7,21 @@ import { unmetMinValues, valuesOf } from './min-values.ts';
 import type { OptionTest } from './option-set.ts';
 import type { NewNode } from './pod-items.ts';
 import { isSpot, type NodeOption, type NodeOptions } from './pool-offerings.ts';
+import { isSizedByOnePod } from './spot-sizes.ts';
 
 /** Alternatives with fewer vCPUs than planned may shrink a pool by this much, which turns a share of 35% into 40%. */
 const MOST_SHRINKAGE = 1 / 8;
 
+/** Few types come in each large size, so a large pod's node may also be of the next. */
+const LARGE_POD_SLACK = 1.5;
+
 /** Divides what one pool's Spot offerings may still hold among its new nodes. */
-export class SpotAllotment {
+export class SpotRoom {
   readonly isSmallPool: boolean;
   private readonly vcpus: number;
   private readonly limit: number;
+  /** The vCPUs of the nodes that are over the limit because one pod needs them to be. */
+  private readonly neededSizes: number[];
   private readonly held: Map<string, number>;
 
   constructor(shares: SpotShares, nodes: readonly NewNode[]) {
@@ -23,6 +29,13 @@ export class SpotAllotment {
     this.isSmallPool = this.vcpus <= SMALL_POOL_VCPUS;
     this.limit = shares.limitAt(this.vcpus);
     this.held = new Map(shares.held);
+    this.neededSizes = nodes.flatMap((node) => (isSizedByOnePod(node, this.limit) ? node.options[0].vcpus : []));
+  }
+
+  isForLargePod({ vcpus }: NodeOption): boolean {
+    return (
+      vcpus > this.limit && this.neededSizes.length > 0 && vcpus <= LARGE_POD_SLACK * Math.max(...this.neededSizes)
+    );
   }
 
   /** What the offering would hold with one more node. */
@@ -30,9 +43,10 @@ export class SpotAllotment {
     return (this.held.get(spotKeyOf(option.offering)) ?? 0) + option.vcpus;
   }
 
-  /** In a small pool an offering's first node may be of any size that keeps the pool small. */
+  /** An offering's first node may be of any size that keeps a small pool small, or of about the size that a pod needs. */
   roomTest(planned: NodeOption): OptionTest {
-    const largest = this.isSmallPool ? (planned.vcpus * SMALL_POOL_VCPUS) / this.vcpus : 0;
+    const forLargePod = this.isForLargePod(planned) ? LARGE_POD_SLACK * Math.max(...this.neededSizes) : 0;
+    const largest = this.isSmallPool ? (planned.vcpus * SMALL_POOL_VCPUS) / this.vcpus : forLargePod;
     return (option) =>
       !isSpot(option) || this.heldWith(option) <= Math.max(this.limit, Math.min(option.vcpus, largest));
   }
@@ -78,11 +92,11 @@ export class SpotAllotment {
 function turnOrder(lists: readonly NodeOptions[]): (list: NodeOptions) => NodeOption[] {
   const zones = [...new Set(lists.flatMap((list) => list.map(({ offering }) => offering.zone)))].sort();
   const types = new Map<string, number>();
-  const slotOf = ({ type, offering }: NodeOption): number =>
+  const positionOf = ({ type, offering }: NodeOption): number =>
     zones.indexOf(offering.zone) + remember(types, type.name, () => types.size);
   return ([first, ...others]) => {
     const turnOf = (option: NodeOption): number =>
-      (((slotOf(option) - slotOf(first)) % zones.length) + zones.length) % zones.length;
+      (((positionOf(option) - positionOf(first)) % zones.length) + zones.length) % zones.length;
     return others
       .map((option) => ({ option, turn: turnOf(option) }))
       .sort((a, b) => b.turn - a.turn || b.option.index - a.option.index)

@@ -4,22 +4,25 @@ import type { Pod } from '../../model/kube.ts';
 import { shortResource } from '../../scheduling/existing-node.ts';
 import { fewestOptions, type LaunchContext } from '../launch-offerings.ts';
 import { costOf, type NewNode, type NodeRequest, needsOf, podsOf } from '../pod-items.ts';
+import { heavierPoolsOf } from './weights.ts';
 import type { Workload } from './workloads.ts';
 
 /** Losing a node is likelier than losing a zone. */
 const ONE_NODE = 2;
 const ONE_ZONE = 1;
 
-/** A place in a layout. Its node is replaced, and never changed, so layouts can share nodes. */
-export interface Slot {
+/** Holds one new node. That is replaced, and never changed, so plans can share nodes. */
+export interface Host {
   node: NewNode;
   readonly replicas: Map<Workload, number>;
 }
 
 /** New nodes, each in the zone of its planned option, and where that leaves each workload's replicas. */
-export class Layout {
-  readonly slots: Slot[];
-  readonly slotsOf = new Map<Workload, Set<Slot>>();
+export class PlannedNodes {
+  /** The pools that have no room for some of the pods, which are in lighter ones. */
+  readonly overflowing: ReadonlySet<string>;
+  readonly hosts: Host[];
+  readonly hostsOf = new Map<Workload, Set<Host>>();
 
   /** The limits must have been charged for the nodes, and are kept in step with them. */
   constructor(
@@ -27,21 +30,22 @@ export class Layout {
     readonly workloads: ReadonlyMap<Pod, Workload>,
     readonly context: LaunchContext,
   ) {
-    this.slots = nodes.map((node) => ({ node, replicas: new Map() }));
-    for (const slot of this.slots) this.count(slot, podsOf(slot.node.contents), 1);
+    this.overflowing = new Set(nodes.flatMap(heavierPoolsOf));
+    this.hosts = nodes.map((node) => ({ node, replicas: new Map() }));
+    for (const host of this.hosts) this.count(host, podsOf(host.node.contents), 1);
   }
 
   get nodes(): NewNode[] {
-    return this.slots.map(({ node }) => node);
+    return this.hosts.map(({ node }) => node);
   }
 
   /** The smallest first, as they are the cheapest to spread. */
   get unspread(): Workload[] {
-    return [...this.slotsOf.keys()].filter((each) => this.lackOf([each]) > 0).sort((a, b) => a.bulk - b.bulk);
+    return [...this.hostsOf.keys()].filter((each) => this.riskOf([each]) > 0).sort((a, b) => a.bulk - b.bulk);
   }
 
   /** Zero when each of the workloads is on two nodes, and in two zones if it can be. */
-  lackOf(workloads: Iterable<Workload> = this.slotsOf.keys()): number {
+  riskOf(workloads: Iterable<Workload> = this.hostsOf.keys()): number {
     return sumOf(
       workloads,
       (workload) => (this.isOnOneNode(workload) ? ONE_NODE : 0) + (this.isInOneZone(workload) ? ONE_ZONE : 0),
@@ -52,7 +56,7 @@ export class Layout {
     const { zones, runningIn } = workload;
     if (this.isOnOneNode(workload)) return zones.size > 1;
     let only: string | undefined;
-    for (const { node } of this.slotsOf.get(workload) ?? []) {
+    for (const { node } of this.hostsOf.get(workload) ?? []) {
       if (only !== undefined && zoneOf(node) !== only) return false;
       only = zoneOf(node);
     }
@@ -61,38 +65,38 @@ export class Layout {
 
   /** kube-scheduler gives all the replicas that are left to it to the first node that has room for them. */
   private isOnOneNode(workload: Workload): boolean {
-    const slots = this.slotsOf.get(workload) ?? new Set();
+    const hosts = this.hostsOf.get(workload) ?? new Set();
     if (workload.isRunning) return false;
     const { leftToScheduler } = workload;
-    if (slots.size < 2 || !leftToScheduler) return slots.size < 2;
+    if (hosts.size < 2 || !leftToScheduler) return hosts.size < 2;
     const needs = needsOf([{ item: leftToScheduler, podSets: Array(workload.count) }]);
-    return [...slots].some(({ node }) => !shortResource(needs, node.options[0].size.room));
+    return [...hosts].some(({ node }) => !shortResource(needs, node.options[0].size.room));
   }
 
-  /** The cheapest node for the request, if it took the place of the slot's. */
-  priced(slot: Slot, request: NodeRequest, zone: string): NewNode | undefined {
+  /** The cheapest node for the request, if it took the place of the host's. */
+  priced(host: Host, request: NodeRequest, zone: string): NewNode | undefined {
     const { limits } = this.context;
-    limits.refund(slot.node.options);
+    limits.refund(host.node.options);
     const options = fewestOptions({ ...request, zones: [zone] }, this.context);
-    limits.charge(slot.node.options);
+    limits.charge(host.node.options);
     return options && { ...request, options };
   }
 
-  put(slot: Slot, node: NewNode): void {
-    this.context.limits.refund(slot.node.options);
+  put(host: Host, node: NewNode): void {
+    this.context.limits.refund(host.node.options);
     this.context.limits.charge(node.options);
-    slot.node = node;
+    host.node = node;
   }
 
-  /** Notes that the pods have joined the slot's node, or with -1 that they have left it. */
-  count(slot: Slot, pods: readonly Pod[], change: 1 | -1): void {
+  /** Notes that the pods have joined the host's node, or with -1 that they have left it. */
+  count(host: Host, pods: readonly Pod[], change: 1 | -1): void {
     for (const pod of pods) {
       const workload = this.workloads.get(pod);
       if (!workload) continue;
-      increase(slot.replicas, workload, change);
-      const slots = remember(this.slotsOf, workload, () => new Set());
-      if (slot.replicas.has(workload)) slots.add(slot);
-      else slots.delete(slot);
+      increase(host.replicas, workload, change);
+      const hosts = remember(this.hostsOf, workload, () => new Set());
+      if (host.replicas.has(workload)) hosts.add(host);
+      else hosts.delete(host);
     }
   }
 }
