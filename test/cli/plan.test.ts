@@ -121,7 +121,7 @@ describe('what a default rule costs', () => {
   it.each([
     ['burstable', ['on-demand', 't3.medium', 'c6i.large'], deployment('web', 1), 0.085 - 0.0416],
     ['special-hardware', ['on-demand', 'g4dn.xlarge', 'm6i.4xlarge'], deployment('web', 1), 0.768 - 0.526],
-    ['spot-share', ['spot', 'on-demand', 'c6i.24xlarge'], deployment('web', 1, { cpu: '90' })],
+    ['spot-share', ['spot', 'on-demand', 'c6i.24xlarge'], deployment('web', 9, { cpu: '10' })],
   ])('is named for %s', async (rule, values, web, amount) => {
     const types = values.filter((value) => value.includes('.'));
     const markets = values.filter((value) => !types.includes(value));

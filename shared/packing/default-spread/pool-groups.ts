@@ -8,7 +8,7 @@ import type { Workload } from './workloads.ts';
 
 /**
  * Names the group of each node's pool. Pools are in one group if one overflows into the other, a workload uses both, or
- * a pod is in one in some of these nodes and in the other in others.
+ * a pod has moved between them, so `nodes` are those from before and after the moves.
  */
 export function poolGrouper(
   nodes: readonly NewNode[],

@@ -12,7 +12,7 @@ import type { Workload } from './workloads.ts';
 /** Up to this many nodes are packed again from scratch. */
 const MOST_REPACKED = 8;
 
-/** Gives all the nodes of the new plan, or none if a pod would be left out. It may change the planned nodes and the limits. */
+/** Gives all the nodes of the new plan, or none if a pod would be left out. It may change `plan` and the limits. */
 export type Repack = (plan: PlannedNodes, wanted: readonly Workload[]) => NewNode[] | undefined;
 
 /** Divides the pods of nodes of one weight into parts that are packed by themselves. */

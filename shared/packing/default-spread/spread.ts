@@ -81,11 +81,10 @@ function spreadGroup(
     restoreCheapest();
     const { nodes: planned, poolNames } = search.tooLarge;
     const smaller = repackPools(new PlannedNodes(cheapest, workloads, { ...context, planned }), poolNames);
-    const again =
-      smaller &&
-      keepsHeavyPoolsFull(smaller, cheapest) &&
-      new SpreadSearch(smaller, workloads, { ...context, planned }, snapshot);
-    const better = again && again.run(smaller, limits.checkpoint());
+    const better =
+      smaller && keepsHeavyPoolsFull(smaller, cheapest)
+        ? new SpreadSearch(smaller, workloads, { ...context, planned }, snapshot).run(smaller, limits.checkpoint())
+        : undefined;
     if (better && better.risk < best.risk) return { nodes: better.nodes, paidFor: 'spot-share' };
   }
   (best?.restoreLimits ?? restoreCheapest)();

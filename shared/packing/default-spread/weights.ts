@@ -1,6 +1,7 @@
 // A heavier pool is filled first, so a spread may send its pods to a lighter one only if it stays about as full.
 
 import { sumOf } from '../../model/collections.ts';
+import type { Pod } from '../../model/kube.ts';
 import { type NewNode, needsOf, type PodItem, podsOf } from '../pod-items.ts';
 import type { PoolOfferings } from '../pool-offerings.ts';
 
@@ -26,7 +27,7 @@ export function staysFull(node: NewNode, before: NewNode): boolean {
 /** Pools that lose a pod to lighter ones must buy as many vCPUs as before, and use about as many. */
 export function keepsHeavyPoolsFull(nodes: readonly NewNode[], before: readonly NewNode[]): boolean {
   const used = (all: readonly NewNode[]): number => sumOf(all, (node) => vcpusOf([node]) * fullnessOf(node));
-  const podsOn = (all: readonly NewNode[]) => all.flatMap(({ contents }) => podsOf(contents));
+  const podsOn = (all: readonly NewNode[]): Pod[] => all.flatMap(({ contents }) => podsOf(contents));
   return [...new Set(before.map(({ pool }) => pool.weight))].every((weight) => {
     const isHeavy = ({ pool }: NewNode): boolean => pool.weight >= weight;
     const lighter = new Set(podsOn(nodes.filter((node) => !isHeavy(node))));
