@@ -6,12 +6,12 @@ import { workloadKey } from '../guards/moved-workloads.ts';
 import { remember } from '../model/cache.ts';
 import type { SizedOffering } from '../model/catalog.ts';
 import { sumOf } from '../model/collections.ts';
-import { MINUTE_MS } from '../model/duration.ts';
+import { HOUR_MS, MINUTE_MS } from '../model/duration.ts';
 import { hashOf } from '../model/hash.ts';
 import type { Pod } from '../model/kube.ts';
-import type { Proposal } from '../model/move.ts';
+import type { Move, Proposal } from '../model/move.ts';
 import { ANNOTATION, LABEL } from '../model/names.ts';
-import { createdAtMs, isReady, keyOf, needsReplacement } from '../model/pods.ts';
+import { createdAtMs, isReady, isWorkloadPod, keyOf, needsReplacement } from '../model/pods.ts';
 import { isSpreadByDefault, spreadAllowanceOf } from '../model/pool-settings.ts';
 import { workloadOf } from '../model/workloads.ts';
 import { SPREAD_KEYS } from '../scheduling/kept-rules.ts';
@@ -24,10 +24,14 @@ import { candidateOf } from '../snapshot/candidates.ts';
 import { isPoolChanging } from '../snapshot/machines.ts';
 import type { Snapshot } from '../snapshot/types.ts';
 import type { MoveSearch } from './move-search.ts';
+import { podsOn } from './planned-move.ts';
 import { aimedMove } from './replacements.ts';
 
-/** One such move in the whole cluster in this time, and none in the planner's first, so that an upgrade replaces no fleet in a rush. */
-const BETWEEN_MOVES_MS = 15 * MINUTE_MS;
+/** Between two such moves in the whole cluster, and before the planner's first, so that an upgrade replaces no fleet in a rush. */
+export const SHORTEST_WAIT_MS = 15 * MINUTE_MS;
+const LONGEST_WAIT_MS = 6 * HOUR_MS;
+/** A whole node's pods move for a few replicas, so the wait keeps that to one eviction for each pod in this time. */
+const PER_POD_MS = 4 * 24 * HOUR_MS;
 /** A rollout or a scale-up that is under way may yet spread them for nothing. */
 const SETTLED_MS = 10 * MINUTE_MS;
 const MOST_NODES_TRIED = 8;
@@ -41,7 +45,14 @@ interface Crowded {
 }
 
 export function maySpreadNow({ ledger, nowMs }: Snapshot): boolean {
-  return nowMs >= (ledger.spreadAtMs ?? Infinity) + BETWEEN_MOVES_MS && !ledger.moves.some(({ spreads }) => spreads);
+  return nowMs >= (ledger.spreadAfterMs ?? Infinity) && !ledger.moves.some(({ spreads }) => spreads);
+}
+
+/** A move that only lowers a Spot offering's share is rare, and may be followed soon. */
+export function waitAfterMs({ objects }: Snapshot, { spreads = {} }: Move, candidates: readonly Candidate[]): number {
+  const share = podsOn(candidates).filter(isWorkloadPod).length / objects.pods.filter(isWorkloadPod).length;
+  const waitMs = Object.keys(spreads).length > 0 ? Math.round(share * PER_POD_MS) : 0;
+  return Math.min(LONGEST_WAIT_MS, Math.max(SHORTEST_WAIT_MS, waitMs));
 }
 
 /** The nodes that could be replaced to spread a workload, those that spread the most for each pod moved first. */

@@ -6,6 +6,7 @@ import { noteDisplaced } from '../disruption/displaced-pods.ts';
 import { proposeEmptyNodes } from '../disruption/emptiness.ts';
 import { MoveSearch } from '../disruption/move-search.ts';
 import { urgentBlocker } from '../disruption/recheck.ts';
+import { SHORTEST_WAIT_MS, waitAfterMs } from '../disruption/spreading.ts';
 import type { Blocker } from '../guards/blocker.ts';
 import { forgetMoved, noteMoved } from '../guards/moved-workloads.ts';
 import { followRecurringLoads, noteLaunch, noteRemoval } from '../guards/recurring-load.ts';
@@ -75,14 +76,18 @@ export function recordDecision(ledger: Ledger, snapshot: Snapshot, { packing, cl
     const pending = launches.flatMap(({ pods }) => pods).filter((pod) => !pod.spec.nodeName);
     if (pending.length > 0) next = noteLaunch(next, snapshot, poolName, pending);
   }
-  return noteRefills({ ...next, spreadAtMs: next.spreadAtMs ?? snapshot.nowMs }, snapshot, claims);
+  return noteRefills(
+    { ...next, spreadAfterMs: next.spreadAfterMs ?? snapshot.nowMs + SHORTEST_WAIT_MS },
+    snapshot,
+    claims,
+  );
 }
 
 export function recordMove(ledger: Ledger, snapshot: Snapshot, { move, candidates }: AdmittedMove): Ledger {
   let next = noteSoak({ ...ledger, moves: [...ledger.moves, move] }, move, candidates, snapshot.cache);
   next = noteMoved(next, snapshot, move, candidates);
 
-  if (move.spreads) return { ...next, spreadAtMs: move.startedAtMs };
+  if (move.spreads) return { ...next, spreadAfterMs: move.startedAtMs + waitAfterMs(snapshot, move, candidates) };
   if (move.reason === 'Drifted' || move.reason === 'Expired') return noteDisplaced(next, snapshot, candidates);
   for (const { pool } of candidates) next = noteRemoval(next, pool.name, move.startedAtMs);
   return next;

@@ -94,8 +94,8 @@ export const ledgerSchema = z.object({
   moveBackoffs: z.record(z.string(), z.extend(backoff, { move: z.string() })),
   /** By a hash of the workload's name. */
   moved: z.record(z.string(), moved),
-  /** When the last move began that spreads replicas, or else when the planner first ran. */
-  spreadAtMs: z.optional(z.number()),
+  /** When the next move may begin that spreads replicas or a Spot offering. */
+  spreadAfterMs: z.optional(z.number()),
   /** By pool name: hashes of the workloads that its rollout has moved, and until when it takes them back from lighter pools. */
   displaced: z.optional(z.record(z.string(), z.object({ workloads: strings, untilMs: z.number() }))),
   /** By pool name. */

@@ -53,8 +53,10 @@ await simulate({
       ]),
     );
     await world.wait(values.steady);
-    const churn = world.executions('disrupt').length - moves.length;
-    console.log(`Moves in the next ${values.steady}: ${churn}`);
+    const later = world.executions('disrupt').slice(moves.length);
+    // The scale-down itself leaves some workloads in one zone.
+    const churn = later.filter(({ input }) => !input.summary.why.includes('dovetail/spread')).length;
+    console.log(`Moves in the next ${values.steady}: ${churn}, and ${later.length - churn} to spread replicas`);
     if (ratio > TARGET || unplanned.length > 0 || churn > 0) process.exitCode = 1;
   },
 });

@@ -1,6 +1,8 @@
 import { describe, expect, it } from 'vitest';
+import { waitAfterMs } from '../../../shared/disruption/spreading.ts';
 import { EMPTY_LEDGER } from '../../../shared/model/ledger.ts';
-import { deployment, NOW, node, nodePool, ON_DEMAND, oneOf } from '../../builders.ts';
+import { candidatesOf } from '../../../shared/snapshot/candidates.ts';
+import { deployment, NOW, node, nodePool, ON_DEMAND, oneOf, snapshotOf } from '../../builders.ts';
 import { bought, going, host, pool, preview, whyKept } from './previews.ts';
 
 const ZONE = 'topology.kubernetes.io/zone';
@@ -112,7 +114,7 @@ describe('a replacement pod', () => {
 });
 
 describe('replicas that the scheduler has left on one node', () => {
-  const since = (minutes) => ({ ledger: { ...EMPTY_LEDGER, spreadAtMs: NOW - minutes * 60_000 } });
+  const since = (minutes) => ({ ledger: { ...EMPTY_LEDGER, spreadAfterMs: NOW + (15 - minutes) * 60_000 } });
   const crowded = (options = {}) => host('a', '2xlarge', replicas(4, { cpu: '1500m', ...options }));
   const zonesOf = ({ disruptions }) =>
     new Set(disruptions.flatMap(({ replacements }) => replacements.map(({ zone }) => zone))).size;
@@ -121,6 +123,18 @@ describe('replicas that the scheduler has left on one node', () => {
     const plan = preview([pool(), crowded()], since(16));
     expect([zonesOf(plan), plan.disruptions[0].detail]).toEqual([2, expect.stringContaining('spreads the replicas')]);
     expect([going(preview([pool(), crowded()], since(14))), going(preview([pool(), crowded()]))]).toEqual([[], []]);
+  });
+
+  it('are followed by no other such move for a time that grows with the share of pods moved', () => {
+    const hoursWith = (others) => {
+      const snapshot = snapshotOf([
+        pool(),
+        crowded(),
+        host('b', '4xlarge', Object.fromEntries(Array.from({ length: others }, (_, at) => [`api-${at}`, {}]))),
+      ]);
+      return waitAfterMs(snapshot, { spreads: { web: ZONE } }, candidatesOf(snapshot, ['a'])) / 3_600_000;
+    };
+    expect([0, 124, 4000].map(hoursWith)).toEqual([6, 3, 0.25]);
   });
 
   it('are spread over two nodes when they must stay in their zone', () => {
@@ -145,7 +159,9 @@ it('replaces a Spot node that has come to hold half of a large pool, one node at
       allocatable: { cpu: '47', memory: '90Gi' },
     });
   const planAt = (minutes) =>
-    preview([spot, half('a', 0), half('b', 46)], { ledger: { ...EMPTY_LEDGER, spreadAtMs: NOW - minutes * 60_000 } });
+    preview([spot, half('a', 0), half('b', 46)], {
+      ledger: { ...EMPTY_LEDGER, spreadAfterMs: NOW + (15 - minutes) * 60_000 },
+    });
   expect(planAt(16).disruptions).toMatchObject([{ detail: expect.stringContaining('holds too much') }]);
   expect(bought(planAt(16)).length).toBeGreaterThan(1);
   expect(planAt(14).disruptions.filter(({ detail }) => detail.includes('holds too much'))).toEqual([]);
