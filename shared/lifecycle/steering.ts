@@ -5,36 +5,25 @@ import type { Blocker } from '../guards/blocker.ts';
 import { leavingReplicasOf, paceCheck } from '../guards/pace.ts';
 import { exhaustedBudgetOf } from '../guards/pdbs.ts';
 import { groupBy } from '../model/collections.ts';
-import { HOUR_MS, millisOf } from '../model/duration.ts';
-import { compareText } from '../model/hash.ts';
+import { HOUR_MS } from '../model/duration.ts';
 import type { Pod } from '../model/kube.ts';
-import { LABEL, TAINT } from '../model/names.ts';
-import { isDeleting, isStuck, keyOf, podPriorityOf } from '../model/pods.ts';
+import { TAINT } from '../model/names.ts';
+import { isDeleting, keyOf, podPriorityOf } from '../model/pods.ts';
 import { isSpreadByDefault } from '../model/pool-settings.ts';
 import { bulkOf } from '../model/resources.ts';
 import { deletedAtMs, hasInterruptionDeadline } from '../model/termination.ts';
 import { workloadOf } from '../model/workloads.ts';
-import { boundPodsOf } from '../scheduling/bound-pods.ts';
 import { ExistingNode } from '../scheduling/existing-node.ts';
 import { Filter } from '../scheduling/filter.ts';
 import type { KeptRule } from '../scheduling/kept-rules.ts';
-import {
-  keptId,
-  keptRulesOf,
-  meetsKeptRule,
-  SPREAD_KEYS,
-  selectedPodsOf,
-  spreadRule,
-} from '../scheduling/kept-rules.ts';
+import { keptId, keptRulesOf, meetsKeptRule, SPREAD_KEYS, spreadRule } from '../scheduling/kept-rules.ts';
 import { afterDrain, nodeInfoOf } from '../scheduling/node-info.ts';
-import { podInfoOf } from '../scheduling/pod-info.ts';
-import { selects } from '../scheduling/pod-selector.ts';
-import { boundReplicasOf, leavingNodesOf, nodeLabelsOf, poolOfPod, spansTwo } from '../scheduling/replicas.ts';
-import { spansNodes } from '../scheduling/rules.ts';
+import { boundReplicasOf, poolOfPod, spansTwo } from '../scheduling/replicas.ts';
 import { shapeOf } from '../scheduling/shape.ts';
 import { candidatesOf } from '../snapshot/candidates.ts';
 import { hasTaint } from '../snapshot/machines.ts';
 import type { Machine, Snapshot } from '../snapshot/types.ts';
+import { waitsForOthers } from './eviction-order.ts';
 
 /** Each taint takes two writes. The scheduler favours the emptiest nodes, so those are the ones that get it. */
 const MOST_AVOIDED = 100;
@@ -204,50 +193,4 @@ export function placementBlocker(snapshot: Snapshot, pod: Pod): Blocker | undefi
     choice?.worse.slice(0, MOST_AVOIDED / 2).every(isAvoided) &&
     choice.good.some((each) => isOpen(each) && !isAvoided(each));
   return choice && !isSteeredNow ? { kind: 'awaiting-placement', pod: keyOf(pod) } : undefined;
-}
-
-function waitsForOthers(pod: Pod, snapshot: Snapshot): boolean {
-  return !isDeleting(pod) && (decidesSpread(pod, snapshot) || anchorsAffinity(pod, snapshot));
-}
-
-/** Unless the replicas that stay are spread already, the last one waits to see where the others have gone. */
-function decidesSpread(pod: Pod, snapshot: Snapshot): boolean {
-  const workload = workloadOf(pod);
-  const queue = leavingReplicasOf(snapshot).get(workload) ?? [];
-  if (queue.length < 2 || queue.at(-1) !== pod || !isSpreadByDefault(pod, poolOfPod(pod, snapshot)?.object))
-    return false;
-  const leaving = leavingNodesOf(snapshot);
-  return !spansTwo(
-    boundReplicasOf(workload, snapshot),
-    LABEL.zone,
-    snapshot,
-    ({ spec }) => !leaving.has(spec.nodeName ?? ''),
-  );
-}
-
-/** Of pods that must share a zone, the first may go anywhere. So one stays until another has arrived. */
-function anchorsAffinity(pod: Pod, snapshot: Snapshot): boolean {
-  const leaving = leavingNodesOf(snapshot);
-  const { namespaceLabels } = boundPodsOf(snapshot);
-  const terms = podInfoOf(pod, snapshot.cache).required.affinities.flat().filter(spansNodes);
-  return terms.some((term) => {
-    if (!selects(term.selector, pod, namespaceLabels)) return false;
-    const beside = selectedPodsOf(term, snapshot).get(nodeLabelsOf(pod, snapshot)[term.key]) ?? [];
-    if (beside.some(({ spec }) => !leaving.has(spec.nodeName ?? ''))) return false;
-    const others = snapshot.demand.filter(
-      (each) => keyOf(each) !== keyOf(pod) && selects(term.selector, each, namespaceLabels),
-    );
-    const going = others.filter((each) => each.spec.nodeName && !isDeleting(each));
-    return (
-      others.some((each) => !isStuck(each, snapshot.nowMs)) && going.every((each) => goesBefore(each, pod, snapshot))
-    );
-  });
-}
-
-/** In the order that drains follow: by when they began, then by priority, then by name. */
-function goesBefore(a: Pod, b: Pod, { machines }: Snapshot): boolean {
-  const beganAtMs = ({ spec }: Pod): number =>
-    millisOf(machines.find(({ name }) => name === spec.nodeName)?.claim?.metadata.deletionTimestamp) ||
-    Number.MAX_VALUE;
-  return (beganAtMs(a) - beganAtMs(b) || podPriorityOf(a) - podPriorityOf(b) || compareText(keyOf(a), keyOf(b))) < 0;
 }
