@@ -2,8 +2,11 @@
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { readManifests } from '../../cli/manifests/read.ts';
-import { NODE_CLASSES, NODE_POOLS } from '../../functions/adapters/kube/kinds.ts';
+import { NODE_CLASSES, NODE_POOLS, PODS } from '../../functions/adapters/kube/kinds.ts';
+import { readClusterObjects } from '../../functions/adapters/kube/read-cluster.ts';
 import { startRealWorld } from '../../sandbox/real-world.ts';
+import { Cache } from '../../shared/model/cache.ts';
+import { asRecreated } from '../../shared/snapshot/owners.ts';
 import { constrained } from '../bench/cases.ts';
 import { seatOnRealCluster } from '../bench/seating-run.ts';
 import { rowsOf } from '../bench/workloads.ts';
@@ -113,6 +116,27 @@ describe.concurrent('on a real control plane', () => {
       },
       { bootSeconds: [2, 30] },
     ));
+
+  it('plans a pod that was resized in place at its template’s size', () =>
+    onRealCluster(async (world) => {
+      await startFleet(world, { replicas: 1 });
+      const stored = await world.kube.get(PODS, world.pods('web')[0].metadata);
+      const containers = stored.spec.containers.map((each) => ({
+        ...each,
+        resources: { requests: { ...each.resources.requests, cpu: '100m' } },
+      }));
+      // The API server resizes only a pod whose kubelet reports its size, which the stand-in does not.
+      const containerStatuses = stored.status.containerStatuses.map((each) => ({
+        ...each,
+        resources: stored.spec.containers[0].resources,
+      }));
+      await world.kube.patch(PODS, stored.metadata, { status: { containerStatuses } }, 'status');
+      await world.kube.patch(PODS, stored.metadata, { spec: { containers } }, 'resize');
+      const objects = await readClusterObjects(world.kube);
+      const resized = objects.pods.find(({ metadata }) => metadata.uid === stored.metadata.uid);
+      const cpuOf = ({ spec }) => spec.containers[0].resources.requests.cpu;
+      expect([resized, asRecreated(resized, { objects, cache: new Cache() })].map(cpuOf)).toEqual(['100m', '1500m']);
+    }));
 
   it('runs a workload with zone spread and host anti-affinity at the cost that was planned', async () => {
     const rows = constrained(

@@ -8,6 +8,7 @@ import { needsOwner } from '../../../shared/snapshot/owners.ts';
 import { isObjectName } from '../../../shared/validation/capacity-buffer.ts';
 import { forEachLimited } from '../concurrency.ts';
 import type { KubeClient } from './client.ts';
+import { unlessStatus } from './client.ts';
 import { SCALABLES } from './kinds.ts';
 import { trimMetadata } from './trim.ts';
 
@@ -15,11 +16,12 @@ const CONCURRENT_READS = 8;
 /** A pass reads no more of them for the first time than this. The next pass goes on. */
 const MOST_READ = 200;
 
-/** `name` is as `workloadOf` gives it. Other kinds of controller are not read. */
+/** `name` is as `workloadOf` gives it. Other kinds of controller are not read, and a command's user may lack the right. */
 async function readOwner(kube: KubeClient, name: string): Promise<Scalable | undefined> {
   const [kindName, namespace, ownName = ''] = name.split(/[ /]/);
   const kind = SCALABLES.find((each) => each.kind === kindName);
-  const owner = kind && isObjectName(ownName) ? await kube.get(kind, { name: ownName, namespace }) : undefined;
+  const owner =
+    kind && isObjectName(ownName) ? await unlessStatus([403], kube.get(kind, { name: ownName, namespace })) : undefined;
   return owner && { ...trimMetadata(owner), kind: kindName };
 }
 
