@@ -1,6 +1,7 @@
 // Replaces the nodes that must go whatever it costs: expired ones, drifted ones, and Spot nodes that EC2 advises leaving.
 
 import type { Blocker, ReplacementCause } from '../guards/blocker.ts';
+import { driftOf } from '../guards/drift.ts';
 import { takesWorkloadDown } from '../guards/lone-replica.ts';
 import { MoveGuard } from '../guards/move.ts';
 import { overridesPods } from '../guards/node.ts';
@@ -87,11 +88,10 @@ function mayGoFirst(snapshot: Snapshot, candidate: Candidate): boolean {
   if (isPoolChanging(snapshot, pool) || !canLaunch || !hasCapacity) return false;
   if (overridesPods(snapshot, candidate, 'Expired')) return true;
   const pods = machine.pods.filter(needsReplacement);
-  return (
-    !paceBlocker(snapshot, machine, { allAtOnce: true }) &&
-    !pods.some((pod) => takesWorkloadDown(pod, snapshot)) &&
-    simulate(snapshot, { removed: [machine], pods }, QUICK).packing.unschedulable.length === 0
-  );
+  if (paceBlocker(snapshot, machine, { allAtOnce: true })) return false;
+  // Only a node that has not drifted shows that its replacement will work.
+  if (driftOf(snapshot, machine, pool) && pods.some((pod) => takesWorkloadDown(pod, snapshot))) return false;
+  return isStatic(pool) || simulate(snapshot, { removed: [machine], pods }, QUICK).packing.unschedulable.length === 0;
 }
 
 /** A drained node of its pool is about to free the limit that sends the replacement to a lighter pool. */

@@ -40,7 +40,9 @@ it('keeps an overdue node whose pod has nowhere to go, or whose lone replica wou
   const lost = replicas().slice(0, 2);
   for (const [, , { spec }] of lost) spec.nodeSelector = { disk: 'gone' };
   expect(going(preview([expiring(), lost]))).toEqual([]);
-  expect(going(preview([expiring({ limits: { cpu: '2' } }), host('a', 'large', { api: FULL })]))).toEqual([]);
+  const goingUnder = (sizes) =>
+    going(preview([expiring({ sizes, limits: { nodes: '1' } }), host('a', 'large', { api: FULL })]));
+  expect([goingUnder(['xlarge']), goingUnder(['large'])]).toEqual([[], ['a']]);
 });
 
 it('with a deadline, does not let a pod with nowhere to go cost its neighbours, or other pools, their replacements', () => {
