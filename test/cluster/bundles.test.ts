@@ -25,7 +25,7 @@ import { CLUSTER, deploy, PROFILE, STACK_ID } from './bundles/deploy.ts';
 
 const PATIENCE = { timeout: 60_000, interval: 250 };
 const discovery = [{ tags: { 'karpenter.sh/discovery': CLUSTER } }];
-const web = deployment('web', 2, { cpu: '500m' });
+const web = deployment('web', 2, { cpu: '500m', annotations: { 'dovetail/spread': 'false' } });
 
 const stops = [];
 let stack: Awaited<ReturnType<typeof deploy>>;

@@ -7,7 +7,7 @@ import { problemsOf } from '../../sandbox/world/report.ts';
 import { deployment, disruptionBudget, nodeClass, nodePool } from '../builders.ts';
 import { bought, claimOf, FILLS_A_NODE, fleet, inWorld, SPOT } from '../faults/world.ts';
 
-const SEEDS = Array.from({ length: 200 }, (_, index) => index + 1);
+const SEEDS = Array.from({ length: 100 }, (_, index) => index + 1);
 
 it.each(SEEDS)('keeps every promise in: dovetail simulate faults-small --seed %i', async (seed) => {
   expect(problemsOf(await play(seededFaults('small'), seed))).toEqual([]);

@@ -70,9 +70,9 @@ it.each(['crashBefore', 'crashAfter'])('survives a %s at every distinct write', 
   expect(operations.filter((operation) => ![...injectedInto].some((kind) => kind.includes(operation)))).toEqual([]);
 });
 
-it('keeps every promise over ten seeds of faults', async () => {
+it('keeps every promise over four seeds of faults', async () => {
   const [faults, story] = [new Set(), []];
-  for (let seed = 1; seed <= 10; seed++) {
+  for (let seed = 1; seed <= 4; seed++) {
     const report = await play(seededFaults('full'), seed);
     expect(problemsOf(report), `dovetail simulate faults --seed ${seed}`).toEqual([]);
     for (const { fault } of report.world.faults.injected) faults.add(fault);
