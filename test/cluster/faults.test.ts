@@ -53,3 +53,15 @@ it(
     { bootSeconds: [60, 60] },
   ),
 );
+
+it('keeps every promise over ten seeds of faults', async () => {
+  const [faults, story] = [new Set(), []];
+  for (let seed = 1; seed <= 10; seed++) {
+    const report = await play(seededFaults('full'), seed);
+    expect(problemsOf(report), `dovetail simulate faults --seed ${seed}`).toEqual([]);
+    for (const { fault } of report.world.faults.injected) faults.add(fault);
+    story.push(...report.timeline.map(({ text }) => text));
+  }
+  expect(faults.size).toBe(12);
+  for (const act of ['Underutilized', 'Drifted', 'Empty', 'AWS is taking it back']) expect(story.join()).toContain(act);
+});
